@@ -1,0 +1,82 @@
+#include "base/arena.h"
+
+#include "base/size.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ARENA_BLOCK_BYTES = 16384, ARENA_FIRST_LIST_ITEMS = 8 };
+
+struct tt_arena_block {
+    struct tt_arena_block *older;
+    size_t used, capacity;
+    alignas(max_align_t) unsigned char bytes[];
+};
+
+static void *report_no_memory(tt_error *error, double bytes) {
+    tt_error_set(error, TTRAIN_ERROR_MEMORY, "out of memory: cannot get %.1f MiB more",
+                 bytes / (1024 * 1024));
+    return NULL;
+}
+
+void *tt_arena_allocate(tt_arena *arena, size_t count, size_t size, tt_error *error) {
+    size_t bytes;
+    if (!tt_size_multiply(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        return report_no_memory(error, (double)count * (double)size);
+    bytes = tt_round_up(bytes, alignof(max_align_t));
+
+    struct tt_arena_block *block = arena->newest;
+    if (!block || block->capacity - block->used < bytes) {
+        size_t capacity = TT_MAX(bytes, (size_t)ARENA_BLOCK_BYTES);
+        block = calloc(1, sizeof *block + capacity);
+        if (!block)
+            return report_no_memory(error, (double)capacity);
+        block->older = arena->newest;
+        block->capacity = capacity;
+        arena->newest = block;
+    }
+    block->used += bytes;
+    return block->bytes + block->used - bytes;
+}
+
+char *tt_arena_print(tt_arena *arena, tt_error *error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+
+    char *text = tt_arena_allocate(arena, size, 1, error);
+    if (text) {
+        va_start(arguments, format);
+        vsnprintf(text, size, format, arguments);
+        va_end(arguments);
+    }
+    return text;
+}
+
+/* The capacity need not be stored: a list is full when its count is a power of two. */
+void *tt_arena_grow(tt_arena *arena, void *items, size_t count, size_t size, tt_error *error) {
+    if (count == 0)
+        return tt_arena_allocate(arena, ARENA_FIRST_LIST_ITEMS, size, error);
+    if (count < ARENA_FIRST_LIST_ITEMS || (count & (count - 1)) != 0)
+        return items;
+    void *larger = tt_arena_allocate(arena, count, 2 * size, error);
+    return larger ? memcpy(larger, items, count * size) : NULL;
+}
+
+void tt_arena_free(tt_arena *arena) {
+    while (arena->newest) {
+        struct tt_arena_block *block = arena->newest;
+        arena->newest = block->older;
+        free(block);
+    }
+}
+
+void *tt_allocate_aligned(size_t bytes, tt_error *error) {
+    void *memory;
+    if (posix_memalign(&memory, TT_ALIGNMENT, TT_MAX(bytes, 1)) != 0)
+        return report_no_memory(error, (double)bytes);
+    return memory;
+}

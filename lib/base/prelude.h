@@ -1,0 +1,34 @@
+/* What every file of the library starts from: the basic types, and arithmetic that rounds alike
+ * under every compiler. */
+#ifndef TT_BASE_PRELUDE_H
+#define TT_BASE_PRELUDE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* a * b + c must round twice unless the code asks for a fused multiply-add. gcc ignores the
+ * standard pragma, and contracts only outside its ISO modes. */
+#if defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#elif !defined(__STRICT_ANSI__)
+#pragma GCC optimize("fp-contract=off")
+#endif
+
+#define TT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define TT_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define TT_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define TT_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
+
+/* Before a loop with a short, constant count. */
+#define TT_UNROLL _Pragma("GCC unroll 16")
+
+/* Wraps a function in a descriptor's slot that only training uses, so that a prediction-only
+ * build does not link it. */
+#ifdef TTRAIN_PREDICT_ONLY
+#define TT_TRAINING(function) (0 ? (function) : NULL)
+#else
+#define TT_TRAINING(function) (function)
+#endif
+
+#endif
