@@ -1,0 +1,32 @@
+/* What a computation runs on: threads, kernels and the matrix back end. */
+#ifndef TT_COMPUTE_COMPUTE_H
+#define TT_COMPUTE_COMPUTE_H
+
+#include "kernel/kernels.h"
+#include "thread/pool.h"
+
+/* Owns the pool and the BLAS library. */
+typedef struct {
+    const tt_kernels *kernels;
+    tt_pool *pool;
+    int threads;
+    struct tt_blas *blas; /* NULL when products run on the native kernels */
+} tt_compute;
+
+/* Zero or NULL asks for the default. `gemm` is "native" or "openblas". */
+bool tt_compute_open(tt_compute *compute, int threads, const char *isa, const char *gemm,
+                     tt_error *error);
+
+/* Also safe on a zeroed struct, and after a failure to open. */
+void tt_compute_close(tt_compute *compute);
+
+/* A view of `compute` that stays on the calling thread, for use inside a parallel task. */
+static inline tt_compute tt_compute_serial(const tt_compute *compute) {
+    return (tt_compute){.kernels = compute->kernels, .threads = 1, .blas = compute->blas};
+}
+
+static inline const char *tt_compute_gemm_name(const tt_compute *compute) {
+    return compute->blas ? "openblas" : "native";
+}
+
+#endif

@@ -1,0 +1,12 @@
+/* Every kernel body, and the table of them. Each file in isa/ includes this once. */
+
+#include "kernel/body/vector.inc"
+
+#include "kernel/body/epilogue.inc"
+
+#include "kernel/body/elementwise.inc"
+
+const tt_kernels TT_ISA(tt_kernels) = {
+    .isa = TT_ISA_NAME,
+    .elementwise = &TT_ISA(elementwise_kernels),
+};

@@ -1,0 +1,22 @@
+/* The serial vector loops, as one constant table for each instruction set. A family of kernels has
+ * its contract in a header here and its code in body/. No kernel allocates or fails. */
+#ifndef TT_KERNEL_KERNELS_H
+#define TT_KERNEL_KERNELS_H
+
+#include "base/error.h"
+#include "kernel/elementwise.h"
+
+typedef struct {
+    const char *isa;
+    const tt_elementwise_kernels *elementwise;
+} tt_kernels;
+
+extern const tt_kernels tt_kernels_portable, tt_kernels_avx2, tt_kernels_avx512;
+
+/* The tables that this CPU can run, best first; NULL past the last, which is the portable one. */
+const tt_kernels *tt_kernels_usable(size_t index);
+
+/* By the name of its instruction set; NULL asks for the best. */
+const tt_kernels *tt_kernels_find(const char *isa, tt_error *error);
+
+#endif
