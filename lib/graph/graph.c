@@ -1,0 +1,150 @@
+#include "graph/graph.h"
+
+#include <string.h>
+
+/* Spare input slots, for the operands of an epilogue. */
+enum { GRAPH_EPILOGUE_INPUTS = 2 };
+
+void tt_graph_free(tt_graph *graph) {
+    tt_arena_free(&graph->arena);
+    *graph = (tt_graph){0};
+}
+
+bool tt_graph_check(const tt_graph *graph, tt_error *error) {
+    if (tt_graph_failed(graph))
+        *error = graph->error;
+    return !tt_graph_failed(graph);
+}
+
+/* Lengths of 1 keep any arithmetic on the placeholder's shape harmless. */
+static tt_value *graph_placeholder(tt_graph *graph) {
+    graph->placeholder = (tt_value){.shape.rank = 1};
+    for (int axis = 0; axis < TT_MAX_RANK; axis++)
+        graph->placeholder.shape.dims[axis] = 1;
+    for (int i = 0; i < TT_MAX_OUTPUTS; i++)
+        graph->placeholder_node.outputs[i] = &graph->placeholder;
+    return &graph->placeholder;
+}
+
+tt_value *tt_graph_fail(tt_graph *graph, const tt_error *error) {
+    if (!tt_graph_failed(graph))
+        graph->error = *error;
+    return graph_placeholder(graph);
+}
+
+static tt_value *add_graph_value(tt_graph *graph) {
+    if (tt_graph_failed(graph))
+        return graph_placeholder(graph);
+    tt_value **values = tt_arena_grow(&graph->arena, graph->values, graph->value_count,
+                                      sizeof(tt_value *), &graph->error);
+    tt_value *value = tt_arena_allocate(&graph->arena, 1, sizeof *value, &graph->error);
+    if (!values || !value)
+        return graph_placeholder(graph);
+    value->id = graph->value_count++;
+    values[value->id] = value;
+    graph->values = values;
+    return value;
+}
+
+static bool check_value_size(const tt_value *value, tt_error *error) {
+    size_t bytes;
+    return tt_shape_bytes(&value->shape, value->dtype, &bytes) ||
+           tt_fail(error, TTRAIN_ERROR_SPEC, "a tensor of shape %s is too large",
+                   tt_shape_format(&value->shape).text);
+}
+
+tt_value *tt_graph_input(tt_graph *graph, const tt_shape *shape, tt_dtype dtype) {
+    tt_value *value = add_graph_value(graph);
+    if (tt_graph_failed(graph))
+        return value;
+    value->shape = *shape;
+    value->dtype = dtype;
+    return check_value_size(value, &graph->error) ? value : graph_placeholder(graph);
+}
+
+tt_value *tt_graph_state(tt_graph *graph, tt_state *state) {
+    for (size_t i = 0; i < graph->value_count; i++)
+        if (graph->values[i]->state == state)
+            return graph->values[i];
+    tt_shape shape = tt_state_stored_shape(state);
+    tt_value *value = tt_graph_input(graph, &shape, state->dtype);
+    if (!tt_graph_failed(graph))
+        value->state = state;
+    return value;
+}
+
+static void link_node(tt_graph *graph, tt_node *node, tt_node *anchor) {
+    node->previous = anchor;
+    node->next = anchor ? anchor->next : graph->first;
+    *(node->previous ? &node->previous->next : &graph->first) = node;
+    *(node->next ? &node->next->previous : &graph->last) = node;
+}
+
+static tt_node *create_node(tt_graph *graph, const tt_op *op, const void *attributes,
+                            tt_value *const *inputs, int input_count) {
+    tt_arena *arena = &graph->arena;
+    tt_error *error = &graph->error;
+    tt_node *node = tt_arena_allocate(arena, 1, sizeof *node, error);
+    void *copy = tt_arena_allocate(arena, 1, op->attributes_size, error);
+    tt_value **slots = tt_arena_allocate(arena, (size_t)input_count + GRAPH_EPILOGUE_INPUTS,
+                                         sizeof(tt_value *), error);
+    if (!node || !copy || !slots)
+        return NULL;
+    if (op->attributes_size)
+        memcpy(copy, attributes, op->attributes_size);
+    for (int i = 0; i < input_count; i++)
+        slots[i] = inputs[i];
+    *node = (tt_node){.op = op,
+                      .attributes = copy,
+                      .inputs = slots,
+                      .input_count = input_count,
+                      .phase = graph->phase,
+                      .label = graph->label};
+
+    for (int i = 0; i < op->output_count; i++) {
+        node->outputs[i] = add_graph_value(graph);
+        node->outputs[i]->producer = node;
+    }
+    if (tt_graph_failed(graph) || !op->infer(node, error))
+        return NULL;
+    for (int i = 0; i < op->output_count; i++)
+        if (!check_value_size(node->outputs[i], error))
+            return NULL;
+    return node;
+}
+
+tt_node *tt_graph_add(tt_graph *graph, const tt_op *op, const void *attributes,
+                      tt_value *const *inputs, int input_count) {
+    tt_node *node =
+        tt_graph_failed(graph) ? NULL : create_node(graph, op, attributes, inputs, input_count);
+    if (!node) {
+        graph_placeholder(graph);
+        return &graph->placeholder_node;
+    }
+    link_node(graph, node, graph->last);
+    return node;
+}
+
+/* The node keeps its own links, so a loop may remove the node that it stands on. */
+void tt_graph_remove(tt_graph *graph, tt_node *node) {
+    *(node->previous ? &node->previous->next : &graph->first) = node->next;
+    *(node->next ? &node->next->previous : &graph->last) = node->previous;
+}
+
+void tt_graph_move(tt_graph *graph, tt_node *node, tt_node *anchor) {
+    tt_graph_remove(graph, node);
+    link_node(graph, node, anchor);
+}
+
+tt_value *tt_value_base(tt_value *value) {
+    while (value->producer && value->producer->op->is_view)
+        value = value->producer->inputs[0];
+    return value;
+}
+
+bool tt_infer_like_input(tt_node *node, tt_error *error) {
+    (void)error;
+    node->outputs[0]->shape = node->inputs[0]->shape;
+    node->outputs[0]->dtype = node->inputs[0]->dtype;
+    return true;
+}

@@ -1,0 +1,74 @@
+/* The operator descriptor. An operator is one constant struct that nodes point to; passes and the
+ * planner know operators only through it. All tensors are dense and row-major. */
+#ifndef TT_GRAPH_OP_H
+#define TT_GRAPH_OP_H
+
+#include "base/shape.h"
+#include "compute/compute.h"
+
+typedef struct tt_graph tt_graph;
+typedef struct tt_node tt_node;
+typedef struct tt_value tt_value;
+
+/* All that differs between two replays of a plan, the tensors aside. */
+typedef struct {
+    uint64_t random_key; /* from the seed and the number of the batch */
+    int64_t first_row;   /* where the plan's rows start, when a batch is run in parts */
+    double rate_scale;   /* the schedule's factor on every learning rate */
+} tt_step;
+
+/* A node, bound to memory. */
+typedef struct {
+    const tt_node *node;
+    const void *attributes;
+    void *const *inputs;  /* NULL for an absent one; written only where the operator `updates` */
+    void *const *outputs; /* NULL for an optional one that nothing reads */
+    void *scratch;        /* aligned; its contents are undefined */
+    tt_epilogue epilogue;
+    const tt_compute *compute;
+    const tt_step *step;
+} tt_call;
+
+/* An element-wise node, as one stage of a tt_epilogue. */
+typedef struct {
+    enum { TT_STAGE_NONE, TT_STAGE_ADD, TT_STAGE_CLAMP, TT_STAGE_GATE } kind;
+    tt_value *operand; /* the addend or the gate */
+    float low, high;
+} tt_stage;
+
+typedef struct {
+    const char *name;
+    size_t attributes_size;
+    int output_count;
+
+    /* Checks the inputs and sets each output's shape, and its dtype unless that is TT_FLOAT32. */
+    bool (*infer)(tt_node *node, tt_error *error);
+
+    /* Computes every element of the outputs. It cannot fail, allocates nothing, and gives the same
+     * bits for any thread count and instruction set. */
+    void (*run)(const tt_call *call);
+
+    /* The rest are optional. */
+
+    /* Adds the nodes that turn the gradients of the outputs (NULL where there is none, never all)
+     * into those of the inputs that have `needs_gradient`. Wrap it in TT_TRAINING. */
+    void (*gradient)(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
+                     tt_value **of_inputs);
+
+    /* Bytes of working memory, for all threads together. */
+    size_t (*scratch)(const tt_node *node, const tt_compute *compute);
+
+    /* Of the products in it, counting a multiply-add as two. */
+    double (*flops)(const tt_node *node);
+
+    /* Describes the node as a stage that the producer of its input number `input` could apply. */
+    tt_stage (*as_stage)(const tt_node *node, int input);
+
+    bool takes_epilogue;       /* `run` applies the call's epilogue to output 0 */
+    bool is_view;              /* output 0 is input 0 under another shape; there is no `run` */
+    unsigned overwrites;       /* a bit for each input whose memory output 0 may take over */
+    unsigned updates;          /* a bit for each input that is a state which `run` changes */
+    unsigned optional_outputs; /* a bit for each output that `run` can do without */
+} tt_op;
+
+#endif

@@ -1,0 +1,137 @@
+#include "graph/state.h"
+
+#include "base/random.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+tt_state *tt_store_add(tt_store *store, const tt_state *description, tt_error *error) {
+    size_t bytes;
+    if (!tt_shape_bytes(&description->shape, description->dtype, &bytes)) {
+        tt_error_set(error, TTRAIN_ERROR_SPEC, "%s of shape %s is too large", description->name,
+                     tt_shape_format(&description->shape).text);
+        return NULL;
+    }
+    tt_state **states =
+        tt_arena_grow(&store->arena, store->states, store->count, sizeof(tt_state *), error);
+    tt_state *state = tt_arena_allocate(&store->arena, 1, sizeof *state, error);
+    const char *name = tt_arena_print(&store->arena, error, "%s", description->name);
+    if (!states || !state || !name)
+        return NULL;
+    *state = *description;
+    state->name = name;
+    state->data = NULL;
+    store->states = states;
+    store->states[store->count++] = state;
+    return state;
+}
+
+tt_state *tt_store_find(const tt_store *store, const char *name) {
+    for (size_t i = 0; i < store->count; i++)
+        if (strcmp(store->states[i]->name, name) == 0)
+            return store->states[i];
+    return NULL;
+}
+
+void tt_store_free(tt_store *store) {
+    for (size_t i = 0; i < store->count; i++)
+        free(store->states[i]->data);
+    tt_arena_free(&store->arena);
+    *store = (tt_store){0};
+}
+
+bool tt_state_allocate(tt_state *state, tt_error *error) {
+    if (state->data)
+        return true;
+    state->data = tt_allocate_aligned(tt_state_bytes(state), error);
+    if (!state->data)
+        return tt_fail_at(error, "%s", state->name);
+    memset(state->data, 0, tt_state_bytes(state));
+    return true;
+}
+
+static float initial_element(const tt_fill *fill, uint64_t key, size_t position) {
+    if (fill->kind == TT_FILL_UNIFORM)
+        return (float)(fill->scale * (2 * tt_random_uniform(key, position) - 1));
+    if (fill->kind == TT_FILL_NORMAL)
+        return (float)(fill->scale * tt_random_normal(key, position));
+    return (float)fill->scale;
+}
+
+void tt_state_initialize(tt_state *state, uint64_t seed) {
+    size_t total = tt_shape_elements(&state->shape);
+    if (state->dtype == TT_INT64) {
+        for (size_t i = 0; i < total; i++)
+            ((int64_t *)state->data)[i] = (int64_t)state->fill.scale;
+        return;
+    }
+    uint64_t key = tt_random_bits(tt_random_name_key(state->name), seed);
+    float piece[1024];
+    for (size_t first = 0; first < total; first += TT_COUNT(piece)) {
+        size_t count = TT_MIN(TT_COUNT(piece), total - first);
+        for (size_t i = 0; i < count; i++)
+            piece[i] = initial_element(&state->fill, key, first + i);
+        tt_state_write(state, first, count, piece);
+    }
+}
+
+tt_shape tt_state_stored_shape(const tt_state *state) {
+    return state->permuted ? tt_shape_permute(&state->shape, &state->order) : state->shape;
+}
+
+size_t tt_state_bytes(const tt_state *state) {
+    return tt_shape_elements(&state->shape) * tt_dtype_size(state->dtype);
+}
+
+/* Walks a permuted state's memory in PyTorch's order. */
+typedef struct {
+    const tt_shape *shape;
+    size_t index[TT_MAX_RANK], stride[TT_MAX_RANK], offset;
+} state_cursor;
+
+static state_cursor seek_in_state(const tt_state *state, size_t position) {
+    state_cursor cursor = {.shape = &state->shape};
+    tt_shape stored = tt_state_stored_shape(state);
+    for (int axis = 0; axis < stored.rank; axis++)
+        cursor.stride[state->order.from[axis]] = tt_shape_span(&stored, axis + 1, stored.rank);
+    for (int axis = stored.rank - 1; axis >= 0 && position; axis--) {
+        cursor.index[axis] = position % (size_t)state->shape.dims[axis];
+        cursor.offset += cursor.index[axis] * cursor.stride[axis];
+        position /= (size_t)state->shape.dims[axis];
+    }
+    return cursor;
+}
+
+static void advance_in_state(state_cursor *cursor) {
+    for (int axis = cursor->shape->rank - 1; axis >= 0; axis--) {
+        cursor->offset += cursor->stride[axis];
+        if (++cursor->index[axis] < (size_t)cursor->shape->dims[axis])
+            return;
+        cursor->offset -= cursor->index[axis] * cursor->stride[axis];
+        cursor->index[axis] = 0;
+    }
+}
+
+void tt_state_read(const tt_state *state, size_t first, size_t count, void *to) {
+    size_t size = tt_dtype_size(state->dtype);
+    const char *data = state->data;
+    if (!state->permuted) {
+        memcpy(to, data + first * size, count * size);
+        return;
+    }
+    state_cursor cursor = seek_in_state(state, first);
+    for (size_t i = 0; i < count; i++, advance_in_state(&cursor))
+        memcpy((char *)to + i * size, data + cursor.offset * size, size);
+}
+
+void tt_state_write(tt_state *state, size_t first, size_t count, const void *from) {
+    size_t size = tt_dtype_size(state->dtype);
+    char *data = state->data;
+    if (!state->permuted) {
+        memcpy(data + first * size, from, count * size);
+        return;
+    }
+    state_cursor cursor = seek_in_state(state, first);
+    for (size_t i = 0; i < count; i++, advance_in_state(&cursor))
+        memcpy(data + cursor.offset * size, (const char *)from + i * size, size);
+}

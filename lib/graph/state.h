@@ -1,0 +1,66 @@
+/* Tensors that outlive a step: weights, running statistics, an optimizer's moments. They live in a
+ * store, outside any plan's arena, and every graph of a model refers to the same ones. */
+#ifndef TT_GRAPH_STATE_H
+#define TT_GRAPH_STATE_H
+
+#include "base/arena.h"
+#include "base/shape.h"
+
+typedef enum {
+    TT_STATE_PARAMETER, /* saved with the weights, and trained unless frozen */
+    TT_STATE_BUFFER,    /* saved with the weights */
+    TT_STATE_OPTIMIZER, /* saved for resuming */
+    TT_STATE_TRANSIENT  /* not saved: constants, and gradients that are being accumulated */
+} tt_state_kind;
+
+typedef enum {
+    TT_FILL_CONSTANT, /* `scale` everywhere; the only fill for integers */
+    TT_FILL_UNIFORM,  /* from -scale to scale */
+    TT_FILL_NORMAL    /* with deviation `scale` */
+} tt_fill_kind;
+
+typedef struct {
+    tt_fill_kind kind;
+    double scale;
+} tt_fill;
+
+typedef struct {
+    const char *name; /* as in PyTorch's state_dict */
+    tt_state_kind kind;
+    tt_dtype dtype;
+    tt_shape shape; /* PyTorch's, which is what files and users see */
+    /* If `permuted`, memory holds the tensor with its axes in `order`, as a kernel wants it. */
+    bool permuted;
+    tt_axes order;
+    tt_fill fill; /* its initial value */
+    bool frozen;
+    void *data; /* NULL until the store allocates it */
+} tt_state;
+
+/* Owns its states and their data, in the order they were added. Zeroed, it is empty. */
+typedef struct {
+    tt_arena arena;
+    tt_state **states;
+    size_t count;
+} tt_store;
+
+/* Copies the description, name included. */
+tt_state *tt_store_add(tt_store *store, const tt_state *description, tt_error *error);
+tt_state *tt_store_find(const tt_store *store, const char *name);
+void tt_store_free(tt_store *store);
+
+/* Gives zeroed memory to a state that has none. */
+bool tt_state_allocate(tt_state *state, tt_error *error);
+
+/* Sets the initial value, which depends on the seed and the state's name alone. */
+void tt_state_initialize(tt_state *state, uint64_t seed);
+
+tt_shape tt_state_stored_shape(const tt_state *state);
+size_t tt_state_bytes(const tt_state *state);
+
+/* Copy `count` elements from element `first` on, both counted in PyTorch's order, so that a file
+ * can be streamed through a small buffer. */
+void tt_state_read(const tt_state *state, size_t first, size_t count, void *to);
+void tt_state_write(tt_state *state, size_t first, size_t count, const void *from);
+
+#endif

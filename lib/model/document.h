@@ -1,0 +1,17 @@
+/* A spec as a JSON tree, before it is understood: where overrides and the data's vars are applied.
+ * The tree is the caller's, and is what a checkpoint stores as model.json. */
+#ifndef TT_MODEL_DOCUMENT_H
+#define TT_MODEL_DOCUMENT_H
+
+#include "base/json.h"
+
+/* Sets the key at `path` ("optimizer.lr", "layers[2].bias", or with a layer's name
+ * "layers.fc.bias"), adding objects on the way. `value` is JSON, or else taken as a string. */
+bool tt_document_set(cJSON *document, const char *path, const char *value, tt_error *error);
+
+/* Whether it refers to "$<name>" and has no value for that in "vars". */
+bool tt_document_lacks_var(const cJSON *document, const char *name);
+
+bool tt_document_set_var(cJSON *document, const char *name, int64_t value, tt_error *error);
+
+#endif

@@ -1,0 +1,39 @@
+/* A program: one network compiled for one purpose and one number of rows. It owns its graph and its
+ * plan, and borrows the network and the tt_compute. Programs of one network share its states, and
+ * if they take turns, may share one arena. */
+#ifndef TT_MODEL_PROGRAM_H
+#define TT_MODEL_PROGRAM_H
+
+#include "model/network.h"
+#include "plan/plan.h"
+
+typedef enum { TT_PREDICT, TT_EVALUATE, TT_TRAIN } tt_purpose;
+
+typedef struct {
+    tt_purpose purpose;
+    int64_t rows;
+    bool unoptimized; /* leaves out the passes that must change no bit, for tests to compare */
+} tt_program_request;
+
+typedef struct {
+    tt_program_request request;
+    tt_graph graph;
+    tt_plan *plan;
+
+    /* Row-major values, whose memory tt_plan_data gives; NULL where the purpose has none. Fill the
+     * inputs and the target before every step, since a step may reuse their memory. */
+    tt_value *inputs[TT_MAX_INPUTS], *target;
+    tt_value *output; /* not kept in training */
+    tt_value *loss, *loss_weight;
+    /* After the update phase: 0, or NaN if a gradient was not finite, and the weights are spoilt.
+     */
+    tt_value *gradient_check;
+} tt_program;
+
+/* To run it: tt_network_initialize, tt_plan_bind, then for each batch tt_plan_run on every phase.
+ * Only the forward phase leaves the weights as they were. */
+tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
+                               const tt_compute *compute, tt_error *error);
+void tt_program_free(tt_program *program);
+
+#endif

@@ -1,0 +1,66 @@
+/* A spec, understood: vars replaced, blocks and repeats expanded into one list of layers, and every
+ * option checked. Shapes come later, when a network is built from it. A spec owns all that it
+ * points to, and does not change. */
+#ifndef TT_MODEL_SPEC_H
+#define TT_MODEL_SPEC_H
+
+#include "model/loss.h"
+#include "optim/optimizer.h"
+
+#define TT_SPEC_FORMAT 1
+
+/* One input of the model or one layer. Entries refer to earlier ones by their index. */
+typedef struct {
+    const char *name;      /* in full: "stage1.conv1" */
+    const char *place;     /* "layers[3]", "blocks.down.layers[0]" */
+    const tt_layer *layer; /* NULL for an input */
+    const void *options;
+    const size_t *inputs;
+    int input_count;
+} tt_spec_entry;
+
+/* A name that an output goes by: an entry's, or that of a block or a repeat that ends in it. */
+typedef struct {
+    const char *name;
+    size_t entry;
+} tt_spec_name;
+
+typedef struct {
+    int64_t batch_size;
+    int64_t epochs, steps; /* TT_UNSET unless given; at most one is */
+    int64_t seed;
+    bool shuffle;
+} tt_train_settings;
+
+/* "data": a float input x enters the model as (x / divide_by - mean) / std. `mean` and `std` have
+ * one item, or one for each index of a row's first axis. */
+typedef struct {
+    double divide_by;
+    tt_numbers mean, std;
+} tt_data_settings;
+
+typedef struct {
+    tt_arena arena;
+    cJSON *expanded;  /* holds the JSON that options borrow */
+    const char *file; /* for messages */
+    const char *name;
+
+    tt_port inputs[TT_MAX_INPUTS]; /* also the first entries; a length of -1 is left to the data */
+    int input_count;
+    tt_spec_entry *entries;
+    size_t entry_count, output;
+    tt_spec_name *names;
+    size_t name_count;
+
+    const tt_loss *loss; /* NULL in a spec that is only for prediction */
+    const void *loss_options;
+    tt_optimizer_settings optimizer;
+    tt_train_settings train;
+    tt_data_settings data;
+} tt_spec;
+
+/* `file` starts every message about the spec, here and later. */
+tt_spec *tt_spec_read(const cJSON *document, const char *file, tt_error *error);
+void tt_spec_free(tt_spec *spec);
+
+#endif

@@ -1,0 +1,18 @@
+/* Element-wise operators on float tensors of one shape. */
+#ifndef TT_OPS_ELEMENTWISE_H
+#define TT_OPS_ELEMENTWISE_H
+
+#include "graph/graph.h"
+
+/* Elements in one task of an operator that does little to each: enough to be worth a thread. */
+#define TT_ELEMENTWISE_BLOCK 16384
+
+typedef struct {
+    float low, high;
+} tt_bounds;
+
+extern const tt_op tt_op_add;   /* (a, b) */
+extern const tt_op tt_op_clamp; /* (x; tt_bounds). As in relu, the gradient at a bound is 0. */
+extern const tt_op tt_op_gate;  /* (x, gate; tt_bounds): x where the gate is inside, else 0 */
+
+#endif

@@ -1,0 +1,23 @@
+/* Passes over a graph. Each leaves a graph that tt_graph_verify accepts, and reports failure
+ * through the graph's sticky error. */
+#ifndef TT_PASSES_PASSES_H
+#define TT_PASSES_PASSES_H
+
+#include "graph/graph.h"
+
+/* Reverse-mode differentiation: appends the backward phase, given `seed`, the gradient of `output`.
+ * Returns, by id, the gradient of each value that existed before and that depends on a leaf with
+ * `needs_gradient`; NULL for the rest. The table belongs to the graph, and is NULL on failure. */
+tt_value **tt_differentiate(tt_graph *graph, tt_value *output, tt_value *seed);
+
+/* Removes the nodes and optional outputs that lead to no kept value and no update. */
+void tt_prune(tt_graph *graph);
+
+/* Moves additions, clamps and gates into the epilogue of the node before them. Changes no bit. */
+void tt_fuse(tt_graph *graph);
+
+/* Moves each update to the first point at which it may run, where its gradient is still in cache
+ * and can be freed early. The backward phase then changes weights. Changes no bit. */
+void tt_update_early(tt_graph *graph);
+
+#endif
