@@ -1,0 +1,27 @@
+/* An array as a file holds it, and conversion of its elements. It borrows the file's bytes. */
+#ifndef TT_FORMAT_ARRAY_H
+#define TT_FORMAT_ARRAY_H
+
+#include "base/shape.h"
+
+typedef struct {
+    const uint8_t *data; /* not aligned */
+    tt_dtype dtype;
+    tt_shape shape;
+    bool big_endian;
+    bool column_major; /* NumPy's Fortran order */
+} tt_array;
+
+size_t tt_array_bytes(const tt_array *array);
+
+/* Converts `count` elements from element `first` on, counted in row-major order, to `dtype`.
+ * Floats round to nearest, ties to even. Towards an integer type, fractions are dropped, what does
+ * not fit becomes the nearest value that does, and NaN becomes 0. */
+void tt_array_read(const tt_array *array, size_t first, size_t count, tt_dtype dtype, void *to);
+
+bool tt_dtype_is_float(tt_dtype dtype);
+
+/* An unsigned number of `size` bytes, at most 8. */
+uint64_t tt_read_unsigned(const uint8_t *bytes, size_t size, bool big_endian);
+
+#endif

@@ -1,0 +1,44 @@
+/* Reading a whole file, and telling what it is. A tt_file owns its bytes until tt_file_close;
+ * zeroed, it is empty. */
+#ifndef TT_FORMAT_FILE_H
+#define TT_FORMAT_FILE_H
+
+#include "base/error.h"
+
+/* Borrowed, and not aligned. */
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} tt_bytes;
+
+typedef struct {
+    tt_bytes bytes;
+    bool mapped;
+} tt_file;
+
+/* Maps a regular file read-only, so that it may be larger than memory, and reads anything else,
+ * such as a pipe, to its end. The message names the path. */
+bool tt_file_open(tt_file *file, const char *path, tt_error *error);
+
+/* Replaces gzipped bytes by what they hold. Damage is TTRAIN_ERROR_DATA. */
+bool tt_file_gunzip(tt_file *file, tt_error *error);
+
+void tt_file_close(tt_file *file);
+
+typedef enum {
+    TT_FILE_OTHER, /* text, such as a spec, or unknown */
+    TT_FILE_GZIP,
+    TT_FILE_ZIP, /* a checkpoint, an .npz or what torch.save writes */
+    TT_FILE_NPY,
+    TT_FILE_IDX,
+    TT_FILE_SAFETENSORS,
+    TT_FILE_PICKLE
+} tt_file_kind;
+
+/* By the first bytes alone. */
+tt_file_kind tt_file_identify(tt_bytes bytes);
+
+/* "a NumPy array", for messages. */
+const char *tt_file_kind_name(tt_file_kind kind);
+
+#endif

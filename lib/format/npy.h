@@ -1,0 +1,16 @@
+/* NumPy's .npy format. */
+#ifndef TT_FORMAT_NPY_H
+#define TT_FORMAT_NPY_H
+
+#include "format/array.h"
+#include "format/file.h"
+#include "format/replace.h"
+
+/* The array borrows `bytes`. A fault is TTRAIN_ERROR_DATA, and the caller adds the file's name. */
+bool tt_npy_parse(tt_bytes bytes, tt_array *array, tt_error *error);
+
+/* Starts a file. The caller then sends the elements to the same sink, row-major, as they are in
+ * memory and in pieces of any size. */
+bool tt_npy_write_header(tt_sink sink, tt_dtype dtype, const tt_shape *shape, tt_error *error);
+
+#endif

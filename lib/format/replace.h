@@ -1,0 +1,40 @@
+/* Writing a file so that its path always holds the old content or the new, whole. The bytes go to
+ * a temporary file beside the target, which is synced and then renamed over it. Every writer has a
+ * temporary of its own, so of two that aim at one path the later wins. A symbolic link stays a
+ * link, and a device or a pipe is written to directly. Messages name the path. */
+#ifndef TT_FORMAT_REPLACE_H
+#define TT_FORMAT_REPLACE_H
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+/* Where a streaming writer sends its bytes. */
+typedef struct {
+    bool (*write)(void *context, const void *bytes, size_t size, tt_error *error);
+    void *context;
+} tt_sink;
+
+typedef struct tt_replacement tt_replacement;
+
+/* Also clears the temporaries that dead writers left for this path. */
+tt_replacement *tt_replacement_begin(const char *path, tt_error *error);
+
+bool tt_replacement_write(tt_replacement *replacement, const void *bytes, size_t size,
+                          tt_error *error);
+tt_sink tt_replacement_sink(tt_replacement *replacement);
+
+/* Borrowed, for a writer that seeks. */
+FILE *tt_replacement_stream(tt_replacement *replacement);
+
+/* One of these two ends a replacement and frees it, whatever happens. NULL can be abandoned. */
+bool tt_replacement_commit(tt_replacement *replacement, tt_error *error);
+void tt_replacement_abandon(tt_replacement *replacement);
+
+/* All of the above for bytes that are in memory. */
+bool tt_replace_file(const char *path, const void *bytes, size_t size, tt_error *error);
+
+/* Finds out before the work whether `path` could be written, and leaves it as it is. */
+bool tt_replace_probe(const char *path, tt_error *error);
+
+#endif

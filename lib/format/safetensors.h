@@ -1,0 +1,43 @@
+/* The safetensors format: a strict reader, and a streaming writer of a store's states. */
+#ifndef TT_FORMAT_SAFETENSORS_H
+#define TT_FORMAT_SAFETENSORS_H
+
+#include "format/array.h"
+#include "format/file.h"
+#include "format/replace.h"
+#include "graph/state.h"
+
+typedef struct {
+    const char *name;
+    tt_array array;
+} tt_tensor;
+
+/* Owns the list and the names, and borrows the elements. Zeroed, it is empty. */
+typedef struct {
+    tt_arena arena;
+    tt_tensor *tensors; /* sorted by name */
+    size_t count;
+} tt_safetensors;
+
+/* A fault is TTRAIN_ERROR_CHECKPOINT, and the caller adds the file's name. */
+bool tt_safetensors_parse(tt_bytes bytes, tt_safetensors *file, tt_error *error);
+const tt_tensor *tt_safetensors_find(const tt_safetensors *file, const char *name);
+void tt_safetensors_free(tt_safetensors *file);
+
+/* Which of a store's states a file holds. */
+typedef enum {
+    TT_SELECT_WEIGHTS, /* parameters and buffers */
+    TT_SELECT_OPTIMIZER
+} tt_selection;
+
+bool tt_selection_has(tt_selection selection, const tt_state *state);
+
+/* The bytes depend on the names, types, shapes and values alone, not on the order of the store or
+ * on layouts. A state that has no memory yet is written as zeros. */
+bool tt_safetensors_write(tt_sink sink, const tt_store *store, tt_selection selection,
+                          tt_error *error);
+
+/* Replaces the file at `path`, atomically, by the store's weights. */
+bool tt_safetensors_save(const char *path, const tt_store *store, tt_error *error);
+
+#endif
