@@ -5,10 +5,12 @@
 
 #include "base/error.h"
 #include "kernel/elementwise.h"
+#include "kernel/layout.h"
 
 typedef struct {
     const char *isa;
     const tt_elementwise_kernels *elementwise;
+    const tt_layout_kernels *layout;
 } tt_kernels;
 
 extern const tt_kernels tt_kernels_portable, tt_kernels_avx2, tt_kernels_avx512;

@@ -5,8 +5,10 @@
 #include "kernel/body/epilogue.inc"
 
 #include "kernel/body/elementwise.inc"
+#include "kernel/body/layout.inc"
 
 const tt_kernels TT_ISA(tt_kernels) = {
     .isa = TT_ISA_NAME,
     .elementwise = &TT_ISA(elementwise_kernels),
+    .layout = &TT_ISA(layout_kernels),
 };

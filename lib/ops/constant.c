@@ -1,0 +1,26 @@
+#include "ops/constant.h"
+
+static bool full_infer(tt_node *node, tt_error *error) {
+    (void)error;
+    node->outputs[0]->shape = ((const tt_full *)node->attributes)->shape;
+    return true;
+}
+
+static void full_run(const tt_call *call) {
+    const tt_full *full = call->attributes;
+    float *y = call->outputs[0], value = full->value;
+    for (size_t i = 0, count = tt_shape_elements(&full->shape); i < count; i++)
+        y[i] = value;
+}
+
+const tt_op tt_op_full = {
+    .name = "full",
+    .attributes_size = sizeof(tt_full),
+    .output_count = 1,
+    .infer = full_infer,
+    .run = full_run,
+};
+
+tt_value *tt_constant(tt_graph *graph, const tt_shape *shape, float value) {
+    return tt_graph_add(graph, &tt_op_full, &(tt_full){*shape, value}, NULL, 0)->outputs[0];
+}
