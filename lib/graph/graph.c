@@ -125,6 +125,13 @@ tt_node *tt_graph_add(tt_graph *graph, const tt_op *op, const void *attributes,
     return node;
 }
 
+size_t tt_graph_node_count(const tt_graph *graph) {
+    size_t count = 0;
+    TT_EACH_NODE (node, graph)
+        count++;
+    return count;
+}
+
 /* The node keeps its own links, so a loop may remove the node that it stands on. */
 void tt_graph_remove(tt_graph *graph, tt_node *node) {
     *(node->previous ? &node->previous->next : &graph->first) = node->next;
@@ -134,6 +141,31 @@ void tt_graph_remove(tt_graph *graph, tt_node *node) {
 void tt_graph_move(tt_graph *graph, tt_node *node, tt_node *anchor) {
     tt_graph_remove(graph, node);
     link_node(graph, node, anchor);
+}
+
+void *tt_graph_table(tt_graph *graph, size_t size) {
+    if (tt_graph_failed(graph))
+        return NULL;
+    return tt_arena_allocate(&graph->arena, graph->value_count, size, &graph->error);
+}
+
+static bool updates_input_of(const tt_node *updater, const tt_node *user) {
+    for (int i = 0; i < updater->input_count; i++) {
+        if (!updater->inputs[i] || !tt_node_updates(updater, i))
+            continue;
+        for (int j = 0; j < user->input_count; j++)
+            if (user->inputs[j] &&
+                tt_value_base(user->inputs[j]) == tt_value_base(updater->inputs[i]))
+                return true;
+    }
+    return false;
+}
+
+bool tt_node_depends(const tt_node *later, const tt_node *earlier) {
+    for (int i = 0; i < later->input_count; i++)
+        if (later->inputs[i] && later->inputs[i]->producer == earlier)
+            return true;
+    return updates_input_of(later, earlier) || updates_input_of(earlier, later);
 }
 
 tt_value *tt_value_base(tt_value *value) {

@@ -55,6 +55,8 @@ struct tt_graph {
 };
 
 #define TT_EACH_NODE(node, graph) for (tt_node *node = (graph)->first; node; (node) = (node)->next)
+#define TT_EACH_NODE_BACKWARD(node, graph) \
+    for (tt_node *node = (graph)->last; node; (node) = (node)->previous)
 
 void tt_graph_free(tt_graph *graph);
 
@@ -84,10 +86,23 @@ tt_node *tt_graph_add(tt_graph *graph, const tt_op *op, const void *attributes,
                  (int)(sizeof((tt_value *[]){__VA_ARGS__}) / sizeof(tt_value *)))
 #define TT_APPLY(...) (TT_NODE(__VA_ARGS__)->outputs[0])
 
+size_t tt_graph_node_count(const tt_graph *graph);
+
 void tt_graph_remove(tt_graph *graph, tt_node *node);
 
 /* Moves `node` to just after `anchor`. */
 void tt_graph_move(tt_graph *graph, tt_node *node, tt_node *anchor);
+
+/* A zeroed table with an item of `size` bytes for each value, which lives as long as the graph.
+ * NULL if the graph has failed. */
+void *tt_graph_table(tt_graph *graph, size_t size);
+
+static inline bool tt_node_updates(const tt_node *node, int input) {
+    return input < 32 && (node->op->updates >> input & 1);
+}
+
+/* Whether `later` reads what `earlier` writes, or either updates a state that the other uses. */
+bool tt_node_depends(const tt_node *later, const tt_node *earlier);
 
 /* The value that holds the memory of `value`: itself, unless it is a view. */
 tt_value *tt_value_base(tt_value *value);

@@ -15,6 +15,7 @@ typedef struct {
     size_t phase_start[TT_PHASE_COUNT + 1];
     tt_step step; /* for the caller to set before it runs a step */
     struct tt_placement *placement;
+    void **operands; /* what the calls' inputs and outputs point into */
     unsigned char *memory;
 } tt_plan;
 
@@ -25,7 +26,7 @@ void tt_plan_free(tt_plan *plan);
  * must have been allocated. Bind again when either has moved. */
 void tt_plan_bind(tt_plan *plan, void *memory);
 
-/* Where an input, a kept value or a state is. */
+/* Where an input, a kept value or a state is; NULL for NULL. */
 void *tt_plan_data(const tt_plan *plan, tt_value *value);
 
 void tt_plan_run(const tt_plan *plan, tt_phase phase);

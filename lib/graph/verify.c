@@ -1,0 +1,86 @@
+#include "graph/verify.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    bool written, updated;
+} value_history;
+
+/* Returns what is wrong with the node, or NULL. */
+static const char *verify_node(const tt_node *node, value_history *history) {
+    if (node->previous && node->previous->phase > node->phase)
+        return "runs after a later phase";
+    for (int i = 0; i < node->input_count; i++) {
+        tt_value *input = node->inputs[i];
+        if (!input)
+            continue;
+        const tt_value *base = tt_value_base(input);
+        if (input->producer && !history[input->id].written)
+            return "reads a value before it is written";
+        if (history[base->id].updated && base->state->kind == TT_STATE_PARAMETER)
+            return "reads a parameter after its update";
+        if (tt_node_updates(node, i) && !base->state)
+            return "updates a value that is not a state";
+        history[base->id].updated |= tt_node_updates(node, i);
+    }
+    for (int i = 0; i < node->op->output_count; i++) {
+        const tt_value *output = node->outputs[i];
+        if (!output)
+            continue;
+        if (output->producer != node || history[output->id].written)
+            return "writes another node's value";
+        history[output->id].written = true;
+    }
+    return NULL;
+}
+
+void tt_graph_verify(tt_graph *graph) {
+    value_history *history = tt_graph_table(graph, sizeof *history);
+    if (!history)
+        return;
+    TT_EACH_NODE (node, graph) {
+        const char *fault = verify_node(node, history);
+        if (fault) {
+            tt_error_set(&graph->error, TTRAIN_ERROR_INTERNAL, "internal error: %s of %s %s",
+                         node->op->name, node->label ? node->label : "the model", fault);
+            return;
+        }
+    }
+}
+
+static void list_node(FILE *out, const tt_node *node) {
+    static const char *const phases[] = {"forward", "backward", "update"};
+    fprintf(out, "%s %s:", phases[node->phase], node->label ? node->label : "-");
+    for (int i = 0; i < node->op->output_count; i++)
+        if (node->outputs[i])
+            fprintf(out, " %%%zu %s", node->outputs[i]->id,
+                    tt_shape_format(&node->outputs[i]->shape).text);
+    fprintf(out, " = %s%s%s%s(", node->op->name, node->epilogue.addend ? "+add" : "",
+            node->epilogue.clamps ? "+clamp" : "", node->epilogue.gate ? "+gate" : "");
+    for (int i = 0; i < node->input_count; i++) {
+        const tt_value *input = node->inputs[i];
+        fputs(i ? ", " : "", out);
+        if (input && !input->state)
+            fprintf(out, "%%%zu", input->id);
+        else
+            fputs(input ? input->state->name : "-", out);
+    }
+    fputs(")\n", out);
+}
+
+char *tt_graph_list(const tt_graph *graph, tt_error *error) {
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    if (out) {
+        TT_EACH_NODE (node, graph)
+            list_node(out, node);
+        bool whole = !ferror(out);
+        if (fclose(out) == 0 && whole && text)
+            return text;
+    }
+    free(text);
+    (void)tt_fail_memory(error);
+    return NULL;
+}
