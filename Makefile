@@ -1,41 +1,116 @@
+# `make help` lists the targets; docs/development.md explains them.
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PREFIX ?= /usr/local
+PKG_CONFIG ?= pkg-config
+FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
+export CC PKG_CONFIG FASHION_MNIST
 
+# What asks pkg-config is expanded only in recipes, since `make setup all` may start without it.
 PACKAGES := libcjson minizip zlib
+PACKAGE_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -pthread -ldl -lm
+TEST_LIBS = $(shell $(PKG_CONFIG) --libs criterion)
+
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Iinclude $(WARNINGS)
-LIBS := $(shell pkg-config --libs $(PACKAGES)) -pthread -ldl -lm
+# The flags for source file $1. cli/ sees only include/.
+source_flags = $(BASE_FLAGS) $(if $(filter cli/%,$1),,-Ilib) $(if $(filter tests/%,$1),-Itests) \
+	$(PACKAGE_FLAGS) $(CPPFLAGS)
 
-LIB_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(shell find lib -name '*.c')))
-CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard cli/*.c)))
-TEST_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(shell find tests -name '*.c')))
-PROGRAM := $(if $(CLI_OBJECTS),$(BUILD)/ttrain)
+# The files under folders $1 that match $2.
+find = $(sort $(shell find $(wildcard $1) -name '$2'))
+quote = '$(subst ','\'',$1)'
+# Recipe lines that write command $1's output, or text $1, to the target. They leave it untouched
+# if it is the same, so that what depends on it is rebuilt only after a change.
+update = mkdir -p $(@D) && $1 >$@.new && if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+record = $(call update,printf '%s\n' $(call quote,$(strip $1)))
 
-.PHONY: all test clean
-all: $(BUILD)/libttrain.a $(PROGRAM)
+LIB_SOURCES := $(call find,lib,*.c)
+CLI_SOURCES := $(sort $(wildcard cli/*.c))
+TEST_SOURCES := $(call find,tests,*.c)
+SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)
+objects = $(1:%.c=$(BUILD)/%.o)
+PROGRAM := $(if $(CLI_SOURCES),$(BUILD)/ttrain)
 
-$(LIB_OBJECTS): INCLUDES := -Ilib
-$(TEST_OBJECTS): INCLUDES := -Ilib -Itests
+# `make -j setup test` must finish installing before it starts anything else.
+AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
 
-$(BUILD)/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+.PHONY: all setup test demo install amalgamation clean help FORCE
+.DELETE_ON_ERROR:
+.SUFFIXES:
 
-$(BUILD)/libttrain.a: $(LIB_OBJECTS)
-	rm -f $@
-	$(AR) qcs $@ $^
+all: $(BUILD)/libttrain.a $(PROGRAM) ## Build the program and the library
 
-$(BUILD)/ttrain: $(CLI_OBJECTS) $(BUILD)/libttrain.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+setup: ## Install what is missing to build, test and run the demo
+	@tools/packages.sh install build test demo
 
-$(BUILD)/ttrain-tests: $(TEST_OBJECTS) $(BUILD)/libttrain.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcriterion -o $@
+test: all $(BUILD)/ttrain-tests ## Run the tests, or some: FILTER='suite/*'
+	TTRAIN=$(call quote,$(abspath $(BUILD)/ttrain)) $(BUILD)/ttrain-tests \
+		$(if $(FILTER),--filter $(call quote,$(FILTER)))
 
-# FILTER='suite/*' runs some of the tests.
-test: all $(BUILD)/ttrain-tests
-	TTRAIN=$(abspath $(BUILD)/ttrain) $(BUILD)/ttrain-tests $(if $(FILTER),--filter '$(FILTER)')
+demo: $(BUILD)/ttrain | need-demo ## Train a CNN on Fashion-MNIST and print its test accuracy
+	$< train models/fashion-cnn.json --data $(call quote,$(FASHION_MNIST)) \
+		--out $(BUILD)/fashion-cnn.ttrain --force
+	$< eval $(BUILD)/fashion-cnn.ttrain --data $(call quote,$(FASHION_MNIST))
 
-clean:
+# Installs files $3 with mode $1 into folder $2 of the prefix.
+install_into = install -d $(call quote,$(DESTDIR)$(PREFIX)/$2) && \
+	install -m $1 $3 $(call quote,$(DESTDIR)$(PREFIX)/$2)
+
+install: all ## Install under PREFIX, inside DESTDIR if given
+	$(call install_into,755,bin,$(BUILD)/ttrain)
+	$(call install_into,644,lib,$(BUILD)/libttrain.a)
+	$(call install_into,644,include,include/ttrain.h)
+	$(call install_into,644,share/ttrain/models,$(wildcard models/*.json))
+
+amalgamation: $(BUILD)/amalgamation/ttrain.c $(BUILD)/amalgamation/ttrain.h ## Write the library as one file
+
+clean: ## Remove everything that was built
 	rm -rf $(BUILD)
 
--include $(LIB_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d) $(TEST_OBJECTS:.o=.d)
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+# need-GROUP stops with advice if a group in tools/packages.sh is incomplete.
+need-%: FORCE | $(AFTER_SETUP)
+	@tools/packages.sh check $*
+
+$(BUILD)/compile.flags: FORCE | need-build
+	@$(call record,$(CC) $(BASE_FLAGS) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS))
+
+# With the list of sources, so that a deleted file leaves the archive and the programs.
+$(BUILD)/link.flags: FORCE | need-build
+	@$(call record,$(AR) $(LDFLAGS) $(LIBS) $(SOURCES))
+
+$(BUILD)/%.o: %.c $(BUILD)/compile.flags
+	@mkdir -p $(@D)
+	$(CC) $(call source_flags,$<) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(call objects,$(TEST_SOURCES)): | need-test
+
+$(BUILD)/libttrain.a: $(call objects,$(LIB_SOURCES)) $(BUILD)/link.flags
+	rm -f $@
+	$(AR) qcs $@ $(filter %.o,$^)
+
+$(BUILD)/ttrain: $(call objects,$(CLI_SOURCES)) $(BUILD)/libttrain.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/ttrain-tests: $(call objects,$(TEST_SOURCES)) $(BUILD)/libttrain.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(TEST_LIBS) -o $@
+
+# The headers in isa/ and the kernel bodies are left to be copied wherever they are included.
+AMALGAMATED := $(filter-out include/ttrain.h lib/kernel/isa/%,$(call find,include lib,*.h)) \
+	$(LIB_SOURCES)
+
+$(BUILD)/amalgamation/ttrain.c: FORCE
+	@$(call update,awk -f tools/amalgamate.awk lib/base/prelude.h $(AMALGAMATED))
+
+$(BUILD)/amalgamation/ttrain.h: include/ttrain.h
+	@mkdir -p $(@D)
+	cp $< $@
+
+include tools/checks.mk
+
+-include $(SOURCES:%.c=$(BUILD)/%.d)

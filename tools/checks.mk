@@ -1,0 +1,67 @@
+# The targets for developers: lint, sanitizers, emulation and the benchmark.
+
+.PHONY: lint format check-format tidy lint-python lint-shell sanitize one-file test-avx512 bench
+
+C_FILES = $(foreach kind,c h inc,$(call find,cli include lib tests,*.$(kind)))
+PYTHON_FOLDERS := bench tools
+
+lint: check-format tidy lint-python lint-shell ## Run every linter
+
+format: | need-lint ## Format the C files
+	@clang-format -i $(C_FILES)
+
+check-format: | need-lint
+	@clang-format --dry-run -Werror $(C_FILES)
+
+# A stamp per file lets make run clang-tidy in parallel, and only where something changed.
+FILES ?= $(SOURCES)
+tidy: $(FILES:%.c=$(BUILD)/tidy/%.ok) ## Run clang-tidy, or on some files: FILES='lib/base/json.c'
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | need-lint
+	@mkdir -p $(@D)
+	@$(CC) $(call source_flags,$<) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	clang-tidy --quiet $< -- $(call source_flags,$<) -fno-caret-diagnostics
+	@touch $@
+
+-include $(SOURCES:%.c=$(BUILD)/tidy/%.d)
+
+# $(BUILD)/python/NAME is a private environment that holds tools/requirements/NAME.txt.
+.PRECIOUS: $(BUILD)/python/%/ready
+$(BUILD)/python/%/ready: tools/requirements/%.txt | need-python
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+# PYTHON names an interpreter that already has the packages, in place of environment $1.
+environment = $(if $(PYTHON),,$(BUILD)/python/$1/ready)
+python = $(or $(PYTHON),$(BUILD)/python/$1/bin/python)
+
+lint-python: $(call environment,lint)
+	$(call python,lint) -m ruff check --quiet $(PYTHON_FOLDERS)
+	$(call python,lint) -m ruff format --quiet --diff $(PYTHON_FOLDERS)
+	$(call python,lint) -m mypy --cache-dir $(BUILD)/mypy $(PYTHON_FOLDERS)
+
+lint-shell: | need-lint
+	shellcheck .ci/run $(call find,bench tests tools,*.sh)
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+sanitize: | need-clang ## Run the tests under ASan and UBSan, built by clang with -Werror
+	tools/sanitized.sh $(BUILD)/sanitize/logs $(MAKE) --no-print-directory test \
+		BUILD=$(BUILD)/sanitize CC=clang CFLAGS='-O1 -gline-tables-only -Werror $(SANITIZERS)'
+
+one-file: $(BUILD)/one-file/gcc.o $(BUILD)/one-file/clang.o ## Compile the amalgamation with gcc and clang
+
+$(BUILD)/one-file/%.o: $(addprefix $(BUILD)/amalgamation/ttrain,.c .h) | need-build need-clang
+	@mkdir -p $(@D)
+	$* -O2 -Wall -Wextra -Werror -c $< -o $@
+
+test-avx512: $(BUILD)/ttrain $(BUILD)/ttrain-tests | need-emulator ## Test AVX-512 under an emulator
+	tools/avx512/check.sh $(BUILD) $(call quote,$(FASHION_MNIST)) $(call quote,$(FILTER))
+
+THREADS ?= 1
+WORKLOADS ?= mlp cnn
+
+bench: $(BUILD)/ttrain $(call environment,torch) ## Time a step against PyTorch: THREADS=1 WORKLOADS='mlp cnn'
+	PYTHONPATH=tools $(call python,torch) bench/compare.py --ttrain $< --threads $(THREADS) \
+		$(WORKLOADS:%=bench/workloads/%.json)
