@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,12 +75,13 @@ def median_step_ms(step: Callable[[], None], seconds: float) -> float:
     return 1000 * statistics.median(times)
 
 
-def ttrain_bench(program: Path, spec: Path, threads: int) -> Options:
+def ttrain_bench(program: Path, spec: Path, threads: int, steps: int) -> Options:
     """The "bench" event of one run."""
     # These force OpenBLAS's choice of kernel.
     forced = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    options = ["--threads", str(threads), "--steps", str(steps), "--json"]
     result = subprocess.run(
-        [program.resolve(), "bench", spec.resolve(), "--threads", str(threads), "--json"],
+        [program.resolve(), "bench", spec.resolve(), *options],
         env={name: value for name, value in os.environ.items() if name not in forced},
         capture_output=True,
         text=True,
@@ -93,11 +95,14 @@ def ttrain_bench(program: Path, spec: Path, threads: int) -> Options:
 
 def compare(spec: Path, arguments: argparse.Namespace) -> Comparison:
     variants = torch_variants(json.loads(spec.read_bytes()))
+    bench = partial(ttrain_bench, arguments.ttrain, spec, arguments.threads)
+    trial_ms = bench(LEAST_TIMED_STEPS)["step_ms"]
+    steps = max(LEAST_TIMED_STEPS, round(1000 * arguments.seconds / trial_ms))
     events: list[Options] = []
     theirs: dict[str, list[float]] = {name: [] for name in variants}
     for _ in range(arguments.rounds):
         time.sleep(SETTLE_SECONDS)
-        events.append(ttrain_bench(arguments.ttrain, spec, arguments.threads))
+        events.append(bench(steps))
         for name, step in variants.items():
             theirs[name].append(median_step_ms(step, arguments.seconds))
     ours = [event["step_ms"] for event in events]
@@ -117,7 +122,7 @@ def main() -> None:
     parser.add_argument("--ttrain", type=Path, default=Path("build/ttrain"), help="the program")
     parser.add_argument("--threads", type=int, default=1, help="for both sides")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes")
-    parser.add_argument("--seconds", type=float, default=1.0, help="length of a PyTorch turn")
+    parser.add_argument("--seconds", type=float, default=1.0, help="length of a turn")
     arguments = parser.parse_args()
     if arguments.threads < 1 or arguments.rounds < 1:
         parser.error("--threads and --rounds must be at least 1")

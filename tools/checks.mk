@@ -56,8 +56,8 @@ $(BUILD)/one-file/%.o: $(addprefix $(BUILD)/amalgamation/ttrain,.c .h) | need-bu
 	@mkdir -p $(@D)
 	$* -O2 -Wall -Wextra -Werror -c $< -o $@
 
-test-avx512: $(BUILD)/ttrain $(BUILD)/ttrain-tests | need-emulator ## Test AVX-512 under an emulator
-	tools/avx512/check.sh $(BUILD) $(call quote,$(FASHION_MNIST)) $(call quote,$(FILTER))
+test-avx512: $(BUILD)/ttrain $(BUILD)/ttrain-tests | need-demo need-emulator ## Test AVX-512 under an emulator
+	tools/avx512/check.sh $(BUILD) $(call quote,$(FASHION_MNIST)) $(call quote,$(or $(FILTER),ops/*))
 
 THREADS ?= 1
 WORKLOADS ?= mlp cnn
