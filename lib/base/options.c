@@ -1,7 +1,5 @@
 #include "base/options.h"
 
-#include "base/suggest.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -236,4 +234,23 @@ bool tt_options_read(const cJSON *object, const char *place, const tt_option_tar
         }
     }
     return true;
+}
+
+const tt_option tt_type_option[] = {{.name = "type", .type = TT_OPTION_STRING}, {0}};
+
+bool tt_read_type(const cJSON *object, const char *place, tt_suggestion *types, tt_error *error) {
+    if (!cJSON_IsObject(object))
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "%s: expected an object with a \"type\", found %s",
+                       place, tt_json_describe(object).text);
+    const cJSON *type = tt_json_get(object, "type");
+    *types = (tt_suggestion){.typed = cJSON_GetStringValue(type)};
+    return types->typed || tt_fail(error, TTRAIN_ERROR_SPEC, "%s.type: expected a string, found %s",
+                                   place, tt_json_describe(type).text);
+}
+
+bool tt_fail_type(const char *place, const char *what, const tt_suggestion *types,
+                  tt_error *error) {
+    tt_error_set(error, TTRAIN_ERROR_SPEC, "%s.type: unknown %s \"%s\"", place, what, types->typed);
+    tt_suggestion_append(types, error);
+    return false;
 }

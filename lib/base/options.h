@@ -13,6 +13,7 @@
 
 #include "base/arena.h"
 #include "base/json.h"
+#include "base/suggest.h"
 
 /* An integer or a choice that is null. A null number is NaN, a list is empty, a pointer NULL. */
 #define TT_UNSET INT64_MIN
@@ -95,6 +96,14 @@ typedef struct {
  * strings are copied into `arena`. Faults are TTRAIN_ERROR_SPEC. */
 bool tt_options_read(const cJSON *object, const char *place, const tt_option_target *targets,
                      size_t target_count, tt_arena *arena, tt_error *error);
+
+/* For an object whose "type" picks its table. Reads that word into a fresh suggestion, to which the
+ * caller offers the types it knows; if none matches, tt_fail_type says so and returns false. */
+bool tt_read_type(const cJSON *object, const char *place, tt_suggestion *types, tt_error *error);
+bool tt_fail_type(const char *place, const char *what, const tt_suggestion *types, tt_error *error);
+
+/* The table for that key, which fills a const char *. */
+extern const tt_option tt_type_option[];
 
 /* "comment" and "$schema", which are ignored wherever they stand. */
 bool tt_is_remark(const char *key);

@@ -33,7 +33,9 @@ static size_t edit_distance(const char *first, const char *second) {
     return cost[a_length][b_length];
 }
 
-void tt_suggestion_offer(tt_suggestion *suggestion, const char *word) {
+bool tt_suggestion_offer(tt_suggestion *suggestion, const char *word) {
+    if (strcmp(suggestion->typed, word) == 0)
+        return true;
     size_t distance = edit_distance(suggestion->typed, word);
     if (!suggestion->nearest || distance < suggestion->distance) {
         suggestion->nearest = word;
@@ -42,6 +44,7 @@ void tt_suggestion_offer(tt_suggestion *suggestion, const char *word) {
     if (suggestion->count < TT_SUGGESTION_LISTED)
         suggestion->listed[suggestion->count] = word;
     suggestion->count++;
+    return false;
 }
 
 void tt_suggestion_append(const tt_suggestion *suggestion, tt_error *error) {

@@ -15,7 +15,8 @@ typedef struct {
     const char *listed[TT_SUGGESTION_LISTED];
 } tt_suggestion;
 
-void tt_suggestion_offer(tt_suggestion *suggestion, const char *word);
+/* True if `word` is exactly what was typed. */
+bool tt_suggestion_offer(tt_suggestion *suggestion, const char *word);
 
 /* Appends `; did you mean "x"?`, or where no word is near and they are few, the list of them. */
 void tt_suggestion_append(const tt_suggestion *suggestion, tt_error *error);

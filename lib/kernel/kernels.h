@@ -6,11 +6,13 @@
 #include "base/error.h"
 #include "kernel/elementwise.h"
 #include "kernel/layout.h"
+#include "kernel/update.h"
 
 typedef struct {
     const char *isa;
     const tt_elementwise_kernels *elementwise;
     const tt_layout_kernels *layout;
+    const tt_update_kernels *update;
 } tt_kernels;
 
 extern const tt_kernels tt_kernels_portable, tt_kernels_avx2, tt_kernels_avx512;

@@ -3,6 +3,7 @@
 #include "ops/constant.h"
 #include "ops/elementwise.h"
 #include "ops/layout.h"
+#include "ops/update.h"
 
 const tt_op *const tt_ops[] = {
     /* elementwise */
@@ -14,5 +15,9 @@ const tt_op *const tt_ops[] = {
     &tt_op_permute,
     /* constant */
     &tt_op_full,
+    /* update */
+    &tt_op_sgd,
+    &tt_op_adam,
+    &tt_op_increment,
     NULL,
 };

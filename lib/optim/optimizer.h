@@ -5,25 +5,23 @@
 #define TT_OPTIM_OPTIMIZER_H
 
 #include "base/options.h"
-#include "graph/graph.h"
+#include "ops/update.h"
 
 /* What an optimizer is given to update one parameter. */
 typedef struct {
     tt_graph *graph;
     tt_store *store;
-    tt_value *parameter, *gradient;
-    tt_value *count; /* TT_INT64 scalar: how many updates came before this one */
-    double lr;       /* before the schedule's factor */
+    tt_value *parameter, *gradient, *count;
 } tt_update;
 
 typedef struct {
     const char *type;
     const char *summary;
     const tt_option *options;
-    size_t options_size; /* the struct starts with `double lr` */
+    size_t options_size; /* the struct starts with a tt_update_common */
     /* Optional: refuses options that do not go together. */
     bool (*check)(const void *options, tt_error *error);
-    /* Returns a float scalar that is 0, or NaN if the gradient was not finite. */
+    /* Returns the output of the node. */
     tt_value *(*build)(const tt_update *update, const void *options);
 } tt_optimizer;
 
@@ -35,7 +33,18 @@ typedef struct {
     double lr;
 } tt_optimizer_settings;
 
-/* The parameter's optimizer state under `key`: of its shape and order, and at first zero. */
-tt_value *tt_update_state(const tt_update *update, const char *key);
+/* Reads a spec's "optimizer". What `settings` points to lives in `arena`. */
+bool tt_optimizer_read(const cJSON *object, tt_optimizer_settings *settings, tt_arena *arena,
+                       tt_error *error);
+
+/* Appends the update phase for each parameter that has one of `gradients`, a table by value id of
+ * `count` entries, and adds the optimizer's states to the store. Returns a float scalar that is 0,
+ * or NaN if a gradient was not finite. */
+tt_value *tt_add_updates(tt_graph *graph, tt_store *store, const tt_optimizer_settings *settings,
+                         tt_value *const *gradients, size_t count);
+
+/* For optimizers: adds a node of ops/update.h. `keys` names its states; NULL for one not needed. */
+tt_value *tt_apply_update(const tt_update *update, const tt_op *op, const void *attributes,
+                          const char *const keys[3]);
 
 #endif

@@ -6,9 +6,11 @@
 
 #include "kernel/body/elementwise.inc"
 #include "kernel/body/layout.inc"
+#include "kernel/body/update.inc"
 
 const tt_kernels TT_ISA(tt_kernels) = {
     .isa = TT_ISA_NAME,
     .elementwise = &TT_ISA(elementwise_kernels),
     .layout = &TT_ISA(layout_kernels),
+    .update = &TT_ISA(update_kernels),
 };

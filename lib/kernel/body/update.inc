@@ -1,0 +1,68 @@
+/* The kernels of kernel/update.h. */
+
+TT_INLINE vf TT_ISA(flush_denormal)(vf x) {
+    return vf_if_less(vf_abs(x), vf_set(FLT_MIN), vf_zero(), x);
+}
+
+/* `check` stays 0 while the gradients are finite, and otherwise becomes NaN. */
+TT_INLINE vf TT_ISA(load_gradient)(const float *gradient, size_t n, vf weight,
+                                   const tt_update_factors *factors, vf *check) {
+    vf g = vf_mul(vf_load(gradient, n), vf_set(factors->scale));
+    *check = vf_fma(g, vf_zero(), *check);
+    return vf_fma(vf_set(factors->decay), weight, g);
+}
+
+static bool TT_ISA(sgd)(tt_update_arrays arrays, const void *factors, size_t n) {
+    const tt_sgd_factors f = *(const tt_sgd_factors *)factors;
+    vf check = vf_zero(), momentum = vf_set(f.momentum);
+    for (size_t i = 0; i < n; i += VF_LANES) {
+        vf weight = vf_load(arrays.weight + i, n - i);
+        vf g = TT_ISA(load_gradient)(arrays.gradient + i, n - i, weight, &f.common, &check);
+        if (arrays.state[0]) {
+            vf velocity = vf_mul(momentum, vf_load(arrays.state[0] + i, n - i));
+            velocity = TT_ISA(flush_denormal)(vf_fma(vf_set(f.undamped), g, velocity));
+            vf_store(arrays.state[0] + i, velocity, n - i);
+            g = f.nesterov ? vf_fma(momentum, velocity, g) : velocity;
+        }
+        vf_store(arrays.weight + i, vf_fma(vf_set(-f.common.rate), g, weight), n - i);
+    }
+    return vf_sum(check) == 0;
+}
+
+TT_INLINE void TT_ISA(adam_lanes)(const tt_update_arrays *arrays, const tt_adam_factors *f,
+                                  size_t i, size_t n, vf *check) {
+    vf weight = vf_load(arrays->weight + i, n);
+    vf g = TT_ISA(load_gradient)(arrays->gradient + i, n, weight, &f->common, check);
+
+    vf mean = vf_load(arrays->state[0] + i, n);
+    mean = TT_ISA(flush_denormal)(vf_fma(vf_set(f->one_minus_beta1), vf_sub(g, mean), mean));
+    vf_store(arrays->state[0] + i, mean, n);
+
+    vf square = vf_mul(vf_set(f->beta2), vf_load(arrays->state[1] + i, n));
+    square = TT_ISA(flush_denormal)(vf_fma(vf_mul(vf_set(f->one_minus_beta2), g), g, square));
+    vf_store(arrays->state[1] + i, square, n);
+    if (arrays->state[2]) {
+        square = vf_max(vf_load(arrays->state[2] + i, n), square);
+        vf_store(arrays->state[2] + i, square, n);
+    }
+
+    vf step = vf_div(mean, vf_fma(vf_sqrt(square), vf_set(f->root_scale), vf_set(f->eps)));
+    weight = vf_fma(vf_set(-f->common.rate), step, vf_mul(weight, vf_set(f->shrink)));
+    vf_store(arrays->weight + i, weight, n);
+}
+
+static bool TT_ISA(adam)(tt_update_arrays arrays, const void *factors, size_t n) {
+    const tt_adam_factors f = *(const tt_adam_factors *)factors;
+    vf check = vf_zero();
+    size_t i = 0;
+    for (; i + VF_LANES <= n; i += VF_LANES)
+        TT_ISA(adam_lanes)(&arrays, &f, i, VF_LANES, &check);
+    if (i < n)
+        TT_ISA(adam_lanes)(&arrays, &f, i, n - i, &check);
+    return vf_sum(check) == 0;
+}
+
+static const tt_update_kernels TT_ISA(update_kernels) = {
+    .sgd = TT_ISA(sgd),
+    .adam = TT_ISA(adam),
+};

@@ -1,0 +1,40 @@
+/* The operators through which an optimizer changes a parameter, with PyTorch's arithmetic. Each
+ * takes the inputs below, and gives a float scalar: 0, or NaN if the gradient was not finite. */
+#ifndef TT_OPS_UPDATE_H
+#define TT_OPS_UPDATE_H
+
+#include "graph/graph.h"
+
+enum {
+    TT_UPDATE_WEIGHT,
+    TT_UPDATE_GRADIENT,
+    TT_UPDATE_COUNT, /* TT_INT64 scalar: how many updates came before this one */
+    TT_UPDATE_STATE, /* the first of three; NULL for one that the options do not need */
+    TT_UPDATE_INPUTS = TT_UPDATE_STATE + 3
+};
+
+typedef struct {
+    double lr; /* before the schedule's factor */
+    double weight_decay;
+    bool maximize;
+} tt_update_common;
+
+typedef struct {
+    tt_update_common common;
+    double momentum, dampening;
+    bool nesterov;
+} tt_sgd;
+
+typedef struct {
+    tt_update_common common;
+    double beta1, beta2, eps;
+    bool decoupled; /* the weight decay, as in AdamW */
+} tt_adam;
+
+extern const tt_op tt_op_sgd;  /* states: the momentum buffer; tt_sgd */
+extern const tt_op tt_op_adam; /* states: the mean, the mean square, AMSGrad's largest; tt_adam */
+
+/* (counter): adds 1 to a TT_INT64 scalar state, and has no output. */
+extern const tt_op tt_op_increment;
+
+#endif
