@@ -24,11 +24,8 @@ typedef struct {
 
 typedef struct {
     tt_graph *graph;
-    tt_store *store;
     bool training;
-    const char *name;  /* the layer's full name, which keys its random numbers */
-    const char *owner; /* the name that its parameters go under */
-    const char *place; /* where it stands in the spec */
+    const char *name; /* the layer's full name, which keys its random numbers */
     struct tt_assembly *assembly;
 } tt_builder;
 
@@ -55,6 +52,9 @@ tt_value *tt_in_layout(tt_builder *builder, tt_tensor tensor, tt_layout layout);
 /* The layer's parameter or buffer of this description, whose name is local ("weight"). The first
  * graph adds it to the store and later ones find it there. */
 tt_value *tt_layer_state(tt_builder *builder, const tt_state *description);
+
+/* Has the data checked so that `ids` are from 0 to limit - 1, which operators then trust. */
+void tt_limit_ids(tt_builder *builder, const tt_value *ids, int64_t limit);
 
 /* Fails the build with a message about `option`, or with NULL about the layer as a whole. */
 tt_tensor tt_refuse(tt_builder *builder, const char *option, const char *format, ...)

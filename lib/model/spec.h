@@ -8,6 +8,7 @@
 #include "optim/optimizer.h"
 
 #define TT_SPEC_FORMAT 1
+#define TT_NO_ENTRY SIZE_MAX
 
 /* One input of the model or one layer. Entries refer to earlier ones by their index. */
 typedef struct {
@@ -17,12 +18,14 @@ typedef struct {
     const void *options;
     const size_t *inputs;
     int input_count;
+    size_t shares; /* the layer whose parameters it uses; 0, which is an input, for none */
 } tt_spec_entry;
 
 /* A name that an output goes by: an entry's, or that of a block or a repeat that ends in it. */
 typedef struct {
     const char *name;
     size_t entry;
+    enum { TT_NAMES_ENTRY, TT_NAMES_BLOCK, TT_NAMES_REPEAT } kind;
 } tt_spec_name;
 
 typedef struct {
@@ -54,13 +57,21 @@ typedef struct {
 
     const tt_loss *loss; /* NULL in a spec that is only for prediction */
     const void *loss_options;
+    size_t loss_input, loss_target; /* entries; the target is TT_NO_ENTRY if the data gives it */
     tt_optimizer_settings optimizer;
     tt_train_settings train;
     tt_data_settings data;
 } tt_spec;
 
+/* The tables of the top level and of its sections. */
+extern const tt_option tt_spec_options[], tt_input_options[], tt_train_options[], tt_data_options[],
+    tt_common_loss_options[];
+
 /* `file` starts every message about the spec, here and later. */
 tt_spec *tt_spec_read(const cJSON *document, const char *file, tt_error *error);
 void tt_spec_free(tt_spec *spec);
+
+/* The entry that gives the output of this name. The error has no place yet. */
+bool tt_spec_find(const tt_spec *spec, const char *name, size_t *entry, tt_error *error);
 
 #endif

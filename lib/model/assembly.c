@@ -1,0 +1,150 @@
+#include "model/assembly.h"
+
+#include <string.h>
+
+static tt_builder builder_for(tt_assembly *assembly, const char *name) {
+    assembly->graph->label = name;
+    assembly->refused_option = NULL;
+    assembly->own_states = assembly->shared_states = 0;
+    return (tt_builder){assembly->graph, assembly->training, name, assembly};
+}
+
+/* "model.json: blocks.down.layers[0].stride (conv2d stage2.conv1): ..." */
+static void locate_failure(const tt_assembly *assembly, const char *place, const char *type,
+                           const char *name) {
+    const char *option = assembly->refused_option;
+    tt_error_locate(&assembly->graph->error, "%s: %s%s%s (%s%s%s)", assembly->network->spec->file,
+                    place, option ? "." : "", option ? option : "", type, *name ? " " : "", name);
+}
+
+static tt_value *add_rows_input(const tt_assembly *assembly, const tt_port *port) {
+    tt_shape shape = tt_shape_insert(&port->shape, 0, assembly->rows);
+    return tt_graph_input(assembly->graph, &shape, port->dtype);
+}
+
+static tt_tensor assemble_input(tt_builder *builder, const tt_port *port) {
+    for (int axis = 0; axis < port->shape.rank; axis++)
+        if (port->shape.dims[axis] < 0)
+            return tt_refuse(builder, NULL,
+                             "a length comes from the data; without data, give it as "
+                             "inputs.%s.shape[%d]",
+                             port->name, axis);
+    return (tt_tensor){add_rows_input(builder->assembly, port), TT_ROW_MAJOR};
+}
+
+static tt_tensor assemble_layer(tt_builder *builder, const tt_spec_entry *entry) {
+    tt_assembly *assembly = builder->assembly;
+    const tt_spec *spec = assembly->network->spec;
+    tt_graph *graph = assembly->graph;
+    tt_tensor *inputs =
+        tt_arena_allocate(&graph->arena, (size_t)entry->input_count, sizeof *inputs, &graph->error);
+    if (!inputs)
+        return (tt_tensor){0};
+    for (int i = 0; i < entry->input_count; i++) {
+        inputs[i] = assembly->tensors[entry->inputs[i]];
+        if (inputs[i].value->dtype != TT_FLOAT32 &&
+            !(entry->layer->integer_inputs >> TT_MIN(i, 31) & 1))
+            return tt_refuse(builder, NULL, "expected float32, but \"%s\" is int64",
+                             spec->entries[entry->inputs[i]].name);
+    }
+    tt_tensor output = entry->layer->build(builder, entry->options, inputs, entry->input_count);
+    if (entry->shares && assembly->own_states && !assembly->shared_states)
+        return tt_refuse(builder, "share",
+                         "\"%s\" has none of the parameters that this layer needs",
+                         spec->entries[entry->shares].name);
+    return output;
+}
+
+static void summarize_entry(const tt_assembly *assembly, const tt_node *before) {
+    tt_layer_summary *summary = &assembly->network->summaries[assembly->entry];
+    summary->shape = tt_tensor_shape(assembly->tensors[assembly->entry]);
+    for (const tt_node *node = assembly->graph->last; node != before; node = node->previous)
+        summary->flops += node->op->flops ? node->op->flops(node) : 0;
+}
+
+void tt_assemble_layers(tt_assembly *assembly) {
+    const tt_spec *spec = assembly->network->spec;
+    tt_graph *graph = assembly->graph;
+    assembly->tensors =
+        tt_arena_allocate(&graph->arena, spec->entry_count, sizeof(tt_tensor), &graph->error);
+    for (size_t i = 0; i < spec->entry_count && !tt_graph_failed(graph); i++) {
+        const tt_spec_entry *entry = &spec->entries[i];
+        const tt_node *before = graph->last;
+        tt_builder builder = builder_for(assembly, entry->name);
+        assembly->entry = i;
+        assembly->tensors[i] = entry->layer ? assemble_layer(&builder, entry)
+                                            : assemble_input(&builder, &spec->inputs[i]);
+
+        bool is_numbered = strspn(entry->name, "0123456789") == strlen(entry->name);
+        if (tt_graph_failed(graph))
+            locate_failure(assembly, entry->place, entry->layer ? entry->layer->type : "input",
+                           is_numbered ? "" : entry->name);
+        else if (assembly->declaring)
+            summarize_entry(assembly, before);
+    }
+}
+
+tt_value *tt_assembled_output(tt_assembly *assembly, size_t entry) {
+    tt_graph *graph = assembly->graph;
+    if (tt_graph_failed(graph))
+        return tt_graph_fail(graph, &graph->error);
+    const tt_spec *spec = assembly->network->spec;
+    tt_builder builder = builder_for(assembly, spec->entries[entry].name);
+    tt_value *value = tt_in_layout(&builder, assembly->tensors[entry], TT_ROW_MAJOR);
+    if (!tt_graph_failed(graph) &&
+        (value->shape.rank == 0 || value->shape.dims[0] != assembly->rows))
+        tt_error_set(&graph->error, TTRAIN_ERROR_SPEC,
+                     "%s: %s: an output must keep the batch as its first axis, but this one is %s "
+                     "for a batch of %lld",
+                     spec->file, spec->entries[entry].place, tt_shape_format(&value->shape).text,
+                     (long long)assembly->rows);
+    return value;
+}
+
+static const char *spec_dtype_name(tt_dtype dtype) {
+    return dtype == TT_FLOAT32 ? "float32" : "int64";
+}
+
+static tt_loss_values build_loss(tt_assembly *assembly, tt_value *input, tt_value *target) {
+    const tt_spec *spec = assembly->network->spec;
+    tt_builder builder = builder_for(assembly, "loss");
+    tt_shape row = tt_shape_remove(&input->shape, 0);
+    tt_port port = spec->loss->target(spec->loss_options, &row);
+    tt_shape wanted = tt_shape_insert(&port.shape, 0, assembly->rows);
+    port.name = "y";
+
+    if (input->dtype != TT_FLOAT32)
+        tt_refuse(&builder, "input", "expected float32, found int64");
+    else if (target && (target->dtype != port.dtype || !tt_shape_equal(&target->shape, &wanted)))
+        tt_refuse(&builder, "target", "expected %s %s, found %s %s", spec_dtype_name(port.dtype),
+                  tt_shape_format(&wanted).text, spec_dtype_name(target->dtype),
+                  tt_shape_format(&target->shape).text);
+    else if (!target)
+        target = assembly->target = add_rows_input(assembly, &port);
+    if (tt_graph_failed(assembly->graph))
+        return (tt_loss_values){0};
+
+    if (assembly->declaring && assembly->target) {
+        assembly->network->signature.has_target = true;
+        assembly->network->signature.target = port;
+    } else if (!assembly->target && port.limit) {
+        tt_limit_ids(&builder, target, port.limit);
+    }
+    return spec->loss->build(&builder, spec->loss_options, input, target);
+}
+
+tt_loss_values tt_assemble_loss(tt_assembly *assembly) {
+    const tt_spec *spec = assembly->network->spec;
+    tt_graph *graph = assembly->graph;
+    tt_value *input = tt_assembled_output(assembly, spec->loss_input);
+    tt_value *target =
+        spec->loss_target == TT_NO_ENTRY ? NULL : tt_assembled_output(assembly, spec->loss_target);
+    if (!tt_graph_failed(graph)) {
+        tt_loss_values values = build_loss(assembly, input, target);
+        if (!tt_graph_failed(graph))
+            return values;
+        locate_failure(assembly, "loss", spec->loss->type, "");
+    }
+    tt_value *placeholder = tt_graph_fail(graph, &graph->error);
+    return (tt_loss_values){placeholder, placeholder};
+}

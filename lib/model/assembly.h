@@ -1,0 +1,31 @@
+/* Adds a network's forward pass to a graph, layer by layer. It borrows both. */
+#ifndef TT_MODEL_ASSEMBLY_H
+#define TT_MODEL_ASSEMBLY_H
+
+#include "model/network.h"
+
+typedef struct tt_assembly {
+    /* For the caller to set. */
+    tt_network *network;
+    tt_graph *graph;
+    int64_t rows;
+    bool training;
+    bool declaring; /* the first graph, from which the network learns its states and its shapes */
+
+    tt_tensor *tensors; /* each entry's output; lives in the graph's arena */
+    tt_value *target;   /* the loss's, if the data gives it */
+
+    /* Of the layer that is being built. */
+    size_t entry;
+    const char *refused_option;
+    int own_states, shared_states;
+} tt_assembly;
+
+/* Failure is left in the graph, with the file and the place. */
+void tt_assemble_layers(tt_assembly *assembly);
+tt_loss_values tt_assemble_loss(tt_assembly *assembly);
+
+/* An entry's output in PyTorch's layout. */
+tt_value *tt_assembled_output(tt_assembly *assembly, size_t entry);
+
+#endif

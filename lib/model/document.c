@@ -1,0 +1,114 @@
+#include "model/document.h"
+
+#include "base/options.h"
+#include "model/vars.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The item of a list that `*path` starts with: "[2]", "2" or a layer's name, which may have dots in
+ * it. Moves `*path` past that. */
+static cJSON *find_list_item(const cJSON *list, const char **path) {
+    cJSON *found = NULL, *item;
+    size_t longest = 0;
+    cJSON_ArrayForEach (item, list) {
+        const char *name = cJSON_GetStringValue(tt_json_get(item, "name"));
+        size_t length = name ? strlen(name) : 0;
+        if (length > longest && strncmp(*path, name, length) == 0 &&
+            ((*path)[length] == '.' || (*path)[length] == '\0')) {
+            found = item;
+            longest = length;
+        }
+    }
+    if (found) {
+        *path += longest;
+        return found;
+    }
+    bool bracketed = **path == '[';
+    char *end;
+    long index = strtol(*path + bracketed, &end, 10), count = cJSON_GetArraySize(list);
+    if (end == *path + bracketed || index < -count || index >= count ||
+        (bracketed && *end++ != ']'))
+        return NULL;
+    *path = end;
+    return cJSON_GetArrayItem(list, (int)(index < 0 ? index + count : index));
+}
+
+/* The member of an object that `*path` starts with, added if it is absent. */
+static cJSON *find_or_add_member(cJSON *object, const char **path, tt_error *error) {
+    size_t length = strcspn(*path, ".[");
+    char *key = strndup(*path, length);
+    cJSON *member = key ? tt_json_get(object, key) : NULL;
+    if (key && !member)
+        member = cJSON_AddObjectToObject(object, key);
+    if (!member)
+        (void)tt_fail_memory(error);
+    free(key);
+    *path += length;
+    return member;
+}
+
+static cJSON *step_into(cJSON *parent, const char *path, const char **rest, tt_error *error) {
+    int done = (int)(*rest - path);
+    *rest += done && **rest == '.';
+    if (cJSON_IsObject(parent) && strcspn(*rest, ".[") > 0)
+        return find_or_add_member(parent, rest, error);
+
+    cJSON *item = cJSON_IsArray(parent) ? find_list_item(parent, rest) : NULL;
+    if (!item)
+        tt_error_set(error, TTRAIN_ERROR_USAGE, "cannot set \"%s\": %.*s%s is %s, with no \"%s\"",
+                     path, done, path, done ? "" : "the spec", tt_json_describe(parent).text,
+                     *rest);
+    return item;
+}
+
+bool tt_document_set(cJSON *document, const char *path, const char *value, tt_error *error) {
+    /* What opens like a list or an object was meant as JSON, and its faults are worth reporting. */
+    cJSON *replacement = tt_json_parse(value, strlen(value), TTRAIN_ERROR_USAGE, error);
+    if (!replacement && (*value == '[' || *value == '{'))
+        return tt_fail_at(error, "the value for %s", path);
+    if (!replacement && !(replacement = cJSON_CreateString(value)))
+        return tt_fail_memory(error);
+
+    cJSON *parent, *item = document;
+    const char *rest = path;
+    do {
+        parent = item;
+        item = step_into(parent, path, &rest, error);
+    } while (item && *rest);
+
+    if (!item) {
+        cJSON_Delete(replacement);
+        return false;
+    }
+    if (cJSON_IsObject(parent))
+        return tt_json_put(parent, item->string, replacement, error);
+    return cJSON_ReplaceItemViaPointer(parent, item, replacement);
+}
+
+static bool refers_to_var(const cJSON *item, const char *name) {
+    const char *reference = tt_var_reference(item);
+    if (reference)
+        return strcmp(reference, name) == 0;
+    /* In a block with an argument of that name, only the defaults can mean the var. */
+    const cJSON *arguments = tt_json_get(item, "args");
+    if (tt_json_get(arguments, name))
+        return refers_to_var(arguments, name);
+    for (const cJSON *child = item->child; child; child = child->next)
+        if (!(cJSON_IsObject(item) && tt_is_remark(child->string)) && refers_to_var(child, name))
+            return true;
+    return false;
+}
+
+bool tt_document_lacks_var(const cJSON *document, const char *name) {
+    return !tt_json_get(tt_json_get(document, "vars"), name) && refers_to_var(document, name);
+}
+
+bool tt_document_set_var(cJSON *document, const char *name, int64_t value, tt_error *error) {
+    const char *path = "vars";
+    cJSON *vars = find_or_add_member(document, &path, error);
+    if (vars && !cJSON_IsObject(vars))
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "vars: expected an object, found %s",
+                       tt_json_describe(vars).text);
+    return vars && tt_json_put(vars, name, cJSON_CreateNumber((double)value), error);
+}

@@ -1,0 +1,108 @@
+#include "model/program.h"
+
+#include "graph/verify.h"
+#include "model/assembly.h"
+#include "ops/constant.h"
+#include "passes/passes.h"
+
+#include <stdlib.h>
+
+static tt_value *keep_value(tt_value *value) {
+    value->kept = true;
+    return value;
+}
+
+static bool check_purpose(const tt_spec *spec, tt_purpose purpose, tt_error *error) {
+    if (purpose != TT_PREDICT && !spec->loss)
+        return tt_fail(
+            error, TTRAIN_ERROR_SPEC,
+            "%s: loss: missing; add one, such as \"loss\": {\"type\": \"cross_entropy\"}",
+            spec->file);
+    if (purpose == TT_TRAIN && !spec->optimizer.optimizer)
+        return tt_fail(
+            error, TTRAIN_ERROR_SPEC,
+            "%s: optimizer: missing; add one, such as \"optimizer\": {\"type\": \"adam\"}",
+            spec->file);
+    return true;
+}
+
+static void add_training(tt_program *program, tt_network *network) {
+    tt_graph *graph = &program->graph;
+    graph->phase = TT_BACKWARD;
+    tt_value *seed = tt_constant(graph, &TT_SCALAR, 1);
+    size_t count = graph->value_count;
+    tt_value **gradients = tt_differentiate(graph, program->loss, seed);
+    if (!gradients)
+        return;
+    if (!program->loss->needs_gradient) {
+        tt_error_set(&graph->error, TTRAIN_ERROR_SPEC,
+                     "%s: nothing to train: the loss depends on no parameter that may change",
+                     network->spec->file);
+        return;
+    }
+    program->gradient_check = keep_value(
+        tt_add_updates(graph, &network->store, &network->spec->optimizer, gradients, count));
+}
+
+static void build_program_graph(tt_program *program, tt_network *network) {
+    const tt_spec *spec = network->spec;
+    tt_purpose purpose = program->request.purpose;
+    tt_assembly assembly = {network, &program->graph, program->request.rows,
+                            .training = purpose == TT_TRAIN};
+    tt_assemble_layers(&assembly);
+    if (tt_graph_failed(&program->graph))
+        return;
+    for (int i = 0; i < spec->input_count; i++)
+        program->inputs[i] = assembly.tensors[i].value;
+    if (purpose == TT_PREDICT) {
+        program->output = keep_value(tt_assembled_output(&assembly, spec->output));
+        return;
+    }
+    tt_loss_values values = tt_assemble_loss(&assembly);
+    program->loss = keep_value(values.loss);
+    program->loss_weight = keep_value(values.weight);
+    program->target = assembly.target;
+    if (purpose == TT_TRAIN) {
+        add_training(program, network);
+        return;
+    }
+    program->output = keep_value(tt_assembled_output(&assembly, spec->loss_input));
+    if (program->target)
+        keep_value(program->target);
+}
+
+static void optimize_program(tt_program *program) {
+    static void (*const passes[])(tt_graph *) = {tt_prune, tt_fuse, tt_update_early};
+    tt_graph_verify(&program->graph);
+    for (size_t i = 0; i < TT_COUNT(passes) && !program->request.unoptimized; i++) {
+        passes[i](&program->graph);
+        tt_graph_verify(&program->graph);
+    }
+}
+
+tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
+                               const tt_compute *compute, tt_error *error) {
+    if (!check_purpose(network->spec, request->purpose, error))
+        return NULL;
+    tt_program *program = calloc(1, sizeof *program);
+    if (!program) {
+        (void)tt_fail_memory(error);
+        return NULL;
+    }
+    program->request = *request;
+    build_program_graph(program, network);
+    optimize_program(program);
+    program->plan = tt_plan_create(&program->graph, compute, error);
+    if (program->plan)
+        return program;
+    tt_program_free(program);
+    return NULL;
+}
+
+void tt_program_free(tt_program *program) {
+    if (!program)
+        return;
+    tt_plan_free(program->plan);
+    tt_graph_free(&program->graph);
+    free(program);
+}

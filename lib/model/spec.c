@@ -1,0 +1,232 @@
+#include "model/spec.h"
+
+#include "model/expand.h"
+#include "model/vars.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    int64_t format;
+    const char *name;
+    const cJSON *vars, *inputs, *data, *blocks, *layers, *loss, *optimizer, *train;
+} spec_sections;
+
+const tt_option tt_spec_options[] = {
+    {TT_INT(spec_sections, format), .fallback = "1", .range = TT_POSITIVE,
+     .help = "The version of the spec format."},
+    {TT_STRING(spec_sections, name), .fallback = "\"model\"",
+     .help = "The model's name, which also names its checkpoint by default."},
+    {TT_OBJECT(spec_sections, vars), .fallback = "null",
+     .help = "Named values, used as \"$name\" wherever a value may stand."},
+    {TT_OBJECT(spec_sections, inputs), .help = "The model's inputs, by name."},
+    {TT_OBJECT(spec_sections, data), .fallback = "null", .help = "How files become tensors."},
+    {TT_OBJECT(spec_sections, blocks), .fallback = "null",
+     .help = "Named sub-networks, each usable as a layer's type."},
+    {TT_LIST(spec_sections, layers), .help = "The layers, in order. The last is the output."},
+    {TT_ANY(spec_sections, loss), .fallback = "null", .help = "What training minimises."},
+    {TT_ANY(spec_sections, optimizer), .fallback = "null", .help = "How weights are updated."},
+    {TT_OBJECT(spec_sections, train), .fallback = "null", .help = "The settings of a run."},
+    {0},
+};
+
+typedef struct {
+    const cJSON *shape;
+    int64_t dtype;
+} input_keys;
+
+static const char *const input_dtypes[] = {"float32", "int64", NULL};
+
+const tt_option tt_input_options[] = {
+    {TT_LIST(input_keys, shape),
+     .help = "The shape of one row, without the batch. A null length is taken from the data."},
+    {TT_CHOICE(input_keys, dtype), .fallback = "\"float32\"", .choices = input_dtypes,
+     .help = "Numbers, or whole-numbered ids."},
+    {0},
+};
+
+const tt_option tt_train_options[] = {
+    {TT_INT(tt_train_settings, batch_size), .fallback = "32", .range = TT_POSITIVE,
+     .help = "Rows in a batch. An epoch's last, smaller batch is trained on too."},
+    {TT_LONG(tt_train_settings, epochs), .fallback = "null", .range = TT_NOT_NEGATIVE,
+     .help = "Passes over the data; one, if neither this nor `steps` is given."},
+    {TT_LONG(tt_train_settings, steps), .fallback = "null", .range = TT_NOT_NEGATIVE,
+     .help = "Updates, through as many epochs as that takes."},
+    {TT_LONG(tt_train_settings, seed), .fallback = "0", .range = TT_NOT_NEGATIVE,
+     .help = "Decides the initial weights, the order of the rows and dropout."},
+    {TT_FLAG(tt_train_settings, shuffle), .fallback = "true",
+     .help = "Take the rows in a new order in each epoch."},
+    {0},
+};
+
+const tt_option tt_data_options[] = {
+    {TT_NUMBER(tt_data_settings, divide_by), .fallback = "1", .range = TT_POSITIVE,
+     .help = "Float inputs are first divided by this: 255 for pixels."},
+    {TT_NUMBERS(tt_data_settings, mean), .fallback = "0",
+     .help = "Then this is subtracted: one number, or one for each channel."},
+    {TT_NUMBERS(tt_data_settings, std), .fallback = "1", .range = TT_POSITIVE,
+     .help = "Then they are divided by this, likewise."},
+    {0},
+};
+
+typedef struct {
+    const char *type, *input, *target;
+} loss_keys;
+
+const tt_option tt_common_loss_options[] = {
+    {TT_STRING(loss_keys, type), .help = "Which loss."},
+    {TT_STRING(loss_keys, input), .fallback = "null",
+     .help = "The layer that it scores. By default the model's output."},
+    {TT_STRING(loss_keys, target), .fallback = "null",
+     .help = "The input or layer that it compares with. By default the data's target."},
+    {0},
+};
+
+static bool read_section(tt_spec *spec, const cJSON *object, const char *place,
+                         const tt_option *table, void *values, tt_error *error) {
+    return tt_options_read(object, place, &(tt_option_target){table, values}, 1, &spec->arena,
+                           error);
+}
+
+static bool read_input_shape(const cJSON *list, const char *place, tt_shape *shape,
+                             tt_error *error) {
+    for (const cJSON *length = list->child; length; length = length->next, shape->rank++) {
+        if (shape->rank == TT_MAX_RANK - 1)
+            return tt_fail(error, TTRAIN_ERROR_SPEC, "%s.shape: at most %d axes are supported",
+                           place, TT_MAX_RANK - 1);
+        int64_t *dim = &shape->dims[shape->rank];
+        *dim = -1;
+        if (!cJSON_IsNull(length) &&
+            (!tt_json_integer(length, dim) || *dim < 1 || *dim > INT32_MAX))
+            return tt_fail(error, TTRAIN_ERROR_SPEC,
+                           "%s.shape[%d]: expected a whole number above 0, or null to take it from "
+                           "the data, found %s",
+                           place, shape->rank, tt_json_describe(length).text);
+    }
+    return true;
+}
+
+static bool read_spec_inputs(tt_spec *spec, const cJSON *inputs, tt_error *error) {
+    int count = cJSON_GetArraySize(inputs);
+    if (count < 1 || count > TT_MAX_INPUTS)
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "inputs: expected 1 to %d, found %d",
+                       TT_MAX_INPUTS, count);
+    for (const cJSON *input = inputs->child; input; input = input->next) {
+        tt_port *port = &spec->inputs[spec->input_count++];
+        const char *place = tt_arena_print(&spec->arena, error, "inputs.%s", input->string);
+        input_keys keys;
+        if (!place || !read_section(spec, input, place, tt_input_options, &keys, error) ||
+            !read_input_shape(keys.shape, place, &port->shape, error))
+            return false;
+        port->name = input->string;
+        port->dtype = keys.dtype == 0 ? TT_FLOAT32 : TT_INT32;
+    }
+    return true;
+}
+
+static bool read_spec_loss(tt_spec *spec, const cJSON *object, tt_error *error) {
+    tt_suggestion types;
+    if (!tt_read_type(object, "loss", &types, error))
+        return false;
+    for (const tt_loss *const *loss = tt_losses; *loss && !spec->loss; loss++)
+        if (tt_suggestion_offer(&types, (*loss)->type))
+            spec->loss = *loss;
+    if (!spec->loss)
+        return tt_fail_type("loss", "loss", &types, error);
+
+    loss_keys keys;
+    void *options = tt_arena_allocate(&spec->arena, 1, spec->loss->options_size, error);
+    tt_option_target targets[] = {{tt_common_loss_options, &keys}, {spec->loss->options, options}};
+    if (!options ||
+        !tt_options_read(object, "loss", targets, TT_COUNT(targets), &spec->arena, error))
+        return false;
+    spec->loss_options = options;
+    spec->loss_input = spec->output;
+    spec->loss_target = TT_NO_ENTRY;
+    if (keys.input && !tt_spec_find(spec, keys.input, &spec->loss_input, error))
+        return tt_fail_at(error, "loss.input");
+    if (keys.target && !tt_spec_find(spec, keys.target, &spec->loss_target, error))
+        return tt_fail_at(error, "loss.target");
+    return true;
+}
+
+static bool read_train_settings(tt_spec *spec, const cJSON *object, tt_error *error) {
+    if (!read_section(spec, object, "train", tt_train_options, &spec->train, error))
+        return false;
+    if (spec->train.epochs != TT_UNSET && spec->train.steps != TT_UNSET)
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "train: give \"epochs\" or \"steps\", not both");
+    return true;
+}
+
+/* Before anything else, since a newer format may mean anything by its other keys. */
+static bool check_spec_format(const cJSON *document, tt_error *error) {
+    int64_t format;
+    if (!cJSON_IsObject(document))
+        return tt_fail(error, TTRAIN_ERROR_SPEC,
+                       "expected a model spec, which is an object; found %s",
+                       tt_json_describe(document).text);
+    if (tt_json_integer(tt_json_get(document, "format"), &format) && format > TT_SPEC_FORMAT)
+        return tt_fail(error, TTRAIN_ERROR_SPEC,
+                       "format: the spec has format %" PRId64 ", and ttrain " TTRAIN_VERSION
+                       " reads up to %d; it needs a newer ttrain",
+                       format, TT_SPEC_FORMAT);
+    return true;
+}
+
+/* The document with its vars replaced. Blocks stay as written until their arguments are known. */
+static cJSON *substitute_sections(tt_spec *spec, const cJSON *document, tt_error *error) {
+    const cJSON *vars = tt_json_get(document, "vars");
+    tt_bindings bindings = {cJSON_IsObject(vars) ? vars : NULL, NULL};
+    cJSON *sections = cJSON_CreateObject();
+    if (!tt_json_push(spec->expanded, sections, error))
+        return NULL;
+    for (const cJSON *section = document->child; section; section = section->next) {
+        const char *key = section->string;
+        if (tt_is_remark(key))
+            continue;
+        bool as_written = strcmp(key, "blocks") == 0 || strcmp(key, "vars") == 0;
+        cJSON *copy = as_written ? cJSON_Duplicate(section, true)
+                                 : tt_substitute(section, &bindings, key, error);
+        if ((!copy && !as_written) || !tt_json_put(sections, key, copy, error))
+            return NULL;
+    }
+    return sections;
+}
+
+static bool read_spec_sections(tt_spec *spec, const cJSON *document, tt_error *error) {
+    if (!check_spec_format(document, error))
+        return false;
+    const cJSON *root = substitute_sections(spec, document, error);
+    spec_sections sections;
+    if (!root || !read_section(spec, root, "", tt_spec_options, &sections, error))
+        return false;
+    spec->name = sections.name;
+    return read_spec_inputs(spec, sections.inputs, error) &&
+           tt_expand_layers(spec, sections.layers, sections.blocks, sections.vars, error) &&
+           (!sections.loss || read_spec_loss(spec, sections.loss, error)) &&
+           (!sections.optimizer ||
+            tt_optimizer_read(sections.optimizer, &spec->optimizer, &spec->arena, error)) &&
+           read_train_settings(spec, sections.train, error) &&
+           read_section(spec, sections.data, "data", tt_data_options, &spec->data, error);
+}
+
+tt_spec *tt_spec_read(const cJSON *document, const char *file, tt_error *error) {
+    tt_spec *spec = calloc(1, sizeof *spec);
+    if (!spec || !(spec->expanded = cJSON_CreateArray()))
+        (void)tt_fail_memory(error);
+    else if ((spec->file = tt_arena_print(&spec->arena, error, "%s", file)) &&
+             read_spec_sections(spec, document, error))
+        return spec;
+    tt_error_locate(error, "%s", file);
+    tt_spec_free(spec);
+    return NULL;
+}
+
+void tt_spec_free(tt_spec *spec) {
+    if (!spec)
+        return;
+    cJSON_Delete(spec->expanded);
+    tt_arena_free(&spec->arena);
+    free(spec);
+}
