@@ -4,8 +4,12 @@
 #define TT_KERNEL_KERNELS_H
 
 #include "base/error.h"
+#include "kernel/dropout.h"
 #include "kernel/elementwise.h"
 #include "kernel/layout.h"
+#include "kernel/loss.h"
+#include "kernel/math.h"
+#include "kernel/pooling.h"
 #include "kernel/update.h"
 
 typedef struct {
@@ -13,6 +17,10 @@ typedef struct {
     const tt_elementwise_kernels *elementwise;
     const tt_layout_kernels *layout;
     const tt_update_kernels *update;
+    const tt_math_kernels *math;
+    const tt_dropout_kernels *dropout;
+    const tt_loss_kernels *loss;
+    const tt_pooling_kernels *pooling;
 } tt_kernels;
 
 extern const tt_kernels tt_kernels_portable, tt_kernels_avx2, tt_kernels_avx512;

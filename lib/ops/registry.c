@@ -1,8 +1,11 @@
 #include "ops/registry.h"
 
 #include "ops/constant.h"
+#include "ops/dropout.h"
 #include "ops/elementwise.h"
 #include "ops/layout.h"
+#include "ops/loss.h"
+#include "ops/pooling.h"
 #include "ops/update.h"
 
 const tt_op *const tt_ops[] = {
@@ -19,5 +22,17 @@ const tt_op *const tt_ops[] = {
     &tt_op_sgd,
     &tt_op_adam,
     &tt_op_increment,
+    /* dropout */
+    &tt_op_dropout,
+    /* loss */
+    &tt_op_cross_entropy,
+    &tt_op_cross_entropy_backward,
+    &tt_op_mse,
+    &tt_op_mse_backward,
+    /* pooling */
+    &tt_op_max_pool,
+    &tt_op_max_pool_backward,
+    &tt_op_average_pool,
+    &tt_op_average_pool_backward,
     NULL,
 };

@@ -3,9 +3,13 @@
 #include "kernel/body/vector.inc"
 
 #include "kernel/body/epilogue.inc"
+#include "kernel/body/math.inc"
 
+#include "kernel/body/dropout.inc"
 #include "kernel/body/elementwise.inc"
 #include "kernel/body/layout.inc"
+#include "kernel/body/loss.inc"
+#include "kernel/body/pooling.inc"
 #include "kernel/body/update.inc"
 
 const tt_kernels TT_ISA(tt_kernels) = {
@@ -13,4 +17,8 @@ const tt_kernels TT_ISA(tt_kernels) = {
     .elementwise = &TT_ISA(elementwise_kernels),
     .layout = &TT_ISA(layout_kernels),
     .update = &TT_ISA(update_kernels),
+    .math = &TT_ISA(math_kernels),
+    .dropout = &TT_ISA(dropout_kernels),
+    .loss = &TT_ISA(loss_kernels),
+    .pooling = &TT_ISA(pooling_kernels),
 };

@@ -1,0 +1,51 @@
+#include "ops/dropout.h"
+
+#include "base/random.h"
+#include "ops/elementwise.h"
+
+/* The kernel counts in 32 bits, so each stretch of this many positions has a key of its own. */
+#define DROPOUT_STRETCH ((uint64_t)1 << 16)
+
+static void dropout_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const tt_call *call = context;
+    const tt_dropout *dropout = call->attributes;
+    const tt_shape *shape = &call->node->outputs[0]->shape;
+    uint64_t start = (uint64_t)call->step->first_row * tt_shape_span(shape, 1, shape->rank);
+    uint64_t key = tt_random_bits(call->step->random_key, dropout->key);
+    tt_dropout_mask mask = {
+        .probability = (float)dropout->probability,
+        .scale = dropout->probability < 1 ? (float)(1 / (1 - dropout->probability)) : 0,
+    };
+    while (first < end) {
+        mask.key = tt_random_bits(key, (start + first) / DROPOUT_STRETCH);
+        mask.counter = (uint32_t)((start + first) % DROPOUT_STRETCH);
+        size_t count = TT_MIN(end - first, (size_t)(DROPOUT_STRETCH - mask.counter));
+        tt_epilogue epilogue = tt_epilogue_from(&call->epilogue, first);
+        call->compute->kernels->dropout->apply((float *)call->outputs[0] + first,
+                                               (const float *)call->inputs[0] + first, &mask,
+                                               &epilogue, count);
+        first += count;
+    }
+}
+
+static void dropout_run(const tt_call *call) {
+    tt_parallel_for(call->compute->pool, tt_value_elements(call->node->outputs[0]),
+                    TT_ELEMENTWISE_BLOCK, dropout_task, call);
+}
+
+static void dropout_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
+                             tt_value **of_inputs) {
+    of_inputs[0] = TT_APPLY(graph, &tt_op_dropout, node->attributes, of_outputs[0]);
+}
+
+const tt_op tt_op_dropout = {
+    .name = "dropout",
+    .attributes_size = sizeof(tt_dropout),
+    .output_count = 1,
+    .infer = tt_infer_like_input,
+    .run = dropout_run,
+    .gradient = TT_TRAINING(dropout_gradient),
+    .takes_epilogue = true,
+    .overwrites = 1U << 0,
+};
