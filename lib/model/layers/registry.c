@@ -2,14 +2,16 @@
 #include "model/layers/layers.h"
 
 const tt_option tt_inplace_option[] = {
-    {.name = "inplace",
-     .type = TT_OPTION_FLAG,
-     .fallback = "false",
-     .help = "Has no effect: memory is reused wherever that is safe."},
+    {.name = "inplace", .type = TT_OPTION_FLAG, .fallback = "false", .help = TT_INPLACE_HELP},
     {0},
 };
 
 const tt_layer *const tt_layers[] = {
+    /* pooling */
+    &tt_layer_max_pool2d,
+    &tt_layer_avg_pool2d,
+    /* dropout */
+    &tt_layer_dropout,
     /* activations */
     &tt_layer_relu,
     /* arithmetic */
@@ -20,5 +22,7 @@ const tt_layer *const tt_layers[] = {
 };
 
 const tt_loss *const tt_losses[] = {
+    &tt_loss_cross_entropy,
+    &tt_loss_mse,
     NULL,
 };
