@@ -1,8 +1,32 @@
 #include "compute/compute.h"
 
+#include "base/suggest.h"
+#include "compute/blas.h"
 #include "thread/cores.h"
 
 #include <string.h>
+
+static bool open_gemm_back_end(tt_compute *compute, const char *gemm, tt_error *error) {
+    if (!gemm) {
+        /* OpenBLAS beats the portable kernels, but a run does not fail for want of it. */
+        tt_error ignored;
+        if (tt_kernels_usable(0) == &tt_kernels_portable)
+            compute->blas = tt_blas_open(compute->threads, &ignored);
+        return true;
+    }
+    if (strcmp(gemm, "native") == 0)
+        return true;
+    if (strcmp(gemm, "openblas") == 0) {
+        compute->blas = tt_blas_open(compute->threads, error);
+        return compute->blas != NULL;
+    }
+    tt_suggestion suggestion = {.typed = gemm};
+    tt_suggestion_offer(&suggestion, "native");
+    tt_suggestion_offer(&suggestion, "openblas");
+    tt_error_set(error, TTRAIN_ERROR_USAGE, "unknown matrix back end \"%s\"", gemm);
+    tt_suggestion_append(&suggestion, error);
+    return false;
+}
 
 bool tt_compute_open(tt_compute *compute, int threads, const char *isa, const char *gemm,
                      tt_error *error) {
@@ -10,14 +34,16 @@ bool tt_compute_open(tt_compute *compute, int threads, const char *isa, const ch
     if (threads < 0 || threads > TT_MAX_THREADS)
         return tt_fail(error, TTRAIN_ERROR_USAGE, "expected 1 to %d threads, found %d",
                        TT_MAX_THREADS, threads);
-    if (gemm && strcmp(gemm, "native") != 0)
-        return tt_fail(error, TTRAIN_ERROR_USAGE, "unknown matrix back end \"%s\"", gemm);
     compute->kernels = tt_kernels_find(isa, error);
     compute->pool = compute->kernels ? tt_pool_create(compute->threads, error) : NULL;
-    return compute->pool != NULL;
+    if (compute->pool && open_gemm_back_end(compute, gemm, error))
+        return true;
+    tt_compute_close(compute);
+    return false;
 }
 
 void tt_compute_close(tt_compute *compute) {
     tt_pool_free(compute->pool);
+    tt_blas_close(compute->blas);
     *compute = (tt_compute){0};
 }

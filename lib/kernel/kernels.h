@@ -11,6 +11,7 @@
 #include "kernel/math.h"
 #include "kernel/pooling.h"
 #include "kernel/update.h"
+#include "kernel/product.h"
 
 typedef struct {
     const char *isa;
@@ -21,6 +22,7 @@ typedef struct {
     const tt_dropout_kernels *dropout;
     const tt_loss_kernels *loss;
     const tt_pooling_kernels *pooling;
+    const tt_product_kernels *product;
 } tt_kernels;
 
 extern const tt_kernels tt_kernels_portable, tt_kernels_avx2, tt_kernels_avx512;

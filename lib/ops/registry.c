@@ -7,6 +7,8 @@
 #include "ops/loss.h"
 #include "ops/pooling.h"
 #include "ops/update.h"
+#include "ops/conv.h"
+#include "ops/linear.h"
 
 const tt_op *const tt_ops[] = {
     /* elementwise */
@@ -34,5 +36,14 @@ const tt_op *const tt_ops[] = {
     &tt_op_max_pool_backward,
     &tt_op_average_pool,
     &tt_op_average_pool_backward,
+    /* linear */
+    &tt_op_linear,
+    &tt_op_linear_input_gradient,
+    &tt_op_linear_weight_gradient,
+    &tt_op_bias_gradient,
+    /* conv */
+    &tt_op_conv,
+    &tt_op_conv_input_gradient,
+    &tt_op_conv_weight_gradient,
     NULL,
 };

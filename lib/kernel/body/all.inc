@@ -11,6 +11,7 @@
 #include "kernel/body/loss.inc"
 #include "kernel/body/pooling.inc"
 #include "kernel/body/update.inc"
+#include "kernel/body/product.inc"
 
 const tt_kernels TT_ISA(tt_kernels) = {
     .isa = TT_ISA_NAME,
@@ -21,4 +22,5 @@ const tt_kernels TT_ISA(tt_kernels) = {
     .dropout = &TT_ISA(dropout_kernels),
     .loss = &TT_ISA(loss_kernels),
     .pooling = &TT_ISA(pooling_kernels),
+    .product = &TT_ISA(product_kernels),
 };

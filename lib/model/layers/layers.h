@@ -18,6 +18,10 @@ extern const tt_layer tt_layer_dropout;
 extern const tt_loss tt_loss_cross_entropy, tt_loss_mse;
 /* pooling.c */
 extern const tt_layer tt_layer_max_pool2d, tt_layer_avg_pool2d;
+/* conv.c */
+extern const tt_layer tt_layer_conv2d;
+/* linear.c */
+extern const tt_layer tt_layer_linear;
 /* reshape.c */
 extern const tt_layer tt_layer_flatten;
 

@@ -12,6 +12,9 @@ const tt_layer *const tt_layers[] = {
     &tt_layer_avg_pool2d,
     /* dropout */
     &tt_layer_dropout,
+    /* products */
+    &tt_layer_linear,
+    &tt_layer_conv2d,
     /* activations */
     &tt_layer_relu,
     /* arithmetic */

@@ -1,0 +1,147 @@
+/* The weight gradient: dweight[(tap, channel), column] is a sum over all windows. Each chunk is one
+ * chain, a part adds up its chunks in order, and the parts are summed at the end. The shape alone
+ * fixes chunks and parts; threads share out the parts, and within one the rows of the weight. */
+#include "compute/conv.h"
+
+#include "base/size.h"
+#include "compute/conv_windows.h"
+#include "compute/gemm.h"
+
+#include <string.h>
+
+enum {
+    WEIGHT_CHUNK_WINDOWS = 256,
+    WEIGHT_MOST_PARTS = 16,
+    WEIGHT_PARTS_FLOATS = 1 << 17, /* for all parts together */
+    WEIGHT_ROW_MULTIPLE = 24       /* of every tile's height */
+};
+
+typedef struct {
+    const tt_compute *compute;
+    const tt_conv *conv;
+    const float *x, *dy;
+    tt_grid grid;
+    size_t channels, rows, columns; /* of one group's product */
+    size_t parts, slices, slice_rows;
+
+    float *sums; /* [parts, rows, out_channels] */
+    size_t *row_offsets, *line_offsets;
+    float *workers;
+    size_t panel_floats, worker_floats;
+} weight_job;
+
+/* One group's product on one chunk, with B still to be set. A panel of dy stays in the first cache
+ * while the rows go by. */
+static void weight_group(const weight_job *job, tt_product product, const float *dy, float *panel,
+                         float *dense) {
+    const tt_product_kernels *kernels = job->compute->kernels->product;
+    size_t width = kernels->panel_width, dy_step = job->conv->out_channels;
+    size_t block = job->compute->blas ? job->columns : width;
+    const tt_sums c = product.c;
+    for (size_t column = 0; column < job->columns; column += block) {
+        product.columns = TT_MIN(block, job->columns - column);
+        product.b = (tt_panels){dy + column, dy_step, width};
+        product.c = tt_sums_from(&c, 0, column);
+        bool worth_packing = dy_step > width && product.rows > WEIGHT_ROW_MULTIPLE;
+        if (!job->compute->blas && (worth_packing || product.columns % kernels->lanes != 0)) {
+            kernels->pack(panel, width, width, (tt_matrix){dy + column, dy_step, 1},
+                          product.segments * product.depth, product.columns);
+            product.b = (tt_panels){panel, width, width};
+        }
+        tt_windows_multiply(job->compute, &product, dense);
+    }
+}
+
+static void weight_task(const void *context, size_t index, size_t end, int worker) {
+    (void)end;
+    const weight_job *job = context;
+    const tt_grid *grid = &job->grid;
+    size_t part = index / job->slices, row = index % job->slices * job->slice_rows;
+    size_t outputs = job->conv->out_channels;
+    float *panel = job->workers + (size_t)worker * job->worker_floats;
+    float *copy = panel + job->panel_floats;
+    float *sums = job->sums + (part * job->rows + row) * outputs;
+
+    size_t each = grid->chunks / job->parts, extra = grid->chunks % job->parts;
+    size_t first = part * each + TT_MIN(part, extra);
+    for (size_t i = 0; i < each + (part < extra); i++) {
+        tt_chunk chunk = tt_grid_chunk(grid, first + i);
+        const float *windows = tt_grid_load(grid, &chunk, job->x, copy);
+        const float *dy =
+            job->dy + (chunk.image * grid->y.windows + chunk.line) * grid->x.windows * outputs;
+        for (size_t group = 0; group < job->conv->groups; group++) {
+            tt_product product = {
+                .rows = TT_MIN(job->slice_rows, job->rows - row),
+                .segments = chunk.images * chunk.lines,
+                .depth = grid->x.windows,
+                .a = {.data = windows + group * job->channels,
+                      .row.table = job->row_offsets + row,
+                      .segment.table = job->line_offsets,
+                      .step = grid->x.stride * grid->channels},
+                .c = {.data = sums + group * job->columns,
+                      .row.step = outputs,
+                      .mode = i == 0 ? TT_SUM_REPLACES : TT_SUM_ADDS},
+            };
+            weight_group(job, product, dy + group * job->columns, panel, copy + grid->copy_floats);
+        }
+    }
+}
+
+static weight_job weight_plan(const tt_compute *compute, const tt_conv *conv, tt_carver *carver) {
+    weight_job job = {.compute = compute, .conv = conv, .grid = tt_grid_of_conv(conv), .parts = 1};
+    const tt_grid *grid = &job.grid;
+    tt_grid_cut(&job.grid, WEIGHT_CHUNK_WINDOWS);
+    job.channels = conv->in_channels / conv->groups;
+    job.columns = conv->out_channels / conv->groups;
+    job.rows = conv->y.kernel * conv->x.kernel * job.channels;
+
+    size_t floats = job.rows * conv->out_channels, threads = (size_t)compute->threads;
+    size_t most = TT_MIN(TT_MIN(WEIGHT_PARTS_FLOATS / floats, grid->chunks), WEIGHT_MOST_PARTS);
+    while (2 * job.parts <= most)
+        job.parts *= 2;
+    size_t slices = threads == 1 ? 1 : tt_divide_up(2 * threads, job.parts);
+    job.slice_rows = tt_round_up(tt_divide_up(job.rows, slices), WEIGHT_ROW_MULTIPLE);
+    job.slices = tt_divide_up(job.rows, job.slice_rows);
+
+    size_t lines = grid->chunk_images * grid->chunk_lines, windows = lines * grid->x.windows;
+    size_t dense = tt_windows_dense_floats(compute, job.slice_rows, job.columns, windows);
+    job.panel_floats = windows * compute->kernels->product->panel_width;
+    job.worker_floats =
+        tt_round_up(job.panel_floats + grid->copy_floats + dense, TT_ALIGNMENT / sizeof(float));
+    job.sums = tt_carve(carver, job.parts > 1 ? job.parts * floats : 0, sizeof(float));
+    job.row_offsets = tt_carve(carver, job.rows, sizeof(size_t));
+    job.line_offsets = tt_carve(carver, lines, sizeof(size_t));
+    job.workers = tt_carve(carver, job.worker_floats, threads * sizeof(float));
+    return job;
+}
+
+size_t tt_conv_weight_gradient_scratch(const tt_compute *compute, const tt_conv *conv) {
+    tt_carver carver = {0};
+    weight_plan(compute, conv, &carver);
+    return carver.used;
+}
+
+void tt_conv_weight_gradient(const tt_compute *compute, const tt_conv *conv, float *dweight,
+                             const float *x, const float *dy, void *scratch) {
+    weight_job job = weight_plan(compute, conv, &(tt_carver){.base = scratch});
+    size_t floats = job.rows * conv->out_channels;
+    if (conv->images == 0) {
+        memset(dweight, 0, floats * sizeof *dweight);
+        return;
+    }
+    job.x = x;
+    job.dy = dy;
+    if (job.parts == 1)
+        job.sums = dweight;
+    for (size_t tap = 0; tap < conv->y.kernel * conv->x.kernel; tap++) {
+        size_t offset = tt_grid_tap_offset(&job.grid, tap);
+        for (size_t channel = 0; channel < job.channels; channel++)
+            job.row_offsets[tap * job.channels + channel] = offset + channel;
+    }
+    for (size_t line = 0; line < job.grid.chunk_images * job.grid.chunk_lines; line++)
+        job.line_offsets[line] = tt_grid_line_offset(&job.grid, line);
+
+    tt_parallel_for(compute->pool, job.parts * job.slices, 1, weight_task, &job);
+    if (job.parts > 1) /* so few rows need no scratch */
+        tt_sum_rows(compute, dweight, job.sums, job.parts, floats, NULL);
+}

@@ -1,0 +1,300 @@
+#include "compute/gemm.h"
+
+#include "base/size.h"
+#include "compute/blas.h"
+
+enum {
+    /* A packed block of B is at most this square, which leaves room in a 512 KiB second cache. */
+    GEMM_BLOCK = 256,
+    GEMM_WIDEST_PANEL = 64,
+    /* Multiply-adds that are worth waking a thread for, and that make a task long enough to cut
+     * further, for balance between unequal cores. */
+    GEMM_SMALL_TASK = 1 << 17,
+    GEMM_LARGE_TASK = 1 << 24,
+    /* A thin product does little with each element that it moves, so it counts as this thick. */
+    GEMM_LEAST_THICKNESS = 4,
+    SUM_ROWS_MOST_PARTS = 16
+};
+
+typedef enum { GEMM_TILES, GEMM_SWAPPED, GEMM_ROWS, GEMM_DOTS, GEMM_BLAS } gemm_method;
+
+/* C is cut into blocks, one for each task. With GEMM_SWAPPED, the blocks are those of the
+ * transposed product B' A', which the lengths and operands here then describe. */
+typedef struct {
+    const tt_compute *compute;
+    const tt_product_kernels *kernels;
+    gemm_method method;
+    size_t m, n, k;
+    tt_matrix a, b;
+    const float *packed_b;
+    tt_sums c;
+    size_t block_rows, block_columns, row_blocks;
+    float *scratch;
+    size_t worker_floats;
+} gemm_job;
+
+typedef struct {
+    size_t row, rows, column, columns;
+} gemm_block;
+
+/* The length of each of the fewest equal pieces, of at most `most`, that make up `length`. */
+static size_t gemm_even_piece(size_t length, size_t most) {
+    return length > most ? tt_divide_up(length, tt_divide_up(length, most)) : length;
+}
+
+/* Each worker has two areas of this many floats: for packing, and for a swapped block's sums. */
+static size_t gemm_area(size_t m, size_t n, size_t k) {
+    size_t width = tt_round_up(TT_MIN(TT_MAX(m, n), GEMM_BLOCK), GEMM_WIDEST_PANEL);
+    return width * TT_MIN(TT_MAX(k, TT_MIN(m, n)), GEMM_BLOCK);
+}
+
+static size_t gemm_worker_floats(size_t m, size_t n, size_t k) {
+    return 2 * gemm_area(m, n, k);
+}
+
+size_t tt_gemm_scratch(const tt_compute *compute, size_t m, size_t n, size_t k) {
+    return (size_t)compute->threads * gemm_worker_floats(m, n, k) * sizeof(float);
+}
+
+/* Rows `first` on of the block's columns of B, in a form that the job's kernel can read. */
+static tt_panels gemm_panels(const gemm_job *job, const gemm_block *block, size_t first,
+                             size_t depth, float *area) {
+    size_t width = job->kernels->panel_width;
+    if (job->packed_b)
+        return (tt_panels){job->packed_b + block->column * job->k + first * width, width,
+                           width * job->k};
+    /* Packing pays when several tiles read the copy, and the original is spread out. */
+    tt_matrix b = tt_matrix_from(job->b, first, block->column);
+    bool readable = b.column_step == 1 && block->columns % job->kernels->lanes == 0;
+    if (job->method == GEMM_ROWS || (readable && (block->rows <= 8 || b.row_step <= width)))
+        return (tt_panels){b.data, b.row_step, width};
+    job->kernels->pack(area, width, width * depth, b, depth, block->columns);
+    return (tt_panels){area, width, width * depth};
+}
+
+/* Computes a block into `c`, a stretch of k at a time. */
+static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c, float *area) {
+    bool is_long = job->k > TT_GEMM_LONGEST_CHAIN;
+    size_t stretch = is_long ? TT_GEMM_SHORT_CHAIN : gemm_even_piece(job->k, GEMM_BLOCK), first = 0;
+    do {
+        size_t depth = TT_MIN(stretch, job->k - first);
+        tt_product product = {
+            .rows = block->rows,
+            .columns = block->columns,
+            .segments = 1,
+            .depth = depth,
+            .a = {.data = tt_matrix_from(job->a, block->row, first).data,
+                  .row.step = job->a.row_step,
+                  .step = job->a.column_step},
+            .b = gemm_panels(job, block, first, depth, area),
+            .c = tt_sums_stretch(&c, first == 0, first + depth == job->k,
+                                 is_long ? TT_SUM_ADDS : TT_SUM_CONTINUES),
+        };
+        (job->method == GEMM_ROWS ? job->kernels->multiply_rows : job->kernels->multiply)(&product);
+        first += depth;
+    } while (first < job->k);
+}
+
+static void gemm_swapped(const gemm_job *job, const gemm_block *block, float *area) {
+    const tt_product_kernels *kernels = job->kernels;
+    float *sums = area + job->worker_floats / 2;
+    gemm_chains(job, block, (tt_sums){.data = sums, .row.step = block->columns}, area);
+
+    size_t step = tt_round_up(block->rows, kernels->lanes);
+    kernels->pack(area, step, kernels->panel_width, (tt_matrix){sums, 1, block->columns},
+                  block->columns, block->rows);
+    for (size_t i = 0; i < block->columns; i++)
+        kernels->deliver(&job->c, block->column + i, block->row, area + i * step, block->rows);
+}
+
+static void gemm_dots(const gemm_job *job, const gemm_block *block, tt_sums c) {
+    float sums[16]; /* so few rows of B stay in cache for the next row of A */
+    if (c.mode == TT_SUM_CONTINUES)
+        c.mode = TT_SUM_ADDS;
+    for (size_t n = 0; n < block->columns; n += TT_COUNT(sums)) {
+        size_t count = TT_MIN(TT_COUNT(sums), block->columns - n);
+        const float *b = tt_matrix_from(job->b, 0, block->column + n).data;
+        for (size_t m = 0; m < block->rows; m++) {
+            const float *a = tt_matrix_from(job->a, block->row + m, 0).data;
+            job->kernels->dot(sums, a, b, job->b.column_step, count, job->k);
+            job->kernels->deliver(&c, m, n, sums, count);
+        }
+    }
+}
+
+static void gemm_on_blas(const gemm_job *job, const gemm_block *block, tt_sums c) {
+    tt_blas_multiply(job->compute->blas, block->rows, block->columns, job->k,
+                     tt_matrix_from(job->a, block->row, 0),
+                     tt_matrix_from(job->b, 0, block->column), c.data, c.row.step,
+                     c.mode == TT_SUM_CONTINUES);
+    if (c.bias || !tt_epilogue_is_empty(&c.epilogue))
+        for (size_t m = 0; m < block->rows; m++)
+            job->kernels->deliver(&c, m, 0, c.data + m * c.row.step, block->columns);
+}
+
+static void gemm_task(const void *context, size_t index, size_t end, int worker) {
+    (void)end;
+    const gemm_job *job = context;
+    gemm_block block = {.row = index % job->row_blocks * job->block_rows,
+                        .column = index / job->row_blocks * job->block_columns};
+    block.rows = TT_MIN(job->block_rows, job->m - block.row);
+    block.columns = TT_MIN(job->block_columns, job->n - block.column);
+    float *area = job->scratch + (size_t)worker * job->worker_floats;
+    if (job->method == GEMM_SWAPPED) {
+        gemm_swapped(job, &block, area);
+        return;
+    }
+    tt_sums c = tt_sums_from(&job->c, block.row * job->c.row.step, block.column);
+    if (job->method == GEMM_DOTS)
+        gemm_dots(job, &block, c);
+    else if (job->method == GEMM_BLAS)
+        gemm_on_blas(job, &block, c);
+    else
+        gemm_chains(job, &block, c, area);
+}
+
+/* Roughly the cycles for each k of an [m, n] product in tiles, packing B `packings` times. */
+static double gemm_cost(const tt_product_kernels *kernels, size_t m, size_t n, tt_matrix b,
+                        size_t packings) {
+    double registers = (double)tt_divide_up(n, kernels->lanes);
+    return registers * ((double)tt_round_up(m, 2) / 2 + (double)packings * (b.column_step == 1 ? 1.5 : 4));
+}
+
+/* Only GEMM_DOTS and GEMM_BLAS round differently, so the rest may depend on the kernels. */
+static gemm_method gemm_choose(const tt_compute *compute, const tt_gemm_problem *p) {
+    if (compute->blas && tt_blas_takes(p->a, p->m, p->k) && tt_blas_takes(p->b, p->k, p->n) &&
+        tt_blas_takes((tt_matrix){p->c, p->c_step, 1}, p->m, p->n))
+        return GEMM_BLAS;
+    if (p->packed_b)
+        return GEMM_TILES;
+    if (p->m <= TT_GEMM_DOT_ROWS && p->a.column_step == 1 && p->b.row_step == 1)
+        return GEMM_DOTS;
+    if (p->b.column_step == 1 && (p->m <= 2 || p->k <= 2))
+        return GEMM_ROWS;
+    if (p->accumulate || p->k == 0)
+        return GEMM_TILES;
+    /* Swapping packs A in place of B, and pays for that by transposing C. */
+    const tt_product_kernels *kernels = compute->kernels->product;
+    double straight = gemm_cost(kernels, p->m, p->n, p->b, 1);
+    double swapped = gemm_cost(kernels, p->n, p->m, tt_matrix_transposed(p->a),
+                               tt_divide_up(p->n, GEMM_BLOCK));
+    double transposing = 7 * (double)p->m * (double)tt_divide_up(p->n, kernels->lanes);
+    return (straight - swapped) * (double)p->k > transposing ? GEMM_SWAPPED : GEMM_TILES;
+}
+
+/* Sets the size of the blocks, and returns their number. */
+static size_t gemm_cut(gemm_job *job) {
+    size_t threads = (size_t)job->compute->threads, width = job->kernels->panel_width;
+    double work = (double)TT_MAX(job->m, GEMM_LEAST_THICKNESS) * (double)job->n *
+                  (double)TT_MAX(job->k, GEMM_LEAST_THICKNESS);
+    size_t wanted = (size_t)TT_MIN(work / GEMM_SMALL_TASK, (double)threads);
+    if (threads > 1 && job->method != GEMM_BLAS)
+        wanted *= (size_t)TT_MAX(1, TT_MIN(work / GEMM_LARGE_TASK / (double)threads, 4));
+
+    bool packs = job->method == GEMM_TILES || job->method == GEMM_SWAPPED;
+    size_t panels = tt_divide_up(job->n, width);
+    size_t across = packs ? tt_divide_up(job->n, GEMM_BLOCK) : 1;
+    size_t down = job->method == GEMM_SWAPPED ? tt_divide_up(job->m, GEMM_BLOCK) : 1;
+    /* Cuts the longer side, until every thread gets as many blocks or they all get plenty. */
+    while (wanted > 1 &&
+           (across * down < wanted || (across * down % wanted && across * down < 4 * threads))) {
+        if (across < panels && job->n / across >= job->m / down)
+            across++;
+        else if (down < job->m / TT_GEMM_DOT_ROWS)
+            down++;
+        else
+            break;
+    }
+    job->block_columns = tt_divide_up(panels, across) * width;
+    job->block_rows = tt_round_up(tt_divide_up(job->m, down), 2);
+    job->row_blocks = tt_divide_up(job->m, job->block_rows);
+    return job->row_blocks * tt_divide_up(job->n, job->block_columns);
+}
+
+void tt_gemm(const tt_compute *compute, const tt_gemm_problem *problem, void *scratch) {
+    const tt_gemm_problem *p = problem;
+    if (p->m == 0 || p->n == 0)
+        return;
+    gemm_method method = gemm_choose(compute, p);
+    bool swaps = method == GEMM_SWAPPED;
+    gemm_job job = {
+        .compute = compute,
+        .kernels = compute->kernels->product,
+        .method = method,
+        .m = swaps ? p->n : p->m,
+        .n = swaps ? p->m : p->n,
+        .k = p->k,
+        .a = swaps ? tt_matrix_transposed(p->b) : p->a,
+        .b = swaps ? tt_matrix_transposed(p->a) : p->b,
+        .packed_b = p->packed_b,
+        .c = {p->c, {.step = p->c_step}, p->accumulate ? TT_SUM_CONTINUES : TT_SUM_REPLACES, p->bias, p->epilogue},
+        .scratch = scratch,
+        .worker_floats = gemm_worker_floats(p->m, p->n, p->k),
+    };
+    tt_parallel_for(compute->pool, gemm_cut(&job), 1, gemm_task, &job);
+}
+
+size_t tt_gemm_packed_size(const tt_compute *compute, size_t k, size_t n) {
+    size_t floats = k * tt_round_up(n, compute->kernels->product->panel_width);
+    return tt_round_up(floats * sizeof(float), TT_ALIGNMENT);
+}
+
+void tt_gemm_pack(const tt_compute *compute, tt_matrix b, size_t k, size_t n, float *packed) {
+    const tt_product_kernels *kernels = compute->kernels->product;
+    kernels->pack(packed, kernels->panel_width, kernels->panel_width * k, b, k, n);
+}
+
+typedef struct {
+    const tt_compute *compute;
+    const float *x;
+    size_t part_rows, columns;
+    float *parts;
+} sum_rows_job;
+
+/* A row of ones times x. Its step of 0 keeps it from BLAS, and it needs no scratch. */
+static void sum_rows_as_product(const tt_compute *compute, float *sums, const float *x, size_t rows,
+                                size_t columns) {
+    static const float one = 1;
+    float unused;
+    gemm_job job = {.compute = compute,
+                    .kernels = compute->kernels->product,
+                    .method = GEMM_ROWS,
+                    .m = 1,
+                    .n = columns,
+                    .k = rows,
+                    .a = {.data = &one},
+                    .b = {x, columns, 1},
+                    .c.data = sums,
+                    .scratch = &unused};
+    if (columns > 0)
+        tt_parallel_for(compute->pool, gemm_cut(&job), 1, gemm_task, &job);
+}
+
+static void sum_rows_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const sum_rows_job *job = context;
+    tt_compute serial = tt_compute_serial(job->compute);
+    sum_rows_as_product(&serial, job->parts + first / job->part_rows * job->columns,
+                        job->x + first * job->columns, end - first, job->columns);
+}
+
+/* A tall matrix is summed in parts first, since threads can share its rows but not its columns. */
+static size_t sum_rows_parts(size_t rows) {
+    return TT_MIN(rows / (2 * (size_t)TT_GEMM_SHORT_CHAIN), SUM_ROWS_MOST_PARTS);
+}
+
+size_t tt_sum_rows_scratch(size_t rows, size_t columns) {
+    return tt_round_up(sum_rows_parts(rows) * columns * sizeof(float), TT_ALIGNMENT);
+}
+
+void tt_sum_rows(const tt_compute *compute, float *sums, const float *x, size_t rows,
+                 size_t columns, void *scratch) {
+    size_t parts = sum_rows_parts(rows);
+    if (parts > 1) {
+        sum_rows_job job = {compute, x, tt_divide_up(rows, parts), columns, scratch};
+        tt_parallel_for(compute->pool, rows, job.part_rows, sum_rows_task, &job);
+        x = scratch;
+        rows = parts;
+    }
+    sum_rows_as_product(compute, sums, x, rows, columns);
+}
