@@ -229,7 +229,7 @@ static node_result check_node(const op_context *context, const tt_node *node, vo
          absent = (absent - 1) & op->optional_outputs)
         expect_trial(context, node, data,
                      &(node_trial){"without optional outputs", 1, .absent = absent}, &plain);
-    if (op->takes_epilogue)
+    if (op->takes_epilogue && plain.outputs[0])
         check_epilogues(context, node, data, &plain);
     return plain;
 }
