@@ -2,6 +2,7 @@
 #ifndef TT_FORMAT_ARRAY_H
 #define TT_FORMAT_ARRAY_H
 
+#include "base/error.h"
 #include "base/shape.h"
 
 typedef struct {
@@ -12,12 +13,13 @@ typedef struct {
     bool column_major; /* NumPy's Fortran order */
 } tt_array;
 
-size_t tt_array_bytes(const tt_array *array);
-
 /* Converts `count` elements from element `first` on, counted in row-major order, to `dtype`.
  * Floats round to nearest, ties to even. Towards an integer type, fractions are dropped, what does
  * not fit becomes the nearest value that does, and NaN becomes 0. */
 void tt_array_read(const tt_array *array, size_t first, size_t count, tt_dtype dtype, void *to);
+
+/* Sets `data`, if the array takes exactly `size` bytes. A fault is TTRAIN_ERROR_DATA. */
+bool tt_array_attach(tt_array *array, const uint8_t *data, size_t size, tt_error *error);
 
 bool tt_dtype_is_float(tt_dtype dtype);
 

@@ -47,6 +47,7 @@ tt_checkpoint *tt_checkpoint_adopt(tt_file *file, const char *path, tt_error *er
 void tt_checkpoint_close(tt_checkpoint *checkpoint);
 
 /* Borrowed. */
+const char *tt_checkpoint_path(const tt_checkpoint *checkpoint);
 const cJSON *tt_checkpoint_manifest(const tt_checkpoint *checkpoint);
 
 bool tt_checkpoint_has(const tt_checkpoint *checkpoint, const char *member);

@@ -31,6 +31,9 @@ FILE *tt_replacement_stream(tt_replacement *replacement);
 bool tt_replacement_commit(tt_replacement *replacement, tt_error *error);
 void tt_replacement_abandon(tt_replacement *replacement);
 
+/* Commits if all was `written`, and else abandons and leaves the error as it is. */
+bool tt_replacement_finish(tt_replacement *replacement, bool written, tt_error *error);
+
 /* All of the above for bytes that are in memory. */
 bool tt_replace_file(const char *path, const void *bytes, size_t size, tt_error *error);
 

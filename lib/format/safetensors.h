@@ -10,18 +10,18 @@
 typedef struct {
     const char *name;
     tt_array array;
-} tt_tensor;
+} tt_named_array;
 
 /* Owns the list and the names, and borrows the elements. Zeroed, it is empty. */
 typedef struct {
     tt_arena arena;
-    tt_tensor *tensors; /* sorted by name */
+    tt_named_array *tensors; /* sorted by name */
     size_t count;
 } tt_safetensors;
 
 /* A fault is TTRAIN_ERROR_CHECKPOINT, and the caller adds the file's name. */
 bool tt_safetensors_parse(tt_bytes bytes, tt_safetensors *file, tt_error *error);
-const tt_tensor *tt_safetensors_find(const tt_safetensors *file, const char *name);
+const tt_named_array *tt_safetensors_find(const tt_safetensors *file, const char *name);
 void tt_safetensors_free(tt_safetensors *file);
 
 /* Which of a store's states a file holds. */

@@ -1,0 +1,54 @@
+/* ZIP archives, through minizip: the container of .npz files and checkpoints. */
+#ifndef TT_FORMAT_ZIP_H
+#define TT_FORMAT_ZIP_H
+
+#include "base/arena.h"
+#include "format/file.h"
+#include "format/replace.h"
+
+#include <minizip/unzip.h>
+
+typedef struct {
+    const char *name;
+    bool packed; /* by both its method and its sizes, since either may be damaged */
+    unz64_file_pos position;
+    tt_bytes bytes; /* once it has been read */
+} tt_zip_member;
+
+/* Borrows the archive's bytes and owns the rest. It must not move while open. Zeroed, it is closed.
+ * The caller adds the file's name to messages. */
+typedef struct {
+    tt_arena arena;
+    tt_bytes bytes;
+    uint64_t cursor;
+    ttrain_status fault; /* the status of damage */
+    unzFile handle;
+    tt_zip_member *members;
+    size_t count;
+} tt_zip;
+
+/* Close it even if this fails. */
+bool tt_zip_open(tt_zip *zip, tt_bytes bytes, ttrain_status fault, tt_error *error);
+void tt_zip_close(tt_zip *zip);
+
+tt_zip_member *tt_zip_find(const tt_zip *zip, const char *name);
+
+/* Sets the member's `bytes`, having checked its CRC. A stored member is used where it lies, and a
+ * compressed one is unpacked into memory, once. */
+bool tt_zip_read(tt_zip *zip, tt_zip_member *member, tt_error *error);
+
+/* Whether torch.save or TorchScript wrote it. */
+bool tt_zip_is_pytorch(const tt_zip *zip);
+
+/* A member to be written: `produce` sends its bytes to the sink. */
+typedef struct {
+    const char *name;
+    bool (*produce)(tt_sink sink, const void *source, tt_error *error);
+    const void *source;
+    bool large; /* it may reach 4 GiB */
+} tt_zip_entry;
+
+/* Replaces the file at `path` atomically. Members are stored, and carry no time. */
+bool tt_zip_write(const char *path, const tt_zip_entry *entries, size_t count, tt_error *error);
+
+#endif

@@ -1,0 +1,183 @@
+#include "format/zip.h"
+
+#include <limits.h>
+#include <string.h>
+
+/* Deflate expands by no more than this, which bounds what a damaged size can make us allocate. */
+enum { DEFLATE_MAX_RATIO = 1032 };
+
+/* minizip reads the archive's bytes through these. The stream is the tt_zip. */
+static voidpf open_zip_bytes(voidpf zip, const void *name, int mode) {
+    (void)name, (void)mode;
+    return zip;
+}
+
+static uLong read_zip_bytes(voidpf opaque, voidpf stream, void *to, uLong size) {
+    (void)opaque;
+    tt_zip *zip = stream;
+    size_t count = (size_t)TT_MIN(size, zip->bytes.size - zip->cursor);
+    memcpy(to, zip->bytes.data + zip->cursor, count);
+    zip->cursor += count;
+    return count;
+}
+
+static ZPOS64_T tell_zip_bytes(voidpf opaque, voidpf stream) {
+    (void)opaque;
+    return ((tt_zip *)stream)->cursor;
+}
+
+static long seek_zip_bytes(voidpf opaque, voidpf stream, ZPOS64_T offset, int origin) {
+    (void)opaque;
+    tt_zip *zip = stream;
+    if (origin != ZLIB_FILEFUNC_SEEK_SET)
+        offset += origin == ZLIB_FILEFUNC_SEEK_CUR ? zip->cursor : zip->bytes.size;
+    if (offset > zip->bytes.size)
+        return -1;
+    zip->cursor = offset;
+    return 0;
+}
+
+static int close_zip_bytes(voidpf opaque, voidpf stream) {
+    (void)opaque, (void)stream;
+    return 0;
+}
+
+/* Asked after a short read. Unless that is an error, minizip reads zeros past the end. */
+static int zip_bytes_ran_out(voidpf opaque, voidpf stream) {
+    (void)opaque, (void)stream;
+    return 1;
+}
+
+static bool fail_zip_directory(const tt_zip *zip, tt_error *error) {
+    return tt_fail(error, zip->fault, "truncated or damaged: its ZIP directory cannot be read");
+}
+
+static bool list_zip_member(tt_zip *zip, tt_error *error) {
+    unz_file_info64 facts;
+    if (unzGetCurrentFileInfo64(zip->handle, &facts, NULL, 0, NULL, 0, NULL, 0) != UNZ_OK)
+        return fail_zip_directory(zip, error);
+    char *name = tt_arena_allocate(&zip->arena, facts.size_filename + 1, 1, error);
+    tt_zip_member *members =
+        tt_arena_grow(&zip->arena, zip->members, zip->count, sizeof *members, error);
+    if (!name || !members)
+        return false;
+    zip->members = members;
+    tt_zip_member *member = &members[zip->count++];
+    *member = (tt_zip_member){.name = name,
+                              .packed = facts.compression_method != 0 &&
+                                        facts.compressed_size != facts.uncompressed_size};
+    return (unzGetCurrentFileInfo64(zip->handle, NULL, name, facts.size_filename, NULL, 0, NULL,
+                                    0) == UNZ_OK &&
+            unzGetFilePos64(zip->handle, &member->position) == UNZ_OK) ||
+           fail_zip_directory(zip, error);
+}
+
+bool tt_zip_open(tt_zip *zip, tt_bytes bytes, ttrain_status fault, tt_error *error) {
+    *zip = (tt_zip){.bytes = bytes, .fault = fault};
+    zlib_filefunc64_def functions = {.zopen64_file = open_zip_bytes,
+                                     .zread_file = read_zip_bytes,
+                                     .ztell64_file = tell_zip_bytes,
+                                     .zseek64_file = seek_zip_bytes,
+                                     .zclose_file = close_zip_bytes,
+                                     .zerror_file = zip_bytes_ran_out,
+                                     .opaque = zip};
+    zip->handle = unzOpen2_64("", &functions);
+    unz_global_info64 directory;
+    if (!zip->handle || unzGetGlobalInfo64(zip->handle, &directory) != UNZ_OK)
+        return fail_zip_directory(zip, error);
+    for (uint64_t i = 0; i < directory.number_entry; i++) {
+        if ((i ? unzGoToNextFile : unzGoToFirstFile)(zip->handle) != UNZ_OK)
+            return fail_zip_directory(zip, error);
+        if (!list_zip_member(zip, error))
+            return false;
+    }
+    return true;
+}
+
+void tt_zip_close(tt_zip *zip) {
+    if (zip->handle)
+        unzClose(zip->handle);
+    tt_arena_free(&zip->arena);
+    *zip = (tt_zip){0};
+}
+
+/* Of two with one name the later counts, as in Python. */
+tt_zip_member *tt_zip_find(const tt_zip *zip, const char *name) {
+    for (size_t i = zip->count; i-- > 0;)
+        if (strcmp(zip->members[i].name, name) == 0)
+            return &zip->members[i];
+    return NULL;
+}
+
+static bool fail_zip_member(const tt_zip *zip, const char *cause, tt_error *error) {
+    return tt_fail(error, zip->fault, "damaged: %s", cause);
+}
+
+/* No CRC covers a name, but it is stored twice. Were a damaged one believed, its member would be
+ * skipped as unknown. `start` is where the open member's bytes begin. */
+static bool zip_names_agree(const tt_zip *zip, const char *name, uint64_t start) {
+    size_t length = strlen(name);
+    uint64_t back = length + (uint64_t)unzGetLocalExtrafield(zip->handle, NULL, 0);
+    return length > 0 && back <= start &&
+           memcmp(zip->bytes.data + (start - back), name, length) == 0;
+}
+
+static bool inflate_zip_member(tt_zip *zip, uint64_t size, tt_bytes *bytes, tt_error *error) {
+    if (size >= PTRDIFF_MAX)
+        return tt_fail_memory(error);
+    uint8_t *data = tt_arena_allocate(&zip->arena, (size_t)size + 1, 1, error);
+    if (!data)
+        return false;
+    for (size_t done = 0; done < size;) {
+        int got =
+            unzReadCurrentFile(zip->handle, data + done, (unsigned)TT_MIN(size - done, INT_MAX));
+        if (got <= 0)
+            return fail_zip_member(zip, "it cannot be unpacked", error);
+        done += (size_t)got;
+    }
+    *bytes = (tt_bytes){data, (size_t)size};
+    return true;
+}
+
+static bool read_open_zip_member(tt_zip *zip, tt_zip_member *member, const unz_file_info64 *facts,
+                                 tt_error *error) {
+    uint64_t start = unzGetCurrentFileZStreamPos64(zip->handle);
+    if (start > zip->bytes.size || facts->compressed_size > zip->bytes.size - start ||
+        facts->uncompressed_size / DEFLATE_MAX_RATIO > facts->compressed_size ||
+        !zip_names_agree(zip, member->name, start))
+        return fail_zip_member(zip, "its header disagrees with the ZIP directory", error);
+    tt_bytes bytes = {zip->bytes.data + start, (size_t)facts->compressed_size};
+    if (facts->compression_method != 0 &&
+        !inflate_zip_member(zip, facts->uncompressed_size, &bytes, error))
+        return false;
+    if (bytes.size != facts->uncompressed_size || crc32_z(0, bytes.data, bytes.size) != facts->crc)
+        return fail_zip_member(zip, "its checksum is wrong", error);
+    member->bytes = bytes;
+    return true;
+}
+
+bool tt_zip_read(tt_zip *zip, tt_zip_member *member, tt_error *error) {
+    if (member->bytes.data)
+        return true;
+    unz_file_info64 facts;
+    if (unzGoToFilePos64(zip->handle, &member->position) != UNZ_OK ||
+        unzGetCurrentFileInfo64(zip->handle, &facts, NULL, 0, NULL, 0, NULL, 0) != UNZ_OK)
+        return fail_zip_directory(zip, error);
+    if (facts.flag & 1 || (facts.compression_method != 0 && facts.compression_method != Z_DEFLATED))
+        return tt_fail(error, zip->fault,
+                       "damaged, encrypted, or compressed by a method other than deflate");
+    if (unzOpenCurrentFile(zip->handle) != UNZ_OK)
+        return fail_zip_member(zip, "its header cannot be read", error);
+    bool whole = read_open_zip_member(zip, member, &facts, error);
+    unzCloseCurrentFile(zip->handle);
+    return whole;
+}
+
+bool tt_zip_is_pytorch(const tt_zip *zip) {
+    for (size_t i = 0; i < zip->count; i++) {
+        const char *last = strrchr(zip->members[i].name, '/');
+        if (last && strcmp(last, "/data.pkl") == 0)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,107 @@
+#include "format/zip.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <minizip/zip.h>
+
+typedef struct {
+    const char *path;
+    FILE *stream;
+    zipFile handle;
+    int failure; /* the first errno value: minizip keeps none, and overlooks some failures */
+} zip_writer;
+
+/* minizip writes through these. The stream is the zip_writer. */
+static voidpf open_zip_output(voidpf writer, const void *name, int mode) {
+    (void)name, (void)mode;
+    return writer;
+}
+
+static bool note_zip_output(zip_writer *writer, bool succeeded) {
+    if (!succeeded && !writer->failure)
+        writer->failure = errno ? errno : EIO;
+    return succeeded;
+}
+
+static uLong write_zip_output(voidpf opaque, voidpf stream, const void *bytes, uLong size) {
+    (void)opaque;
+    zip_writer *writer = stream;
+    return note_zip_output(writer, fwrite(bytes, 1, size, writer->stream) == size) ? size : 0;
+}
+
+static ZPOS64_T tell_zip_output(voidpf opaque, voidpf stream) {
+    (void)opaque;
+    zip_writer *writer = stream;
+    off_t position = ftello(writer->stream);
+    note_zip_output(writer, position >= 0);
+    return (ZPOS64_T)position;
+}
+
+static long seek_zip_output(voidpf opaque, voidpf stream, ZPOS64_T offset, int origin) {
+    (void)opaque;
+    static const int origins[] = {[ZLIB_FILEFUNC_SEEK_SET] = SEEK_SET,
+                                  [ZLIB_FILEFUNC_SEEK_CUR] = SEEK_CUR,
+                                  [ZLIB_FILEFUNC_SEEK_END] = SEEK_END};
+    zip_writer *writer = stream;
+    return note_zip_output(writer, fseeko(writer->stream, (off_t)offset, origins[origin]) == 0)
+               ? 0
+               : -1;
+}
+
+static int zip_output_failure(voidpf opaque, voidpf stream) {
+    (void)opaque;
+    return ((zip_writer *)stream)->failure;
+}
+
+/* What is not the stream's fault is a failed allocation. */
+static bool check_zip_status(const zip_writer *writer, int status, tt_error *error) {
+    if (writer->failure)
+        return tt_fail_system(error, writer->failure, "cannot write %s", writer->path);
+    return status == ZIP_OK || tt_fail_memory(error);
+}
+
+static bool sink_into_zip(void *context, const void *bytes, size_t size, tt_error *error) {
+    zip_writer *writer = context;
+    int status = ZIP_OK;
+    for (size_t done = 0; done < size && status == ZIP_OK; done += INT_MAX)
+        status = zipWriteInFileInZip(writer->handle, (const char *)bytes + done,
+                                     (unsigned)TT_MIN(size - done, (size_t)INT_MAX));
+    return check_zip_status(writer, status, error);
+}
+
+static bool write_zip_entry(zip_writer *writer, const tt_zip_entry *entry, tt_error *error) {
+    const zip_fileinfo earliest = {.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
+    int status = zipOpenNewFileInZip64(writer->handle, entry->name, &earliest, NULL, 0, NULL, 0,
+                                       NULL, 0, 0, entry->large);
+    return check_zip_status(writer, status, error) &&
+           entry->produce((tt_sink){sink_into_zip, writer}, entry->source, error) &&
+           check_zip_status(writer, zipCloseFileInZip(writer->handle), error);
+}
+
+static bool write_zip_entries(zip_writer *writer, const tt_zip_entry *entries, size_t count,
+                              tt_error *error) {
+    zlib_filefunc64_def functions = {.zopen64_file = open_zip_output,
+                                     .zwrite_file = write_zip_output,
+                                     .ztell64_file = tell_zip_output,
+                                     .zseek64_file = seek_zip_output,
+                                     .zclose_file = zip_output_failure,
+                                     .zerror_file = zip_output_failure,
+                                     .opaque = writer};
+    writer->handle = zipOpen2_64("", APPEND_STATUS_CREATE, NULL, &functions);
+    if (!writer->handle)
+        return tt_fail_memory(error);
+    bool written = true;
+    for (size_t i = 0; i < count && written; i++)
+        written = write_zip_entry(writer, &entries[i], error);
+    int status = zipClose(writer->handle, NULL);
+    return written && check_zip_status(writer, status, error);
+}
+
+bool tt_zip_write(const char *path, const tt_zip_entry *entries, size_t count, tt_error *error) {
+    tt_replacement *replacement = tt_replacement_begin(path, error);
+    if (!replacement)
+        return false;
+    zip_writer writer = {.path = path, .stream = tt_replacement_stream(replacement)};
+    bool written = write_zip_entries(&writer, entries, count, error);
+    return tt_replacement_finish(replacement, written, error);
+}
