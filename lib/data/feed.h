@@ -1,0 +1,31 @@
+/* One field bound to one of a model's ports: checked once, then read a batch at a time. A feed
+ * borrows its field, and its tables live in the arena it was made with. */
+#ifndef TT_DATA_FEED_H
+#define TT_DATA_FEED_H
+
+#include "data/dataset.h"
+#include "data/source.h"
+
+typedef struct {
+    tt_field field;
+    tt_dtype dtype;  /* the port's */
+    size_t row_size; /* in elements */
+    tt_value_range range;
+
+    /* For floats. A row is `channels` equal runs of elements, each with its own mean and std. */
+    size_t channels;
+    float divide_by;
+    float *mean, *std;
+    float *byte_table; /* [channels, 256], the result for each uint8; or NULL */
+} tt_feed;
+
+/* The field's rows must fit the port. `settings` is NULL for a target, which is not scaled. */
+bool tt_feed_bind(tt_feed *feed, const tt_field *field, const tt_port *port,
+                  const tt_data_settings *settings, tt_arena *arena, tt_error *error);
+
+void tt_feed_gather(const tt_feed *feed, const size_t *rows, size_t count, void *to);
+
+/* Mixes the feed's content into `key`. */
+uint64_t tt_feed_digest(const tt_feed *feed, uint64_t key);
+
+#endif

@@ -1,0 +1,45 @@
+/* A source turns one kind of file into fields: arrays whose first axis counts rows. Shapes, checks,
+ * scaling and batches are the dataset's work, the same for every source. A new kind of file is a
+ * tt_source_type and a line in source.c. */
+#ifndef TT_DATA_SOURCE_H
+#define TT_DATA_SOURCE_H
+
+#include "base/arena.h"
+#include "format/array.h"
+#include "format/file.h"
+
+/* Borrowed from its source. */
+typedef struct {
+    const char *place; /* for messages: "train.npz: x" */
+    tt_array array;
+} tt_field;
+
+typedef struct tt_source tt_source;
+
+typedef struct {
+    tt_file_kind kind;
+    bool named; /* if not, it has one field, which answers to any name */
+    bool (*open)(tt_source *source, tt_error *error);
+    bool (*field)(tt_source *source, const char *name, tt_field *field, tt_error *error);
+    void (*close)(tt_source *source); /* optional; also called after `open` failed */
+} tt_source_type;
+
+struct tt_source {
+    tt_arena arena; /* holds the source itself */
+    const tt_source_type *type;
+    const char *path;
+    tt_file file; /* no longer gzipped */
+    void *state;  /* the type's own */
+};
+
+tt_source *tt_source_open(const char *path, tt_error *error);
+void tt_source_close(tt_source *source);
+
+/* The field has at least one row, and its rows are not empty. */
+bool tt_source_field(tt_source *source, const char *name, tt_field *field, tt_error *error);
+
+tt_shape tt_field_row_shape(const tt_field *field);
+
+extern const tt_source_type tt_source_idx, tt_source_npy, tt_source_npz;
+
+#endif

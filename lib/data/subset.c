@@ -1,0 +1,61 @@
+#include "data/subset.h"
+
+#include "base/random.h"
+
+#include <stdlib.h>
+
+/* Empty, with room for `capacity` rows. */
+static bool reserve_subset(tt_subset *subset, size_t capacity, tt_error *error) {
+    *subset = (tt_subset){.rows = calloc(TT_MAX(capacity, 1), sizeof *subset->rows)};
+    return subset->rows || tt_fail_memory(error);
+}
+
+bool tt_subset_all(size_t row_count, tt_subset *subset, tt_error *error) {
+    if (!reserve_subset(subset, row_count, error))
+        return false;
+    for (; subset->count < row_count; subset->count++)
+        subset->rows[subset->count] = subset->count;
+    return true;
+}
+
+bool tt_subset_split(size_t row_count, double share, uint64_t seed, tt_subset *kept,
+                     tt_subset *held_out, tt_error *error) {
+    *kept = *held_out = (tt_subset){0};
+    if (!(share > 0 && share < 1))
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "a held-out share must be between 0 and 1, not %g", share);
+    if (row_count < 2)
+        return tt_fail(error, TTRAIN_ERROR_DATA, "holding out a share takes at least 2 rows");
+    size_t wanted = (size_t)((double)row_count * share + 0.5);
+    wanted = TT_MIN(TT_MAX(wanted, 1), row_count - 1);
+    if (!reserve_subset(kept, row_count - wanted, error) ||
+        !reserve_subset(held_out, wanted, error)) {
+        tt_subset_free(kept);
+        return false;
+    }
+    /* Selection sampling: a row's chance is the places left over the rows left. */
+    uint64_t key = tt_random_bits(tt_random_name_key("held-out rows"), seed);
+    for (size_t row = 0; row < row_count; row++) {
+        bool held = tt_random_bits(key, row) % (row_count - row) < wanted - held_out->count;
+        tt_subset *part = held ? held_out : kept;
+        part->rows[part->count++] = row;
+    }
+    return true;
+}
+
+void tt_subset_shuffle(const tt_subset *subset, uint64_t seed, int64_t epoch, size_t *order) {
+    uint64_t key = tt_random_bits(tt_random_name_key("order of rows"), seed);
+    key = tt_random_bits(key, (uint64_t)epoch);
+    /* Fisher and Yates's shuffle, from the inside out. */
+    for (size_t i = 0; i < subset->count; i++) {
+        size_t other = (size_t)(tt_random_bits(key, i) % (i + 1));
+        if (other != i)
+            order[i] = order[other];
+        order[other] = subset->rows[i];
+    }
+}
+
+void tt_subset_free(tt_subset *subset) {
+    free(subset->rows);
+    *subset = (tt_subset){0};
+}

@@ -1,0 +1,161 @@
+/* The vars that data supplies. They are needed to read a spec, so this looks at its raw JSON, and
+ * leaves whatever is wrong there for the spec's reader to report. */
+#include "data/fields.h"
+#include "data/indices.h"
+#include "data/reshape.h"
+
+#include <string.h>
+
+static bool json_is_text(const cJSON *item, const char *text) {
+    return cJSON_IsString(item) && strcmp(item->valuestring, text) == 0;
+}
+
+/* The value that `item` stands for, if it names one of the document's vars. */
+static const cJSON *through_document_vars(const cJSON *document, const cJSON *item) {
+    if (!cJSON_IsString(item) || item->valuestring[0] != '$')
+        return item;
+    const cJSON *value = tt_json_get(tt_json_get(document, "vars"), item->valuestring + 1);
+    return value ? value : item;
+}
+
+static const cJSON *declared_value(const cJSON *document, const cJSON *object, const char *key) {
+    return through_document_vars(document, tt_json_get(object, key));
+}
+
+typedef struct {
+    const cJSON *items[TT_MAX_INPUTS];
+    int count;
+} declared_inputs;
+
+static declared_inputs list_declared_inputs(const cJSON *document) {
+    declared_inputs inputs = {0};
+    const cJSON *all = tt_json_get(document, "inputs");
+    for (const cJSON *item = cJSON_IsObject(all) ? all->child : NULL; item; item = item->next)
+        if (cJSON_IsObject(item) && inputs.count < TT_MAX_INPUTS)
+            inputs.items[inputs.count++] = item;
+    return inputs;
+}
+
+/* Lengths that are not known yet are -1. Returns the axis of "$features", or -1. */
+static int read_declared_shape(const cJSON *document, const cJSON *input, tt_shape *shape) {
+    const cJSON *list = declared_value(document, input, "shape");
+    int features = -1;
+    *shape = TT_SCALAR;
+    for (const cJSON *item = list ? list->child : NULL; item && shape->rank < TT_MAX_RANK;
+         item = item->next) {
+        const cJSON *value = through_document_vars(document, item);
+        if (json_is_text(value, "$features"))
+            features = shape->rank;
+        int64_t length;
+        shape->dims[shape->rank++] = tt_json_integer(value, &length) && length > 0 ? length : -1;
+    }
+    return features;
+}
+
+/* The length that makes an input's shape fit, or if none has it, the size of the first one's rows.
+ */
+static bool count_features(const tt_dataset *dataset, const cJSON *document, int64_t *value,
+                           tt_error *error) {
+    declared_inputs inputs = list_declared_inputs(document);
+    tt_field field;
+    tt_shape shape;
+    for (int i = 0; i < inputs.count; i++) {
+        const char *name = inputs.items[i]->string;
+        int axis = read_declared_shape(document, inputs.items[i], &shape);
+        if (axis < 0)
+            continue;
+        if (!tt_dataset_input_field(dataset, name, inputs.count, &field, error) ||
+            !tt_rows_conform(&field, name, &shape, error))
+            return false;
+        *value = shape.dims[axis];
+        return true;
+    }
+    const char *first = inputs.count ? inputs.items[0]->string : "x";
+    if (!tt_dataset_input_field(dataset, first, inputs.count, &field, error))
+        return false;
+    shape = tt_field_row_shape(&field);
+    *value = (int64_t)tt_shape_elements(&shape);
+    return true;
+}
+
+/* Raises `count` to one more than the greatest index. Negative ones are left for binding. */
+static bool count_indices(const tt_field *field, const tt_port *port, const char *noun,
+                          int64_t *count, tt_error *error) {
+    tt_value_range range;
+    if (!tt_indices_check(field, port, noun, &range, error))
+        return false;
+    *count = TT_MAX(*count, (int64_t)range.high + 1);
+    return true;
+}
+
+static bool loss_takes_classes(const cJSON *document) {
+    const cJSON *loss = tt_json_get(document, "loss");
+    return json_is_text(declared_value(document, loss, "type"), "cross_entropy");
+}
+
+/* Any other loss has a column of the target for each class. */
+static bool count_classes(const tt_dataset *dataset, const cJSON *document, int64_t *value,
+                          tt_error *error) {
+    tt_field field;
+    if (!tt_dataset_target_field(dataset, &field, error))
+        return false;
+    const cJSON *loss = tt_json_get(document, "loss");
+    if (loss && !loss_takes_classes(document)) {
+        tt_shape row = tt_field_row_shape(&field);
+        *value = (int64_t)tt_shape_last(&row);
+        return true;
+    }
+    tt_port port = {0};
+    port.ignores = tt_json_integer(declared_value(document, loss, "ignore_index"), &port.ignored);
+    return count_indices(&field, &port, "label", value, error);
+}
+
+/* The target counts too: the last token of a text may occur nowhere else. */
+static bool count_vocabulary(const tt_dataset *dataset, const cJSON *document, int64_t *value,
+                             tt_error *error) {
+    declared_inputs inputs = list_declared_inputs(document);
+    bool found = false;
+    for (int i = 0; i < inputs.count; i++) {
+        tt_field field;
+        if (!json_is_text(declared_value(document, inputs.items[i], "dtype"), "int64"))
+            continue;
+        found = true;
+        if (!tt_dataset_input_field(dataset, inputs.items[i]->string, inputs.count, &field,
+                                    error) ||
+            !count_indices(&field, &(tt_port){0}, "id", value, error))
+            return false;
+    }
+    if (!found)
+        return tt_fail(error, TTRAIN_ERROR_SPEC,
+                       "$vocab counts the ids of inputs whose dtype is int64, and there is none");
+    bool has_labels = tt_dataset_wants_target(dataset) && loss_takes_classes(document) &&
+                      !tt_json_get(tt_json_get(document, "loss"), "target");
+    return !has_labels || count_classes(dataset, document, value, error);
+}
+
+typedef bool variable_counter(const tt_dataset *dataset, const cJSON *document, int64_t *value,
+                              tt_error *error);
+
+static variable_counter *find_variable_counter(const char *name) {
+    static const struct {
+        const char *name;
+        variable_counter *count;
+    } variables[] = {
+        {"features", count_features}, {"classes", count_classes}, {"vocab", count_vocabulary}};
+    for (size_t i = 0; i < TT_COUNT(variables); i++)
+        if (strcmp(name, variables[i].name) == 0)
+            return variables[i].count;
+    return NULL;
+}
+
+bool tt_dataset_supplies(const char *name) {
+    return find_variable_counter(name) != NULL;
+}
+
+bool tt_dataset_variable(const tt_dataset *dataset, const cJSON *document, const char *name,
+                         int64_t *value, tt_error *error) {
+    variable_counter *count = find_variable_counter(name);
+    *value = 1;
+    return count ? count(dataset, document, value, error)
+                 : tt_fail(error, TTRAIN_ERROR_SPEC, "data does not supply $%s", name);
+}

@@ -1,0 +1,224 @@
+#include "data/dataset.h"
+#include "support/expect.h"
+#include "support/files.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static tt_error error;
+static tt_dataset *dataset;
+static tt_signature model;
+static tt_data_settings settings;
+static uint8_t pixels[3 * 40]; /* 3 rows of [2, 20] */
+static const uint8_t labels[] = {2, 0, 1};
+
+static void set_up(void) {
+    scratch_enter();
+    model = (tt_signature){.inputs = {{"x", TT_FLOAT32, TT_SHAPE(2, 20), 0, false, 0}},
+                           .input_count = 1,
+                           .has_target = true,
+                           .target = {.name = "y", .dtype = TT_INT32, .limit = 3}};
+    settings = (tt_data_settings){.divide_by = 1};
+    for (size_t i = 0; i < sizeof pixels; i++)
+        pixels[i] = (uint8_t)(2 * i + 1);
+    write_npy("x", TT_UINT8, TT_SHAPE(3, 2, 20), pixels);
+    write_npy("y", TT_UINT8, TT_SHAPE(3), labels);
+}
+
+static void tear_down(void) {
+    tt_dataset_close(dataset);
+    scratch_leave();
+}
+
+TestSuite(dataset, .init = set_up, .fini = tear_down);
+
+static bool load_for(tt_data_purpose purpose, const char *path, const char *target) {
+    tt_dataset_close(dataset);
+    dataset = tt_dataset_open(&(tt_data_request){path, target, purpose}, &error);
+    return dataset && tt_dataset_bind(dataset, &model, &settings, &error);
+}
+
+static bool load(const char *path, const char *target) {
+    return load_for(TT_DATA_TRAIN, path, target);
+}
+
+static bool has_fingerprint(tt_fingerprint expected) {
+    return strcmp(tt_dataset_fingerprint(dataset).text, expected.text) == 0;
+}
+
+static void write_pair(const char *path, bool compressed) {
+    fixture_array arrays[] = {{"x", TT_UINT8, TT_SHAPE(3, 40), pixels},
+                              {"y", TT_INT64, TT_SHAPE(3, 1), (int64_t[]){2, 0, 1}}};
+    write_npz(path, arrays, 2, compressed);
+}
+
+Test(dataset, gathers_the_same_scaled_bits_from_any_type) {
+    float floats[120], x[4 * 40];
+    int16_t shorts[120];
+    for (size_t i = 0; i < 120; i++)
+        floats[i] = shorts[i] = pixels[i];
+    write_npy("floats", TT_FLOAT32, TT_SHAPE(3, 40), floats);
+    write_npy("shorts", TT_INT16, TT_SHAPE(3, 2, 1, 20), shorts);
+    const double mean[] = {0.25, 0.6}, std = 0.3;
+    for (int i = 0; i < 6; i++) {
+        int means = 1 + i / 3;
+        settings = (tt_data_settings){255, {means, mean}, {1, &std}};
+        assert_succeeds(load(((const char *[]){"x", "floats", "shorts"})[i % 3], "y"));
+        const size_t rows[] = {2, 0, 1, 2};
+        int32_t y[4];
+        tt_dataset_gather(dataset, rows, 4, &(tt_batch){{x}, y});
+        float low = INFINITY, high = -INFINITY;
+        for (size_t j = 0; j < TT_COUNT(x); j++) {
+            float value = floats[rows[j / 40] * 40 + j % 40];
+            cr_assert(x[j] == (value / 255 - (float)mean[j / 20 % (size_t)means]) / 0.3F);
+            cr_assert(y[j / 40] == labels[rows[j / 40]]);
+            low = fminf(low, x[j]), high = fmaxf(high, x[j]);
+        }
+        cr_assert(tt_dataset_range(dataset, 0).low == low &&
+                  tt_dataset_range(dataset, 0).high == high);
+    }
+    settings.mean = (tt_numbers){3, (double[]){1, 2, 3}};
+    assert_refused(load("x", "y"), TTRAIN_ERROR_SPEC, "data.mean has 3 numbers");
+}
+
+Test(dataset, fingerprint_is_of_the_content) {
+    assert_succeeds(load("x", "y"));
+    tt_fingerprint first = tt_dataset_fingerprint(dataset);
+    write_pair("pair", true);
+    cr_assert(load("pair", NULL) && has_fingerprint(first));
+    write_idx("x.gz", TT_SHAPE(3, 2, 20), pixels);
+    cr_assert(load("x.gz", "y") && has_fingerprint(first));
+    write_npy("other", TT_UINT8, TT_SHAPE(3), (uint8_t[]){0, 2, 1});
+    cr_assert(load("pair", "other") && !has_fingerprint(first));
+    pixels[119]++;
+    write_pair("changed", false);
+    cr_assert(load("changed", NULL) && !has_fingerprint(first));
+}
+
+Test(dataset, a_folder_gives_the_files_for_the_purpose) {
+    cr_assert(mkdir("f", 0777) == 0);
+    assert_refused(load("f", NULL), TTRAIN_ERROR_DATA, "no train-images-idx3-ubyte");
+    write_idx("f/train-images-idx3-ubyte.gz", TT_SHAPE(3, 2, 20), pixels);
+    write_idx("f/train-labels.idx1-ubyte", TT_SHAPE(3), labels);
+    write_idx("f/t10k-images.idx3-ubyte", TT_SHAPE(2, 2, 20), pixels);
+    cr_assert(load("f/", NULL) && tt_dataset_rows(dataset) == 3);
+    cr_assert(load_for(TT_DATA_PREDICT, "f", NULL) && tt_dataset_rows(dataset) == 2);
+    assert_refused(load_for(TT_DATA_EVALUATE, "f", NULL), TTRAIN_ERROR_DATA, "--labels");
+    assert_refused(load_for(TT_DATA_EVALUATE, "f", "y"), TTRAIN_ERROR_DATA,
+                   "y has 3 rows, but f/t10k");
+}
+
+Test(dataset, shapes_fit_or_get_the_fix) {
+    model.inputs[0].shape = TT_SHAPE(40);
+    assert_succeeds(load("x", "y"));
+    model.inputs[0].shape = TT_SHAPE(1, 2, 20);
+    assert_succeeds(load("x", "y"));
+    tt_port open[] = {{.name = "x", .shape = TT_SHAPE(1, -1, -1)}};
+    assert_succeeds(tt_dataset_complete_shapes(dataset, open, 1, &error));
+    cr_assert(tt_shape_equal(&open[0].shape, &model.inputs[0].shape));
+    model.inputs[0].shape = TT_SHAPE(20, 2);
+    assert_refused(load("x", "y"), TTRAIN_ERROR_DATA, "array.transpose(0, 2, 1)");
+    model.inputs[0].shape = TT_SHAPE(4, 10);
+    assert_refused(load("x", "y"), TTRAIN_ERROR_DATA, "[2, 20], but the model's x takes [4, 10]");
+    model.inputs[0].shape = TT_SHAPE(3, 2, 20);
+    assert_refused(load("x", "y"), TTRAIN_ERROR_DATA, "array[None]");
+    write_npy("none", TT_UINT8, TT_SHAPE(0, 40), pixels);
+    assert_refused(load("none", "y"), TTRAIN_ERROR_DATA, "no rows");
+    write_pair("pair", false);
+    model.inputs[0].name = "image";
+    assert_refused(load("pair", NULL), TTRAIN_ERROR_DATA,
+                   "no array \"image\", but has \"x\", \"y\"");
+}
+
+Test(dataset, labels_are_checked) {
+    static const struct {
+        double values[3];
+        const char *message;
+    } faults[] = {
+        {{0, 7, 1}, "y: row 1 (counted from 0): label 7 is out of range"},
+        {{0, 1, -1}, "row 2 (counted from 0): label -1 is out of range"},
+        {{0, 1, 4294967296}, "label 4294967296 is out of range"},
+        {{1, 3, 2}, "start at 1"},
+        {{0, 1.5, 2}, "1.5 is not a whole number"},
+        {{0, NAN, 2}, "label is NaN"},
+    };
+    for (size_t i = 0; i < TT_COUNT(faults); i++) {
+        write_npy("y", TT_FLOAT64, TT_SHAPE(3), faults[i].values);
+        assert_refused(load("x", "y"), TTRAIN_ERROR_DATA, faults[i].message);
+    }
+    write_npy("y", TT_FLOAT32, TT_SHAPE(3, 3), (float[]){0, 1, 0, 1, 0, 0, 0, 0, 1});
+    assert_refused(load("x", "y"), TTRAIN_ERROR_DATA, "one-hot");
+    write_npy("y", TT_FLOAT32, TT_SHAPE(3), (float[]){2, -100, 0});
+    model.target.ignores = true;
+    model.target.ignored = -100;
+    assert_succeeds(load("x", "y"));
+    int32_t y[2];
+    tt_dataset_gather(dataset, (size_t[]){1, 0}, 2, &(tt_batch){.target = y});
+    cr_assert(y[0] == -100 && y[1] == 2);
+}
+
+Test(dataset, values_that_are_not_finite_are_found) {
+    static double values[100 * 41];
+    model.inputs[0].shape = TT_SHAPE(41);
+    model.has_target = false;
+    const double faults[] = {NAN, -INFINITY, 1e300};
+    const char *const messages[] = {"row 99 (counted from 0) holds NaN, as its value 40",
+                                    "infinity", "too large for float32"};
+    for (size_t i = 0; i < 3; i++) {
+        values[TT_COUNT(values) - 1] = faults[i];
+        write_npy("x", TT_FLOAT64, TT_SHAPE(100, 41), values);
+        assert_refused(load("x", NULL), TTRAIN_ERROR_DATA, messages[i]);
+    }
+}
+
+static int64_t variable(const char *name, const char *input, const char *loss) {
+    char text[256];
+    snprintf(text, sizeof text, "{\"inputs\": {\"x\": {%s}}, \"loss\": {\"type\": %s}}", input,
+             loss);
+    cJSON *document = cJSON_Parse(text);
+    int64_t value;
+    assert_succeeds(tt_dataset_supplies(name) &&
+                    tt_dataset_variable(dataset, document, name, &value, &error));
+    cJSON_Delete(document);
+    return value;
+}
+
+Test(dataset, supplies_vars) {
+    assert_succeeds(load("x", "y"));
+    cr_assert(variable("features", "\"shape\": [\"$features\"]", "0") == 40);
+    cr_assert(variable("features", "\"shape\": [null, \"$features\"]", "0") == 20);
+    cr_assert(variable("classes", "", "\"cross_entropy\"") == 3);
+    cr_assert(variable("classes", "", "\"cross_entropy\", \"ignore_index\": 2") == 2);
+    cr_assert(variable("vocab", "\"dtype\": \"int64\"", "\"cross_entropy\"") == 240);
+    cr_assert(!tt_dataset_supplies("width"));
+}
+
+Test(dataset, damage_is_refused) {
+    assert_succeeds(load("x", "y"));
+    tt_fingerprint whole = tt_dataset_fingerprint(dataset);
+    write_pair("stored", false);
+    write_pair("deflated", true);
+    write_idx("idx.gz", TT_SHAPE(3, 2, 20), pixels);
+    write_idx("idx", TT_SHAPE(3, 2, 20), pixels);
+    const char *const files[] = {"stored", "deflated", "idx.gz", "idx", "x"};
+    for (size_t file = 0; file < TT_COUNT(files); file++) {
+        const char *target = file < 2 ? NULL : "y";
+        bool has_checksum = file < 3;
+        size_t size;
+        uint8_t *bytes = (uint8_t *)read_file(files[file], &size);
+        for (size_t i = 0; i < size; i++) {
+            write_file("bad", bytes, i);
+            assert_refused(load("bad", target), TTRAIN_ERROR_DATA, "bad: ");
+            bytes[i] ^= 1U << i % 8;
+            write_file("bad", bytes, size);
+            bytes[i] ^= 1U << i % 8;
+            if (load("bad", target))
+                cr_assert(!has_checksum || has_fingerprint(whole), "%s, byte %zu", files[file], i);
+            else
+                cr_assert(error.status == TTRAIN_ERROR_DATA, "%s", error.message);
+        }
+        free(bytes);
+    }
+}
