@@ -1,6 +1,17 @@
-/* ttrain: train and run neural networks. */
+/* ttrain: train and run neural networks.
+ *
+ * - A call that can fail returns a status, and fills its last argument unless that is NULL.
+ * - A handle copies what it needs and refers to no other, so handles can be freed in any order.
+ *   Each is for one thread at a time, ttrain_cancel aside; separate handles share nothing.
+ * - Option structs may grow. Zero one, set `size` to its sizeof, then set what you need. Zero asks
+ *   for the default, and NULL options for all the defaults.
+ * - Structs that the library hands out may grow at their end. */
 #ifndef TTRAIN_H
 #define TTRAIN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -29,6 +40,151 @@ typedef struct ttrain_error {
     ttrain_status status;
     char message[1020];
 } ttrain_error;
+
+/* The library's version, which for a shared one may differ from TTRAIN_VERSION. */
+const char *ttrain_version(void);
+
+/* A stable word for the status, such as "diverged". */
+const char *ttrain_status_name(ttrain_status status);
+
+/* Models */
+
+typedef struct ttrain_model ttrain_model;
+
+typedef struct ttrain_model_options {
+    size_t size;
+    const char *const *overrides; /* changes to the spec, in order: "optimizer.lr=0.01" */
+    size_t override_count;
+    const char *isa;  /* "avx2", "portable", ...; default: the best that the CPU has */
+    const char *gemm; /* "native" or "openblas" */
+    int64_t threads;  /* default: the usable cores */
+    /* Told of what is allowed but may be a mistake, such as inputs on another scale. */
+    void (*warn)(const char *message, void *context);
+    void *context;
+} ttrain_model_options;
+
+/* Opens a spec or a checkpoint. What a spec leaves to the data is settled by the first data that
+ * the model is given. */
+ttrain_status ttrain_model_open(ttrain_model **model, const char *path,
+                                const ttrain_model_options *options, ttrain_error *error);
+void ttrain_model_free(ttrain_model *model);
+
+/* Writes the weights if `path` ends in ".safetensors", or the spec if it ends in ".json". An
+ * existing file is an error unless `replace` is set. */
+ttrain_status ttrain_export(ttrain_model *model, const char *path, bool replace,
+                            ttrain_error *error);
+
+/* Data */
+
+typedef struct ttrain_data ttrain_data;
+
+typedef enum ttrain_purpose {
+    TTRAIN_FOR_TRAINING = 0,   /* takes a folder's training part */
+    TTRAIN_FOR_EVALUATION = 1, /* takes its test part; also for validation */
+    TTRAIN_FOR_PREDICTION = 2  /* the same, and needs no targets */
+} ttrain_purpose;
+
+typedef struct ttrain_data_options {
+    size_t size;
+    const char *labels; /* the file with the targets of a lone array */
+    ttrain_purpose purpose;
+} ttrain_data_options;
+
+/* Opens an .npz, .npy or IDX file, or a folder laid out like MNIST. */
+ttrain_status ttrain_data_open(ttrain_data **data, const char *path,
+                               const ttrain_data_options *options, ttrain_error *error);
+void ttrain_data_free(ttrain_data *data);
+
+/* Reports */
+
+typedef enum ttrain_event {
+    TTRAIN_EVENT_START = 0, /* all is checked; `step` is above 0 if the run was resumed */
+    TTRAIN_EVENT_STEP = 1,  /* "loss" is that batch's, before the update */
+    TTRAIN_EVENT_EPOCH = 2, /* "loss" is the epoch's mean; "val_" metrics follow it */
+    TTRAIN_EVENT_DONE = 3,  /* the last metrics, then the "best_" ones */
+    TTRAIN_EVENT_EVAL = 4   /* "loss", then "accuracy" or "rmse" */
+} ttrain_event;
+
+typedef enum ttrain_ending {
+    TTRAIN_RUNNING = 0,
+    TTRAIN_FINISHED_EPOCHS = 1,
+    TTRAIN_FINISHED_STEPS = 2,
+    TTRAIN_STOPPED_TIME_LIMIT = 3, /* a run that stopped can be resumed */
+    TTRAIN_STOPPED_CANCELLED = 4
+} ttrain_ending;
+
+typedef struct ttrain_metric {
+    const char *name;
+    double value;
+} ttrain_metric;
+
+/* The model owns it, and it lasts until the callback returns or the model's next call. Ignore
+ * events that you do not know. */
+typedef struct ttrain_report {
+    ttrain_event event;
+    ttrain_ending ending;
+    int64_t step, total_steps;   /* from 1, over the whole run */
+    int64_t epoch, total_epochs; /* likewise */
+    int64_t rows;                /* that this call has been through */
+    double seconds;              /* that this call has taken */
+    double lr;
+    const ttrain_metric *metrics;
+    size_t metric_count;
+} ttrain_report;
+
+/* NaN if the report has no such metric. */
+double ttrain_report_metric(const ttrain_report *report, const char *name);
+
+/* Training, evaluation and prediction */
+
+typedef struct ttrain_train_options {
+    size_t size;
+    const char *out;         /* the checkpoint; default: none is written */
+    const char *init;        /* starting weights: safetensors or a checkpoint */
+    ttrain_data *validation; /* evaluated after each epoch */
+    double validation_share; /* or else this share of the training data, held out */
+    double time_limit;       /* in seconds */
+    int64_t save_every;      /* steps; default: by time, at an epoch's end and at the end */
+    bool resume;             /* continue the run in `out`, if there is one */
+    bool replace;            /* start anew although `out` exists */
+    /* Called on the caller's thread, after any save that the event was due. Of the model's
+     * functions it may call only ttrain_cancel. */
+    void (*progress)(const ttrain_report *report, void *context);
+    void *context;
+} ttrain_train_options;
+
+/* Starts a run on the model's present weights, or resumes one. Stopping early is a success: see
+ * the report's `ending`. `report` may be NULL. */
+ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
+                           const ttrain_train_options *options, const ttrain_report **report,
+                           ttrain_error *error);
+
+/* Makes the model's running ttrain_train, or else its next, save and return after the step that it
+ * is in. Safe from any thread and from a signal handler. */
+void ttrain_cancel(ttrain_model *model);
+
+ttrain_status ttrain_evaluate(ttrain_model *model, ttrain_data *data, const ttrain_report **report,
+                              ttrain_error *error);
+
+/* Consecutive rows' results, which last until the callback returns. */
+typedef struct ttrain_predictions {
+    size_t first_row, rows;
+    const float *outputs; /* [rows, outputs_per_row]: the model's raw output */
+    size_t outputs_per_row;
+    const int32_t *classes; /* [rows, classes_per_row]; NULL unless the model is a classifier */
+    size_t classes_per_row;
+} ttrain_predictions;
+
+typedef struct ttrain_predict_options {
+    size_t size;
+    const char *out; /* an .npy file for the raw output */
+    bool replace;    /* although `out` exists */
+    void (*receive)(const ttrain_predictions *predictions, void *context);
+    void *context;
+} ttrain_predict_options;
+
+ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
+                             const ttrain_predict_options *options, ttrain_error *error);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,211 @@
+#include "arguments.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_COMMANDS = 32 };
+
+bool wrong_call(ttrain_error *error, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    error->status = TTRAIN_ERROR_USAGE;
+    vsnprintf(error->message, sizeof error->message, format, values);
+    va_end(values);
+    return false;
+}
+
+bool out_of_memory(ttrain_error *error) {
+    *error = (ttrain_error){TTRAIN_ERROR_MEMORY, "out of memory"};
+    return false;
+}
+
+bool parse_number(const char *text, double *number) {
+    char *end;
+    *number = strtod(text, &end);
+    return end != text && !*end && !text[strspn(text, "0123456789+-.eE")] && isfinite(*number);
+}
+
+/* "90", "1.5m", "1h30m". */
+static bool parse_duration(const char *text, double *seconds) {
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    if (parse_number(text, seconds))
+        return true;
+    for (*seconds = 0; *text;) {
+        char *unit;
+        double amount = strtod(text, &unit), scale = 0;
+        size_t length = strspn(unit, "smhd");
+        for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+            if (strlen(units[i].name) == length && strncmp(unit, units[i].name, length) == 0)
+                scale = units[i].seconds;
+        if (unit == text || amount < 0 || scale == 0)
+            return false;
+        *seconds += amount * scale;
+        text = unit + length;
+    }
+    return isfinite(*seconds);
+}
+
+static bool parse_whole(const char *text, double *number) {
+    return parse_number(text, number) && *number == floor(*number) && *number < 0x1p53;
+}
+
+/* NULL if `text` is a value of that kind, else what was expected. */
+static const char *parse_value(value_kind kind, const char *text, double *number) {
+    switch (kind) {
+    case VALUE_POSITIVE:
+        return parse_whole(text, number) && *number > 0 ? NULL : "a whole number above 0";
+    case VALUE_WHOLE:
+        return parse_whole(text, number) && *number >= 0 ? NULL : "a whole number from 0";
+    case VALUE_NUMBER:
+        return parse_number(text, number) && *number >= 0 ? NULL : "a number from 0";
+    case VALUE_DURATION:
+        return parse_duration(text, number) && *number > 0 ? NULL : "a time such as 90s, 10m or 2h";
+    case VALUE_ASSIGNMENT:
+        return *text != '=' && strchr(text, '=') ? NULL : "PATH=VALUE, such as optimizer.lr=0.01";
+    default:
+        return *text ? NULL : "a name";
+    }
+}
+
+static bool add_override(arguments *given, option_id id, ttrain_error *error) {
+    const option *known = &options[id];
+    char **slot = &given->overrides[given->override_count];
+    int length;
+    if (known->kind == VALUE_ASSIGNMENT)
+        length = asprintf(slot, "%s", given->text[id]);
+    else if (known->kind == VALUE_NONE)
+        length = asprintf(slot, "%s=false", known->overrides);
+    else
+        length = asprintf(slot, "%s=%.17g", known->overrides, given->number[id]);
+    if (length < 0)
+        return out_of_memory(error);
+    given->override_count++;
+    return true;
+}
+
+static bool find_command(const char *name, arguments *given, ttrain_error *error) {
+    const char *names[MOST_COMMANDS];
+    size_t count = 0;
+    for (; commands[count] && count < MOST_COMMANDS; count++) {
+        names[count] = commands[count]->name;
+        if (strcmp(name, names[count]) == 0) {
+            given->command = commands[count];
+            return true;
+        }
+    }
+    wrong_call(error, "unknown command \"%s\"", name);
+    ttrain_suggest(name, names, count, error);
+    return false;
+}
+
+static option_id find_option(const command *chosen, const char *name, ttrain_error *error) {
+    const char *names[OPTION_COUNT];
+    size_t count = 0;
+    for (const option_use *use = chosen->options; use->id; use++) {
+        if (strcmp(name, options[use->id].name) == 0)
+            return use->id;
+        names[count++] = options[use->id].name;
+    }
+    wrong_call(error, "%s has no option \"%s\"", chosen->name, name);
+    ttrain_suggest(name, names, count, error);
+    return OPTION_NONE;
+}
+
+/* Reads "--name", "--name=value" or "--name value" at words[*at], and leaves *at on its end. */
+static bool read_option(char **words, int *at, arguments *given, ttrain_error *error) {
+    char name[64];
+    const char *word = words[*at], *equals = strchr(word, '=');
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    option_id id = find_option(given->command, name, error);
+    if (!id)
+        return false;
+    const option *known = &options[id];
+    const char *value = equals ? equals + 1 : known->name;
+    if (known->kind == VALUE_NONE && equals)
+        return wrong_call(error, "%s takes no value", name);
+    if (known->kind != VALUE_NONE && !equals) {
+        value = words[++*at];
+        if (!value || strncmp(value, "--", 2) == 0)
+            return wrong_call(error, "%s needs a value: %s %s", name, name, known->value_name);
+    }
+    const char *expected = parse_value(known->kind, value, &given->number[id]);
+    if (expected)
+        return wrong_call(error, "%s: expected %s, found \"%s\"", name, expected, value);
+    /* The last of a repeated option counts, but a second file is not dropped in silence. */
+    if (given->text[id] && (id == OPTION_DATA || id == OPTION_LABELS || id == OPTION_VAL))
+        return wrong_call(error, "%s is given twice; it takes one path", name);
+    given->text[id] = value;
+    return (!known->overrides && known->kind != VALUE_ASSIGNMENT) || add_override(given, id, error);
+}
+
+static bool check_complete(const arguments *given, ttrain_error *error) {
+    const command *chosen = given->command;
+    if (chosen->operand && !given->operand)
+        return wrong_call(error, "%s needs a %s; see \"ttrain %s --help\"", chosen->name,
+                          chosen->operand, chosen->name);
+    for (const option_use *use = chosen->options; use->id; use++) {
+        const option *known = &options[use->id];
+        if (use->required && !given->text[use->id])
+            return wrong_call(error, "%s needs %s %s; see \"ttrain %s --help\"", chosen->name,
+                              known->name, known->value_name, chosen->name);
+        if (given->text[use->id] && given->text[known->excludes])
+            return wrong_call(error, "give %s or %s, not both", known->name,
+                              options[known->excludes].name);
+    }
+    return true;
+}
+
+static bool has_word(char **words, const char *word) {
+    for (; *words && strcmp(*words, "--") != 0; words++)
+        if (strcmp(*words, word) == 0)
+            return true;
+    return false;
+}
+
+static bool read_command_words(char **words, arguments *given, ttrain_error *error) {
+    bool options_ended = false;
+    for (int at = 0; words[at]; at++) {
+        if (!options_ended && strcmp(words[at], "--") == 0) {
+            options_ended = true;
+        } else if (!options_ended && words[at][0] == '-') {
+            if (!read_option(words, &at, given, error))
+                return false;
+        } else if (given->command->operand && !given->operand) {
+            given->operand = words[at];
+        } else {
+            return wrong_call(error, "unexpected argument \"%s\"; see \"ttrain %s --help\"",
+                              words[at], given->command->name);
+        }
+    }
+    return check_complete(given, error);
+}
+
+bool parse_arguments(int count, char **words, arguments *given, ttrain_error *error) {
+    *given = (arguments){.help = has_word(words, "--help") || has_word(words, "-h")};
+    /* Known first, so that a fault in any other word is reported as JSON. */
+    given->text[OPTION_JSON] = has_word(words, "--json") ? "--json" : NULL;
+    given->overrides = calloc((size_t)count + 1, sizeof(char *));
+    if (!given->overrides)
+        return out_of_memory(error);
+    if (strcmp(words[0], "help") == 0) {
+        given->help = true;
+        return count == 1 || find_command(words[1], given, error);
+    }
+    given->version = strcmp(words[0], "--version") == 0;
+    if (given->version || (given->help && words[0][0] == '-'))
+        return true;
+    return find_command(words[0], given, error) &&
+           (given->help || read_command_words(words + 1, given, error));
+}
+
+void free_arguments(arguments *given) {
+    for (size_t i = 0; i < given->override_count; i++)
+        free(given->overrides[i]);
+    free(given->overrides);
+}

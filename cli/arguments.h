@@ -1,0 +1,28 @@
+/* A command line, checked against the tables. It borrows argv and owns its overrides. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "commands.h"
+
+struct arguments {
+    const command *command; /* NULL for the program's own --help and --version */
+    bool help, version;
+    const char *operand;
+    const char *text[OPTION_COUNT]; /* NULL unless given; a flag's is its name */
+    double number[OPTION_COUNT];    /* 0 unless given; a duration is in seconds */
+    char **overrides;               /* "PATH=VALUE", in the order given */
+    size_t override_count;
+};
+
+/* `words` are at least one, and end with NULL. Call free_arguments whatever this returns. */
+bool parse_arguments(int count, char **words, arguments *given, ttrain_error *error);
+void free_arguments(arguments *given);
+
+/* False unless all of `text` is a finite decimal number. */
+bool parse_number(const char *text, double *number);
+
+/* Fills `error` and returns false. */
+bool wrong_call(ttrain_error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool out_of_memory(ttrain_error *error);
+
+#endif

@@ -1,0 +1,86 @@
+/* The commands and their options, as constant tables that drive parsing, help and suggestions. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "ttrain_tools.h"
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_WRONG_CALL = 2, EXIT_STOPPED = 3 };
+
+typedef enum {
+    OPTION_NONE, /* ends a list */
+    OPTION_DATA,
+    OPTION_LABELS,
+    OPTION_VAL,
+    OPTION_VAL_LABELS,
+    OPTION_OUT,
+    OPTION_RESUME,
+    OPTION_FORCE,
+    OPTION_INIT,
+    OPTION_EPOCHS,
+    OPTION_STEPS,
+    OPTION_BATCH_SIZE,
+    OPTION_LR,
+    OPTION_SEED,
+    OPTION_NO_SHUFFLE,
+    OPTION_SET,
+    OPTION_SAVE_EVERY,
+    OPTION_TIME_LIMIT,
+    OPTION_INFERENCE,
+    OPTION_PROFILE,
+    OPTION_THREADS,
+    OPTION_ISA,
+    OPTION_GEMM,
+    OPTION_JSON,
+    OPTION_LOG_EVERY,
+    OPTION_COUNT
+} option_id;
+
+typedef enum {
+    VALUE_NONE,
+    VALUE_TEXT,
+    VALUE_POSITIVE, /* a whole number */
+    VALUE_WHOLE,    /* from 0 */
+    VALUE_NUMBER,   /* from 0 */
+    VALUE_DURATION,
+    VALUE_ASSIGNMENT /* PATH=VALUE; the option may be repeated */
+} value_kind;
+
+typedef struct {
+    const char *name;
+    value_kind kind;
+    const char *value_name;
+    const char *help;
+    const char *overrides; /* the spec's key that it sets; a flag sets it to false */
+    option_id excludes;
+} option;
+
+/* An option as one command takes it. */
+typedef struct {
+    option_id id;
+    bool required;
+    const char *help; /* if it differs from the option's own */
+} option_use;
+
+typedef struct arguments arguments;
+
+typedef struct {
+    const char *name;
+    const char *operand; /* "MODEL" or "RUN"; NULL if it takes none */
+    const char *summary;
+    const option_use *options;
+    ttrain_purpose purpose; /* of its --data */
+    const char *examples;
+    /* Returns the exit status, or EXIT_FAILED with `error` filled. */
+    int (*run)(const arguments *given, ttrain_error *error);
+} command;
+
+extern const option options[OPTION_COUNT];
+extern const command *const commands[]; /* ends with NULL */
+
+extern const command train_command, eval_command, predict_command, inspect_command, bench_command,
+    export_command, info_command;
+
+#define ENGINE_OPTIONS {.id = OPTION_THREADS}, {.id = OPTION_ISA}, {.id = OPTION_GEMM}
+#define SIZING_OPTIONS {.id = OPTION_BATCH_SIZE}, {.id = OPTION_SET}, {.id = OPTION_DATA, .help = "data for the sizes that the spec leaves to it"}, {.id = OPTION_LABELS}
+
+#endif

@@ -1,0 +1,36 @@
+#include "help.h"
+
+static const char operand_help[] = "MODEL is a spec (.json) or a checkpoint. RUN is a checkpoint.\n";
+
+void print_overview(FILE *stream) {
+    fputs("ttrain trains and runs neural networks.\n\n"
+          "Usage: ttrain COMMAND [OPTION...]\n\nCommands:\n",
+          stream);
+    for (const command *const *each = commands; *each; each++)
+        fprintf(stream, "  %-8s %-6s %s\n", (*each)->name, (*each)->operand ? (*each)->operand : "",
+                (*each)->summary);
+    fprintf(stream,
+            "\n%s\nExamples:\n"
+            "  ttrain train model.json --data train.npz --val 0.1 --out run.ttrain\n"
+            "  ttrain eval run.ttrain --data test.npz\n\n"
+            "\"ttrain COMMAND --help\" lists a command's options; --version prints the version.\n"
+            "Exit status: 0 done, 1 failed, 2 wrong call, 3 stopped by a limit and resumable.\n",
+            operand_help);
+}
+
+void print_command_help(const command *chosen) {
+    printf("%s.\n\nUsage: ttrain %s", chosen->summary, chosen->name);
+    if (chosen->operand)
+        printf(" %s", chosen->operand);
+    for (const option_use *use = chosen->options; use->id; use++)
+        if (use->required)
+            printf(" %s %s", options[use->id].name, options[use->id].value_name);
+    printf(" [OPTION...]\n%s\nOptions:\n", chosen->operand ? operand_help : "");
+    for (const option_use *use = chosen->options; use->id; use++) {
+        const option *known = &options[use->id];
+        char call[32];
+        snprintf(call, sizeof call, "%s %s", known->name, known->kind ? known->value_name : "");
+        printf("  %-19s %s\n", call, use->help ? use->help : known->help);
+    }
+    printf("\nExamples:\n%s", chosen->examples);
+}

@@ -1,0 +1,52 @@
+#include "inputs.h"
+#include "json.h"
+
+#include <stdio.h>
+
+static void put_system_json(const ttrain_system *system) {
+    json_begin("info");
+    json_string("version", ttrain_version());
+    json_string("cpu", system->cpu);
+    json_integer("threads", system->engine.threads);
+    json_string("isa", system->engine.isa);
+    json_open("isas", '[');
+    for (size_t i = 0; i < system->isa_count; i++)
+        json_string(NULL, system->isas[i]);
+    json_close(']');
+    json_string("gemm", system->engine.gemm);
+    if (*system->blas)
+        json_string("blas", system->blas);
+    json_end();
+}
+
+static void print_system(const ttrain_system *system) {
+    printf("version  %s\ncpu      %s\nthreads  %d\nisa      %s (usable:", ttrain_version(),
+           system->cpu, system->engine.threads, system->engine.isa);
+    for (size_t i = 0; i < system->isa_count; i++)
+        printf(" %s", system->isas[i]);
+    printf(")\ngemm     %s\nblas     %s\n", system->engine.gemm,
+           *system->blas ? system->blas : "not in use; --gemm openblas loads OpenBLAS");
+}
+
+static int run_info(const arguments *given, ttrain_error *error) {
+    ttrain_model_options asked = model_options(given);
+    ttrain_system system;
+    if (ttrain_describe_system(&asked, &system, error))
+        return EXIT_FAILED;
+    if (given->text[OPTION_JSON])
+        put_system_json(&system);
+    else
+        print_system(&system);
+    return EXIT_DONE;
+}
+
+static const option_use info_options[] = {ENGINE_OPTIONS, {.id = OPTION_JSON}, {0}};
+
+const command info_command = {
+    .name = "info",
+    .summary = "Show the version, the CPU, and the kernels and BLAS in use",
+    .options = info_options,
+    .examples = "  ttrain info\n"
+                "  ttrain info --gemm openblas --json\n",
+    .run = run_info,
+};

@@ -1,0 +1,19 @@
+/* The model and the data that a command line names. */
+#ifndef CLI_INPUTS_H
+#define CLI_INPUTS_H
+
+#include "arguments.h"
+
+typedef struct {
+    ttrain_model *model;
+    ttrain_data *data; /* NULL without --data */
+} inputs;
+
+ttrain_model_options model_options(const arguments *given);
+
+/* Opens them and settles the model. A RUN must be a checkpoint.
+ * Call close_inputs whatever this returns. */
+bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error);
+void close_inputs(inputs *opened);
+
+#endif

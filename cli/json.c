@@ -1,0 +1,103 @@
+#include "json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+static bool needs_comma;
+
+/* The bytes in the UTF-8 character at `text`, or 0 if there is no valid one. */
+static int character_length(const unsigned char *text) {
+    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (*text < 0x80)
+        return 1;
+    if (*text < 0xc0 || *text > 0xf4)
+        return 0;
+    int length = 2 + (*text >= 0xe0) + (*text >= 0xf0);
+    unsigned code = *text & (0x7fU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code < 0xe000;
+    return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+/* A file's name may be any bytes, but the line must stay valid JSON. */
+static void put_quoted(const char *text) {
+    putchar('"');
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        int length = character_length(at);
+        if (length == 0)
+            fputs("\\ufffd", stdout);
+        else if (*at < ' ')
+            printf("\\u%04x", *at);
+        else if (*at == '"' || *at == '\\')
+            printf("\\%c", *at);
+        else
+            fwrite(at, 1, (size_t)length, stdout);
+        at += length ? length : 1;
+    }
+    putchar('"');
+}
+
+static void put_key(const char *key) {
+    if (needs_comma)
+        putchar(',');
+    needs_comma = true;
+    if (key) {
+        put_quoted(key);
+        putchar(':');
+    }
+}
+
+void json_open(const char *key, char bracket) {
+    put_key(key);
+    putchar(bracket);
+    needs_comma = false;
+}
+
+void json_close(char bracket) {
+    putchar(bracket);
+    needs_comma = true;
+}
+
+void json_begin(const char *event) {
+    needs_comma = false;
+    json_open(NULL, '{');
+    json_string("event", event);
+}
+
+void json_end(void) {
+    puts("}");
+    fflush(stdout);
+}
+
+void json_string(const char *key, const char *text) {
+    put_key(key);
+    put_quoted(text);
+}
+
+void json_integer(const char *key, int64_t value) {
+    put_key(key);
+    printf("%" PRId64, value);
+}
+
+void json_number(const char *key, double value) {
+    put_key(key);
+    if (isfinite(value))
+        printf("%.9g", value);
+    else
+        fputs("null", stdout);
+}
+
+void json_amount(const char *key, double value) {
+    put_key(key);
+    printf("%.0f", value);
+}
+
+void json_metrics(const ttrain_report *report) {
+    for (size_t i = 0; i < report->metric_count; i++)
+        json_number(report->metrics[i].name, report->metrics[i].value);
+}

@@ -1,0 +1,26 @@
+/* JSON lines on standard output. Each is begun, given its fields and ended, which flushes it. A key
+ * is NULL inside a list. */
+#ifndef CLI_JSON_H
+#define CLI_JSON_H
+
+#include "ttrain.h"
+
+void json_begin(const char *event);
+void json_end(void);
+
+void json_string(const char *key, const char *text);
+void json_integer(const char *key, int64_t value);
+
+/* To 9 digits, which tell any two floats apart; null if it is not finite. */
+void json_number(const char *key, double value);
+
+/* A whole number that may be past 64 bits. */
+void json_amount(const char *key, double value);
+
+void json_metrics(const ttrain_report *report);
+
+/* `bracket` is that of a list or of an object. */
+void json_open(const char *key, char bracket);
+void json_close(char bracket);
+
+#endif

@@ -1,0 +1,74 @@
+/* The ttrain command: parses the call, runs it, and turns a failure into a message and a status. */
+#include "arguments.h"
+#include "help.h"
+#include "json.h"
+#include "signals.h"
+#include "text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static void prepare_streams(void) {
+    /* A closed stream's number would go to the next file opened, and messages into that file. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            break;
+    static char line[BUFSIZ];
+    setvbuf(stderr, line, _IOLBF, sizeof line);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like a full disk */
+}
+
+static int report_error(const arguments *given, const ttrain_error *error) {
+    if (given->text[OPTION_JSON]) {
+        json_begin("error");
+        json_string("code", ttrain_status_name(error->status));
+        json_string("message", error->message);
+        json_end();
+    }
+    fputs("ttrain: ", stderr);
+    print_plain(stderr, error->message, 0);
+    fputc('\n', stderr);
+    return error->status == TTRAIN_ERROR_USAGE ? EXIT_WRONG_CALL : EXIT_FAILED;
+}
+
+static int run_call(const arguments *given, ttrain_error *error) {
+    int status = EXIT_DONE;
+    if (given->version)
+        printf("ttrain %s\n", ttrain_version());
+    else if (!given->command)
+        print_overview(stdout);
+    else if (given->help)
+        print_command_help(given->command);
+    else
+        status = given->command->run(given, error);
+
+    /* Training's result is its checkpoint; that of any other command is its output. */
+    if (status == EXIT_DONE && given->command != &train_command &&
+        (fflush(stdout) != 0 || ferror(stdout))) {
+        error->status = TTRAIN_ERROR_IO;
+        snprintf(error->message, sizeof error->message, "cannot write to standard output: %s",
+                 strerror(errno));
+        return EXIT_FAILED;
+    }
+    return status;
+}
+
+int main(int count, char **words) {
+    prepare_streams();
+    if (count < 2) {
+        print_overview(stderr);
+        return EXIT_WRONG_CALL;
+    }
+    arguments given;
+    ttrain_error error = {0};
+    bool parsed = parse_arguments(count - 1, words + 1, &given, &error);
+    int status = parsed ? run_call(&given, &error) : EXIT_FAILED;
+    if (status == EXIT_FAILED)
+        status = report_error(&given, &error);
+    free_arguments(&given);
+    end_by_caught_signal();
+    return status;
+}

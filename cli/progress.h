@@ -1,0 +1,31 @@
+/* Shows a run's events: as JSON lines, as a bar on a terminal, or as plain lines in a pipe. */
+#ifndef CLI_PROGRESS_H
+#define CLI_PROGRESS_H
+
+#include "arguments.h"
+
+typedef struct {
+    const char *out;
+    bool json, terminal;
+    int64_t log_every;
+    ttrain_report start; /* without its metrics */
+    bool bar_drawn;
+    double next_step_time, next_epoch_time; /* when a line or the bar is next due */
+    double loss_sum;                        /* over the steps since the last one shown */
+    int64_t loss_count;
+} progress;
+
+progress begin_progress(const arguments *given, const char *out);
+
+/* The callback for ttrain_train; `context` is a progress. */
+void show_progress(const ttrain_report *report, void *context);
+
+/* Leaves the terminal's line empty, for a message. */
+void clear_bar(progress *shown);
+
+bool was_stopped(const ttrain_report *report);
+
+/* The step, the epoch and their totals, as JSON fields. */
+void json_position(const ttrain_report *report);
+
+#endif

@@ -1,0 +1,37 @@
+#include "signals.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+static ttrain_model *_Atomic running;
+static atomic_int caught;
+
+static void handle_signal(int number) {
+    int none = 0;
+    atomic_compare_exchange_strong(&caught, &none, number);
+    ttrain_model *model = running;
+    if (model)
+        ttrain_cancel(model);
+}
+
+void cancel_on_signals(ttrain_model *model) {
+    running = model;
+    /* No SA_RESTART: a write to a pipe that nobody reads must not hold up the save. The handler
+     * stays for a second signal, since one hang-up or time-out often sends two. */
+    struct sigaction action = {.sa_handler = handle_signal}, inherited;
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGHUP, NULL, &inherited);
+    if (inherited.sa_handler != SIG_IGN) /* nohup */
+        sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+void end_by_caught_signal(void) {
+    int number = caught;
+    if (number) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}

@@ -1,0 +1,14 @@
+/* Signals during training: the run is saved first, and then the process ends by the signal. */
+#ifndef CLI_SIGNALS_H
+#define CLI_SIGNALS_H
+
+#include "ttrain.h"
+
+/* From now on SIGINT, SIGTERM and SIGHUP cancel `model`, and a closed pipe is only a failed write.
+ * Call it again with NULL before the model is freed. */
+void cancel_on_signals(ttrain_model *model);
+
+/* Returns only if none came. */
+void end_by_caught_signal(void);
+
+#endif

@@ -1,0 +1,75 @@
+#include "text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+figure as_count(int64_t count) {
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRId64, count), used = 0;
+    figure result = {""};
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            result.text[used++] = ',';
+        result.text[used++] = digits[i];
+    }
+    return result;
+}
+
+figure as_amount(double amount) {
+    static const char *const units[] = {"", "k", "M", "G", "T", "P"};
+    size_t unit = 0;
+    for (; amount >= 999.5 && unit + 1 < sizeof units / sizeof *units; unit++)
+        amount /= 1000;
+    figure result;
+    snprintf(result.text, sizeof result.text, "%.3g%s", amount, units[unit]);
+    return result;
+}
+
+figure as_bytes(double bytes) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    for (; bytes >= 1024 && unit + 1 < sizeof units / sizeof *units; unit++)
+        bytes /= 1024;
+    figure result;
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit > 0, bytes, units[unit]);
+    return result;
+}
+
+figure as_time(double seconds) {
+    figure result;
+    double whole = round(seconds), minutes = floor(whole / 60);
+    if (whole < 60)
+        snprintf(result.text, sizeof result.text, "%.*f%s", seconds < 10, seconds, "s");
+    else if (minutes < 60)
+        snprintf(result.text, sizeof result.text, "%.0fm%02.0fs", minutes, fmod(whole, 60));
+    else
+        snprintf(result.text, sizeof result.text, "%.0fh%02.0fm", floor(minutes / 60),
+                 fmod(minutes, 60));
+    return result;
+}
+
+figure as_metric(double value) {
+    figure result;
+    if (value == 0 || (fabs(value) >= 1e-3 && fabs(value) < 1e6))
+        snprintf(result.text, sizeof result.text, "%.4f", value);
+    else
+        snprintf(result.text, sizeof result.text, "%.2e", value);
+    return result;
+}
+
+void print_metrics(FILE *stream, const ttrain_report *report) {
+    for (size_t i = 0; i < report->metric_count; i++) {
+        const ttrain_metric *metric = &report->metrics[i];
+        if (strncmp(metric->name, "best_", 5) != 0)
+            fprintf(stream, "  %s %s", metric->name, as_metric(metric->value).text);
+    }
+}
+
+void print_plain(FILE *stream, const char *text, int width) {
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        fputc(*at < ' ' || *at == 0x7f ? '?' : *at, stream);
+        width -= (*at & 0xc0) != 0x80;
+    }
+    fprintf(stream, "%*s", width > 0 ? width : 0, "");
+}

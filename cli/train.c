@@ -1,0 +1,97 @@
+#include "inputs.h"
+#include "progress.h"
+#include "signals.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool open_validation(const arguments *given, ttrain_train_options *run,
+                            ttrain_error *error) {
+    const char *value = given->text[OPTION_VAL], *labels = given->text[OPTION_VAL_LABELS];
+    double share;
+    if (value && !parse_number(value, &share)) {
+        ttrain_data_options for_data = {sizeof for_data, labels, TTRAIN_FOR_EVALUATION};
+        return ttrain_data_open(&run->validation, value, &for_data, error) == TTRAIN_OK;
+    }
+    if (labels)
+        return wrong_call(error, "--val-labels needs --val PATH");
+    if (value && (share <= 0 || share >= 1))
+        return wrong_call(error, "--val: expected a path or a share between 0 and 1, found %s",
+                          value);
+    run->validation_share = value ? share : 0;
+    return true;
+}
+
+/* Always in the working folder, whatever a spec calls itself. The caller frees it. */
+static char *default_out(const ttrain_model *model) {
+    char *path;
+    if (asprintf(&path, "%s.ttrain", ttrain_model_name(model)) < 0)
+        return NULL;
+    for (char *slash = strchr(path, '/'); slash; slash = strchr(slash, '/'))
+        *slash = '_';
+    return path;
+}
+
+static int train_opened(const arguments *given, const inputs *opened, ttrain_train_options run,
+                        ttrain_error *error) {
+    char *out = given->text[OPTION_OUT] ? strdup(given->text[OPTION_OUT]) : default_out(opened->model);
+    if (!out) {
+        out_of_memory(error);
+        return EXIT_FAILED;
+    }
+    progress shown = begin_progress(given, out);
+    run.out = out;
+    run.progress = show_progress;
+    run.context = &shown;
+
+    const ttrain_report *report;
+    cancel_on_signals(opened->model);
+    ttrain_status status = ttrain_train(opened->model, opened->data, &run, &report, error);
+    cancel_on_signals(NULL);
+    clear_bar(&shown);
+    free(out);
+    if (status != TTRAIN_OK)
+        return EXIT_FAILED;
+    return was_stopped(report) ? EXIT_STOPPED : EXIT_DONE;
+}
+
+static int run_train(const arguments *given, ttrain_error *error) {
+    ttrain_train_options run = {
+        .size = sizeof run,
+        .init = given->text[OPTION_INIT],
+        .time_limit = given->number[OPTION_TIME_LIMIT],
+        .save_every = (int64_t)given->number[OPTION_SAVE_EVERY],
+        .resume = given->text[OPTION_RESUME] != NULL,
+        .replace = given->text[OPTION_FORCE] != NULL,
+    };
+    inputs opened = {0};
+    int status = EXIT_FAILED;
+    if (open_validation(given, &run, error) && open_inputs(given, &opened, error))
+        status = train_opened(given, &opened, run, error);
+    ttrain_data_free(run.validation);
+    close_inputs(&opened);
+    return status;
+}
+
+static const option_use train_options[] = {
+    {.id = OPTION_DATA, .required = true},
+    {.id = OPTION_LABELS}, {.id = OPTION_VAL}, {.id = OPTION_VAL_LABELS}, {.id = OPTION_OUT},
+    {.id = OPTION_RESUME}, {.id = OPTION_FORCE}, {.id = OPTION_INIT}, {.id = OPTION_EPOCHS},
+    {.id = OPTION_STEPS}, {.id = OPTION_BATCH_SIZE}, {.id = OPTION_LR}, {.id = OPTION_SEED},
+    {.id = OPTION_NO_SHUFFLE}, {.id = OPTION_SET}, {.id = OPTION_SAVE_EVERY},
+    {.id = OPTION_TIME_LIMIT}, ENGINE_OPTIONS, {.id = OPTION_JSON}, {.id = OPTION_LOG_EVERY},
+    {0},
+};
+
+const command train_command = {
+    .name = "train",
+    .operand = "MODEL",
+    .summary = "Train a model; from a checkpoint, start a new run on its weights",
+    .options = train_options,
+    .examples = "  ttrain train model.json --data train.npz --val 0.1\n"
+                "  ttrain train model.json --data x.npy --labels y.npy --epochs 20 --lr 0.01\n"
+                "  ttrain train model.json --data train.npz --resume --time-limit 10m\n"
+                "  ttrain train old.ttrain --data more.npz --out new.ttrain --steps 500\n",
+    .run = run_train,
+};

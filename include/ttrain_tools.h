@@ -1,0 +1,80 @@
+/* What the ttrain command needs beyond ttrain.h. It is never installed and may change freely. A
+ * model owns the lists and strings that these calls give, until it is freed. No error is NULL. */
+#ifndef TTRAIN_TOOLS_H
+#define TTRAIN_TOOLS_H
+
+#include "ttrain.h"
+
+/* Appends `; did you mean "x"?` or the list of `words` to the error's message. */
+void ttrain_suggest(const char *typed, const char *const *words, size_t count, ttrain_error *error);
+
+/* Settles what the spec leaves to the data. `data` may be NULL if that is nothing. */
+ttrain_status ttrain_model_settle(ttrain_model *model, ttrain_data *data, ttrain_error *error);
+
+/* Of a settled model. */
+const char *ttrain_model_name(const ttrain_model *model);
+
+/* False for a spec whose weights are neither trained nor loaded. */
+bool ttrain_model_has_weights(const ttrain_model *model);
+
+/* What computations run on. */
+typedef struct {
+    int threads;
+    const char *isa, *gemm;
+} ttrain_engine;
+
+typedef struct {
+    ttrain_engine engine;
+    char cpu[128];
+    const char *isas[8]; /* that this CPU can run, best first */
+    size_t isa_count;
+    char blas[256]; /* the library in use; empty with native kernels */
+} ttrain_system;
+
+ttrain_status ttrain_describe_system(const ttrain_model_options *options, ttrain_system *system,
+                                     ttrain_error *error);
+
+typedef struct {
+    const char *name, *type;
+    const int64_t *shape; /* of its output, with the batch */
+    int rank;
+    size_t parameters;
+    double flops; /* of the forward pass */
+} ttrain_layer_row;
+
+typedef struct {
+    const ttrain_layer_row *layers;
+    size_t layer_count, parameters;
+    int64_t batch_size;
+    bool trains; /* else a step is one of inference */
+    double flops_per_step, peak_bytes;
+    const ttrain_report *progress; /* NULL for a spec */
+} ttrain_inspection;
+
+ttrain_status ttrain_inspect(ttrain_model *model, ttrain_inspection *inspection,
+                             ttrain_error *error);
+
+typedef struct {
+    int64_t steps;
+    bool inference, profile;
+} ttrain_bench_options;
+
+/* One call of a step. */
+typedef struct {
+    const char *phase, *operation, *layer;
+    double seconds, flops; /* a step */
+} ttrain_profile_row;
+
+typedef struct {
+    ttrain_engine engine;
+    int64_t batch_size;
+    double median_seconds, fastest_seconds, flops_per_step, peak_bytes;
+    const ttrain_profile_row *profile; /* the slowest first */
+    size_t profile_count;
+} ttrain_timing;
+
+/* Timing training steps changes the model's weights. */
+ttrain_status ttrain_bench(ttrain_model *model, const ttrain_bench_options *options,
+                           ttrain_timing *timing, ttrain_error *error);
+
+#endif

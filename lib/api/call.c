@@ -1,0 +1,70 @@
+#include "api/call.h"
+
+#include "base/suggest.h"
+#include "format/replace.h"
+#include "ttrain_tools.h"
+
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+const char *ttrain_version(void) {
+    return TTRAIN_VERSION;
+}
+
+const char *ttrain_status_name(ttrain_status status) {
+    static const char *const names[] = {
+        [TTRAIN_OK] = "ok",
+        [TTRAIN_ERROR_USAGE] = "usage",
+        [TTRAIN_ERROR_SPEC] = "spec",
+        [TTRAIN_ERROR_DATA] = "data",
+        [TTRAIN_ERROR_CHECKPOINT] = "checkpoint",
+        [TTRAIN_ERROR_IO] = "io",
+        [TTRAIN_ERROR_MEMORY] = "memory",
+        [TTRAIN_ERROR_UNSUPPORTED] = "unsupported",
+        [TTRAIN_ERROR_EXISTS] = "exists",
+        [TTRAIN_ERROR_MISMATCH] = "mismatch",
+        [TTRAIN_ERROR_DIVERGED] = "diverged",
+        [TTRAIN_ERROR_INTERNAL] = "internal",
+    };
+    return (size_t)status < TT_COUNT(names) ? names[status] : "unknown";
+}
+
+void ttrain_suggest(const char *typed, const char *const *words, size_t count, ttrain_error *error) {
+    tt_suggestion suggestion = {.typed = typed};
+    for (size_t i = 0; i < count; i++)
+        tt_suggestion_offer(&suggestion, words[i]);
+    tt_suggestion_append(&suggestion, error);
+}
+
+bool tt_copy_options(void *ours, size_t our_size, const void *theirs, tt_error *error) {
+    enum { LARGEST = 4096 };
+    memset(ours, 0, our_size);
+    if (!theirs)
+        return true;
+    size_t size = *(const size_t *)theirs;
+    if (size < sizeof size || size > LARGEST)
+        return tt_fail(error, TTRAIN_ERROR_USAGE, "set the options' \"size\" to their sizeof");
+    for (size_t i = our_size; i < size; i++)
+        if (((const unsigned char *)theirs)[i])
+            return tt_fail(error, TTRAIN_ERROR_UNSUPPORTED,
+                           "an option is set that ttrain " TTRAIN_VERSION " does not have");
+    memcpy(ours, theirs, TT_MIN(size, our_size));
+    return true;
+}
+
+bool tt_has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+bool tt_is_regular_file(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool tt_check_destination(const char *path, bool replace, tt_error *error) {
+    if (!replace && tt_is_regular_file(path))
+        return tt_fail(error, TTRAIN_ERROR_EXISTS, "%s exists; --force replaces it", path);
+    return tt_replace_probe(path, error);
+}

@@ -1,0 +1,46 @@
+#include "api/model.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool open_data(ttrain_data *data, const char *path, const ttrain_data_options *given,
+                      tt_error *error) {
+    static const tt_data_purpose purposes[] = {[TTRAIN_FOR_TRAINING] = TT_DATA_TRAIN,
+                                               [TTRAIN_FOR_EVALUATION] = TT_DATA_EVALUATE,
+                                               [TTRAIN_FOR_PREDICTION] = TT_DATA_PREDICT};
+    ttrain_data_options options;
+    if (!data)
+        return tt_fail_memory(error);
+    if (!tt_require(path, "path", error) || !tt_copy_options(&options, sizeof options, given, error))
+        return false;
+    if ((size_t)options.purpose >= TT_COUNT(purposes))
+        return tt_fail(error, TTRAIN_ERROR_USAGE, "unknown purpose %d", (int)options.purpose);
+    data->purpose = options.purpose;
+    data->path = strdup(path);
+    if (!data->path)
+        return tt_fail_memory(error);
+    tt_data_request request = {.path = path, .labels = options.labels, .purpose = purposes[options.purpose]};
+    data->dataset = tt_dataset_open(&request, error);
+    return data->dataset != NULL;
+}
+
+ttrain_status ttrain_data_open(ttrain_data **data, const char *path,
+                               const ttrain_data_options *options, ttrain_error *error) {
+    error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require((void *)data, "data", error))
+        return error->status;
+    *data = calloc(1, sizeof **data);
+    if (open_data(*data, path, options, error))
+        return TTRAIN_OK;
+    ttrain_data_free(*data);
+    *data = NULL;
+    return error->status;
+}
+
+void ttrain_data_free(ttrain_data *data) {
+    if (!data)
+        return;
+    tt_dataset_close(data->dataset);
+    free(data->path);
+    free(data);
+}

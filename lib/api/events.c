@@ -1,0 +1,22 @@
+#include "api/run.h"
+
+#include "base/clock.h"
+
+void tt_run_report(const tt_run *run, ttrain_event event, const tt_metrics *metrics) {
+    ttrain_report report = tt_record_position(&run->record);
+    report.event = event;
+    report.ending = run->ending;
+    report.rows = run->rows;
+    report.seconds = tt_seconds() - run->start_time;
+    report.lr = run->model->spec->optimizer.lr;
+
+    tt_metrics best;
+    if (event == TTRAIN_EVENT_DONE) { /* a last, partial epoch counts here but not in the record */
+        best = run->record.best;
+        tt_metrics_keep_best(&best, &run->record.last);
+    }
+    const ttrain_report *shown = tt_report_fill(&run->model->report, &report, metrics,
+                                                event == TTRAIN_EVENT_DONE ? &best : NULL);
+    if (run->options.progress)
+        run->options.progress(shown, run->options.context);
+}

@@ -1,0 +1,74 @@
+#include "api/history.h"
+
+#include <stdlib.h>
+
+enum { HISTORY_CAPACITY = 2048 };
+
+bool tt_history_create(tt_history *history, tt_error *error) {
+    *history = (tt_history){.rows = calloc(HISTORY_CAPACITY, sizeof(tt_history_row)), .every = 1};
+    return history->rows || tt_fail_memory(error);
+}
+
+void tt_history_free(tt_history *history) {
+    free(history->rows);
+}
+
+static void thin_history(tt_history *history) {
+    history->every *= 2;
+    history->count /= 2;
+    for (size_t i = 0; i < history->count; i++)
+        history->rows[i] = history->rows[2 * i + 1];
+}
+
+void tt_history_add(tt_history *history, int64_t epoch, int64_t step, const tt_metrics *metrics) {
+    if (history->count == HISTORY_CAPACITY && epoch % history->every == 0)
+        thin_history(history);
+    if (epoch % history->every != 0)
+        return;
+    history->columns = *metrics;
+    tt_history_row *row = &history->rows[history->count++];
+    *row = (tt_history_row){.epoch = epoch, .step = step};
+    for (size_t i = 0; i < metrics->count; i++)
+        row->values[i] = metrics->items[i].value;
+}
+
+static bool write_history_row(const tt_history *history, const tt_history_row *row, cJSON *list,
+                              tt_error *error) {
+    tt_metrics metrics = history->columns;
+    for (size_t i = 0; i < metrics.count; i++)
+        metrics.items[i].value = row->values[i];
+    cJSON *object = cJSON_CreateObject();
+    return tt_json_push(list, object, error) &&
+           tt_json_put(object, "epoch", cJSON_CreateNumber((double)row->epoch), error) &&
+           tt_json_put(object, "step", cJSON_CreateNumber((double)row->step), error) &&
+           tt_metrics_write(&metrics, cJSON_AddObjectToObject(object, "metrics"), error);
+}
+
+cJSON *tt_history_write(const tt_history *history, tt_error *error) {
+    cJSON *json = cJSON_CreateObject();
+    bool written = tt_json_put(json, "every", cJSON_CreateNumber((double)history->every), error) &&
+                   tt_json_put(json, "epochs", cJSON_CreateArray(), error);
+    for (size_t i = 0; written && i < history->count; i++)
+        written = write_history_row(history, &history->rows[i], tt_json_get(json, "epochs"), error);
+    if (written)
+        return json;
+    cJSON_Delete(json);
+    return NULL;
+}
+
+bool tt_history_read(tt_history *history, const cJSON *json, tt_error *error) {
+    const cJSON *list = tt_json_get(json, "epochs");
+    bool valid = tt_json_integer(tt_json_get(json, "every"), &history->every) &&
+                 history->every > 0 && cJSON_IsArray(list) &&
+                 cJSON_GetArraySize(list) <= HISTORY_CAPACITY;
+    for (const cJSON *row = valid ? list->child : NULL; valid && row; row = row->next) {
+        int64_t epoch, step;
+        tt_metrics metrics;
+        tt_metrics_read(&metrics, tt_json_get(row, "metrics"));
+        valid = tt_json_integer(tt_json_get(row, "epoch"), &epoch) &&
+                tt_json_integer(tt_json_get(row, "step"), &step);
+        if (valid)
+            tt_history_add(history, epoch, step, &metrics);
+    }
+    return valid || tt_fail(error, TTRAIN_ERROR_CHECKPOINT, TT_MEMBER_HISTORY " is damaged");
+}

@@ -1,0 +1,33 @@
+/* The metrics of a run's epochs, which a checkpoint keeps as history.json. Its room is fixed: when
+ * that is full, every other epoch is dropped, so neither memory nor a save grows with the run. */
+#ifndef TT_API_HISTORY_H
+#define TT_API_HISTORY_H
+
+#include "api/metrics.h"
+
+#define TT_MEMBER_HISTORY "history.json"
+
+typedef struct {
+    int64_t epoch, step;
+    double values[TT_MAX_METRICS];
+} tt_history_row;
+
+typedef struct {
+    tt_metrics columns; /* the names, which are the same in every epoch */
+    tt_history_row *rows;
+    size_t count;
+    int64_t every; /* it holds the epochs that are multiples of this */
+} tt_history;
+
+bool tt_history_create(tt_history *history, tt_error *error);
+void tt_history_free(tt_history *history);
+
+void tt_history_add(tt_history *history, int64_t epoch, int64_t step, const tt_metrics *metrics);
+
+/* The caller deletes the tree. */
+cJSON *tt_history_write(const tt_history *history, tt_error *error);
+
+/* Into an empty history. */
+bool tt_history_read(tt_history *history, const cJSON *json, tt_error *error);
+
+#endif

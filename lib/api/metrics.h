@@ -1,0 +1,39 @@
+/* Named figures, and the report that shows them to a caller. Plain values: nothing is allocated. */
+#ifndef TT_API_METRICS_H
+#define TT_API_METRICS_H
+
+#include "base/json.h"
+
+enum { TT_MAX_METRICS = 12 };
+
+/* Zeroed, it is empty. */
+typedef struct {
+    struct {
+        char name[40];
+        double value;
+    } items[TT_MAX_METRICS];
+    size_t count;
+} tt_metrics;
+
+/* Adds or replaces the metric "<prefix><name>". */
+void tt_metrics_set(tt_metrics *metrics, const char *prefix, const char *name, double value);
+
+/* Keeps in `best`, as "best_<name>", the better of what it has and each of `latest`. */
+void tt_metrics_keep_best(tt_metrics *best, const tt_metrics *latest);
+
+/* Adds them to a JSON object, or takes the numbers that one holds. */
+bool tt_metrics_write(const tt_metrics *metrics, cJSON *object, tt_error *error);
+void tt_metrics_read(tt_metrics *metrics, const cJSON *object);
+
+/* A report with room for its metrics. It points into itself, so it must not be copied. */
+typedef struct {
+    ttrain_report report;
+    tt_metrics last, best;
+    ttrain_metric shown[2 * TT_MAX_METRICS];
+} tt_report;
+
+/* Copies all three into `holder`. The metrics may be NULL. */
+const ttrain_report *tt_report_fill(tt_report *holder, const ttrain_report *report,
+                                    const tt_metrics *last, const tt_metrics *best);
+
+#endif

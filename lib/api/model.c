@@ -1,0 +1,136 @@
+#include "api/model.h"
+
+#include "format/weights.h"
+#include "model/document.h"
+#include "thread/pool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool tt_open_compute(tt_compute *compute, const ttrain_model_options *options, tt_error *error) {
+    if (options->threads < 0 || options->threads > TT_MAX_THREADS)
+        return tt_fail(error, TTRAIN_ERROR_USAGE, "expected 1 to %d threads, found %" PRId64,
+                       TT_MAX_THREADS, options->threads);
+    return tt_compute_open(compute, (int)options->threads, options->isa, options->gemm, error);
+}
+
+static bool apply_override(ttrain_model *model, const char *assignment, tt_error *error) {
+    const char *equals = assignment ? strchr(assignment, '=') : NULL;
+    if (!equals)
+        return tt_fail(error, TTRAIN_ERROR_USAGE, "expected an override as PATH=VALUE, found \"%s\"",
+                       assignment ? assignment : "");
+    const char *path =
+        tt_arena_print(&model->arena, error, "%.*s", (int)(equals - assignment), assignment);
+    if (!path)
+        return false;
+    /* The length of a run is one setting, in either unit. */
+    cJSON *train = tt_json_get(model->document, "train");
+    bool sets_length = strcmp(path, "train.steps") == 0 || strcmp(path, "train.epochs") == 0;
+    if (sets_length && cJSON_IsObject(train)) {
+        cJSON_DeleteItemFromObjectCaseSensitive(train, "steps");
+        cJSON_DeleteItemFromObjectCaseSensitive(train, "epochs");
+    }
+    return tt_document_set(model->document, path, equals + 1, error) ||
+           tt_fail_at(error, "%s", model->path);
+}
+
+static bool apply_overrides(ttrain_model *model, const ttrain_model_options *options,
+                            tt_error *error) {
+    if (!cJSON_IsObject(model->document))
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "%s: expected a spec, which is an object, found %s",
+                       model->path, tt_json_describe(model->document).text);
+    for (size_t i = 0; i < options->override_count; i++)
+        if (!tt_require(options->overrides, "overrides", error) ||
+            !apply_override(model, options->overrides[i], error))
+            return false;
+    return true;
+}
+
+static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
+                                 const ttrain_model_options *options, tt_error *error) {
+    if (!tt_record_read(&model->record, tt_checkpoint_manifest(checkpoint), error))
+        return tt_fail_at(error, "%s", model->path);
+    model->document = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error);
+    model->has_weights = model->document && apply_overrides(model, options, error) &&
+                         tt_model_settle(model, NULL, error) &&
+                         tt_weights_restore(checkpoint, tt_checkpoint_preferred_weights(checkpoint),
+                                            &model->network->store, error);
+    return model->has_weights;
+}
+
+static bool load_model(ttrain_model *model, const ttrain_model_options *options, tt_error *error) {
+    tt_file file;
+    if (!tt_file_open(&file, model->path, error))
+        return false;
+    if (tt_file_identify(file.bytes) == TT_FILE_OTHER && !tt_has_extension(model->path, ".ttrain")) {
+        model->document =
+            tt_json_parse((const char *)file.bytes.data, file.bytes.size, TTRAIN_ERROR_SPEC, error);
+        tt_file_close(&file);
+        return model->document ? apply_overrides(model, options, error)
+                               : tt_fail_at(error, "%s", model->path);
+    }
+    tt_checkpoint *checkpoint = tt_checkpoint_adopt(&file, model->path, error);
+    if (!checkpoint)
+        return false;
+    bool loaded = load_from_checkpoint(model, checkpoint, options, error);
+    tt_checkpoint_close(checkpoint);
+    return loaded;
+}
+
+static bool open_model(ttrain_model *model, const char *path, const ttrain_model_options *given,
+                       tt_error *error) {
+    ttrain_model_options options;
+    if (!model)
+        return tt_fail_memory(error);
+    if (!tt_require(path, "path", error) || !tt_copy_options(&options, sizeof options, given, error))
+        return false;
+    model->warn = options.warn;
+    model->context = options.context;
+    model->path = tt_arena_print(&model->arena, error, "%s", path);
+    return model->path && tt_open_compute(&model->compute, &options, error) &&
+           load_model(model, &options, error);
+}
+
+ttrain_status ttrain_model_open(ttrain_model **model, const char *path,
+                                const ttrain_model_options *options, ttrain_error *error) {
+    error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require((void *)model, "model", error))
+        return error->status;
+    *model = calloc(1, sizeof **model);
+    if (open_model(*model, path, options, error))
+        return TTRAIN_OK;
+    ttrain_model_free(*model);
+    *model = NULL;
+    return error->status;
+}
+
+void ttrain_model_free(ttrain_model *model) {
+    if (!model)
+        return;
+    tt_network_free(model->network);
+    tt_spec_free(model->spec);
+    tt_compute_close(&model->compute);
+    cJSON_Delete(model->document);
+    tt_arena_free(&model->arena);
+    free(model);
+}
+
+const char *ttrain_model_name(const ttrain_model *model) {
+    return model->spec->name;
+}
+
+bool ttrain_model_has_weights(const ttrain_model *model) {
+    return model->has_weights;
+}
+
+void tt_model_warn(const ttrain_model *model, const char *format, ...) {
+    if (!model->warn)
+        return;
+    tt_error warning;
+    va_list arguments;
+    va_start(arguments, format);
+    tt_error_set_list(&warning, TTRAIN_OK, format, arguments);
+    va_end(arguments);
+    model->warn(warning.message, model->context);
+}

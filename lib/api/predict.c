@@ -1,0 +1,99 @@
+#include "api/runner.h"
+
+#include "api/score.h"
+#include "format/npy.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    ttrain_predict_options options;
+    const tt_signature *signature;
+    tt_runner runner;
+    void *memory;
+    int32_t *classes;     /* a batch's; NULL unless the model is a classifier */
+    tt_replacement *file; /* NULL without `out` */
+} prediction_job;
+
+static bool is_classifier(const ttrain_model *model) {
+    const tt_signature *signature = &model->network->signature;
+    return signature->has_target && signature->target.dtype == TT_INT32 &&
+           model->spec->loss_input == model->spec->output;
+}
+
+static bool begin_output_file(prediction_job *job, tt_error *error) {
+    tt_shape shape =
+        tt_shape_insert(&job->signature->output.shape, 0, (int64_t)job->runner.subset.count);
+    job->file = tt_replacement_begin(job->options.out, error);
+    return job->file &&
+           tt_npy_write_header(tt_replacement_sink(job->file), TT_FLOAT32, &shape, error);
+}
+
+static bool prepare_prediction(prediction_job *job, ttrain_model *model, ttrain_data *data,
+                               tt_error *error) {
+    const char *out = job->options.out;
+    if (out && !tt_has_extension(out, ".npy"))
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "%s: the raw output goes in an .npy file; CSV goes to standard output", out);
+    if ((out && !tt_check_destination(out, job->options.replace, error)) ||
+        !tt_model_meet(model, data, TT_PREDICT, error) ||
+        !tt_runner_compile(&job->runner, model, data, TT_PREDICT, error))
+        return false;
+    tt_model_compare_ranges(model, data);
+    job->signature = &model->network->signature;
+    if (is_classifier(model)) {
+        size_t count = job->runner.batch_size * tt_shape_elements(&job->signature->target.shape);
+        job->classes = tt_allocate_aligned(count * sizeof(int32_t), error);
+        if (!job->classes)
+            return false;
+    }
+    job->memory = tt_runners_bind(model, &job->runner, NULL, error);
+    return job->memory && (!out || begin_output_file(job, error));
+}
+
+static void deliver_predictions(const prediction_job *job, const float *outputs, size_t first,
+                                size_t rows) {
+    ttrain_predictions batch = {
+        .first_row = first,
+        .rows = rows,
+        .outputs = outputs,
+        .outputs_per_row = tt_shape_elements(&job->signature->output.shape),
+    };
+    if (job->classes) {
+        size_t classes = tt_shape_last(&job->signature->output.shape);
+        batch.classes = job->classes;
+        batch.classes_per_row = batch.outputs_per_row / classes;
+        for (size_t i = 0; i < rows * batch.classes_per_row; i++)
+            job->classes[i] = tt_best_class(outputs + i * classes, classes);
+    }
+    job->options.receive(&batch, job->options.context);
+}
+
+static bool run_prediction(prediction_job *job, tt_error *error) {
+    const tt_runner *runner = &job->runner;
+    for (size_t first = 0; first < runner->subset.count; first += runner->batch_size) {
+        tt_program *program = tt_runner_load(runner, runner->subset.rows, first);
+        tt_plan_run(program->plan, TT_FORWARD);
+        const float *outputs = tt_plan_data(program->plan, program->output);
+        if (job->file &&
+            !tt_replacement_write(job->file, outputs, tt_value_bytes(program->output), error))
+            return false;
+        if (job->options.receive)
+            deliver_predictions(job, outputs, first, (size_t)program->request.rows);
+    }
+    tt_replacement *file = job->file;
+    job->file = NULL;
+    return !file || tt_replacement_commit(file, error);
+}
+
+ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
+                             const ttrain_predict_options *options, ttrain_error *error) {
+    error = TT_ERROR_OR_SPARE(error);
+    prediction_job job = {0};
+    bool done = tt_copy_options(&job.options, sizeof job.options, options, error) &&
+                prepare_prediction(&job, model, data, error) && run_prediction(&job, error);
+    tt_replacement_abandon(job.file);
+    tt_runner_free(&job.runner);
+    free(job.memory);
+    free(job.classes);
+    return tt_status_of(done, error);
+}

@@ -1,0 +1,51 @@
+/* How far a run has come and what it runs on: the content of a checkpoint's manifest. With the
+ * spec and the states it is all that resuming needs. A plain value. */
+#ifndef TT_API_RECORD_H
+#define TT_API_RECORD_H
+
+#include "api/metrics.h"
+#include "data/dataset.h"
+
+/* A mean that is still being summed. */
+typedef struct {
+    double sum, weight;
+} tt_mean;
+
+static inline void tt_mean_add(tt_mean *mean, double value, double weight) {
+    mean->sum += value * weight;
+    mean->weight += weight;
+}
+
+static inline double tt_mean_value(const tt_mean *mean) {
+    return mean->weight != 0 ? mean->sum / mean->weight : 0;
+}
+
+typedef struct {
+    int64_t rows; /* 0 for no data */
+    tt_fingerprint fingerprint;
+} tt_data_identity;
+
+typedef struct {
+    int64_t step, total_steps;   /* `step` have been taken */
+    int64_t epoch, total_epochs; /* `epoch`, from 1, is that of the last step */
+    int64_t row;                 /* how many of that epoch's have been trained on */
+    tt_mean epoch_loss;          /* over those rows */
+    tt_metrics last, best;       /* `best` is over whole epochs */
+
+    tt_data_identity data, validation;
+    double validation_share;
+    tt_value_range ranges[TT_MAX_INPUTS]; /* of the training inputs */
+    int range_count;
+    char arithmetic[16]; /* runs that agree in this round alike */
+} tt_record;
+
+/* The caller deletes the tree. */
+cJSON *tt_record_write(const tt_record *record, tt_error *error);
+
+/* A manifest that names no data is not that of a run, and gives a zeroed record. */
+bool tt_record_read(tt_record *record, const cJSON *manifest, tt_error *error);
+
+/* A report with the record's position, and nothing else. */
+ttrain_report tt_record_position(const tt_record *record);
+
+#endif

@@ -1,0 +1,164 @@
+#include "api/run.h"
+
+#include "format/weights.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Compares two JSON trees, remarks aside. `path` holds the way to them; either may be NULL. */
+static bool match_setting(const cJSON *stored, const cJSON *asked, char *path, size_t capacity,
+                          tt_error *error) {
+    size_t used = strlen(path);
+    if (cJSON_IsObject(stored) && cJSON_IsObject(asked)) {
+        const cJSON *const sides[] = {stored, asked};
+        for (size_t side = 0; side < TT_COUNT(sides); side++) {
+            for (const cJSON *member = sides[side]->child; member; member = member->next) {
+                const char *key = member->string;
+                if (tt_is_remark(key) || (side == 1 && tt_json_get(stored, key)))
+                    continue;
+                snprintf(path + used, capacity - used, "%s%s", used ? "." : "", key);
+                if (!match_setting(tt_json_get(stored, key), tt_json_get(asked, key), path,
+                                   capacity, error))
+                    return false;
+            }
+        }
+        return true;
+    }
+    if (cJSON_IsArray(stored) && cJSON_IsArray(asked) &&
+        cJSON_GetArraySize(stored) == cJSON_GetArraySize(asked)) {
+        size_t index = 0;
+        for (const cJSON *a = stored->child, *b = asked->child; a && b; a = a->next, b = b->next) {
+            snprintf(path + used, capacity - used, "[%zu]", index++);
+            if (!match_setting(a, b, path, capacity, error))
+                return false;
+        }
+        return true;
+    }
+    /* cJSON's own comparison lets numbers differ in the last place. */
+    bool equal = cJSON_IsNumber(stored) && cJSON_IsNumber(asked)
+                     ? cJSON_GetNumberValue(stored) == cJSON_GetNumberValue(asked)
+                     : cJSON_Compare(stored, asked, true);
+    return equal || tt_fail(error, TTRAIN_ERROR_MISMATCH, "%s was %s and is now %s", path,
+                            tt_json_describe(stored).text, tt_json_describe(asked).text);
+}
+
+/* Leaves in a spec's tree what decides the result. The settings that have flags of their own are
+ * spelt out, so that giving a default is no change. */
+static bool keep_deciding_settings(cJSON *document, const tt_spec *spec, tt_error *error) {
+    if (!cJSON_IsObject(tt_json_get(document, "train")) &&
+        !tt_json_put(document, "train", cJSON_CreateObject(), error))
+        return false;
+    cJSON *train = tt_json_get(document, "train"), *optimizer = tt_json_get(document, "optimizer");
+    cJSON_DeleteItemFromObjectCaseSensitive(document, "name");
+    cJSON_DeleteItemFromObjectCaseSensitive(train, "epochs");
+    cJSON_DeleteItemFromObjectCaseSensitive(train, "steps");
+    const tt_train_settings *settings = &spec->train;
+    return tt_json_put(train, "batch_size", cJSON_CreateNumber((double)settings->batch_size),
+                       error) &&
+           tt_json_put(train, "seed", cJSON_CreateNumber((double)settings->seed), error) &&
+           tt_json_put(train, "shuffle", cJSON_CreateBool(settings->shuffle), error) &&
+           tt_json_put(document, "the first input", cJSON_CreateString(spec->inputs[0].name),
+                       error) &&
+           (!cJSON_IsObject(optimizer) ||
+            tt_json_put(optimizer, "lr", cJSON_CreateNumber(spec->optimizer.lr), error));
+}
+
+static bool match_spec(const tt_run *run, tt_checkpoint *checkpoint, tt_error *error) {
+    char path[256] = "";
+    cJSON *asked = cJSON_Duplicate(run->model->document, true);
+    if (!asked)
+        return tt_fail_memory(error);
+    cJSON *stored = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error);
+    tt_spec *spec = stored ? tt_spec_read(stored, run->options.out, error) : NULL;
+    bool matches = spec && keep_deciding_settings(stored, spec, error) &&
+                   keep_deciding_settings(asked, run->model->spec, error) &&
+                   match_setting(stored, asked, path, sizeof path, error);
+    tt_spec_free(spec);
+    cJSON_Delete(stored);
+    cJSON_Delete(asked);
+    return matches;
+}
+
+static bool match_data(const char *what, const tt_data_identity *stored,
+                       const tt_data_identity *asked, tt_error *error) {
+    if (stored->rows != asked->rows)
+        return tt_fail(error, TTRAIN_ERROR_MISMATCH,
+                       "the %s had %" PRId64 " rows and now has %" PRId64, what, stored->rows,
+                       asked->rows);
+    return strcmp(stored->fingerprint.text, asked->fingerprint.text) == 0 ||
+           tt_fail(error, TTRAIN_ERROR_MISMATCH, "the %s has other values than it had", what);
+}
+
+static bool match_record(const tt_record *stored, const tt_record *asked, tt_error *error) {
+    if (stored->validation_share != asked->validation_share)
+        return tt_fail(error, TTRAIN_ERROR_MISMATCH,
+                       "the share held out for validation (--val) was %g and is now %g",
+                       stored->validation_share, asked->validation_share);
+    if (!match_data("training data (--data)", &stored->data, &asked->data, error) ||
+        !match_data("validation data (--val)", &stored->validation, &asked->validation, error))
+        return false;
+    if (strcmp(stored->arithmetic, asked->arithmetic) != 0)
+        return tt_fail(error, TTRAIN_ERROR_MISMATCH,
+                       "the arithmetic (--gemm, --isa) was %s and is now %s, which rounds "
+                       "differently",
+                       stored->arithmetic, asked->arithmetic);
+    if (stored->step > asked->total_steps)
+        return tt_fail(error, TTRAIN_ERROR_MISMATCH,
+                       "it has taken %" PRId64 " steps, and --epochs or --steps now come to only "
+                       "%" PRId64,
+                       stored->step, asked->total_steps);
+    return true;
+}
+
+static bool match_run(const tt_run *run, tt_checkpoint *checkpoint, const tt_record *stored,
+                      tt_error *error) {
+    const char *out = run->options.out;
+    bool matches = stored->data.rows && tt_checkpoint_has(checkpoint, TT_MEMBER_OPTIMIZER);
+    if (!matches)
+        tt_error_set(error, TTRAIN_ERROR_MISMATCH, "it holds weights but no run");
+    /* Other data can change a spec's vars, and another spec what is read of the data. So the size
+     * of the data comes first, and its content last. */
+    else if (stored->data.rows != run->record.data.rows)
+        matches = match_record(stored, &run->record, error);
+    else
+        matches = match_spec(run, checkpoint, error) && match_record(stored, &run->record, error);
+    if (!matches && error->status == TTRAIN_ERROR_MISMATCH) {
+        tt_error_locate(error, "cannot resume %s", out);
+        tt_error_append(error, "; to start a new run on its weights, give it as the model");
+    }
+    return matches;
+}
+
+static bool restore_history(tt_run *run, tt_checkpoint *checkpoint, tt_error *error) {
+    cJSON *json = tt_checkpoint_json(checkpoint, TT_MEMBER_HISTORY, error);
+    bool restored = json && (tt_history_read(&run->history, json, error) ||
+                             tt_fail_at(error, "%s", run->options.out));
+    cJSON_Delete(json);
+    return restored;
+}
+
+static bool restore_run(tt_run *run, tt_checkpoint *checkpoint, tt_error *error) {
+    tt_record stored;
+    tt_store *store = &run->model->network->store;
+    if (!tt_record_read(&stored, tt_checkpoint_manifest(checkpoint), error))
+        return tt_fail_at(error, "%s", run->options.out);
+    if (!match_run(run, checkpoint, &stored, error) || !restore_history(run, checkpoint, error) ||
+        !tt_weights_restore(checkpoint, TT_MEMBER_OPTIMIZER, store, error) ||
+        !tt_weights_restore(checkpoint, TT_MEMBER_WEIGHTS, store, error))
+        return false;
+    stored.total_steps = run->record.total_steps;
+    stored.total_epochs = run->record.total_epochs;
+    run->record = stored;
+    run->saved_step = stored.step;
+    return true;
+}
+
+bool tt_run_resume(tt_run *run, tt_error *error) {
+    tt_checkpoint *checkpoint = tt_checkpoint_open(run->options.out, error);
+    if (!checkpoint)
+        return false;
+    bool restored = restore_run(run, checkpoint, error);
+    tt_checkpoint_close(checkpoint);
+    return restored;
+}

@@ -1,0 +1,36 @@
+/* Takes some rows of a dataset through a model, a batch at a time. It owns its rows and two
+ * programs, one for whole batches and one for a last, smaller batch; the dataset and the programs'
+ * memory are borrowed. Zeroed, it is empty. */
+#ifndef TT_API_RUNNER_H
+#define TT_API_RUNNER_H
+
+#include "api/model.h"
+#include "data/subset.h"
+
+typedef struct {
+    const tt_dataset *dataset;
+    tt_subset subset;
+    size_t batch_size; /* at most the subset's count */
+    tt_program *whole, *rest;
+} tt_runner;
+
+/* For the runner's subset, or if that is empty for all the rows. */
+bool tt_runner_compile(tt_runner *runner, ttrain_model *model, const ttrain_data *data,
+                       tt_purpose purpose, tt_error *error);
+void tt_runner_free(tt_runner *runner);
+
+/* Gives the model's states their memory, and binds the runners, which then must take turns, to one
+ * new block that the caller frees. `second` may be NULL or empty. */
+void *tt_runners_bind(ttrain_model *model, tt_runner *first, tt_runner *second, tt_error *error);
+
+/* Fills the program that suits the batch at order[first], where `order` lists the subset's rows. */
+tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t first);
+
+static inline float tt_program_scalar(const tt_program *program, tt_value *value) {
+    return *(const float *)tt_plan_data(program->plan, value);
+}
+
+/* The states and the arena: all that a program's steps need. */
+double tt_peak_bytes(const ttrain_model *model, const tt_program *program);
+
+#endif

@@ -1,0 +1,128 @@
+/* Where a model meets its data: vars and lengths are filled in, and the two are checked. */
+#include "api/model.h"
+
+#include "model/document.h"
+
+#include <string.h>
+
+static bool settle_vars(cJSON *document, const char *file, const ttrain_data *data,
+                        tt_error *error) {
+    static const char *const names[] = {"features", "classes", "vocab"};
+    for (size_t i = 0; i < TT_COUNT(names); i++) {
+        int64_t value;
+        if (!tt_document_lacks_var(document, names[i]))
+            continue;
+        if (!data)
+            return tt_fail(error, TTRAIN_ERROR_SPEC,
+                           "%s: \"$%s\" comes from the data; give --data, or --set vars.%s=N", file,
+                           names[i], names[i]);
+        if (!tt_dataset_variable(data->dataset, document, names[i], &value, error) ||
+            !tt_document_set_var(document, names[i], value, error))
+            return false;
+    }
+    return true;
+}
+
+static bool has_open_length(const tt_spec *spec) {
+    for (int i = 0; i < spec->input_count; i++)
+        for (int axis = 0; axis < spec->inputs[i].shape.rank; axis++)
+            if (spec->inputs[i].shape.dims[axis] < 0)
+                return true;
+    return false;
+}
+
+/* Writes the lengths that were open, and leaves the others, which may refer to vars. */
+static bool write_settled_shape(cJSON *input, const tt_shape *open, const tt_shape *settled,
+                                tt_error *error) {
+    const cJSON *written = tt_json_get(input, "shape");
+    cJSON *shape = cJSON_CreateArray();
+    for (int axis = 0; axis < open->rank; axis++) {
+        bool stays = open->dims[axis] >= 0 && cJSON_IsArray(written);
+        cJSON *length = stays ? cJSON_Duplicate(cJSON_GetArrayItem(written, axis), true)
+                              : cJSON_CreateNumber((double)settled->dims[axis]);
+        if (!tt_json_push(shape, length, error)) {
+            cJSON_Delete(shape);
+            return false;
+        }
+    }
+    return tt_json_put(input, "shape", shape, error);
+}
+
+static bool settle_lengths(cJSON *document, const tt_spec *spec, const ttrain_data *data,
+                           tt_error *error) {
+    tt_port ports[TT_MAX_INPUTS];
+    memcpy(ports, spec->inputs, sizeof ports);
+    if (!tt_dataset_complete_shapes(data->dataset, ports, spec->input_count, error))
+        return false;
+    for (int i = 0; i < spec->input_count; i++) {
+        cJSON *input = tt_json_get(tt_json_get(document, "inputs"), ports[i].name);
+        if (cJSON_IsObject(input) &&
+            !write_settled_shape(input, &spec->inputs[i].shape, &ports[i].shape, error))
+            return false;
+    }
+    return true;
+}
+
+static tt_spec *read_settled_spec(cJSON *document, const char *file, const ttrain_data *data,
+                                  tt_error *error) {
+    if (!settle_vars(document, file, data, error))
+        return NULL;
+    tt_spec *spec = tt_spec_read(document, file, error);
+    if (!spec || !data || !has_open_length(spec))
+        return spec;
+    bool settled = settle_lengths(document, spec, data, error);
+    tt_spec_free(spec);
+    return settled ? tt_spec_read(document, file, error) : NULL;
+}
+
+bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error) {
+    if (model->network)
+        return true;
+    /* A copy, so that after a failure the model can be tried with other data. */
+    cJSON *document = cJSON_Duplicate(model->document, true);
+    if (!document)
+        return tt_fail_memory(error);
+    tt_spec *spec = read_settled_spec(document, model->path, data, error);
+    model->network = spec ? tt_network_create(spec, error) : NULL;
+    if (!model->network) {
+        tt_spec_free(spec);
+        cJSON_Delete(document);
+        return false;
+    }
+    cJSON_Delete(model->document);
+    model->document = document;
+    model->spec = spec;
+    return true;
+}
+
+ttrain_status ttrain_model_settle(ttrain_model *model, ttrain_data *data, ttrain_error *error) {
+    return tt_status_of(tt_model_settle(model, data, error), error);
+}
+
+bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, tt_error *error) {
+    if (!tt_require(model, "model", error) || !tt_require(data, "data", error))
+        return false;
+    if (purpose != TT_PREDICT && data->purpose == TTRAIN_FOR_PREDICTION)
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "%s was opened for prediction, so its targets were not read", data->path);
+    if (!tt_model_settle(model, data, error))
+        return false;
+    tt_signature signature = model->network->signature;
+    signature.has_target = signature.has_target && purpose != TT_PREDICT;
+    return tt_dataset_bind(data->dataset, &signature, &model->spec->data, error);
+}
+
+void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data) {
+    enum { FAR = 10 }; /* times the width of the training range */
+    for (int i = 0; i < TT_MIN(model->record.range_count, model->spec->input_count); i++) {
+        tt_value_range known = model->record.ranges[i], found = tt_dataset_range(data->dataset, i);
+        double margin = FAR * (known.high - known.low);
+        if (model->spec->inputs[i].dtype == TT_FLOAT32 &&
+            (found.low < known.low - margin || found.high > known.high + margin))
+            tt_model_warn(model,
+                          "%s: \"%s\" runs from %g to %g after scaling, but from %g to %g in the "
+                          "training data; is it in other units?",
+                          data->path, model->spec->inputs[i].name, found.low, found.high, known.low,
+                          known.high);
+    }
+}

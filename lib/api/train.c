@@ -1,0 +1,156 @@
+#include "api/run.h"
+
+#include "base/clock.h"
+#include "base/size.h"
+#include "format/weights.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool check_train_options(const ttrain_train_options *options, tt_error *error) {
+    const char *fault = NULL;
+    if (options->resume && (options->replace || !options->out))
+        fault = "\"resume\" needs \"out\", and excludes \"replace\"";
+    else if (!(options->validation_share >= 0 && options->validation_share < 1))
+        fault = "\"validation_share\" must be from 0 to below 1";
+    else if (options->validation_share > 0 && options->validation)
+        fault = "give \"validation\" or \"validation_share\", not both";
+    else if (!(options->time_limit >= 0) || options->save_every < 0)
+        fault = "\"time_limit\" and \"save_every\" must not be negative";
+    if (fault)
+        return tt_fail(error, TTRAIN_ERROR_USAGE, "%s", fault);
+    if (!options->out ||
+        tt_check_destination(options->out, options->resume || options->replace, error))
+        return true;
+    if (error->status == TTRAIN_ERROR_EXISTS)
+        tt_error_append(error, ", --resume continues its run, and --out names another file");
+    return false;
+}
+
+static bool compile_run(tt_run *run, tt_error *error) {
+    ttrain_model *model = run->model;
+    ttrain_data *validation = run->options.validation;
+    if (!tt_model_meet(model, run->data, TT_TRAIN, error) ||
+        (validation && !tt_model_meet(model, validation, TT_EVALUATE, error)))
+        return false;
+    if (run->options.validation_share > 0) {
+        validation = run->data;
+        if (!tt_subset_split(tt_dataset_rows(run->data->dataset), run->options.validation_share,
+                             (uint64_t)model->spec->train.seed, &run->training.subset,
+                             &run->validation.subset, error))
+            return tt_fail_at(error, "%s", run->data->path);
+    }
+    if (!tt_runner_compile(&run->training, model, run->data, TT_TRAIN, error) ||
+        (validation && !tt_runner_compile(&run->validation, model, validation, TT_EVALUATE, error)))
+        return false;
+    size_t rows = run->training.subset.count;
+    run->steps_per_epoch = (int64_t)tt_divide_up(rows, run->training.batch_size);
+    run->order = tt_allocate_aligned(rows * sizeof *run->order, error);
+    if (run->order)
+        run->memory = tt_runners_bind(model, &run->training, &run->validation, error);
+    return run->memory && tt_history_create(&run->history, error);
+}
+
+static bool set_totals(tt_run *run, tt_error *error) {
+    const tt_train_settings *settings = &run->model->spec->train;
+    int64_t epochs = settings->epochs == TT_UNSET ? 1 : settings->epochs;
+    if (epochs > TT_JSON_MAX_INTEGER / run->steps_per_epoch)
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "%s: train.epochs: more steps than can be counted",
+                       run->model->path);
+    int64_t steps = settings->steps == TT_UNSET ? epochs * run->steps_per_epoch : settings->steps;
+    run->record.total_steps = steps;
+    run->record.total_epochs = (steps + run->steps_per_epoch - 1) / run->steps_per_epoch;
+    return true;
+}
+
+static tt_data_identity identify_data(const ttrain_data *data) {
+    if (!data)
+        return (tt_data_identity){0};
+    return (tt_data_identity){(int64_t)tt_dataset_rows(data->dataset),
+                              tt_dataset_fingerprint(data->dataset)};
+}
+
+static void describe_run(tt_run *run) {
+    tt_record *record = &run->record;
+    record->data = identify_data(run->data);
+    record->validation = identify_data(run->options.validation);
+    record->validation_share = run->options.validation_share;
+    record->range_count = run->model->spec->input_count;
+    for (int i = 0; i < record->range_count; i++)
+        record->ranges[i] = tt_dataset_range(run->data->dataset, i);
+    /* All vector kernels round alike. */
+    const tt_compute *compute = &run->model->compute;
+    bool portable = !compute->blas && compute->kernels == &tt_kernels_portable;
+    snprintf(record->arithmetic, sizeof record->arithmetic, "%s",
+             portable ? "portable" : tt_compute_gemm_name(compute));
+}
+
+static void warn_of_names(const tt_run *run, const tt_name_list *list, const char *what) {
+    enum { LISTED = 6 };
+    tt_error names = {0};
+    for (size_t i = 0; i < TT_MIN(list->count, LISTED); i++)
+        tt_error_append(&names, "%s%s", i ? ", " : "", list->names[i]);
+    if (list->count > LISTED)
+        tt_error_append(&names, " and %zu more", list->count - LISTED);
+    if (list->count)
+        tt_model_warn(run->model, "%s: %s: %s", run->options.init, what, names.message);
+}
+
+static bool start_run(tt_run *run, tt_error *error) {
+    tt_store *store = &run->model->network->store;
+    for (size_t i = 0; i < store->count; i++) /* an earlier run on this handle left its own */
+        if (store->states[i]->kind == TT_STATE_OPTIMIZER)
+            tt_state_initialize(store->states[i], (uint64_t)run->model->spec->train.seed);
+    if (!run->options.init) {
+        tt_model_compare_ranges(run->model, run->data);
+        return true;
+    }
+    tt_weights_report report;
+    if (!tt_weights_import(run->options.init, store, &report, error))
+        return false;
+    warn_of_names(run, &report.missing, "not in the file, so left as they were");
+    warn_of_names(run, &report.unused, "not in the model, so not used");
+    tt_arena_free(&report.arena);
+    return true;
+}
+
+static bool train_model(tt_run *run, tt_error *error) {
+    if (!check_train_options(&run->options, error) || !compile_run(run, error) ||
+        !set_totals(run, error))
+        return false;
+    describe_run(run);
+    bool resumes = run->options.resume && tt_is_regular_file(run->options.out);
+    if (!(resumes ? tt_run_resume(run, error) : start_run(run, error)))
+        return false;
+    run->model->has_weights = true;
+    run->model->record = run->record;
+    if (run->options.validation)
+        tt_model_compare_ranges(run->model, run->options.validation);
+    bool trained = tt_run_loop(run, error);
+    run->model->record = run->record;
+    return trained;
+}
+
+ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
+                           const ttrain_train_options *options, const ttrain_report **report,
+                           ttrain_error *error) {
+    error = TT_ERROR_OR_SPARE(error);
+    tt_run run = {.model = model, .data = data, .start_time = tt_seconds()};
+    bool trained = tt_copy_options(&run.options, sizeof run.options, options, error) &&
+                   train_model(&run, error);
+    if (report)
+        *report = trained ? &model->report.report : NULL;
+    tt_runner_free(&run.training);
+    tt_runner_free(&run.validation);
+    tt_history_free(&run.history);
+    free(run.order);
+    free(run.memory);
+    return tt_status_of(trained, error);
+}
+
+_Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "a signal handler must be able to cancel");
+
+void ttrain_cancel(ttrain_model *model) {
+    if (model)
+        atomic_store(&model->cancelled, true);
+}

@@ -1,0 +1,31 @@
+#include "api/history.h"
+
+#include <criterion/criterion.h>
+
+static void add_epochs(tt_history *history, int64_t first, int64_t last) {
+    for (int64_t epoch = first; epoch <= last; epoch++) {
+        tt_metrics metrics = {0};
+        tt_metrics_set(&metrics, "val_", "loss", 1 / (double)epoch);
+        tt_history_add(history, epoch, 3 * epoch, &metrics);
+    }
+}
+
+Test(api_history, a_long_run_is_thinned_evenly_across_a_resume) {
+    tt_error error;
+    tt_history first, resumed;
+    cr_assert(tt_history_create(&first, &error) && tt_history_create(&resumed, &error));
+    add_epochs(&first, 1, 4097);
+    cJSON *json = tt_history_write(&first, &error);
+    cr_assert(json && tt_history_read(&resumed, json, &error));
+    add_epochs(&resumed, 4098, 10000);
+
+    cr_assert(resumed.every == 8 && resumed.count == 1250);
+    for (size_t i = 0; i < resumed.count; i++) {
+        const tt_history_row *row = &resumed.rows[i];
+        cr_assert(row->epoch == 8 * ((int64_t)i + 1) && row->step == 3 * row->epoch);
+        cr_assert(row->values[0] == 1 / (double)row->epoch);
+    }
+    cJSON_Delete(json);
+    tt_history_free(&first);
+    tt_history_free(&resumed);
+}

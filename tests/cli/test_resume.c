@@ -1,0 +1,103 @@
+#include "cli/driver.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+TestSuite(cli_resume, .init = toy_enter, .fini = scratch_leave, .timeout = 100);
+
+#define LONG_RUN TRAIN_TOY " --val 0.1 --threads 1 --steps 300"
+
+Test(cli_resume, from_every_step_gives_the_same_checkpoint) {
+    succeed(TRAIN_TOY " --val test.npz --steps 16 --out unbroken.ttrain");
+    for (int steps = 1; steps <= 16; steps++)
+        succeed(TRAIN_TOY " --val test.npz --steps %d --resume --threads %d", steps, 1 + steps % 2);
+    cr_assert(files_equal("toy.ttrain", "unbroken.ttrain"));
+}
+
+Test(cli_resume, after_kills_gives_the_same_checkpoint) {
+    succeed(LONG_RUN " --out unbroken.ttrain");
+    size_t files = count_entries(".");
+    for (int step = 3; step < 30; step += 8) {
+        pid_t child;
+        FILE *output = start_until_step(&child, step, LONG_RUN " --resume --save-every 1");
+        kill(child, SIGKILL);
+        cr_assert(wait_for_ttrain(child) == -SIGKILL);
+        fclose(output);
+        cr_assert(checkpoint_step("toy.ttrain") >= step, "a step is saved before it is logged");
+    }
+    succeed(LONG_RUN " --resume");
+    cr_assert(files_equal("toy.ttrain", "unbroken.ttrain"));
+    cr_assert(count_entries(".") == files + 1, "a temporary file was left");
+}
+
+Test(cli_resume, a_signal_saves_and_then_ends_the_process) {
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    int step = 0;
+    for (size_t i = 0; i < TT_COUNT(signals); i++) {
+        pid_t child;
+        FILE *output = start_until_step(&child, step + 2,
+                                        TRAIN_TOY " --steps 99999 --resume --save-every 99999");
+        kill(child, signals[i]);
+        static char rest[1 << 18];
+        rest[fread(rest, 1, sizeof rest - 1, output)] = '\0';
+        fclose(output);
+        cr_assert(wait_for_ttrain(child) == -signals[i]);
+        cr_assert(strstr(rest, "\"status\":\"stopped\",\"reason\":\"signal\""), "%s", rest);
+        step = checkpoint_step("toy.ttrain");
+        cr_assert(event_number(rest, "done", "steps") == step);
+    }
+    succeed(TRAIN_TOY " --steps %d --resume", step + 1);
+    succeed(TRAIN_TOY " --steps %d --out unbroken.ttrain", step + 1);
+    cr_assert(files_equal("toy.ttrain", "unbroken.ttrain"));
+}
+
+Test(cli_resume, a_hang_up_that_closes_the_output_still_saves) {
+    pid_t child;
+    fclose(start_until_step(&child, 2, TRAIN_TOY " --steps 99999 --save-every 99999"));
+    kill(child, SIGHUP);
+    cr_assert(wait_for_ttrain(child) == -SIGHUP);
+    cr_assert(checkpoint_step("toy.ttrain") >= 2);
+}
+
+Test(cli_resume, closed_outputs_do_not_lose_the_run) {
+    pid_t child;
+    fclose(start_until_step(&child, 1, LONG_RUN));
+    cr_assert(wait_for_ttrain(child) == 0);
+    cr_assert(wait_for_ttrain(start_ttrain(-1, -1, LONG_RUN " --out mute.ttrain")) == 0);
+    cr_assert(checkpoint_step("toy.ttrain") == 300 && files_equal("toy.ttrain", "mute.ttrain"));
+}
+
+Test(cli_resume, a_time_limit_stops_with_status_3) {
+    const outcome *result = ttrain(TRAIN_TOY " --resume --time-limit 0.000001ms --json");
+    cr_assert(result->status == 3);
+    cr_assert(strstr(result->out, "\"status\":\"stopped\",\"reason\":\"time_limit\""));
+    succeed(TRAIN_TOY " --resume --time-limit 1h30m");
+    succeed(TRAIN_TOY " --out unbroken.ttrain");
+    cr_assert(files_equal("toy.ttrain", "unbroken.ttrain"));
+}
+
+Test(cli_resume, a_finished_run_is_left_alone) {
+    double loss = event_number(succeed(TRAIN_TOY " --json")->out, "done", "loss");
+    const char *out = succeed(TRAIN_TOY " --resume --json --seed 0 --lr 1e-3 --init gone")->out;
+    cr_assert(count_text(out, "\"event\":\"step\"") == 0 && strstr(out, "\"finished\""));
+    cr_assert(event_number(out, "done", "loss") == loss);
+}
+
+Test(cli_resume, refuses_changes_by_name) {
+    static const char *const changes[][2] = {
+        {"--lr 0.01", "optimizer.lr was 0.001 and is now 0.01"},
+        {"--batch-size 8", "train.batch_size was 16 and is now 8"},
+        {"--seed 7", "train.seed was 0 and is now 7"},
+        {"--no-shuffle", "train.shuffle was true and is now false"},
+        {"--set layers[6].p=0.5", "layers[6].p was 0.25 and is now 0.5"},
+        {"--set optimizer.eps=0.1", "optimizer.eps was nothing and is now 0.1"},
+        {"--val 0.5", "(--val) was 0 and is now 0.5"},
+        {"--val test.npz", "validation data (--val)"},
+        {"--epochs 1", "it has taken 21 steps"},
+    };
+    succeed(TRAIN_TOY);
+    for (size_t i = 0; i < TT_COUNT(changes); i++)
+        expect_refusal(1, changes[i][1], TRAIN_TOY " --resume %s", changes[i][0]);
+    expect_refusal(1, "training data (--data) has other values",
+                   "train toy.json --data test.npz --resume");
+}
