@@ -50,5 +50,5 @@ OP_FAMILY(layout) {
     }
     /* As floats, these would be NaNs and denormals. */
     OP_CASE(&tt_op_permute, permute_reference, &(tt_axes){{1, 0}},
-            .inputs = {{OP_UNIFORM, DIMS(19, 21), TT_INT32, -8e6, 8e6}});
+            .inputs = {{OP_UNIFORM, DIMS(19, 21), TT_INT32, .low = -8e6, .high = 8e6}});
 }
