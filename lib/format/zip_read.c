@@ -1,5 +1,7 @@
 #include "format/zip.h"
 
+#include "format/array.h"
+
 #include <limits.h>
 #include <string.h>
 
@@ -113,47 +115,62 @@ static bool fail_zip_member(const tt_zip *zip, const char *cause, tt_error *erro
     return tt_fail(error, zip->fault, "damaged: %s", cause);
 }
 
-/* No CRC covers a name, but it is stored twice. Were a damaged one believed, its member would be
- * skipped as unknown. `start` is where the open member's bytes begin. */
-static bool zip_names_agree(const tt_zip *zip, const char *name, uint64_t start) {
-    size_t length = strlen(name);
-    uint64_t back = length + (uint64_t)unzGetLocalExtrafield(zip->handle, NULL, 0);
-    return length > 0 && back <= start &&
-           memcmp(zip->bytes.data + (start - back), name, length) == 0;
+/* A little-endian field of the archive; 0 if it lies outside. */
+static uint64_t zip_field(const tt_zip *zip, uint64_t offset, size_t size) {
+    bool inside = offset <= zip->bytes.size && size <= zip->bytes.size - offset;
+    return inside ? tt_read_unsigned(zip->bytes.data + offset, size, false) : 0;
+}
+
+/* Finds a member's bytes as they lie in the archive, and their size once unpacked. minizip cannot:
+ * as Debian 12 has it, it ignores zip64 fields on 64-bit systems, and NumPy uses them from 2 GiB.
+ */
+static bool locate_zip_member(const tt_zip *zip, const tt_zip_member *member,
+                              const unz_file_info64 *facts, tt_bytes *bytes, uint64_t *size) {
+    uint64_t entry = member->position.pos_in_zip_directory;
+    uint64_t extra = entry + 46 + facts->size_filename, end = extra + facts->size_file_extra;
+    while (extra < end && zip_field(zip, extra, 2) != 1)
+        extra += 4 + zip_field(zip, extra + 2, 2);
+    /* In the order of the zip64 record, which has only those that overflowed. */
+    uint64_t fields[] = {zip_field(zip, entry + 24, 4), zip_field(zip, entry + 20, 4),
+                         zip_field(zip, entry + 42, 4)};
+    for (size_t i = 0; i < TT_COUNT(fields); i++) {
+        if (fields[i] == UINT32_MAX && extra + 12 <= end) {
+            fields[i] = zip_field(zip, extra + 4, 8);
+            extra += 8;
+        }
+    }
+    uint64_t packed_size = fields[1], header = fields[2];
+    size_t length = strlen(member->name);
+    if (zip_field(zip, header, 4) != 0x04034b50 || zip_field(zip, header + 26, 2) != length)
+        return false;
+    uint64_t start = header + 30 + length + zip_field(zip, header + 28, 2);
+    if (start > zip->bytes.size || packed_size > zip->bytes.size - start)
+        return false;
+    *bytes = (tt_bytes){zip->bytes.data + start, (size_t)packed_size};
+    *size = fields[0];
+    /* No CRC covers a name, but it is stored twice. Were a damaged one believed, its member would
+     * be skipped as unknown. */
+    return *size / DEFLATE_MAX_RATIO <= packed_size &&
+           memcmp(zip->bytes.data + header + 30, member->name, length) == 0;
 }
 
 static bool inflate_zip_member(tt_zip *zip, uint64_t size, tt_bytes *bytes, tt_error *error) {
-    if (size >= PTRDIFF_MAX)
+    uint8_t *data =
+        size < PTRDIFF_MAX ? tt_arena_allocate(&zip->arena, (size_t)size + 1, 1, error) : NULL;
+    z_stream stream = {.next_in = (Bytef *)bytes->data, .next_out = data};
+    if (!data || inflateInit2(&stream, -MAX_WBITS) != Z_OK)
         return tt_fail_memory(error);
-    uint8_t *data = tt_arena_allocate(&zip->arena, (size_t)size + 1, 1, error);
-    if (!data)
-        return false;
-    for (size_t done = 0; done < size;) {
-        int got =
-            unzReadCurrentFile(zip->handle, data + done, (unsigned)TT_MIN(size - done, INT_MAX));
-        if (got <= 0)
-            return fail_zip_member(zip, "it cannot be unpacked", error);
-        done += (size_t)got;
+    int status = Z_OK;
+    while (status == Z_OK) {
+        stream.avail_in = (uInt)TT_MIN(bytes->data + bytes->size - stream.next_in, INT_MAX);
+        stream.avail_out = (uInt)TT_MIN(data + size + 1 - stream.next_out, INT_MAX);
+        status = inflate(&stream, Z_NO_FLUSH);
     }
-    *bytes = (tt_bytes){data, (size_t)size};
-    return true;
-}
-
-static bool read_open_zip_member(tt_zip *zip, tt_zip_member *member, const unz_file_info64 *facts,
-                                 tt_error *error) {
-    uint64_t start = unzGetCurrentFileZStreamPos64(zip->handle);
-    if (start > zip->bytes.size || facts->compressed_size > zip->bytes.size - start ||
-        facts->uncompressed_size / DEFLATE_MAX_RATIO > facts->compressed_size ||
-        !zip_names_agree(zip, member->name, start))
-        return fail_zip_member(zip, "its header disagrees with the ZIP directory", error);
-    tt_bytes bytes = {zip->bytes.data + start, (size_t)facts->compressed_size};
-    if (facts->compression_method != 0 &&
-        !inflate_zip_member(zip, facts->uncompressed_size, &bytes, error))
-        return false;
-    if (bytes.size != facts->uncompressed_size || crc32_z(0, bytes.data, bytes.size) != facts->crc)
-        return fail_zip_member(zip, "its checksum is wrong", error);
-    member->bytes = bytes;
-    return true;
+    *bytes = (tt_bytes){data, (size_t)(stream.next_out - data)};
+    inflateEnd(&stream);
+    if (status == Z_MEM_ERROR)
+        return tt_fail_memory(error);
+    return status == Z_STREAM_END || fail_zip_member(zip, "it cannot be unpacked", error);
 }
 
 bool tt_zip_read(tt_zip *zip, tt_zip_member *member, tt_error *error) {
@@ -163,14 +180,20 @@ bool tt_zip_read(tt_zip *zip, tt_zip_member *member, tt_error *error) {
     if (unzGoToFilePos64(zip->handle, &member->position) != UNZ_OK ||
         unzGetCurrentFileInfo64(zip->handle, &facts, NULL, 0, NULL, 0, NULL, 0) != UNZ_OK)
         return fail_zip_directory(zip, error);
-    if (facts.flag & 1 || (facts.compression_method != 0 && facts.compression_method != Z_DEFLATED))
+    bool deflated = facts.compression_method == Z_DEFLATED;
+    if (facts.flag & 1 || (facts.compression_method != 0 && !deflated))
         return tt_fail(error, zip->fault,
                        "damaged, encrypted, or compressed by a method other than deflate");
-    if (unzOpenCurrentFile(zip->handle) != UNZ_OK)
-        return fail_zip_member(zip, "its header cannot be read", error);
-    bool whole = read_open_zip_member(zip, member, &facts, error);
-    unzCloseCurrentFile(zip->handle);
-    return whole;
+    tt_bytes bytes;
+    uint64_t size;
+    if (!locate_zip_member(zip, member, &facts, &bytes, &size))
+        return fail_zip_member(zip, "its header disagrees with the ZIP directory", error);
+    if (deflated && !inflate_zip_member(zip, size, &bytes, error))
+        return false;
+    if (bytes.size != size || crc32_z(0, bytes.data, bytes.size) != facts.crc)
+        return fail_zip_member(zip, "its checksum is wrong", error);
+    member->bytes = bytes;
+    return true;
 }
 
 bool tt_zip_is_pytorch(const tt_zip *zip) {
