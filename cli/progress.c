@@ -1,6 +1,7 @@
 #include "progress.h"
 
 #include "json.h"
+#include "signals.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -50,10 +51,7 @@ static void put_json_event(const progress *shown, const ttrain_report *report) {
         json_integer("epochs", report->epoch);
         json_string("out", shown->out);
     } else {
-        bool is_step = report->event == TTRAIN_EVENT_STEP;
-        if (is_step && shown->log_every && report->step % shown->log_every != 0)
-            return;
-        json_begin(is_step ? "step" : "epoch");
+        json_begin(report->event == TTRAIN_EVENT_STEP ? "step" : "epoch");
         json_integer("step", report->step);
         json_integer("epoch", report->epoch);
         json_number("lr", report->lr);
@@ -64,7 +62,7 @@ static void put_json_event(const progress *shown, const ttrain_report *report) {
 }
 
 void clear_bar(progress *shown) {
-    if (shown->bar_drawn) {
+    if (shown->bar_drawn && !shown->stalled) {
         fputs("\r\033[K", stderr);
         shown->next_step_time = 0;
     }
@@ -89,7 +87,8 @@ static void draw_bar(progress *shown, const ttrain_report *report, double loss) 
     double done = (double)report->step / (double)report->total_steps;
 
     char epoch[64], bar[LONGEST_BAR + 4] = "", pace[128], line[256];
-    int room = width - describe_pace(shown, report, loss, pace, sizeof pace) - (int)strlen("100%  ");
+    int room =
+        width - describe_pace(shown, report, loss, pace, sizeof pace) - (int)strlen("100%  ");
     room -= snprintf(epoch, sizeof epoch, "epoch %" PRId64 "/%" PRId64 " ", report->epoch,
                      report->total_epochs);
     int cells = room - 3 < LONGEST_BAR ? room - 3 : LONGEST_BAR;
@@ -111,12 +110,13 @@ static void print_step_line(progress *shown, const ttrain_report *report, double
             report->total_steps, report->epoch, pace);
 }
 
+static bool is_logged_step(const progress *shown, const ttrain_report *report) {
+    return shown->log_every ? report->step % shown->log_every == 0 : shown->json;
+}
+
 static void show_step(progress *shown, const ttrain_report *report) {
-    double loss = ttrain_report_metric(report, "loss");
-    if (shown->log_every && report->step % shown->log_every == 0)
-        print_step_line(shown, report, loss);
-    shown->loss_sum += loss;
-    shown->loss_count++;
+    if (is_logged_step(shown, report))
+        print_step_line(shown, report, ttrain_report_metric(report, "loss"));
     if (report->seconds < shown->next_step_time)
         return;
     double mean = shown->loss_sum / (double)shown->loss_count;
@@ -158,12 +158,18 @@ static void show_ending(progress *shown, const ttrain_report *report) {
 
 void show_progress(const ttrain_report *report, void *context) {
     progress *shown = context;
-    /* After one write has failed or been interrupted, the next might block. */
-    if (ferror(shown->json ? stdout : stderr) && report->event != TTRAIN_EVENT_DONE)
+    if (report->event == TTRAIN_EVENT_STEP) {
+        shown->loss_sum += ttrain_report_metric(report, "loss");
+        shown->loss_count++;
+        if (!is_logged_step(shown, report) &&
+            (shown->json || report->seconds < shown->next_step_time))
+            return;
+    }
+    shown->stalled = shown->stalled || !wait_to_write(shown->json ? STDOUT_FILENO : STDERR_FILENO);
+    if (shown->stalled)
         return;
     if (shown->json) {
-        if (!ferror(stdout))
-            put_json_event(shown, report);
+        put_json_event(shown, report);
         return;
     }
     if (report->event == TTRAIN_EVENT_START) {

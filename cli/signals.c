@@ -1,5 +1,7 @@
 #include "signals.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 
@@ -16,8 +18,7 @@ static void handle_signal(int number) {
 
 void cancel_on_signals(ttrain_model *model) {
     running = model;
-    /* No SA_RESTART: a write to a pipe that nobody reads must not hold up the save. The handler
-     * stays for a second signal, since one hang-up or time-out often sends two. */
+    /* The handler stays for a second signal, since one hang-up or time-out often sends two. */
     struct sigaction action = {.sa_handler = handle_signal}, inherited;
     sigemptyset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);
@@ -26,6 +27,17 @@ void cancel_on_signals(ttrain_model *model) {
     if (inherited.sa_handler != SIG_IGN) /* nohup */
         sigaction(SIGHUP, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
+}
+
+bool wait_to_write(int stream) {
+    struct pollfd target = {.fd = stream, .events = POLLOUT};
+    for (;;) {
+        int ready = poll(&target, 1, 1000);
+        if (ready > 0 || (ready < 0 && errno != EINTR))
+            return true;
+        if (ready == 0 && caught)
+            return false;
+    }
 }
 
 void end_by_caught_signal(void) {

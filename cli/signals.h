@@ -8,6 +8,10 @@
  * Call it again with NULL before the model is freed. */
 void cancel_on_signals(ttrain_model *model);
 
+/* Waits until a line can be written to `stream`. After a signal it gives up within a second, so
+ * that a reader who has stalled holds up neither the save nor the end. */
+bool wait_to_write(int stream);
+
 /* Returns only if none came. */
 void end_by_caught_signal(void);
 

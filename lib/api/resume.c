@@ -10,10 +10,11 @@
 static bool match_setting(const cJSON *stored, const cJSON *asked, char *path, size_t capacity,
                           tt_error *error) {
     size_t used = strlen(path);
-    if (cJSON_IsObject(stored) && cJSON_IsObject(asked)) {
+    if ((!stored || cJSON_IsObject(stored)) && (!asked || cJSON_IsObject(asked))) {
         const cJSON *const sides[] = {stored, asked};
         for (size_t side = 0; side < TT_COUNT(sides); side++) {
-            for (const cJSON *member = sides[side]->child; member; member = member->next) {
+            const cJSON *member;
+            cJSON_ArrayForEach (member, sides[side]) {
                 const char *key = member->string;
                 if (tt_is_remark(key) || (side == 1 && tt_json_get(stored, key)))
                     continue;

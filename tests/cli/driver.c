@@ -127,7 +127,7 @@ FILE *start_until_step(pid_t *child, int step, const char *line) {
     char text[LONGEST_LINE];
     int ends[2];
     cr_assert(pipe2(ends, O_CLOEXEC) == 0);
-    /* The smallest pipe: the run blocks within some hundred steps of the last line read. */
+    /* The smallest pipe: the run cannot get far ahead of the last line read. */
     cr_assert(fcntl(ends[0], F_SETPIPE_SZ, 1) > 0);
     snprintf(text, sizeof text, "%s --json", line);
     *child = start_ttrain(ends[1], STDERR_FILENO, text);

@@ -76,6 +76,16 @@ Test(cli_commands, an_exported_spec_repeats_the_run) {
     cr_assert(files_equal("toy.ttrain", "again.ttrain"));
 }
 
+Test(cli_commands, a_spec_may_start_with_a_byte_order_mark) {
+    char *spec = read_file("toy.json", NULL), marked[1024];
+    snprintf(marked, sizeof marked, "\xef\xbb\xbf%s\r\n", spec);
+    free(spec);
+    write_text("marked.json", marked);
+    succeed(TRAIN_TOY " --steps 1");
+    succeed("train marked.json --data train.npz --steps 1 --out marked.ttrain");
+    cr_assert(files_equal("toy.ttrain", "marked.ttrain"));
+}
+
 Test(cli_commands, inspect_and_bench_agree) {
     const char *out = succeed("inspect toy.json --json")->out;
     double parameters = 20 * (9 + 1) + 130 * (320 + 1) + 3 * (130 + 1);

@@ -1,5 +1,6 @@
 #include "cli/driver.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -59,6 +60,17 @@ Test(cli_resume, a_hang_up_that_closes_the_output_still_saves) {
     cr_assert(checkpoint_step("toy.ttrain") >= 2);
 }
 
+Test(cli_resume, a_reader_that_stalls_does_not_hold_up_a_signal) {
+    pid_t child;
+    FILE *output = start_until_step(&child, 2, TRAIN_TOY " --steps 99999 --save-every 99999");
+    /* One unread line fills the smallest pipe. */
+    cr_assert(poll(&(struct pollfd){.fd = fileno(output), .events = POLLIN}, 1, -1) == 1);
+    kill(child, SIGTERM);
+    cr_assert(wait_for_ttrain(child) == -SIGTERM);
+    fclose(output);
+    cr_assert(checkpoint_step("toy.ttrain") >= 2);
+}
+
 Test(cli_resume, closed_outputs_do_not_lose_the_run) {
     pid_t child;
     fclose(start_until_step(&child, 1, LONG_RUN));
@@ -91,6 +103,7 @@ Test(cli_resume, refuses_changes_by_name) {
         {"--no-shuffle", "train.shuffle was true and is now false"},
         {"--set layers[6].p=0.5", "layers[6].p was 0.25 and is now 0.5"},
         {"--set optimizer.eps=0.1", "optimizer.eps was nothing and is now 0.1"},
+        {"--set data.divide_by=2", "data.divide_by was nothing and is now 2"},
         {"--val 0.5", "(--val) was 0 and is now 0.5"},
         {"--val test.npz", "validation data (--val)"},
         {"--epochs 1", "it has taken 21 steps"},
