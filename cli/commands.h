@@ -47,10 +47,10 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    value_kind kind;
     const char *value_name;
     const char *help;
     const char *overrides; /* the spec's key that it sets; a flag sets it to false */
+    value_kind kind;
     option_id excludes;
 } option;
 
@@ -80,7 +80,14 @@ extern const command *const commands[]; /* ends with NULL */
 extern const command train_command, eval_command, predict_command, inspect_command, bench_command,
     export_command, info_command;
 
-#define ENGINE_OPTIONS {.id = OPTION_THREADS}, {.id = OPTION_ISA}, {.id = OPTION_GEMM}
-#define SIZING_OPTIONS {.id = OPTION_BATCH_SIZE}, {.id = OPTION_SET}, {.id = OPTION_DATA, .help = "data for the sizes that the spec leaves to it"}, {.id = OPTION_LABELS}
+#define ENGINE_OPTIONS                            \
+    {.id = OPTION_THREADS}, {.id = OPTION_ISA}, { \
+        .id = OPTION_GEMM                         \
+    }
+#define SIZING_OPTIONS                                                                  \
+    {.id = OPTION_BATCH_SIZE}, {.id = OPTION_SET},                                      \
+        {.id = OPTION_DATA, .help = "data for the sizes that the spec leaves to it"}, { \
+        .id = OPTION_LABELS                                                             \
+    }
 
 #endif
