@@ -113,10 +113,10 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, t
 }
 
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data) {
-    enum { FAR = 10 }; /* times the width of the training range */
+    enum { FAR_WIDTHS = 10 }; /* times the width of the training range */
     for (int i = 0; i < TT_MIN(model->record.range_count, model->spec->input_count); i++) {
         tt_value_range known = model->record.ranges[i], found = tt_dataset_range(data->dataset, i);
-        double margin = FAR * (known.high - known.low);
+        double margin = FAR_WIDTHS * (known.high - known.low);
         if (model->spec->inputs[i].dtype == TT_FLOAT32 &&
             (found.low < known.low - margin || found.high > known.high + margin))
             tt_model_warn(model,
