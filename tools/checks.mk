@@ -44,7 +44,7 @@ lint-python: $(call environment,lint)
 lint-shell: | need-lint
 	shellcheck .ci/run $(call find,bench tests tools,*.sh)
 
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DTT_UNROLL=
 
 sanitize: | need-clang ## Run the tests under ASan and UBSan, built by clang with -Werror
 	tools/sanitized.sh $(BUILD)/sanitize/logs $(MAKE) --no-print-directory test \

@@ -20,8 +20,14 @@
 #define TT_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define TT_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 
-/* Before a loop with a short, constant count. */
+/* Before a loop whose count is a small constant, at least once it is inlined. Given gcc's form,
+ * clang would unroll before inlining, by 16 at each level. Sanitized builds define it as nothing.
+ */
+#if !defined(TT_UNROLL) && defined(__clang__)
+#define TT_UNROLL _Pragma("clang loop unroll(full)")
+#elif !defined(TT_UNROLL)
 #define TT_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 /* Wraps a function in a descriptor's slot that only training uses, so that a prediction-only
  * build does not link it. */

@@ -54,9 +54,10 @@ struct tt_graph {
     tt_value placeholder;
 };
 
-#define TT_EACH_NODE(node, graph) for (tt_node *node = (graph)->first; node; (node) = (node)->next)
+#define TT_EACH_NODE(node, graph) \
+    for (tt_node * (node) = (graph)->first; (node); (node) = (node)->next)
 #define TT_EACH_NODE_BACKWARD(node, graph) \
-    for (tt_node *node = (graph)->last; node; (node) = (node)->previous)
+    for (tt_node * (node) = (graph)->last; (node); (node) = (node)->previous)
 
 void tt_graph_free(tt_graph *graph);
 
