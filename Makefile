@@ -11,7 +11,9 @@ export CC PKG_CONFIG FASHION_MNIST
 PACKAGES := libcjson minizip zlib
 PACKAGE_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -pthread -ldl -lm
-TEST_LIBS = $(shell $(PKG_CONFIG) --libs criterion)
+# See tests/support/allocations.h.
+TEST_LIBS = $(shell $(PKG_CONFIG) --libs criterion) \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Iinclude $(WARNINGS)

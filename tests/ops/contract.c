@@ -53,7 +53,7 @@ static void bind_node(bound_node *bound, const tt_node *node, void *const *data,
      * on the scratch, differs between thread counts. */
     static const int poisons[OP_THREAD_COUNTS] = {0xff, 0x7f, 0x3c};
     *bound = (bound_node){.node = *node,
-                          .operand.shape = node->outputs[0]->shape,
+                          .operand.shape = node->outputs[0] ? node->outputs[0]->shape : TT_SCALAR,
                           .poison = poisons[trial->threads - 1]};
     bound->node.inputs = bound->values;
     for (int i = 0; i < node->input_count; i++) {

@@ -166,7 +166,8 @@ static void expect_same_bits(const op_context *context, const tt_graph *graph, v
         const double *a = op_to_doubles(context->arena, value, data[id]);
         const double *b = op_to_doubles(context->arena, value, best[id]);
         for (size_t i = 0; i < tt_value_elements(value); i++)
-            if (!(a[i] == b[i] && !signbit(a[i]) == !signbit(b[i])) && !(isnan(a[i]) && isnan(b[i])))
+            if (!(a[i] == b[i] && !signbit(a[i]) == !signbit(b[i])) &&
+                !(isnan(a[i]) && isnan(b[i])))
                 cr_assert_fail("%s: %s is %a at element %zu, but %a on the best instruction set",
                                context->place,
                                value->producer ? value->producer->op->name : "a state", a[i], i,
@@ -207,10 +208,10 @@ static void add_variant(op_suite *suite, const op_case *test, unsigned wanted, u
                         size_t backend_count) {
     op_instance instance;
     op_instance_build(&instance, test, wanted, seeded);
-    const tt_shape *shape = &instance.node->outputs[0]->shape;
-    if (test->output_shape.rank && !tt_shape_equal(shape, &test->output_shape))
+    const tt_value *output = instance.node->outputs[0];
+    if (test->output_shape.rank && !tt_shape_equal(&output->shape, &test->output_shape))
         cr_assert_fail("%s:%d: the output has the shape %s", test->file, test->line,
-                       tt_shape_format(shape).text);
+                       tt_shape_format(&output->shape).text);
     note_operators(suite, &instance.graph);
     if (backend_count)
         check_instance(suite, &instance, backend_count);

@@ -1,0 +1,39 @@
+#include "base/json.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+Test(json, refuses_what_cjson_lets_through) {
+    static const char *const cases[][2] = {
+        {"", "expected JSON, found nothing"},
+        {"{} x", "line 1, column 4: more text after the end of the JSON"},
+        {"{\"a\": [{\"k\": 1, \"j\": 2, \"k\": 3}]}", "a[0]: duplicate key \"k\""},
+        {"[\"a\\u0000b\"]", "line 1, column 4: a string may not hold \\u0000"},
+        {"{\"a\": 1e999}", "a: the number is too large"},
+        {"{\r\n \"\xc3\xa9\": True}", "line 2, column 7: not valid JSON"},
+        {"[1,\n]", "line 1, column 3: JSON allows no comma before a closing bracket"},
+        {"{} // done", "line 1, column 4: JSON has no comments; use a \"comment\" key"},
+        {"{'a': 1}", "line 1, column 2: JSON strings take double quotes"},
+        {"[[1]", "line 1, column 5: the text ends too early; a quote or bracket is not closed"},
+    };
+    for (size_t i = 0; i < TT_COUNT(cases); i++) {
+        tt_error error;
+        cr_assert(!tt_json_parse(cases[i][0], strlen(cases[i][0]), TTRAIN_ERROR_DATA, &error));
+        cr_expect(error.status == TTRAIN_ERROR_DATA);
+        cr_expect_str_eq(error.message, cases[i][1]);
+    }
+}
+
+Test(json, reads_a_file_with_a_byte_order_mark_and_prints_every_digit) {
+    static const char text[] =
+        "\xef\xbb\xbf{\"Key\": [0.30000000000000004, 9007199254740991, 0.1, \"\\\\u0000/'\"]}\r\n";
+    tt_error error;
+    cJSON *root = tt_json_parse(text, strlen(text), TTRAIN_ERROR_SPEC, &error);
+    cr_assert(root, "%s", error.message);
+    cr_assert(!tt_json_get(root, "key"));
+    char *printed = tt_json_print(tt_json_get(root, "Key"), false, &error);
+    cr_assert_str_eq(printed, "[0.30000000000000004,9007199254740991,0.1,\"\\\\u0000/'\"]");
+    free(printed);
+    cJSON_Delete(root);
+}
