@@ -79,7 +79,7 @@ static void sweep_group(const conv_sweep *sweep, size_t rows, const float *windo
                 .depth = sweep->depth,
                 .a = {.data = windows,
                       .row.table = sweep->window_offsets,
-                      .segment.table = sweep->segment_offsets + first,
+                      .segments = sweep->segment_offsets + first,
                       .step = 1},
                 .b = {panels + first * sweep->depth * sweep->packed_step, sweep->packed_step,
                       sweep->panel_step},

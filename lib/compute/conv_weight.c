@@ -38,10 +38,13 @@ static void weight_group(const weight_job *job, tt_product product, const float 
     size_t width = kernels->panel_width, dy_step = job->conv->out_channels;
     size_t block = job->compute->blas ? job->columns : width;
     const tt_sums c = product.c;
+    const tt_ahead next = product.ahead;
+    size_t share = next.length / tt_divide_up(job->columns, block);
     for (size_t column = 0; column < job->columns; column += block) {
         product.columns = TT_MIN(block, job->columns - column);
         product.b = (tt_panels){dy + column, dy_step, width};
         product.c = tt_sums_from(&c, 0, column);
+        product.ahead = (tt_ahead){next.data + column / block * share, share > 0, share, 0};
         bool worth_packing = dy_step > width && product.rows > WEIGHT_ROW_MULTIPLE;
         if (!job->compute->blas && (worth_packing || product.columns % kernels->lanes != 0)) {
             kernels->pack(panel, width, width, (tt_matrix){dy + column, dy_step, 1},
@@ -61,6 +64,7 @@ static void weight_task(const void *context, size_t index, size_t end, int worke
     float *panel = job->workers + (size_t)worker * job->worker_floats;
     float *copy = panel + job->panel_floats;
     float *sums = job->sums + (part * job->rows + row) * outputs;
+    const float *dy_end = job->dy + grid->images * grid->y.windows * grid->x.windows * outputs;
 
     size_t each = grid->chunks / job->parts, extra = grid->chunks % job->parts;
     size_t first = part * each + TT_MIN(part, extra);
@@ -69,6 +73,9 @@ static void weight_task(const void *context, size_t index, size_t end, int worke
         const float *windows = tt_grid_load(grid, &chunk, job->x, copy);
         const float *dy =
             job->dy + (chunk.image * grid->y.windows + chunk.line) * grid->x.windows * outputs;
+        /* The next chunk's dy follows this one's; each group and panel fetches a share of it. */
+        size_t floats = chunk.images * chunk.lines * grid->x.windows * outputs;
+        size_t share = TT_MIN(floats, (size_t)(dy_end - dy) - floats) / job->conv->groups;
         for (size_t group = 0; group < job->conv->groups; group++) {
             tt_product product = {
                 .rows = TT_MIN(job->slice_rows, job->rows - row),
@@ -76,11 +83,12 @@ static void weight_task(const void *context, size_t index, size_t end, int worke
                 .depth = grid->x.windows,
                 .a = {.data = windows + group * job->channels,
                       .row.table = job->row_offsets + row,
-                      .segment.table = job->line_offsets,
+                      .segments = job->line_offsets,
                       .step = grid->x.stride * grid->channels},
                 .c = {.data = sums + group * job->columns,
                       .row.step = outputs,
                       .mode = i == 0 ? TT_SUM_REPLACES : TT_SUM_ADDS},
+                .ahead = {.data = dy + floats + group * share, .length = share},
             };
             weight_group(job, product, dy + group * job->columns, panel, copy + grid->copy_floats);
         }

@@ -101,7 +101,7 @@ static tt_matrix gather_windows(const tt_product *product, float *dense) {
     const tt_windows *a = &product->a;
     size_t rows = product->rows, depth = product->depth, k = product->segments * depth;
     for (size_t segment = 0; segment < product->segments; segment++) {
-        const float *from = a->data + tt_offset(&a->segment, segment);
+        const float *from = a->data + a->segments[segment];
         if (a->step == 1)
             for (size_t m = 0; m < rows; m++)
                 memcpy(dense + m * k + segment * depth, from + tt_offset(&a->row, m),

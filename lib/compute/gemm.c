@@ -4,9 +4,12 @@
 #include "compute/blas.h"
 
 enum {
-    /* A packed block of B is at most this square, which leaves room in a 512 KiB second cache. */
+    /* A packed block of B is no larger than this square, which leaves room in a 512 KiB second
+       cache. */
     GEMM_BLOCK = 256,
+    GEMM_WIDEST_REGISTER = 16,
     GEMM_WIDEST_PANEL = 64,
+    GEMM_STRIP = 48, /* rows of a packed A: a multiple of every tile's height */
     /* Multiply-adds that are worth waking a thread for, and that make a task long enough to cut
      * further, for balance between unequal cores. */
     GEMM_SMALL_TASK = 1 << 17,
@@ -42,10 +45,10 @@ static size_t gemm_even_piece(size_t length, size_t most) {
     return length > most ? tt_divide_up(length, tt_divide_up(length, most)) : length;
 }
 
-/* Each worker has two areas of this many floats: for packing, and for a swapped block's sums. */
+/* Each worker has two areas of this many floats: for B, and for A or a swapped block's sums. */
 static size_t gemm_area(size_t m, size_t n, size_t k) {
     size_t width = tt_round_up(TT_MIN(TT_MAX(m, n), GEMM_BLOCK), GEMM_WIDEST_PANEL);
-    return width * TT_MIN(TT_MAX(k, TT_MIN(m, n)), GEMM_BLOCK);
+    return width * TT_MIN(TT_MAX(k, tt_round_up(TT_MIN(m, n), GEMM_WIDEST_REGISTER)), GEMM_BLOCK);
 }
 
 static size_t gemm_worker_floats(size_t m, size_t n, size_t k) {
@@ -72,10 +75,36 @@ static tt_panels gemm_panels(const gemm_job *job, const gemm_block *block, size_
     return (tt_panels){area, width, width * depth};
 }
 
+/* In a transposed A each k of a tile is in another cache line, and such lines tend to evict one
+ * another. So this packs A too, a strip of rows at a time. */
+static void gemm_strips(const gemm_job *job, const tt_product *whole, float *copy) {
+    size_t width = job->kernels->panel_width, depth = whole->depth, offsets[GEMM_STRIP];
+    for (size_t i = 0; i < GEMM_STRIP; i++)
+        offsets[i] = i / width * width * depth + i % width;
+    tt_product strip = *whole;
+    strip.a = (tt_windows){.data = copy, .row.table = offsets, .step = width};
+    for (size_t row = 0; row < whole->rows; row += GEMM_STRIP) {
+        const float *a = whole->a.data + row;
+        strip.rows = TT_MIN(GEMM_STRIP, whole->rows - row);
+        strip.c = tt_sums_from(&whole->c, row * whole->c.row.step, 0);
+        size_t next = TT_MIN(GEMM_STRIP, whole->rows - row - strip.rows);
+        strip.ahead = (tt_ahead){a + strip.rows, next ? depth : 0, next, whole->a.step};
+        job->kernels->pack(copy, width, width * depth, (tt_matrix){a, whole->a.step, 1}, depth,
+                           strip.rows);
+        job->kernels->multiply(&strip);
+    }
+}
+
 /* Computes a block into `c`, a stretch of k at a time. */
 static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c, float *area) {
     bool is_long = job->k > TT_GEMM_LONGEST_CHAIN;
-    size_t stretch = is_long ? TT_GEMM_SHORT_CHAIN : gemm_even_piece(job->k, GEMM_BLOCK), first = 0;
+    bool in_strips = job->method == GEMM_TILES && job->a.row_step == 1 &&
+                     job->a.column_step > GEMM_STRIP && block->columns >= GEMM_WIDEST_PANEL;
+    size_t area_floats = job->worker_floats / 2, most = GEMM_BLOCK, first = 0;
+    /* A narrow block has room for longer stretches, and so goes over C less often. */
+    if (2 * most * tt_round_up(block->columns, GEMM_WIDEST_PANEL) <= area_floats)
+        most *= 2;
+    size_t stretch = is_long ? TT_GEMM_SHORT_CHAIN : gemm_even_piece(job->k, most);
     do {
         size_t depth = TT_MIN(stretch, job->k - first);
         tt_product product = {
@@ -90,7 +119,12 @@ static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c,
             .c = tt_sums_stretch(&c, first == 0, first + depth == job->k,
                                  is_long ? TT_SUM_ADDS : TT_SUM_CONTINUES),
         };
-        (job->method == GEMM_ROWS ? job->kernels->multiply_rows : job->kernels->multiply)(&product);
+        if (job->method == GEMM_ROWS)
+            job->kernels->multiply_rows(&product);
+        else if (in_strips)
+            gemm_strips(job, &product, area + area_floats);
+        else
+            job->kernels->multiply(&product);
         first += depth;
     } while (first < job->k);
 }
@@ -157,7 +191,8 @@ static void gemm_task(const void *context, size_t index, size_t end, int worker)
 static double gemm_cost(const tt_product_kernels *kernels, size_t m, size_t n, tt_matrix b,
                         size_t packings) {
     double registers = (double)tt_divide_up(n, kernels->lanes);
-    return registers * ((double)tt_round_up(m, 2) / 2 + (double)packings * (b.column_step == 1 ? 1.5 : 4));
+    return registers *
+           ((double)tt_round_up(m, 2) / 2 + (double)packings * (b.column_step == 1 ? 1.5 : 4));
 }
 
 /* Only GEMM_DOTS and GEMM_BLAS round differently, so the rest may depend on the kernels. */
@@ -176,8 +211,8 @@ static gemm_method gemm_choose(const tt_compute *compute, const tt_gemm_problem 
     /* Swapping packs A in place of B, and pays for that by transposing C. */
     const tt_product_kernels *kernels = compute->kernels->product;
     double straight = gemm_cost(kernels, p->m, p->n, p->b, 1);
-    double swapped = gemm_cost(kernels, p->n, p->m, tt_matrix_transposed(p->a),
-                               tt_divide_up(p->n, GEMM_BLOCK));
+    double swapped =
+        gemm_cost(kernels, p->n, p->m, tt_matrix_transposed(p->a), tt_divide_up(p->n, GEMM_BLOCK));
     double transposing = 7 * (double)p->m * (double)tt_divide_up(p->n, kernels->lanes);
     return (straight - swapped) * (double)p->k > transposing ? GEMM_SWAPPED : GEMM_TILES;
 }
@@ -227,7 +262,11 @@ void tt_gemm(const tt_compute *compute, const tt_gemm_problem *problem, void *sc
         .a = swaps ? tt_matrix_transposed(p->b) : p->a,
         .b = swaps ? tt_matrix_transposed(p->a) : p->b,
         .packed_b = p->packed_b,
-        .c = {p->c, {.step = p->c_step}, p->accumulate ? TT_SUM_CONTINUES : TT_SUM_REPLACES, p->bias, p->epilogue},
+        .c = {p->c,
+              {.step = p->c_step},
+              p->accumulate ? TT_SUM_CONTINUES : TT_SUM_REPLACES,
+              p->bias,
+              p->epilogue},
         .scratch = scratch,
         .worker_floats = gemm_worker_floats(p->m, p->n, p->k),
     };
@@ -251,7 +290,7 @@ typedef struct {
     float *parts;
 } sum_rows_job;
 
-/* A row of ones times x. Its step of 0 keeps it from BLAS, and it needs no scratch. */
+/* A row of ones times x. It packs nothing, and so needs no scratch. */
 static void sum_rows_as_product(const tt_compute *compute, float *sums, const float *x, size_t rows,
                                 size_t columns) {
     static const float one = 1;

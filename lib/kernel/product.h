@@ -20,10 +20,11 @@ typedef struct {
 } tt_offsets;
 
 /* A, whose k runs through `segments` stretches of `depth`. Element (m, s * depth + k) is
- * data[row m + segment s + k * step], which is general enough for the windows of a convolution. */
+ * data[row m + segments[s] + k * step], which also covers the windows of a convolution. */
 typedef struct {
     const float *data;
-    tt_offsets row, segment;
+    tt_offsets row;
+    const size_t *segments; /* NULL for a single one, at 0 */
     size_t step;
 } tt_windows;
 
@@ -49,11 +50,19 @@ typedef struct {
     tt_epilogue epilogue;
 } tt_sums;
 
+/* Memory that the caller will read next: `runs` of `length` floats, `step` apart. Copying it is
+ * mostly waiting, unless it was drawn into cache while a product ran. Zeroed, it is nothing. */
+typedef struct {
+    const float *data;
+    size_t runs, length, step;
+} tt_ahead;
+
 typedef struct {
     size_t rows, columns, segments, depth;
     tt_windows a;
     tt_panels b;
     tt_sums c;
+    tt_ahead ahead;
 } tt_product;
 
 typedef struct {

@@ -9,40 +9,73 @@
 #define TILE_TALL(width) TT_MIN(TILE_MOST, (VR_REGISTERS - 1 - (width)) / (width))
 #define TILE_SHORT 4
 
+/* So few prefetches before each tile do not hold it up. */
+#define TILE_LINES_AHEAD 8
+#define TILE_LINE_FLOATS 16
+
 /* One function for each shape of tile: inlined together, they would spill. A width beyond the
  * instruction set's panel is never called, and so is not compiled. */
-#define TILE_DEFINE(name, height, width)                                                        \
-    static __attribute__((noinline)) void TT_ISA(name)(const tt_product *product, size_t row,   \
-                                                       size_t count, size_t column, size_t end) { \
-        TT_ISA(tiles)(product, row, count, column, end, height, width);                         \
+#define TILE_DEFINE(name, height, width)                                                       \
+    static __attribute__((noinline)) void TT_ISA(name)(const tt_product *product,              \
+                                                       const tile_rows *rows, size_t column) { \
+        TT_ISA(tile)(product, rows, column, height, width);                                    \
     }
-TILE_DEFINE(tall_tiles_1, TILE_TALL(1), 1)
-TILE_DEFINE(tall_tiles_2, TILE_TALL(2), 2)
-TILE_DEFINE(tall_tiles_3, TILE_TALL(3), 3)
-TILE_DEFINE(tall_tiles_4, TILE_TALL(4), 4)
-TILE_DEFINE(short_tiles_1, TILE_SHORT, 1)
-TILE_DEFINE(short_tiles_2, TILE_SHORT, 2)
-TILE_DEFINE(short_tiles_3, TILE_SHORT, 3)
-TILE_DEFINE(short_tiles_4, TILE_SHORT, 4)
-TILE_DEFINE(row_tiles_1, 1, 1)
-TILE_DEFINE(row_tiles_4, 1, 4)
-TILE_DEFINE(row_tiles_8, 1, 8)
+TILE_DEFINE(tall_tile_1, TILE_TALL(1), 1)
+TILE_DEFINE(tall_tile_2, TILE_TALL(2), 2)
+TILE_DEFINE(tall_tile_3, TILE_TALL(3), 3)
+TILE_DEFINE(tall_tile_4, TILE_TALL(4), 4)
+TILE_DEFINE(short_tile_1, TILE_SHORT, 1)
+TILE_DEFINE(short_tile_2, TILE_SHORT, 2)
+TILE_DEFINE(short_tile_3, TILE_SHORT, 3)
+TILE_DEFINE(short_tile_4, TILE_SHORT, 4)
+TILE_DEFINE(row_tile_1, 1, 1)
+TILE_DEFINE(row_tile_2, 1, 2)
+TILE_DEFINE(row_tile_4, 1, 4)
+TILE_DEFINE(row_tile_8, 1, 8)
 #undef TILE_DEFINE
+
+/* The offsets of `count` rows, in their table or else in `room`, filled up to `height`. */
+TT_INLINE const size_t *TT_ISA(tile_offsets)(const tt_offsets *offsets, size_t first, size_t count,
+                                             size_t height, size_t *room) {
+    if (offsets->table && count == height)
+        return offsets->table + first;
+    for (size_t i = 0; i < height; i++)
+        room[i] = tt_offset(offsets, first + TT_MIN(i, count - 1));
+    return room;
+}
+
+/* Asks for the next `count` cache lines of `ahead`, and moves on past them. */
+TT_INLINE void TT_ISA(fetch_ahead)(tt_ahead *ahead, size_t *at, size_t count) {
+    for (; count > 0 && ahead->runs > 0; count--) {
+        __builtin_prefetch(ahead->data + *at, 0, 2);
+        *at += TILE_LINE_FLOATS;
+        if (*at < ahead->length)
+            continue;
+        *at = 0;
+        if (--ahead->runs > 0)
+            ahead->data += ahead->step;
+    }
+}
 
 /* Columns `column` to `end`, in tiles of `width` registers. A tile's rows of A stay in the first
  * cache while the panels of B stream past. */
 TT_INLINE void TT_ISA(multiply_columns)(const tt_product *product, size_t column, size_t end,
-                                        size_t width,
-                                        void (*tall)(const tt_product *, size_t, size_t, size_t,
-                                                     size_t),
-                                        void (*low)(const tt_product *, size_t, size_t, size_t,
-                                                    size_t)) {
-    for (size_t row = 0, count; row < product->rows; row += count) {
-        size_t left = product->rows - row;
+                                        size_t width, tile_function *tall, tile_function *low) {
+    tt_ahead ahead = column == 0 ? product->ahead : (tt_ahead){0};
+    size_t at = 0;
+    for (size_t row = 0; row < product->rows;) {
+        size_t left = product->rows - row, in_a[TILE_MOST], in_c[TILE_MOST];
         /* Two short tiles are less work than a tall and a short one. */
         bool is_short = left <= TILE_SHORT || (left > TILE_TALL(width) && left <= 2 * TILE_SHORT);
-        count = TT_MIN(left, is_short ? TILE_SHORT : TILE_TALL(width));
-        (is_short ? low : tall)(product, row, count, column, end);
+        size_t height = is_short ? TILE_SHORT : TILE_TALL(width), count = TT_MIN(left, height);
+        tile_rows rows = {row, count,
+                          TT_ISA(tile_offsets)(&product->a.row, row, count, height, in_a),
+                          TT_ISA(tile_offsets)(&product->c.row, row, count, height, in_c)};
+        for (size_t n = column; n < end; n += width * VR_LANES) {
+            TT_ISA(fetch_ahead)(&ahead, &at, TILE_LINES_AHEAD);
+            (is_short ? low : tall)(product, &rows, n);
+        }
+        row += count;
     }
 }
 
@@ -50,9 +83,9 @@ static void TT_ISA(multiply)(const tt_product *product) {
     size_t columns = product->columns, registers = (columns + VR_LANES - 1) / VR_LANES;
     size_t narrow = registers % TILE_PANEL_REGISTERS;
     size_t wide = TT_MIN(columns, (registers - narrow) * VR_LANES);
-#define TILE_RUN(width, column, end)                                                   \
-    TT_ISA(multiply_columns)(product, column, end, width, TT_ISA(tall_tiles_##width), \
-                             TT_ISA(short_tiles_##width))
+#define TILE_RUN(width, column, end) \
+    TT_ISA(multiply_columns)         \
+    (product, column, end, width, TT_ISA(tall_tile_##width), TT_ISA(short_tile_##width))
     if (wide > 0 && TILE_PANEL_REGISTERS == 2)
         TILE_RUN(2, 0, wide);
     if (wide > 0 && TILE_PANEL_REGISTERS == 4)
@@ -68,14 +101,18 @@ static void TT_ISA(multiply)(const tt_product *product) {
 
 static void TT_ISA(multiply_rows)(const tt_product *product) {
     size_t columns = product->columns, lanes = VR_LANES;
-    size_t eights = columns - columns % (8 * lanes), fours = columns - columns % (4 * lanes);
     for (size_t row = 0; row < product->rows; row++) {
-        if (eights > 0)
-            TT_ISA(row_tiles_8)(product, row, 1, 0, eights);
-        if (fours > eights)
-            TT_ISA(row_tiles_4)(product, row, 1, eights, fours);
-        if (columns > fours)
-            TT_ISA(row_tiles_1)(product, row, 1, fours, columns);
+        size_t in_a = tt_offset(&product->a.row, row), in_c = tt_offset(&product->c.row, row),
+               n = 0;
+        tile_rows rows = {row, 1, &in_a, &in_c};
+        for (; n + 8 * lanes <= columns; n += 8 * lanes)
+            TT_ISA(row_tile_8)(product, &rows, n);
+        for (; n + 4 * lanes <= columns; n += 4 * lanes)
+            TT_ISA(row_tile_4)(product, &rows, n);
+        for (; n + 2 * lanes <= columns; n += 2 * lanes)
+            TT_ISA(row_tile_2)(product, &rows, n);
+        for (; n < columns; n += lanes)
+            TT_ISA(row_tile_1)(product, &rows, n);
     }
 }
 

@@ -1,6 +1,18 @@
 /* The register tile of kernel/product.h: `height` rows by `width` registers of sums. Both are
  * constants wherever it is inlined, so that its loops unroll and the sums stay in registers. */
 
+#ifndef TT_KERNEL_BODY_TILE_ROWS
+#define TT_KERNEL_BODY_TILE_ROWS
+/* The rows of a product that a line of tiles computes. With fewer than a tile has, the last is
+ * repeated in the offsets, so that nothing else needs to know. */
+typedef struct {
+    size_t first, count;
+    const size_t *in_a, *in_c;
+} tile_rows;
+
+typedef void tile_function(const tt_product *product, const tile_rows *rows, size_t column);
+#endif
+
 #define TILE_MOST 8 /* rows, or registers in a row */
 #define TILE_PANEL_REGISTERS (VR_REGISTERS / 8)
 #define TILE_PANEL_WIDTH ((size_t)TILE_PANEL_REGISTERS * VR_LANES)
@@ -10,6 +22,15 @@
 #define TILE_EACH_SUM(i, j) \
     TILE_EACH (i, height)   \
         TILE_EACH (j, width)
+
+/* Hides where a value came from. gcc would otherwise derive a pointer for each use of it, and run
+ * out of registers for them. */
+#define TILE_OPAQUE(variable) __asm__("" : "+r"(variable))
+
+/* Where column `column` of a row of panels is. */
+TT_INLINE size_t TT_ISA(panel_place)(size_t column, size_t panel_step) {
+    return column / TILE_PANEL_WIDTH * panel_step + column % TILE_PANEL_WIDTH;
+}
 
 static void TT_ISA(deliver)(const tt_sums *c, size_t row, size_t column, const float *sums,
                             size_t count) {
@@ -29,10 +50,14 @@ static void TT_ISA(deliver)(const tt_sums *c, size_t row, size_t column, const f
 TT_INLINE void TT_ISA(tile_chains)(vr sums[TILE_MOST][TILE_MOST], const tt_product *product,
                                    const float *const *a, const float *b, size_t loaded,
                                    size_t height, size_t width) {
-    size_t a_step = product->a.step, b_step = product->b.step, b_at = 0;
+    size_t a_step = product->a.step, b_step = product->b.step, depth = product->depth, b_at = 0;
+    if (depth == 0)
+        return;
     for (size_t segment = 0; segment < product->segments; segment++) {
-        size_t a_at = tt_offset(&product->a.segment, segment);
-        for (size_t left = product->depth; left > 0; left--, a_at += a_step, b_at += b_step) {
+        size_t a_at = product->a.segments ? product->a.segments[segment] : 0;
+        for (size_t left = depth; left > 0; left--, a_at += a_step, b_at += b_step) {
+            TILE_OPAQUE(a_at);
+            TILE_OPAQUE(b_at);
             vr row[TILE_MOST];
             TILE_EACH (j, width)
                 row[j] = vr_load(b + b_at + j * VR_LANES, loaded);
@@ -50,14 +75,18 @@ TT_INLINE void TT_ISA(tile_deliver)(vr sums[TILE_MOST][TILE_MOST], const tt_sums
                                     const size_t *rows, size_t column, size_t height,
                                     size_t width) {
     const tt_epilogue *all = &c->epilogue;
-    float *data = c->data + column;
-#define TILE_STAGE(...)                                                                     \
-    TILE_EACH_SUM (i, j)                                                                    \
-        sums[i][j] = vr_finish(sums[i][j], &(tt_epilogue){__VA_ARGS__},                     \
-                               rows[i] + column + j * VR_LANES, VR_LANES)
+#define TILE_STAGE(...)                                             \
+    TILE_EACH_SUM (i, j)                                            \
+    sums[i][j] = vr_finish(sums[i][j], &(tt_epilogue){__VA_ARGS__}, \
+                           (size_t)(to[i] - c->data) + j * VR_LANES, VR_LANES)
+    float *to[TILE_MOST];
+    TILE_EACH (i, height) {
+        to[i] = c->data + column + rows[i];
+        TILE_OPAQUE(to[i]);
+    }
     if (c->mode == TT_SUM_ADDS)
         TILE_EACH_SUM (i, j)
-            sums[i][j] = vr_add(sums[i][j], vr_load(data + rows[i] + j * VR_LANES, VR_LANES));
+            sums[i][j] = vr_add(sums[i][j], vr_load(to[i] + j * VR_LANES, VR_LANES));
     if (c->bias)
         TILE_EACH_SUM (i, j)
             sums[i][j] = vr_add(sums[i][j], vr_load(c->bias + column + j * VR_LANES, VR_LANES));
@@ -69,43 +98,36 @@ TT_INLINE void TT_ISA(tile_deliver)(vr sums[TILE_MOST][TILE_MOST], const tt_sums
         TILE_STAGE(.gate = all->gate, .low = all->low, .high = all->high);
 #undef TILE_STAGE
     TILE_EACH_SUM (i, j)
-        vr_store(data + rows[i] + j * VR_LANES, sums[i][j], VR_LANES);
+        vr_store(to[i] + j * VR_LANES, sums[i][j], VR_LANES);
 }
 
-/* Computes `count` rows from `row` on, in the columns from `column` to `end`. With fewer rows than
- * the tile has, the last is repeated. Only a tile's last register may be partly filled. */
-TT_INLINE void TT_ISA(tiles)(const tt_product *product, size_t row, size_t count, size_t column,
-                             size_t end, size_t height, size_t width) {
+/* Computes the tile that starts at `column`. Only its last register may be partly filled. */
+TT_INLINE void TT_ISA(tile)(const tt_product *product, const tile_rows *rows, size_t column,
+                            size_t height, size_t width) {
     const tt_sums *c = &product->c;
+    size_t n = product->columns - column, last = n - (width - 1) * VR_LANES;
+    vr sums[TILE_MOST][TILE_MOST];
+    TILE_EACH_SUM (i, j)
+        sums[i][j] = vr_set(0);
+    if (c->mode == TT_SUM_CONTINUES)
+        TILE_EACH_SUM (i, j)
+            sums[i][j] = vr_load(c->data + column + rows->in_c[i] + j * VR_LANES,
+                                 j + 1 < width ? VR_LANES : last);
+
     const float *a[TILE_MOST];
-    size_t rows[TILE_MOST];
-    TILE_EACH (i, height) {
-        size_t m = row + TT_MIN(i, count - 1);
-        a[i] = product->a.data + tt_offset(&product->a.row, m);
-        rows[i] = tt_offset(&c->row, m);
-    }
-    for (; column < end; column += width * VR_LANES) {
-        size_t n = end - column, last = n - (width - 1) * VR_LANES;
-        vr sums[TILE_MOST][TILE_MOST];
-        TILE_EACH_SUM (i, j)
-            sums[i][j] = vr_set(0);
-        if (c->mode == TT_SUM_CONTINUES)
-            TILE_EACH_SUM (i, j)
-                sums[i][j] = vr_load(c->data + rows[i] + column + j * VR_LANES,
-                                     j + 1 < width ? VR_LANES : last);
+    TILE_EACH (i, height)
+        a[i] = product->a.data + rows->in_a[i];
+    const float *b = product->b.data + TT_ISA(panel_place)(column, product->b.panel_step);
+    TILE_OPAQUE(b);
+    TT_ISA(tile_chains)(sums, product, a, b, height * width == 1 ? n : VR_LANES, height, width);
 
-        const float *b = product->b.data + column / TILE_PANEL_WIDTH * product->b.panel_step +
-                         column % TILE_PANEL_WIDTH;
-        TT_ISA(tile_chains)(sums, product, a, b, height * width == 1 ? n : VR_LANES, height, width);
-
-        if (__builtin_expect(last >= VR_LANES, 1)) {
-            TT_ISA(tile_deliver)(sums, c, rows, column, height, width);
-            continue;
-        }
-        float edge[TILE_MOST * TILE_PANEL_WIDTH];
-        TILE_EACH_SUM (i, j)
-            vr_store(edge + (i * width + j) * VR_LANES, sums[i][j], VR_LANES);
-        for (size_t i = 0; i < count; i++)
-            TT_ISA(deliver)(c, row + i, column, edge + i * width * VR_LANES, n);
+    if (__builtin_expect(last >= VR_LANES, 1)) {
+        TT_ISA(tile_deliver)(sums, c, rows->in_c, column, height, width);
+        return;
     }
+    float edge[TILE_MOST * TILE_PANEL_WIDTH];
+    TILE_EACH_SUM (i, j)
+        vr_store(edge + (i * width + j) * VR_LANES, sums[i][j], VR_LANES);
+    for (size_t i = 0; i < rows->count; i++)
+        TT_ISA(deliver)(c, rows->first + i, column, edge + i * width * VR_LANES, n);
 }
