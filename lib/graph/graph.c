@@ -121,7 +121,10 @@ tt_node *tt_graph_add(tt_graph *graph, const tt_op *op, const void *attributes,
         graph_placeholder(graph);
         return &graph->placeholder_node;
     }
-    link_node(graph, node, graph->last);
+    tt_node *anchor = graph->last;
+    while (anchor && anchor->phase > node->phase)
+        anchor = anchor->previous;
+    link_node(graph, node, anchor);
     return node;
 }
 

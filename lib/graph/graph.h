@@ -11,7 +11,7 @@
 
 #define TT_MAX_OUTPUTS 8
 
-/* Phases can run apart, with checks between them. */
+/* Phases can run apart, with checks between them. The forward phase changes no state. */
 typedef enum { TT_FORWARD, TT_BACKWARD, TT_UPDATE, TT_PHASE_COUNT } tt_phase;
 
 /* Written once: by its producer, or if it has neither that nor a state, by the caller. */
@@ -77,7 +77,8 @@ tt_value *tt_graph_input(tt_graph *graph, const tt_shape *shape, tt_dtype dtype)
 /* The one value that stands for `state` in this graph. It has the state's stored shape. */
 tt_value *tt_graph_state(tt_graph *graph, tt_state *state);
 
-/* Appends a node, with copies of the attributes and of the list of inputs. */
+/* Appends a node to the graph's `phase`, with copies of the attributes and of the list of inputs.
+ */
 tt_node *tt_graph_add(tt_graph *graph, const tt_op *op, const void *attributes,
                       tt_value *const *inputs, int input_count);
 
