@@ -102,6 +102,23 @@ static bool check_json_tree(const cJSON *item, char *path, size_t capacity, ttra
     return true;
 }
 
+/* What Python prints, or writes with json.dump, where JSON has another word or none. */
+static const char *explain_json_syntax(const char *rest, size_t length) {
+    static const char *const words[][2] = {
+        {"True", "JSON spells it true"},
+        {"False", "JSON spells it false"},
+        {"None", "JSON spells it null"},
+        {"NaN", "JSON has no NaN"},
+        {"Infinity", "JSON has no Infinity"},
+        {"-Infinity", "JSON has no Infinity"},
+        {"(", "a JSON list takes square brackets"},
+    };
+    for (size_t i = 0; i < TT_COUNT(words); i++)
+        if (strlen(words[i][0]) <= length && memcmp(rest, words[i][0], strlen(words[i][0])) == 0)
+            return words[i][1];
+    return "not valid JSON";
+}
+
 static bool parse_json_text(const char *text, size_t length, ttrain_status status, cJSON **root,
                             tt_error *error) {
     size_t offset;
@@ -113,7 +130,8 @@ static bool parse_json_text(const char *text, size_t length, ttrain_status statu
     *root = cJSON_ParseWithLengthOpts(text, length, &end, false);
     offset = (size_t)(end - text);
     if (!*root)
-        return fail_at_offset(text, offset, "not valid JSON", status, error);
+        return fail_at_offset(text, offset, explain_json_syntax(end, length - offset), status,
+                              error);
     while (offset < length && is_json_space(text[offset]))
         offset++;
     if (offset < length)
