@@ -121,9 +121,9 @@ static uint64_t zip_field(const tt_zip *zip, uint64_t offset, size_t size) {
     return inside ? tt_read_unsigned(zip->bytes.data + offset, size, false) : 0;
 }
 
-/* Finds a member's bytes as they lie in the archive, and their size once unpacked. minizip cannot:
- * as Debian 12 has it, it ignores zip64 fields on 64-bit systems, and NumPy uses them from 2 GiB.
- */
+/* Finds a member's bytes as they lie in the archive, and their size once unpacked. minizip 1.1,
+ * which Debian 12 has, cannot: it looks for zip64 fields when a size or offset equals ULONG_MAX,
+ * which a 32-bit field never does on a 64-bit system. NumPy writes such fields from 2 GiB. */
 static bool locate_zip_member(const tt_zip *zip, const tt_zip_member *member,
                               const unz_file_info64 *facts, tt_bytes *bytes, uint64_t *size) {
     uint64_t entry = member->position.pos_in_zip_directory;
