@@ -127,7 +127,7 @@ void write_npy(const char *path, tt_dtype dtype, tt_shape shape, const void *dat
 }
 
 void write_npz(const char *path, const fixture_array *arrays, size_t count, bool compressed) {
-    fixture_member members[16];
+    fixture_member members[16] = {0};
     char names[TT_COUNT(members)][64];
     cr_assert(count <= TT_COUNT(members));
     for (size_t i = 0; i < count; i++) {
