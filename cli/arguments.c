@@ -76,9 +76,13 @@ static const char *parse_value(value_kind kind, const char *text, double *number
 static bool add_override(arguments *given, option_id id, ttrain_error *error) {
     const option *known = &options[id];
     char **slot = &given->overrides[given->override_count];
+    const char *text = given->text[id], *equals = strchr(text, '=');
+    double number;
     int length;
-    if (known->kind == VALUE_ASSIGNMENT)
-        length = asprintf(slot, "%s", given->text[id]);
+    if (equals && parse_number(equals + 1, &number)) /* JSON has no ".5" */
+        length = asprintf(slot, "%.*s=%.17g", (int)(equals - text), text, number);
+    else if (known->kind == VALUE_ASSIGNMENT)
+        length = asprintf(slot, "%s", text);
     else if (known->kind == VALUE_NONE)
         length = asprintf(slot, "%s=false", known->overrides);
     else

@@ -70,6 +70,10 @@ static void print_timing(const ttrain_bench_options *asked, const ttrain_timing 
 }
 
 static int run_bench(const arguments *given, ttrain_error *error) {
+    if (given->text[OPTION_STEPS] && given->number[OPTION_STEPS] == 0) {
+        wrong_call(error, "--steps: bench needs at least one step to time");
+        return EXIT_FAILED;
+    }
     ttrain_bench_options asked = {
         .steps = given->text[OPTION_STEPS] ? (int64_t)given->number[OPTION_STEPS] : DEFAULT_STEPS,
         .inference = given->text[OPTION_INFERENCE] != NULL,
@@ -89,8 +93,13 @@ static int run_bench(const arguments *given, ttrain_error *error) {
 
 static const option_use bench_options[] = {
     {.id = OPTION_STEPS, .help = "steps to time, after a warm-up (default: 100)"},
-    {.id = OPTION_INFERENCE}, {.id = OPTION_PROFILE}, SIZING_OPTIONS, {.id = OPTION_LR},
-    {.id = OPTION_SEED}, ENGINE_OPTIONS, {.id = OPTION_JSON},
+    {.id = OPTION_INFERENCE},
+    {.id = OPTION_PROFILE},
+    SIZING_OPTIONS,
+    {.id = OPTION_LR},
+    {.id = OPTION_SEED},
+    ENGINE_OPTIONS,
+    {.id = OPTION_JSON},
     {0},
 };
 

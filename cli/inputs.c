@@ -3,6 +3,7 @@
 #include "text.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 static void print_warning(const char *message, void *context) {
     (void)context;
@@ -23,13 +24,33 @@ ttrain_model_options model_options(const arguments *given) {
     };
 }
 
+static bool is_same_file(const char *first, const char *second) {
+    struct stat a, b;
+    return first && second && stat(first, &a) == 0 && stat(second, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* Not even --force lets a result take the place of the data that it came from. */
+static bool check_out_spares_inputs(const arguments *given, ttrain_error *error) {
+    static const option_id read[] = {OPTION_DATA, OPTION_LABELS, OPTION_VAL, OPTION_VAL_LABELS};
+    const char *out = given->text[OPTION_OUT], *role = NULL;
+    for (size_t i = 0; i < sizeof read / sizeof *read; i++)
+        if (is_same_file(out, given->text[read[i]]))
+            role = options[read[i]].name;
+    if (given->command != &train_command && is_same_file(out, given->operand))
+        role = given->command->operand;
+    return !role || wrong_call(error, "%s is also read as %s; give --out another file", out, role);
+}
+
 bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error) {
     *opened = (inputs){0};
     bool is_run = strcmp(given->command->operand, "RUN") == 0;
     const char *path = given->text[OPTION_DATA];
     ttrain_model_options for_model = model_options(given);
-    ttrain_data_options for_data = {sizeof for_data, given->text[OPTION_LABELS], given->command->purpose};
-    if (ttrain_model_open(&opened->model, given->operand, &for_model, error))
+    ttrain_data_options for_data = {sizeof for_data, given->text[OPTION_LABELS],
+                                    given->command->purpose};
+    if (!check_out_spares_inputs(given, error) ||
+        ttrain_model_open(&opened->model, given->operand, &for_model, error))
         return false;
     if (is_run && !ttrain_model_has_weights(opened->model))
         return wrong_call(error,

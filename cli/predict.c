@@ -47,7 +47,7 @@ static int run_predict(const arguments *given, ttrain_error *error) {
     ttrain_predict_options request = {
         .size = sizeof request,
         .out = given->text[OPTION_OUT],
-        .replace = given->text[OPTION_FORCE] != NULL,
+        .replace = true, /* predictions can be made again */
     };
     if (!request.out)
         request.receive = given->text[OPTION_JSON] ? print_json : print_csv;
@@ -62,7 +62,10 @@ static const option_use predict_options[] = {
     {.id = OPTION_DATA, .required = true},
     {.id = OPTION_LABELS, .help = "accepted as for eval, and not used"},
     {.id = OPTION_OUT, .help = "write the model's raw output to this .npy file instead"},
-    {.id = OPTION_FORCE}, {.id = OPTION_BATCH_SIZE}, {.id = OPTION_SET}, ENGINE_OPTIONS,
+    {.id = OPTION_FORCE, .help = "accepted, and not needed to replace --out"},
+    {.id = OPTION_BATCH_SIZE},
+    {.id = OPTION_SET},
+    ENGINE_OPTIONS,
     {.id = OPTION_JSON},
     {0},
 };

@@ -145,7 +145,7 @@ static void show_ending(progress *shown, const ttrain_report *report) {
     if (was_stopped(report))
         fprintf(stderr, "%s; the same command with --resume continues the run\n",
                 report->ending == TTRAIN_STOPPED_TIME_LIMIT ? "time limit reached" : "interrupted");
-    else if (report->step == shown->start.step)
+    else if (report->step > 0 && report->step == shown->start.step)
         fputs("the run had finished; raise --epochs or --steps to train further\n", stderr);
     fflush(stderr);
     print_plain(stdout, shown->out, 0);

@@ -88,6 +88,8 @@ static bool try_weights(const tt_run *run, tt_error *error) {
     for (size_t i = 0; i < store->count; i++)
         if (!is_finite_parameter(store->states[i]))
             return fail_diverged(run, store->states[i]->name, true, error);
+    if (run->record.step == 0)
+        return true;
     const tt_program *program = run_forward(run);
     return isfinite(tt_program_scalar(program, program->loss)) ||
            fail_diverged(run, "the loss after the update", true, error);
@@ -146,6 +148,10 @@ bool tt_run_loop(tt_run *run, tt_error *error) {
         run->ending = find_ending(run);
     else if (run->record.step % run->steps_per_epoch != 0)
         order_rows(run, run->record.epoch);
+    /* A run of no steps has its starting weights as its result. */
+    if (run->record.total_steps == 0 && run->options.out &&
+        !(try_weights(run, error) && tt_run_save(run, error)))
+        return false;
     run->save_time = tt_seconds();
     tt_run_report(run, TTRAIN_EVENT_START, NULL);
     while (!run->ending)

@@ -1,5 +1,6 @@
 #include "api/model.h"
 
+#include "base/suggest.h"
 #include "format/weights.h"
 #include "model/document.h"
 #include "thread/pool.h"
@@ -18,7 +19,8 @@ bool tt_open_compute(tt_compute *compute, const ttrain_model_options *options, t
 static bool apply_override(ttrain_model *model, const char *assignment, tt_error *error) {
     const char *equals = assignment ? strchr(assignment, '=') : NULL;
     if (!equals)
-        return tt_fail(error, TTRAIN_ERROR_USAGE, "expected an override as PATH=VALUE, found \"%s\"",
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "expected an override as PATH=VALUE, found \"%s\"",
                        assignment ? assignment : "");
     const char *path =
         tt_arena_print(&model->arena, error, "%.*s", (int)(equals - assignment), assignment);
@@ -35,16 +37,39 @@ static bool apply_override(ttrain_model *model, const char *assignment, tt_error
            tt_fail_at(error, "%s", model->path);
 }
 
+/* A var that an override added, and that nothing uses, is a typing mistake. Those that data
+ * supplies are let through, so that a script can give them to any spec. */
+static bool check_added_vars(const ttrain_model *model, int declared, tt_error *error) {
+    const cJSON *vars = tt_json_get(model->document, "vars");
+    const cJSON *added = cJSON_IsObject(vars) ? cJSON_GetArrayItem(vars, declared) : NULL;
+    for (; added; added = added->next) {
+        if (tt_dataset_supplies(added->string) ||
+            tt_document_uses_var(model->document, added->string))
+            continue;
+        tt_suggestion others = {.typed = added->string};
+        for (const cJSON *var = vars->child; var != added; var = var->next)
+            tt_suggestion_offer(&others, var->string);
+        tt_error_set(error, TTRAIN_ERROR_USAGE,
+                     "%s: cannot set \"vars.%s\": nothing in the spec uses \"$%s\"", model->path,
+                     added->string, added->string);
+        tt_suggestion_append(&others, error);
+        return false;
+    }
+    return true;
+}
+
 static bool apply_overrides(ttrain_model *model, const ttrain_model_options *options,
                             tt_error *error) {
     if (!cJSON_IsObject(model->document))
-        return tt_fail(error, TTRAIN_ERROR_SPEC, "%s: expected a spec, which is an object, found %s",
-                       model->path, tt_json_describe(model->document).text);
+        return tt_fail(error, TTRAIN_ERROR_SPEC,
+                       "%s: expected a spec, which is an object, found %s", model->path,
+                       tt_json_describe(model->document).text);
+    int declared = cJSON_GetArraySize(tt_json_get(model->document, "vars"));
     for (size_t i = 0; i < options->override_count; i++)
         if (!tt_require(options->overrides, "overrides", error) ||
             !apply_override(model, options->overrides[i], error))
             return false;
-    return true;
+    return check_added_vars(model, declared, error);
 }
 
 static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
@@ -63,7 +88,8 @@ static bool load_model(ttrain_model *model, const ttrain_model_options *options,
     tt_file file;
     if (!tt_file_open(&file, model->path, error))
         return false;
-    if (tt_file_identify(file.bytes) == TT_FILE_OTHER && !tt_has_extension(model->path, ".ttrain")) {
+    if (tt_file_identify(file.bytes) == TT_FILE_OTHER &&
+        !tt_has_extension(model->path, ".ttrain")) {
         model->document =
             tt_json_parse((const char *)file.bytes.data, file.bytes.size, TTRAIN_ERROR_SPEC, error);
         tt_file_close(&file);
@@ -83,7 +109,8 @@ static bool open_model(ttrain_model *model, const char *path, const ttrain_model
     ttrain_model_options options;
     if (!model)
         return tt_fail_memory(error);
-    if (!tt_require(path, "path", error) || !tt_copy_options(&options, sizeof options, given, error))
+    if (!tt_require(path, "path", error) ||
+        !tt_copy_options(&options, sizeof options, given, error))
         return false;
     model->warn = options.warn;
     model->context = options.context;

@@ -114,11 +114,16 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, t
 
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data) {
     enum { FAR_WIDTHS = 10 }; /* times the width of the training range */
+    enum { LARGE_DIVISOR = 100 };
     for (int i = 0; i < TT_MIN(model->record.range_count, model->spec->input_count); i++) {
         tt_value_range known = model->record.ranges[i], found = tt_dataset_range(data->dataset, i);
         double margin = FAR_WIDTHS * (known.high - known.low);
-        if (model->spec->inputs[i].dtype == TT_FLOAT32 &&
-            (found.low < known.low - margin || found.high > known.high + margin))
+        bool far = found.low < known.low - margin || found.high > known.high + margin;
+        /* Pixels from 0 to 1, where 0 to 255 were trained on, lie inside the range. */
+        double divisor = model->spec->data.divide_by, width = found.high - found.low;
+        bool divided_twice =
+            divisor >= LARGE_DIVISOR && width > 0 && width * divisor < 2 * (known.high - known.low);
+        if (model->spec->inputs[i].dtype == TT_FLOAT32 && (far || divided_twice))
             tt_model_warn(model,
                           "%s: \"%s\" runs from %g to %g after scaling, but from %g to %g in the "
                           "training data; is it in other units?",

@@ -86,22 +86,24 @@ bool tt_document_set(cJSON *document, const char *path, const char *value, tt_er
     return cJSON_ReplaceItemViaPointer(parent, item, replacement);
 }
 
-static bool refers_to_var(const cJSON *item, const char *name) {
+bool tt_document_uses_var(const cJSON *item, const char *name) {
     const char *reference = tt_var_reference(item);
     if (reference)
         return strcmp(reference, name) == 0;
     /* In a block with an argument of that name, only the defaults can mean the var. */
     const cJSON *arguments = tt_json_get(item, "args");
     if (tt_json_get(arguments, name))
-        return refers_to_var(arguments, name);
+        return tt_document_uses_var(arguments, name);
     for (const cJSON *child = item->child; child; child = child->next)
-        if (!(cJSON_IsObject(item) && tt_is_remark(child->string)) && refers_to_var(child, name))
+        if (!(cJSON_IsObject(item) && tt_is_remark(child->string)) &&
+            tt_document_uses_var(child, name))
             return true;
     return false;
 }
 
 bool tt_document_lacks_var(const cJSON *document, const char *name) {
-    return !tt_json_get(tt_json_get(document, "vars"), name) && refers_to_var(document, name);
+    return !tt_json_get(tt_json_get(document, "vars"), name) &&
+           tt_document_uses_var(document, name);
 }
 
 bool tt_document_set_var(cJSON *document, const char *name, int64_t value, tt_error *error) {

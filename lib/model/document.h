@@ -12,6 +12,9 @@ bool tt_document_set(cJSON *document, const char *path, const char *value, tt_er
 /* Whether it refers to "$<name>" and has no value for that in "vars". */
 bool tt_document_lacks_var(const cJSON *document, const char *name);
 
+/* Whether it refers to "$<name>". */
+bool tt_document_uses_var(const cJSON *item, const char *name);
+
 bool tt_document_set_var(cJSON *document, const char *name, int64_t value, tt_error *error);
 
 #endif

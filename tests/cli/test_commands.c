@@ -152,3 +152,31 @@ Test(cli_commands, a_terminal_gets_a_bar_that_fits) {
         }
     }
 }
+
+Test(cli_commands, zero_steps_save_the_starting_weights) {
+    succeed(TRAIN_TOY " --steps 0 --out start.ttrain");
+    cr_assert(checkpoint_step("start.ttrain") == 0);
+    succeed(TRAIN_TOY " --steps 2 --out start.ttrain --resume");
+    succeed(TRAIN_TOY " --steps 2 --out straight.ttrain");
+    cr_assert(weights_equal("start.ttrain", "straight.ttrain"));
+    succeed(TRAIN_TOY " --epochs 0 --init straight.ttrain --out copy.ttrain");
+    cr_assert(weights_equal("copy.ttrain", "straight.ttrain"));
+}
+
+Test(cli_commands, set_takes_numbers_as_other_options_do) {
+    const char *out = succeed(TRAIN_TOY " --force --steps 1 --json --set optimizer.lr=.25")->out;
+    cr_assert(event_number(out, "step", "lr") == 0.25);
+}
+
+Test(cli_commands, pixels_that_were_already_divided_get_a_warning) {
+    float x[TOY_ROWS][TOY_PIXELS];
+    int64_t y[TOY_ROWS];
+    make_toy_rows(1, x, y);
+    for (size_t row = 0; row < TOY_ROWS; row++)
+        for (size_t i = 0; i < TOY_PIXELS; i++)
+            x[row][i] *= 255;
+    write_toy_rows("pixels.npz", x, y);
+    succeed("train toy.json --data pixels.npz --force --steps 1 --set data.divide_by=255");
+    cr_assert(!strstr(succeed("eval toy.ttrain --data pixels.npz")->err, "warning"));
+    cr_assert(strstr(succeed("eval toy.ttrain --data test.npz")->err, "other units"));
+}

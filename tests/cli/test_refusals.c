@@ -1,6 +1,7 @@
 #include "cli/driver.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Every test has a good checkpoint to lose. */
 static void enter_with_run(void) {
@@ -63,10 +64,33 @@ Test(cli_refusals, existing_and_unwritable_files) {
     expect_refusal(1, "toy.ttrain exists", TRAIN_TOY);
     expect_refusal(1, "toy.json exists", "export toy.ttrain --out toy.json");
     expect_refusal(1, "toy.json", TRAIN_TOY " --resume --out toy.json");
-    succeed("predict toy.ttrain --data test.npz --out raw.npy");
-    expect_refusal(1, "raw.npy exists", "predict toy.ttrain --data train.npz --out raw.npy");
     /* A step that was taken would have been logged, on a second line. */
     expect_refusal(1, "gone/run.ttrain", TRAIN_TOY " --save-every 99 --out gone/run.ttrain");
+}
+
+Test(cli_refusals, an_output_replaces_old_predictions_but_no_input) {
+    succeed("predict toy.ttrain --data test.npz --out raw.npy");
+    succeed("predict toy.ttrain --data train.npz --out fresh.npy");
+    cr_assert(!files_equal("raw.npy", "fresh.npy"));
+    succeed("predict toy.ttrain --data train.npz --out raw.npy");
+    cr_assert(files_equal("raw.npy", "fresh.npy"));
+
+    cr_assert(symlink("test.npz", "data.npy") == 0 && symlink("toy.ttrain", "run.npy") == 0);
+    expect_refusal(2, "read as --data", "predict toy.ttrain --data test.npz --out data.npy");
+    expect_refusal(2, "read as RUN", "predict toy.ttrain --data test.npz --out run.npy");
+    expect_refusal(2, "read as --labels",
+                   "predict toy.ttrain --data test.npz --labels raw.npy --out ./raw.npy");
+    expect_refusal(2, "read as --data", TRAIN_TOY " --force --out train.npz");
+    expect_refusal(2, "read as --val", TRAIN_TOY " --force --val test.npz --out test.npz");
+    succeed("train toy.ttrain --data train.npz --out toy.ttrain --force --steps 1");
+}
+
+Test(cli_refusals, a_mistyped_var) {
+    expect_refusal(2, "nothing in the spec uses \"$widht\"; did you mean \"width\"?",
+                   "inspect toy.json --set vars.width=5 --set layers.fc.out_features=$width "
+                   "--set vars.widht=9");
+    succeed("inspect toy.json --set vars.width=5 --set layers.fc.out_features=$width");
+    succeed("inspect toy.json --set vars.classes=3");
 }
 
 Test(cli_refusals, divergence_keeps_the_good_checkpoint) {
@@ -83,7 +107,8 @@ Test(cli_refusals, wrong_calls) {
         {"trian toy.json", "did you mean \"train\"?"},
         {TRAIN_TOY " --epoch 3", "did you mean \"--epochs\"?"},
         {TRAIN_TOY " --epochs", "--epochs needs a value"},
-        {TRAIN_TOY " --epochs 2.5", "expected a whole number above 0"},
+        {TRAIN_TOY " --epochs 2.5", "expected a whole number from 0"},
+        {"bench toy.json --steps 0", "at least one step"},
         {TRAIN_TOY " --epochs 2 --steps=3", "not both"},
         {TRAIN_TOY " --resume --force", "not both"},
         {TRAIN_TOY " --lr nan", "expected a number"},
