@@ -8,13 +8,13 @@
 
 typedef struct {
     const char *name;
-    tt_dtype dtype; /* TT_FLOAT32, or TT_INT32 for what a spec calls int64 */
     tt_shape shape; /* of one row, without the batch */
     /* Integers must be from 0 to limit - 1, if `limit` is not 0, or else be `ignored`. Operators
      * trust that, so whoever fills a batch checks it. */
     int64_t limit;
-    bool ignores;
     int64_t ignored;
+    bool ignores;
+    tt_dtype dtype; /* TT_FLOAT32, or TT_INT32 for what a spec calls int64 */
 } tt_port;
 
 typedef struct {

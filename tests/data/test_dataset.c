@@ -16,7 +16,7 @@ static const uint8_t labels[] = {2, 0, 1};
 
 static void set_up(void) {
     scratch_enter();
-    model = (tt_signature){.inputs = {{"x", TT_FLOAT32, TT_SHAPE(2, 20), 0, false, 0}},
+    model = (tt_signature){.inputs = {{.name = "x", .dtype = TT_FLOAT32, .shape = TT_SHAPE(2, 20)}},
                            .input_count = 1,
                            .has_target = true,
                            .target = {.name = "y", .dtype = TT_INT32, .limit = 3}};
