@@ -1,8 +1,13 @@
 /* Elementary functions from the vocabulary alone, so that they too give the same bits everywhere.
- * Both are within 1.5 units in the last place, whether vf_fma rounds once or twice. */
+ * exp and log are within 1.5 units in the last place and the rest within 3, whether vf_fma rounds
+ * once or twice. All keep a NaN. */
 
 #define vf_polynomial TT_ISA(vf_polynomial)
+#define vf_exp_fraction TT_ISA(vf_exp_fraction)
 #define vf_exp TT_ISA(vf_exp)
+#define vf_expm1_negative TT_ISA(vf_expm1_negative)
+#define vf_sigmoid TT_ISA(vf_sigmoid)
+#define vf_tanh TT_ISA(vf_tanh)
 #define vf_log TT_ISA(vf_log)
 
 /* ln 2 in two parts. The first has so few bits that its product with an exponent is exact. */
@@ -18,10 +23,9 @@ TT_INLINE vf vf_polynomial(vf x, const float *coefficients, int count) {
     return y;
 }
 
-/* A result below FLT_MIN is 0. */
-TT_INLINE vf vf_exp(vf x) {
+/* Splits e^x into 2^k (1 + result). Adding `exponent` to a float's bits multiplies it by 2^k. */
+TT_INLINE vf vf_exp_fraction(vf x, vf *exponent) {
     static const float taylor[] = {1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F};
-    const float lowest = -0x1.5d589ep6F, highest = 0x1.62e42ep6F; /* whose results are normal */
 
     /* x = k ln 2 + r. Adding 1.5 * 2^23 rounds to a whole number, and leaves k in the low bits. */
     vf rounder = vf_set(0x1.8p23F);
@@ -29,10 +33,36 @@ TT_INLINE vf vf_exp(vf x) {
     vf k = vf_sub(shifted, rounder);
     vf r = vf_fma(k, vf_set(-VF_LN2_LOW), vf_fma(k, vf_set(-VF_LN2_HIGH), x));
 
-    vf tail = vf_mul(r, vf_polynomial(r, taylor, TT_COUNT(taylor)));
-    vf y = vf_int_add(vf_add(vf_fma(tail, r, r), vf_set(1)), vf_shift_left(shifted, 23));
+    *exponent = vf_shift_left(shifted, 23);
+    return vf_fma(vf_mul(r, vf_polynomial(r, taylor, TT_COUNT(taylor))), r, r);
+}
+
+/* A result below FLT_MIN is 0. */
+TT_INLINE vf vf_exp(vf x) {
+    const float lowest = -0x1.5d589ep6F, highest = 0x1.62e42ep6F; /* whose results are normal */
+    vf exponent, fraction = vf_exp_fraction(x, &exponent);
+    vf y = vf_int_add(vf_add(fraction, vf_set(1)), exponent);
     y = vf_if_at_most(x, vf_set(highest), y, vf_add(x, vf_set(INFINITY))); /* keeps a NaN */
     return vf_if_less(x, vf_set(lowest), vf_zero(), y);
+}
+
+/* e^x - 1 for x <= 0. Below -20 it rounds to -1. */
+TT_INLINE vf vf_expm1_negative(vf x) {
+    vf exponent, fraction = vf_exp_fraction(vf_max(vf_set(-20), x), &exponent);
+    vf power = vf_int_add(vf_set(1), exponent);
+    return vf_fma(power, fraction, vf_sub(power, vf_set(1)));
+}
+
+/* A result below FLT_MIN is 0. */
+TT_INLINE vf vf_sigmoid(vf x) {
+    vf one = vf_set(1), power = vf_exp(vf_or(x, vf_set(-0.0F)));
+    return vf_div(vf_if_less(x, vf_zero(), power, one), vf_add(power, one));
+}
+
+/* With t = e^(-2 |x|) - 1, tanh |x| = -t / (t + 2), in which nothing cancels. */
+TT_INLINE vf vf_tanh(vf x) {
+    vf t = vf_expm1_negative(vf_mul(vf_abs(x), vf_set(-2)));
+    return vf_or(vf_abs(vf_div(t, vf_add(t, vf_set(2)))), vf_and(x, vf_set(-0.0F)));
 }
 
 TT_INLINE vf vf_log(vf x) {
@@ -45,7 +75,8 @@ TT_INLINE vf vf_log(vf x) {
     vf bits = vf_int_add(normal, vf_set_bits(one - root_half));
     vf k = vf_sub(vf_int_to_float(vf_shift_right(bits, 23)),
                   vf_if_less(x, smallest, vf_set(127 + 23), vf_set(127)));
-    vf f = vf_sub(vf_int_add(vf_and(bits, vf_set_bits(0x7fffff)), vf_set_bits(root_half)), vf_set(1));
+    vf f =
+        vf_sub(vf_int_add(vf_and(bits, vf_set_bits(0x7fffff)), vf_set_bits(root_half)), vf_set(1));
 
     /* With s = f / (2 + f), ln(1 + f) = 2 atanh s = f - s (f - 2 s^2 / 3 - 2 s^4 / 5 - ...). */
     vf s = vf_div(f, vf_add(f, vf_set(2)));
