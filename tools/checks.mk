@@ -1,6 +1,7 @@
-# The targets for developers: lint, sanitizers, emulation and the benchmark.
+# The targets for developers: lint, sanitizers, emulation, the benchmark and parity.
 
 .PHONY: lint format check-format tidy lint-python lint-shell sanitize one-file test-avx512 bench
+.PHONY: parity
 
 C_FILES = $(foreach kind,c h inc,$(call find,cli include lib tests,*.$(kind)))
 PYTHON_FOLDERS := bench tools
@@ -65,3 +66,9 @@ WORKLOADS ?= mlp cnn
 bench: $(BUILD)/ttrain $(call environment,torch) ## Time a step against PyTorch: THREADS=1 WORKLOADS='mlp cnn'
 	PYTHONPATH=tools $(call python,torch) bench/compare.py --ttrain $< --threads $(THREADS) \
 		$(WORKLOADS:%=bench/workloads/%.json)
+
+TTRAIN ?= $(BUILD)/ttrain
+
+parity: $(TTRAIN) $(call environment,torch) ## Compare with PyTorch, or in some cases: FILTER='dense/* */conv*'
+	PYTHONPATH=tools $(call python,torch) -m parity --ttrain $< \
+		$(foreach pattern,$(FILTER),$(call quote,$(pattern)))

@@ -1,0 +1,59 @@
+"""The command behind `make parity`."""
+
+import argparse
+import json
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import torch
+
+from parity.case import Case
+from parity.cases import all_cases
+from parity.compare import Verdict, run_case
+from parity.program import ProgramError
+
+
+def run_cases(cases: list[Case], ttrain: Path) -> bool:
+    verdicts = []
+    for case in cases:
+        try:
+            verdict = run_case(case, ttrain)
+        except (ProgramError, RuntimeError, TypeError, ValueError) as error:
+            verdict = Verdict([f"{type(error).__name__}: {error}"])
+        verdicts.append(verdict)
+        if verdict.faults:
+            print(f"FAIL {case.name}", *verdict.faults, json.dumps(case.spec), sep="\n     ")
+        else:
+            print(
+                f"ok   {case.name:44} {verdict.worst:4.0%} of the tolerance:"
+                f" {verdict.worst_error:.1e} in {verdict.worst_name}",
+                flush=True,
+            )
+    failed = sum(bool(verdict.faults) for verdict in verdicts)
+    print(
+        f"{len(cases) - failed} of {len(cases)} cases match PyTorch {torch.__version__}."
+        f" {sum(verdict.tensors for verdict in verdicts)} tensors were compared; the worst that"
+        f" passed used {max(verdict.worst for verdict in verdicts):.0%} of its tolerance."
+    )
+    return failed == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="parity", description="Compare ttrain with PyTorch.")
+    parser.add_argument("--ttrain", type=Path, default=Path("build/ttrain"))
+    parser.add_argument("patterns", nargs="*", help="globs such as 'pooling/*'; default: all")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    cases = [
+        case
+        for case in all_cases()
+        if any(fnmatchcase(case.name, pattern) for pattern in arguments.patterns or ["*"])
+    ]
+    if not cases:
+        parser.error("no case matches")
+    return 0 if run_cases(cases, arguments.ttrain.resolve()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
