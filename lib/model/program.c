@@ -12,18 +12,27 @@ static tt_value *keep_value(tt_value *value) {
     return value;
 }
 
-static bool check_purpose(const tt_spec *spec, tt_purpose purpose, tt_error *error) {
+static bool check_purpose(const tt_spec *spec, const tt_program_request *request, tt_error *error) {
+    tt_purpose purpose = request->purpose;
     if (purpose != TT_PREDICT && !spec->loss)
         return tt_fail(
             error, TTRAIN_ERROR_SPEC,
             "%s: loss: missing; add one, such as \"loss\": {\"type\": \"cross_entropy\"}",
             spec->file);
-    if (purpose == TT_TRAIN && !spec->optimizer.optimizer)
+    if (purpose == TT_TRAIN && !request->gradients_only && !spec->optimizer.optimizer)
         return tt_fail(
             error, TTRAIN_ERROR_SPEC,
             "%s: optimizer: missing; add one, such as \"optimizer\": {\"type\": \"adam\"}",
             spec->file);
     return true;
+}
+
+static void keep_gradients(tt_program *program, tt_value **gradients, size_t count) {
+    for (size_t id = 0; id < count; id++)
+        if (gradients[id])
+            gradients[id] = program->graph.values[id]->state ? keep_value(gradients[id]) : NULL;
+    program->gradients = gradients;
+    program->gradient_count = count;
 }
 
 static void add_training(tt_program *program, tt_network *network) {
@@ -38,6 +47,10 @@ static void add_training(tt_program *program, tt_network *network) {
         tt_error_set(&graph->error, TTRAIN_ERROR_SPEC,
                      "%s: nothing to train: the loss depends on no parameter that may change",
                      network->spec->file);
+        return;
+    }
+    if (program->request.gradients_only) {
+        keep_gradients(program, gradients, count);
         return;
     }
     program->gradient_check = keep_value(
@@ -82,7 +95,7 @@ static void optimize_program(tt_program *program) {
 
 tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
                                const tt_compute *compute, tt_error *error) {
-    if (!check_purpose(network->spec, request->purpose, error))
+    if (!check_purpose(network->spec, request, error))
         return NULL;
     tt_program *program = calloc(1, sizeof *program);
     if (!program) {

@@ -12,7 +12,8 @@ typedef enum { TT_PREDICT, TT_EVALUATE, TT_TRAIN } tt_purpose;
 typedef struct {
     tt_purpose purpose;
     int64_t rows;
-    bool unoptimized; /* leaves out the passes that must change no bit, for tests to compare */
+    bool unoptimized;    /* leaves out the passes that must change no bit, for tests to compare */
+    bool gradients_only; /* training that keeps the gradients and needs no optimizer */
 } tt_program_request;
 
 typedef struct {
@@ -29,6 +30,9 @@ typedef struct {
     /* After the update phase: 0, or NaN if a gradient was not finite, and the weights are spoilt.
      */
     tt_value *gradient_check;
+    /* With `gradients_only`, by a parameter's value id: its gradient, or NULL if it has none. */
+    tt_value **gradients;
+    size_t gradient_count;
 } tt_program;
 
 /* To run it: tt_network_initialize, tt_plan_bind, then for each batch tt_plan_run on every phase.
