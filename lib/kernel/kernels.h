@@ -10,8 +10,9 @@
 #include "kernel/loss.h"
 #include "kernel/math.h"
 #include "kernel/pooling.h"
-#include "kernel/update.h"
 #include "kernel/product.h"
+#include "kernel/recurrent.h"
+#include "kernel/update.h"
 
 typedef struct {
     const char *isa;
@@ -22,6 +23,7 @@ typedef struct {
     const tt_dropout_kernels *dropout;
     const tt_loss_kernels *loss;
     const tt_pooling_kernels *pooling;
+    const tt_recurrent_kernels *recurrent;
     const tt_product_kernels *product;
 } tt_kernels;
 

@@ -1,14 +1,15 @@
 #include "ops/registry.h"
 
 #include "ops/constant.h"
+#include "ops/conv.h"
 #include "ops/dropout.h"
 #include "ops/elementwise.h"
 #include "ops/layout.h"
+#include "ops/linear.h"
 #include "ops/loss.h"
 #include "ops/pooling.h"
+#include "ops/recurrent.h"
 #include "ops/update.h"
-#include "ops/conv.h"
-#include "ops/linear.h"
 
 const tt_op *const tt_ops[] = {
     /* elementwise */
@@ -41,6 +42,9 @@ const tt_op *const tt_ops[] = {
     &tt_op_linear_input_gradient,
     &tt_op_linear_weight_gradient,
     &tt_op_bias_gradient,
+    /* recurrent */
+    &tt_op_recurrent,
+    &tt_op_recurrent_backward,
     /* conv */
     &tt_op_conv,
     &tt_op_conv_input_gradient,

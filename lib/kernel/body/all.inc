@@ -10,8 +10,9 @@
 #include "kernel/body/layout.inc"
 #include "kernel/body/loss.inc"
 #include "kernel/body/pooling.inc"
-#include "kernel/body/update.inc"
 #include "kernel/body/product.inc"
+#include "kernel/body/recurrent.inc"
+#include "kernel/body/update.inc"
 
 const tt_kernels TT_ISA(tt_kernels) = {
     .isa = TT_ISA_NAME,
@@ -22,5 +23,6 @@ const tt_kernels TT_ISA(tt_kernels) = {
     .dropout = &TT_ISA(dropout_kernels),
     .loss = &TT_ISA(loss_kernels),
     .pooling = &TT_ISA(pooling_kernels),
+    .recurrent = &TT_ISA(recurrent_kernels),
     .product = &TT_ISA(product_kernels),
 };

@@ -22,6 +22,8 @@ extern const tt_layer tt_layer_max_pool2d, tt_layer_avg_pool2d;
 extern const tt_layer tt_layer_conv2d;
 /* linear.c */
 extern const tt_layer tt_layer_linear;
+/* recurrent.c */
+extern const tt_layer tt_layer_rnn, tt_layer_gru, tt_layer_lstm;
 /* reshape.c */
 extern const tt_layer tt_layer_flatten;
 

@@ -12,6 +12,10 @@ const tt_layer *const tt_layers[] = {
     &tt_layer_avg_pool2d,
     /* dropout */
     &tt_layer_dropout,
+    /* recurrent */
+    &tt_layer_rnn,
+    &tt_layer_gru,
+    &tt_layer_lstm,
     /* products */
     &tt_layer_linear,
     &tt_layer_conv2d,
