@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { MOST_STEPS = 4 };
+
 typedef struct {
     char text[512];
 } spec_text;
@@ -30,10 +32,10 @@ static void open_predictor(model_rig *rig, spec_text spec) {
 }
 
 /* One feature a step, and the same numbers as the mask. */
-static const float *predict_tokens(model_rig *rig, const int32_t *tokens) {
+static const float *predict_tokens(model_rig *rig, const int32_t tokens[MOST_STEPS]) {
     tt_value *const *inputs = rig->program->inputs;
     memcpy(rig_data(rig, inputs[1]), tokens, tt_value_bytes(inputs[1]));
-    for (size_t i = 0; i < tt_value_elements(inputs[0]); i++)
+    for (size_t i = 0; i < TT_MIN(tt_value_elements(inputs[0]), MOST_STEPS); i++)
         ((float *)rig_data(rig, inputs[0]))[i] = (float)tokens[i];
     rig_run(rig);
     return rig_data(rig, rig->program->output);
@@ -43,12 +45,12 @@ static const float *predict_tokens(model_rig *rig, const int32_t *tokens) {
 
 Test(recurrent, padding_changes_neither_outputs_nor_the_final_state) {
     enum { UNITS = 3, FEATURES = 2 * UNITS };
-    static const int32_t paddings[][4] = {{4, 9, 0, 0}, {0, 0, 4, 9}, {0, 4, 0, 9}};
+    static const int32_t paddings[][MOST_STEPS] = {{4, 9, 0, 0}, {0, 0, 4, 9}, {0, 4, 0, 9}};
     model_rig bare, padded, last;
     open_predictor(&bare, masked_spec(2, 1, TWO_WAY_GRU));
     open_predictor(&padded, masked_spec(4, 1, TWO_WAY_GRU));
     open_predictor(&last, masked_spec(4, 1, TWO_WAY_GRU ", 'output': 'last'"));
-    const float *expected = predict_tokens(&bare, (int32_t[]){4, 9});
+    const float *expected = predict_tokens(&bare, (int32_t[MOST_STEPS]){4, 9});
     for (size_t p = 0; p < TT_COUNT(paddings); p++) {
         const float *sequence = predict_tokens(&padded, paddings[p]);
         for (size_t i = 0, real = 0; i < tt_value_elements(padded.program->output); i++)
@@ -69,7 +71,7 @@ Test(recurrent, the_reset_gate_scales_the_hidden_bias_of_the_candidate) {
     for (size_t i = 0; i < store->count; i++)
         memset(store->states[i]->data, 0, tt_state_bytes(store->states[i]));
     ((float *)rig_state(&rig, "r.bias_hh_l0")->data)[2] = 1;
-    cr_assert(fabsf(*predict_tokens(&rig, (int32_t[]){1}) - 0.2310586F) < 1e-6F);
+    cr_assert(fabsf(*predict_tokens(&rig, (int32_t[MOST_STEPS]){1}) - 0.2310586F) < 1e-6F);
     rig_close(&rig);
 }
 

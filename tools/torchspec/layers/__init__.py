@@ -2,7 +2,15 @@
 
 from torch import Tensor, nn
 
-from torchspec.layers import activations, convolution, dense, functions, normalisation, sequence
+from torchspec.layers import (
+    activations,
+    convolution,
+    dense,
+    functions,
+    normalisation,
+    recurrent,
+    sequence,
+)
 from torchspec.layers.builders import Builder
 from torchspec.values import Options
 
@@ -12,6 +20,7 @@ FAMILIES = [
     dense.LAYERS,
     functions.LAYERS,
     normalisation.LAYERS,
+    recurrent.LAYERS,
     sequence.LAYERS,
 ]
 LAYERS: dict[str, Builder] = {name: build for family in FAMILIES for name, build in family.items()}

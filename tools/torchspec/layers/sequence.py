@@ -1,6 +1,5 @@
-"""Embeddings, recurrent layers and attention."""
+"""Embeddings and attention."""
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -32,17 +31,8 @@ class SelfAttention(nn.MultiheadAttention):
         )[0]
 
 
-def recurrent(kind: type[nn.RNNBase], **options: Any) -> nn.Module:
-    """Batch first, and giving the whole sequence without the final state."""
-    layer = kind(batch_first=True, **options)
-    layer.register_forward_hook(lambda _layer, _inputs, result: result[0])
-    return layer
-
-
 LAYERS: dict[str, Builder] = {
     "embedding": module(nn.Embedding),
-    "gru": module(partial(recurrent, nn.GRU), input_size=-1),
-    "lstm": module(partial(recurrent, nn.LSTM), input_size=-1),
     "multihead_attention": module(SelfAttention, embed_dim=-1),
     "positional_embedding": module(PositionalEmbedding, embedding_dim=-1),
 }
