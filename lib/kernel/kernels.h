@@ -4,6 +4,7 @@
 #define TT_KERNEL_KERNELS_H
 
 #include "base/error.h"
+#include "kernel/arithmetic.h"
 #include "kernel/dropout.h"
 #include "kernel/elementwise.h"
 #include "kernel/layout.h"
@@ -17,6 +18,7 @@
 typedef struct {
     const char *isa;
     const tt_elementwise_kernels *elementwise;
+    const tt_arithmetic_kernels *arithmetic;
     const tt_layout_kernels *layout;
     const tt_update_kernels *update;
     const tt_math_kernels *math;

@@ -2,6 +2,7 @@
 
 #include "model/assembly.h"
 #include "ops/layout.h"
+#include "ops/slice.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -101,7 +102,8 @@ tt_value *tt_layer_state(tt_builder *builder, const tt_state *description) {
     return value;
 }
 
-/* Integers are only ever rearranged, so every input that `ids` comes from is bound by the limit. */
+/* Integers are only ever rearranged, so every input that `ids` comes from is bound by the limit,
+ * and so is every value that pads them. */
 void tt_limit_ids(tt_builder *builder, const tt_value *ids, int64_t limit) {
     tt_assembly *assembly = builder->assembly;
     tt_graph *graph = builder->graph;
@@ -114,6 +116,14 @@ void tt_limit_ids(tt_builder *builder, const tt_value *ids, int64_t limit) {
             if (reaches[node->outputs[0]->id] && node->inputs[i] &&
                 node->inputs[i]->dtype == TT_INT32)
                 reaches[node->inputs[i]->id] = true;
+
+    TT_EACH_NODE (node, graph) {
+        double padding;
+        if (tt_pads_with(node, &padding) && reaches[node->outputs[0]->id] &&
+            (padding < 0 || padding >= (double)limit))
+            tt_refuse(builder, NULL, "expected ids from 0 to %" PRId64 ", but \"%s\" pads with %.0f",
+                      limit - 1, node->label, padding);
+    }
 
     tt_signature *signature = &assembly->network->signature;
     for (int i = 0; i < signature->input_count; i++) {

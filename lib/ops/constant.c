@@ -1,5 +1,7 @@
 #include "ops/constant.h"
 
+#include <string.h>
+
 static bool full_infer(tt_node *node, tt_error *error) {
     (void)error;
     node->outputs[0]->shape = ((const tt_full *)node->attributes)->shape;
@@ -24,3 +26,24 @@ const tt_op tt_op_full = {
 tt_value *tt_constant(tt_graph *graph, const tt_shape *shape, float value) {
     return tt_graph_add(graph, &tt_op_full, &(tt_full){*shape, value}, NULL, 0)->outputs[0];
 }
+
+static bool literal_infer(tt_node *node, tt_error *error) {
+    (void)error;
+    const tt_literal *literal = node->attributes;
+    node->outputs[0]->shape = literal->shape;
+    node->outputs[0]->dtype = literal->dtype;
+    return true;
+}
+
+static void literal_run(const tt_call *call) {
+    const tt_literal *literal = call->attributes;
+    memcpy(call->outputs[0], literal->data, tt_value_bytes(call->node->outputs[0]));
+}
+
+const tt_op tt_op_literal = {
+    .name = "literal",
+    .attributes_size = sizeof(tt_literal),
+    .output_count = 1,
+    .infer = literal_infer,
+    .run = literal_run,
+};

@@ -9,6 +9,13 @@ typedef struct {
     float value;
 } tt_full;
 
+typedef struct {
+    tt_shape shape;
+    tt_dtype dtype;
+    const void *data; /* borrowed for as long as the graph lives */
+} tt_literal;
+
+extern const tt_op tt_op_literal; /* (; tt_literal): a copy of `data` */
 extern const tt_op tt_op_full; /* (; tt_full): `value` in every element */
 
 tt_value *tt_constant(tt_graph *graph, const tt_shape *shape, float value);

@@ -1,5 +1,6 @@
 #include "ops/registry.h"
 
+#include "ops/arithmetic.h"
 #include "ops/constant.h"
 #include "ops/conv.h"
 #include "ops/dropout.h"
@@ -9,6 +10,8 @@
 #include "ops/loss.h"
 #include "ops/pooling.h"
 #include "ops/recurrent.h"
+#include "ops/matmul.h"
+#include "ops/slice.h"
 #include "ops/update.h"
 
 const tt_op *const tt_ops[] = {
@@ -21,6 +24,17 @@ const tt_op *const tt_ops[] = {
     &tt_op_permute,
     /* constant */
     &tt_op_full,
+    &tt_op_literal,
+    /* arithmetic */
+    &tt_op_binary,
+    &tt_op_broadcast,
+    &tt_op_sum,
+    &tt_op_to_float,
+    &tt_op_matmul,
+    /* slice */
+    &tt_op_slice,
+    &tt_op_slice_gradient,
+    &tt_op_concatenate,
     /* update */
     &tt_op_sgd,
     &tt_op_adam,

@@ -107,7 +107,7 @@ Test(spec, faults_name_the_place_and_the_fix) {
         {LAYERS("{'type': 'relu', 'name': 'a'}, {'type': 'relu', 'name': 'a'}"),
          "layers[1]: the name \"a\" is already taken"},
         {LAYERS("{'type': 'relu', 'name': 'x'}"), "\"x\" names an input"},
-        {LAYERS("{'type': 'add'}"), "layers[0].inputs: add takes"},
+        {LAYERS("{'type': 'matmul'}"), "layers[0].inputs: matmul takes"},
         {LAYERS("{'type': 'add', 'inputs': ['x', 'later']}, {'type': 'relu', 'name': 'later'}"),
          "layers[0].inputs[1]: no input or earlier layer is named \"later\""},
         {LAYERS("{'type': 'linear', 'out_features': 2}, {'type': 'add', 'inputs': ['x', '0']}"),

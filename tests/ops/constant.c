@@ -11,4 +11,6 @@ OP_FAMILY(constant) {
     OP_CASE(&tt_op_full, full_reference, &(tt_full){.value = 1});
     OP_CASE(&tt_op_full, full_reference, &(tt_full){DIMS(3, 19), -2.5F},
             .output_shape = DIMS(3, 19));
+    OP_CASE(&tt_op_literal, NULL, &(tt_literal){DIMS(3), TT_FLOAT32, (float[]){1, -2, 0.5F}},
+            .output = VALUES(1, -2, 0.5));
 }

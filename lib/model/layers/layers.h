@@ -11,7 +11,11 @@ extern const tt_option tt_inplace_option[];
 /* activation.c */
 extern const tt_layer tt_layer_relu;
 /* arithmetic.c */
-extern const tt_layer tt_layer_add;
+extern const tt_layer tt_layer_add, tt_layer_sub, tt_layer_mul, tt_layer_div, tt_layer_pow, tt_layer_maximum, tt_layer_minimum, tt_layer_eq, tt_layer_ne, tt_layer_lt, tt_layer_le, tt_layer_gt, tt_layer_ge;
+/* reduction.c */
+extern const tt_layer tt_layer_sum, tt_layer_mean, tt_layer_normalize, tt_layer_matmul;
+/* parameter.c */
+extern const tt_layer tt_layer_parameter, tt_layer_constant, tt_layer_positional_embedding;
 /* dropout.c */
 extern const tt_layer tt_layer_dropout;
 /* losses.c */
@@ -25,6 +29,8 @@ extern const tt_layer tt_layer_linear;
 /* recurrent.c */
 extern const tt_layer tt_layer_rnn, tt_layer_gru, tt_layer_lstm;
 /* reshape.c */
-extern const tt_layer tt_layer_flatten;
+extern const tt_layer tt_layer_flatten, tt_layer_reshape, tt_layer_unflatten, tt_layer_squeeze, tt_layer_unsqueeze, tt_layer_transpose, tt_layer_permute, tt_layer_expand;
+/* slice.c */
+extern const tt_layer tt_layer_slice, tt_layer_select, tt_layer_pad, tt_layer_cat, tt_layer_stack;
 
 #endif
