@@ -176,8 +176,8 @@ static void unset_option(const tt_option *option, void *field) {
 /* `item` is NULL when the key is absent, which only an option with a fallback may be. */
 static bool read_option(const tt_option *option, const cJSON *item, void *field, tt_arena *arena,
                         tt_error *error) {
-    bool nullable = option->fallback && strcmp(option->fallback, "null") == 0;
-    if (nullable && (!item || cJSON_IsNull(item))) {
+    bool null_by_default = option->fallback && strcmp(option->fallback, "null") == 0;
+    if (item ? cJSON_IsNull(item) && (null_by_default || option->nullable) : null_by_default) {
         unset_option(option, field);
         return true;
     }

@@ -4,12 +4,14 @@
 #define TT_KERNEL_KERNELS_H
 
 #include "base/error.h"
+#include "kernel/activation.h"
 #include "kernel/arithmetic.h"
 #include "kernel/dropout.h"
 #include "kernel/elementwise.h"
 #include "kernel/layout.h"
 #include "kernel/loss.h"
 #include "kernel/math.h"
+#include "kernel/norm.h"
 #include "kernel/pooling.h"
 #include "kernel/product.h"
 #include "kernel/recurrent.h"
@@ -22,6 +24,8 @@ typedef struct {
     const tt_layout_kernels *layout;
     const tt_update_kernels *update;
     const tt_math_kernels *math;
+    const tt_activation_kernels *activation;
+    const tt_norm_kernels *norm;
     const tt_dropout_kernels *dropout;
     const tt_loss_kernels *loss;
     const tt_pooling_kernels *pooling;

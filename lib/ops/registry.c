@@ -1,5 +1,6 @@
 #include "ops/registry.h"
 
+#include "ops/activation.h"
 #include "ops/arithmetic.h"
 #include "ops/constant.h"
 #include "ops/conv.h"
@@ -8,6 +9,7 @@
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/loss.h"
+#include "ops/norm.h"
 #include "ops/pooling.h"
 #include "ops/recurrent.h"
 #include "ops/matmul.h"
@@ -39,6 +41,17 @@ const tt_op *const tt_ops[] = {
     &tt_op_sgd,
     &tt_op_adam,
     &tt_op_increment,
+    /* activation */
+    &tt_op_unary,
+    &tt_op_unary_backward,
+    &tt_op_softmax,
+    &tt_op_softmax_backward,
+    /* norm */
+    &tt_op_channel_norm,
+    &tt_op_channel_norm_backward,
+    &tt_op_running_statistics,
+    &tt_op_layer_norm,
+    &tt_op_layer_norm_backward,
     /* dropout */
     &tt_op_dropout,
     /* loss */

@@ -5,11 +5,13 @@
 #include "kernel/body/epilogue.inc"
 #include "kernel/body/math.inc"
 
+#include "kernel/body/activation.inc"
 #include "kernel/body/dropout.inc"
 #include "kernel/body/elementwise.inc"
 #include "kernel/body/arithmetic.inc"
 #include "kernel/body/layout.inc"
 #include "kernel/body/loss.inc"
+#include "kernel/body/norm.inc"
 #include "kernel/body/pooling.inc"
 #include "kernel/body/product.inc"
 #include "kernel/body/recurrent.inc"
@@ -22,6 +24,8 @@ const tt_kernels TT_ISA(tt_kernels) = {
     .layout = &TT_ISA(layout_kernels),
     .update = &TT_ISA(update_kernels),
     .math = &TT_ISA(math_kernels),
+    .activation = &TT_ISA(activation_kernels),
+    .norm = &TT_ISA(norm_kernels),
     .dropout = &TT_ISA(dropout_kernels),
     .loss = &TT_ISA(loss_kernels),
     .pooling = &TT_ISA(pooling_kernels),

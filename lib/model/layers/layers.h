@@ -9,7 +9,11 @@ extern const tt_option tt_inplace_option[];
 #define TT_INPLACE_HELP "Has no effect: memory is reused wherever that is safe."
 
 /* activation.c */
-extern const tt_layer tt_layer_relu;
+extern const tt_layer tt_layer_relu, tt_layer_relu6, tt_layer_hardtanh, tt_layer_leaky_relu, tt_layer_elu, tt_layer_gelu, tt_layer_silu, tt_layer_hardswish, tt_layer_hardsigmoid, tt_layer_sigmoid, tt_layer_tanh, tt_layer_softplus, tt_layer_identity;
+extern const tt_layer tt_layer_softmax, tt_layer_log_softmax;
+extern const tt_layer tt_layer_sqrt, tt_layer_rsqrt, tt_layer_exp, tt_layer_log, tt_layer_abs, tt_layer_neg, tt_layer_clamp;
+/* norm.c */
+extern const tt_layer tt_layer_batch_norm1d, tt_layer_batch_norm2d, tt_layer_group_norm, tt_layer_layer_norm, tt_layer_rms_norm;
 /* arithmetic.c */
 extern const tt_layer tt_layer_add, tt_layer_sub, tt_layer_mul, tt_layer_div, tt_layer_pow, tt_layer_maximum, tt_layer_minimum, tt_layer_eq, tt_layer_ne, tt_layer_lt, tt_layer_le, tt_layer_gt, tt_layer_ge;
 /* reduction.c */

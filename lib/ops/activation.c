@@ -1,0 +1,133 @@
+#include "ops/activation.h"
+
+#include "base/size.h"
+#include "ops/elementwise.h"
+
+/* Most of these functions cost an exponential, so fewer elements are worth a thread. */
+enum { ACTIVATION_BLOCK = TT_ELEMENTWISE_BLOCK / 2 };
+
+static bool is_backward_activation(const tt_call *call) {
+    return call->node->input_count == 2;
+}
+
+static void unary_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const tt_call *call = context;
+    const tt_unary *unary = call->attributes;
+    const tt_activation_kernels *kernels = call->compute->kernels->activation;
+    float *to = (float *)call->outputs[0] + first;
+    const float *from = (const float *)call->inputs[0] + first;
+    if (is_backward_activation(call))
+        kernels->unary[unary->function].backward(to, from, (const float *)call->inputs[1] + first,
+                                                 unary, end - first);
+    else
+        kernels->unary[unary->function].forward(to, from, unary, end - first);
+}
+
+static void unary_run(const tt_call *call) {
+    tt_parallel_for(call->compute->pool, tt_value_elements(call->node->outputs[0]),
+                    ACTIVATION_BLOCK, unary_task, call);
+}
+
+#define UNARY_SLOPE_IS_FROM_OUTPUT(NAME, name, from_output) from_output,
+
+static void unary_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
+                           tt_value **of_inputs) {
+    static const bool from_output[] = {TT_UNARY_FUNCTIONS(UNARY_SLOPE_IS_FROM_OUTPUT)};
+    const tt_unary *unary = node->attributes;
+    tt_value *point = from_output[unary->function] ? node->outputs[0] : node->inputs[0];
+    of_inputs[0] = TT_APPLY(graph, &tt_op_unary_backward, unary, of_outputs[0], point);
+}
+
+const tt_op tt_op_unary = {
+    .name = "unary",
+    .attributes_size = sizeof(tt_unary),
+    .output_count = 1,
+    .infer = tt_infer_like_input,
+    .run = unary_run,
+    .gradient = TT_TRAINING(unary_gradient),
+    .overwrites = 1U << 0,
+};
+
+const tt_op tt_op_unary_backward = {
+    .name = "unary_backward",
+    .attributes_size = sizeof(tt_unary),
+    .output_count = 1,
+    .infer = tt_infer_like_input,
+    .run = unary_run,
+    .overwrites = 1U << 0 | 1U << 1,
+};
+
+/* The tensor is [outer, length, inner], and an item is one strip of its inner axis. */
+typedef struct {
+    const tt_call *call;
+    size_t length, inner, strips;
+} softmax_job;
+
+static void softmax_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const softmax_job *job = context;
+    const tt_call *call = job->call;
+    const tt_activation_kernels *kernels = call->compute->kernels->activation;
+    for (size_t item = first; item < end; item++) {
+        size_t column = item % job->strips * TT_SOFTMAX_WIDTH;
+        size_t at = item / job->strips * job->length * job->inner + column;
+        tt_softmax_lines lines = {
+            .length = job->length,
+            .width = job->inner == 1 ? 0 : TT_MIN(job->inner - column, TT_SOFTMAX_WIDTH),
+            .step = job->inner,
+            .logarithmic = ((const tt_softmax *)call->attributes)->logarithmic};
+        float *to = (float *)call->outputs[0] + at;
+        const float *from = (const float *)call->inputs[0] + at;
+        if (is_backward_activation(call))
+            kernels->softmax_backward(to, from, (const float *)call->inputs[1] + at, lines);
+        else
+            kernels->softmax(to, from, lines);
+    }
+}
+
+static void softmax_run(const tt_call *call) {
+    const tt_shape *shape = &call->node->outputs[0]->shape;
+    int axis = ((const tt_softmax *)call->attributes)->axis;
+    if (tt_shape_elements(shape) == 0)
+        return;
+    size_t length = (size_t)shape->dims[axis], inner = tt_shape_span(shape, axis + 1, shape->rank);
+    softmax_job job = {call, length, inner, tt_divide_up(inner, TT_SOFTMAX_WIDTH)};
+    tt_parallel_for(call->compute->pool, tt_shape_span(shape, 0, axis) * job.strips,
+                    tt_divide_up(ACTIVATION_BLOCK, length * TT_MIN(inner, TT_SOFTMAX_WIDTH)),
+                    softmax_task, &job);
+}
+
+static bool softmax_infer(tt_node *node, tt_error *error) {
+    const tt_shape *shape = &node->inputs[0]->shape;
+    int axis = ((const tt_softmax *)node->attributes)->axis;
+    if (axis < 0 || axis >= shape->rank)
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "the shape %s has no axis %d",
+                       tt_shape_format(shape).text, axis);
+    return tt_infer_like_input(node, error);
+}
+
+static void softmax_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
+                             tt_value **of_inputs) {
+    of_inputs[0] =
+        TT_APPLY(graph, &tt_op_softmax_backward, node->attributes, of_outputs[0], node->outputs[0]);
+}
+
+const tt_op tt_op_softmax = {
+    .name = "softmax",
+    .attributes_size = sizeof(tt_softmax),
+    .output_count = 1,
+    .infer = softmax_infer,
+    .run = softmax_run,
+    .gradient = TT_TRAINING(softmax_gradient),
+    .overwrites = 1U << 0,
+};
+
+const tt_op tt_op_softmax_backward = {
+    .name = "softmax_backward",
+    .attributes_size = sizeof(tt_softmax),
+    .output_count = 1,
+    .infer = softmax_infer,
+    .run = softmax_run,
+    .overwrites = 1U << 0 | 1U << 1,
+};

@@ -1,0 +1,17 @@
+/* Functions of each element, and softmax. */
+#ifndef TT_OPS_ACTIVATION_H
+#define TT_OPS_ACTIVATION_H
+
+#include "graph/graph.h"
+
+typedef struct {
+    int axis;
+    bool logarithmic;
+} tt_softmax;
+
+extern const tt_op tt_op_unary;            /* (x; tt_unary) */
+extern const tt_op tt_op_unary_backward;   /* (dy, x or y as the function asks; tt_unary) */
+extern const tt_op tt_op_softmax;          /* (x; tt_softmax) */
+extern const tt_op tt_op_softmax_backward; /* (dy, y; tt_softmax) */
+
+#endif
