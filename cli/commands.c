@@ -2,7 +2,7 @@
 
 const command *const commands[] = {
     &train_command, &eval_command,   &predict_command, &inspect_command,
-    &bench_command, &export_command, &info_command,    NULL,
+    &check_command, &bench_command, &plot_command, &export_command, &schema_command, &info_command,    NULL,
 };
 
 const option options[OPTION_COUNT] = {
@@ -44,6 +44,7 @@ const option options[OPTION_COUNT] = {
                            .help = "save and exit with status 3 after 90s, 10m, 1h30m"},
     [OPTION_INFERENCE] = {"--inference", .help = "time prediction instead of training"},
     [OPTION_PROFILE] = {"--profile", .help = "split the time by operation"},
+    [OPTION_MARKDOWN] = {"--markdown", .help = "print the reference page instead"},
     [OPTION_THREADS] = {"--threads", "N", .kind = VALUE_POSITIVE,
                         .help = "threads to use (default: the usable cores)"},
     [OPTION_ISA] = {"--isa", "NAME", .kind = VALUE_TEXT,

@@ -27,6 +27,7 @@ typedef enum {
     OPTION_TIME_LIMIT,
     OPTION_INFERENCE,
     OPTION_PROFILE,
+    OPTION_MARKDOWN,
     OPTION_THREADS,
     OPTION_ISA,
     OPTION_GEMM,
@@ -78,7 +79,7 @@ extern const option options[OPTION_COUNT];
 extern const command *const commands[]; /* ends with NULL */
 
 extern const command train_command, eval_command, predict_command, inspect_command, bench_command,
-    export_command, info_command;
+    check_command, plot_command, export_command, schema_command, info_command;
 
 #define ENGINE_OPTIONS                            \
     {.id = OPTION_THREADS}, {.id = OPTION_ISA}, { \

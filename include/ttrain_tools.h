@@ -5,6 +5,8 @@
 
 #include "ttrain.h"
 
+#include <stdio.h>
+
 /* Appends `; did you mean "x"?` or the list of `words` to the error's message. */
 void ttrain_suggest(const char *typed, const char *const *words, size_t count, ttrain_error *error);
 
@@ -76,5 +78,35 @@ typedef struct {
 /* Timing training steps changes the model's weights. */
 ttrain_status ttrain_bench(ttrain_model *model, const ttrain_bench_options *options,
                            ttrain_timing *timing, ttrain_error *error);
+
+typedef enum {
+    TTRAIN_GRADIENT_OK,
+    TTRAIN_GRADIENT_UNCLEAR, /* it shows no fault, but cannot be measured well */
+    TTRAIN_GRADIENT_WRONG
+} ttrain_gradient_verdict;
+
+typedef struct {
+    const char *name; /* of the parameter */
+    ttrain_gradient_verdict verdict;
+    double norm;
+    double error, uncertainty; /* shares of the slope */
+} ttrain_gradient_row;
+
+typedef struct {
+    ttrain_engine engine;
+    int64_t batch_size;
+    const ttrain_gradient_row *rows;
+    size_t row_count;
+} ttrain_gradient_check;
+
+/* A `batch_size` of 0 picks a small one. It may change the model's weights and buffers. */
+ttrain_status ttrain_check_gradients(ttrain_model *model, int64_t batch_size,
+                                     ttrain_gradient_check *check, ttrain_error *error);
+
+/* Draws the learning curves of a model that was opened from a checkpoint, replacing `path`. */
+ttrain_status ttrain_plot(ttrain_model *model, const char *path, ttrain_error *error);
+
+/* Writes the JSON Schema of specs, or their reference page. */
+void ttrain_describe_specs(FILE *out, bool markdown);
 
 #endif

@@ -1,7 +1,7 @@
 # The targets for developers: lint, sanitizers, emulation, the benchmark and parity.
 
 .PHONY: lint format check-format tidy lint-python lint-shell sanitize one-file test-avx512 bench
-.PHONY: parity
+.PHONY: parity parity-record docs
 
 C_FILES = $(foreach kind,c h inc,$(call find,cli include lib tests,*.$(kind)))
 PYTHON_FOLDERS := bench tools
@@ -72,3 +72,10 @@ TTRAIN ?= $(BUILD)/ttrain
 parity: $(TTRAIN) $(call environment,torch) ## Compare with PyTorch, or in some cases: FILTER='dense/* */conv*'
 	PYTHONPATH=tools $(call python,torch) -m parity --ttrain $< \
 		$(foreach pattern,$(FILTER),$(call quote,$(pattern)))
+
+parity-record: $(TTRAIN) $(call environment,torch) ## Record the values from PyTorch that the tests replay
+	PYTHONPATH=tools $(call python,torch) -m parity --ttrain $< --record tests/parity
+
+docs: $(TTRAIN) ## Write the schema and the reference page from the option tables
+	$< schema >docs/spec.schema.json
+	$< schema --markdown >docs/reference.md

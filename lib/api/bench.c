@@ -1,7 +1,7 @@
 #include "api/runner.h"
 
+#include "api/synthetic.h"
 #include "base/clock.h"
-#include "base/random.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,13 +29,7 @@ static bool add_bench_feed(bench_job *job, tt_value *value, const tt_port *port,
     void *batches = tt_arena_allocate(&job->arena, BENCH_BATCHES, tt_value_bytes(value), error);
     if (!batches)
         return false;
-    uint64_t key = tt_random_name_key(port->name), limit = port->limit ? (uint64_t)port->limit : 2;
-    for (size_t i = 0; i < BENCH_BATCHES * tt_value_elements(value); i++) {
-        if (port->dtype == TT_FLOAT32)
-            ((float *)batches)[i] = (float)(2 * tt_random_uniform(key, i) - 1);
-        else
-            ((int32_t *)batches)[i] = (int32_t)(tt_random_bits(key, i) % limit);
-    }
+    tt_fill_synthetic(port, batches, BENCH_BATCHES * tt_value_elements(value), -1, 0);
     job->feeds[job->feed_count++] = (bench_feed){value, batches};
     return true;
 }

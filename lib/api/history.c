@@ -6,11 +6,24 @@ enum { HISTORY_CAPACITY = 2048 };
 
 bool tt_history_create(tt_history *history, tt_error *error) {
     *history = (tt_history){.rows = calloc(HISTORY_CAPACITY, sizeof(tt_history_row)), .every = 1};
+    history->steps.every = 1;
     return history->rows || tt_fail_memory(error);
 }
 
 void tt_history_free(tt_history *history) {
     free(history->rows);
+}
+
+void tt_history_add_step(tt_history *history, double loss) {
+    tt_step_losses *steps = &history->steps;
+    if (steps->count / steps->every == TT_STEP_LOSSES) {
+        steps->every *= 2;
+        for (size_t i = 0; i < TT_STEP_LOSSES / 2; i++)
+            steps->means[i] = (steps->means[2 * i] + steps->means[2 * i + 1]) / 2;
+    }
+    double *mean = &steps->means[steps->count / steps->every];
+    int64_t before = steps->count++ % steps->every;
+    *mean = before ? *mean + (loss - *mean) / (double)(before + 1) : loss;
 }
 
 static void thin_history(tt_history *history) {
@@ -44,10 +57,20 @@ static bool write_history_row(const tt_history *history, const tt_history_row *r
            tt_metrics_write(&metrics, cJSON_AddObjectToObject(object, "metrics"), error);
 }
 
+static bool write_step_losses(const tt_step_losses *steps, cJSON *json, tt_error *error) {
+    cJSON *object = cJSON_CreateObject();
+    int length = (int)tt_step_losses_length(steps);
+    return tt_json_put(json, "steps", object, error) &&
+           tt_json_put(object, "count", cJSON_CreateNumber((double)steps->count), error) &&
+           tt_json_put(object, "every", cJSON_CreateNumber((double)steps->every), error) &&
+           tt_json_put(object, "loss", cJSON_CreateDoubleArray(steps->means, length), error);
+}
+
 cJSON *tt_history_write(const tt_history *history, tt_error *error) {
     cJSON *json = cJSON_CreateObject();
     bool written = tt_json_put(json, "every", cJSON_CreateNumber((double)history->every), error) &&
-                   tt_json_put(json, "epochs", cJSON_CreateArray(), error);
+                   tt_json_put(json, "epochs", cJSON_CreateArray(), error) &&
+ write_step_losses(&history->steps, json, error);
     for (size_t i = 0; written && i < history->count; i++)
         written = write_history_row(history, &history->rows[i], tt_json_get(json, "epochs"), error);
     if (written)
@@ -56,11 +79,26 @@ cJSON *tt_history_write(const tt_history *history, tt_error *error) {
     return NULL;
 }
 
+static bool read_step_losses(tt_step_losses *steps, const cJSON *object) {
+    const cJSON *list = tt_json_get(object, "loss");
+    size_t length = 0;
+    for (const cJSON *mean = list ? list->child : NULL; mean; mean = mean->next) {
+        if (length == TT_STEP_LOSSES || !cJSON_IsNumber(mean))
+            return false;
+        steps->means[length++] = mean->valuedouble;
+    }
+    return tt_json_integer(tt_json_get(object, "count"), &steps->count) &&
+           tt_json_integer(tt_json_get(object, "every"), &steps->every) && steps->count >= 0 &&
+           steps->every > 0 && steps->count / steps->every <= TT_STEP_LOSSES &&
+           tt_step_losses_length(steps) == length;
+}
+
 bool tt_history_read(tt_history *history, const cJSON *json, tt_error *error) {
     const cJSON *list = tt_json_get(json, "epochs");
     bool valid = tt_json_integer(tt_json_get(json, "every"), &history->every) &&
                  history->every > 0 && cJSON_IsArray(list) &&
-                 cJSON_GetArraySize(list) <= HISTORY_CAPACITY;
+                 cJSON_GetArraySize(list) <= HISTORY_CAPACITY &&
+ read_step_losses(&history->steps, tt_json_get(json, "steps"));
     for (const cJSON *row = valid ? list->child : NULL; valid && row; row = row->next) {
         int64_t epoch, step;
         tt_metrics metrics;

@@ -12,7 +12,21 @@ typedef struct {
     double values[TT_MAX_METRICS];
 } tt_history_row;
 
+enum { TT_STEP_LOSSES = 512 };
+
+/* The mean loss of each `every` steps, of which the last may have fewer. When the room is full,
+ * neighbours are merged. */
 typedef struct {
+    int64_t count, every;
+    double means[TT_STEP_LOSSES];
+} tt_step_losses;
+
+static inline size_t tt_step_losses_length(const tt_step_losses *steps) {
+    return (size_t)((steps->count + steps->every - 1) / steps->every);
+}
+
+typedef struct {
+    tt_step_losses steps;
     tt_metrics columns; /* the names, which are the same in every epoch */
     tt_history_row *rows;
     size_t count;
@@ -22,6 +36,7 @@ typedef struct {
 bool tt_history_create(tt_history *history, tt_error *error);
 void tt_history_free(tt_history *history);
 
+void tt_history_add_step(tt_history *history, double loss);
 void tt_history_add(tt_history *history, int64_t epoch, int64_t step, const tt_metrics *metrics);
 
 /* The caller deletes the tree. */

@@ -128,6 +128,7 @@ static bool advance_run(tt_run *run, tt_error *error) {
     float loss;
     if (!take_step(run, &loss, error))
         return false;
+    tt_history_add_step(&run->history, loss);
     bool epoch_ended = run->record.step % run->steps_per_epoch == 0;
     run->ending = find_ending(run);
     if ((epoch_ended || run->ending) && !measure_run(run, epoch_ended, error))

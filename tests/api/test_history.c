@@ -29,3 +29,23 @@ Test(api_history, a_long_run_is_thinned_evenly_across_a_resume) {
     tt_history_free(&first);
     tt_history_free(&resumed);
 }
+
+Test(api_history, the_losses_of_steps_are_averaged_across_a_resume) {
+    tt_error error;
+    tt_history first, resumed;
+    cr_assert(tt_history_create(&first, &error) && tt_history_create(&resumed, &error));
+    for (int step = 1; step <= 777; step++)
+        tt_history_add_step(&first, step);
+    cJSON *json = tt_history_write(&first, &error);
+    cr_assert(json && tt_history_read(&resumed, json, &error));
+    for (int step = 778; step <= 3001; step++)
+        tt_history_add_step(&resumed, step);
+
+    cr_assert(resumed.steps.every == 8 && tt_step_losses_length(&resumed.steps) == 376);
+    for (size_t i = 0; i < 375; i++)
+        cr_assert(resumed.steps.means[i] == 8 * (double)i + 4.5);
+    cr_assert(resumed.steps.means[375] == 3001);
+    cJSON_Delete(json);
+    tt_history_free(&first);
+    tt_history_free(&resumed);
+}

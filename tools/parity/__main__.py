@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import warnings
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -11,7 +12,9 @@ import torch
 from parity.case import Case
 from parity.cases import all_cases
 from parity.compare import Verdict, run_case
+from parity.coverage import uncovered
 from parity.program import ProgramError
+from parity.record import record
 
 
 def run_cases(cases: list[Case], ttrain: Path) -> bool:
@@ -42,9 +45,11 @@ def run_cases(cases: list[Case], ttrain: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="parity", description="Compare ttrain with PyTorch.")
     parser.add_argument("--ttrain", type=Path, default=Path("build/ttrain"))
+    parser.add_argument("--record", type=Path, help="write recordings to this folder instead")
     parser.add_argument("patterns", nargs="*", help="globs such as 'pooling/*'; default: all")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", "Using padding='same'")
     cases = [
         case
         for case in all_cases()
@@ -52,7 +57,16 @@ def main() -> int:
     ]
     if not cases:
         parser.error("no case matches")
-    return 0 if run_cases(cases, arguments.ttrain.resolve()) else 1
+    ttrain = arguments.ttrain.resolve()
+    # Whole models are no substitute for a case that was made to show an option.
+    written = [case for case in cases if not case.name.startswith(("graphs/", "workloads/"))]
+    if arguments.record:
+        return 0 if record(written, ttrain, arguments.record) else 1
+    matched = run_cases(cases, ttrain)
+    missing = [] if arguments.patterns else uncovered(written, ttrain)
+    if missing:
+        print("FAIL no case has these:", *missing, sep="\n     ")
+    return 0 if matched and not missing else 1
 
 
 if __name__ == "__main__":

@@ -1,0 +1,24 @@
+/* Tests one parameter's gradient against finite differences of a float32 loss.
+ *
+ * No one step suits every model: rounding spoils short ones, and curvature and the kinks of ReLU
+ * and max pooling spoil long ones. So each direction is tried at several steps, whose agreement
+ * with one another tells how far the best of them can be trusted. */
+#ifndef TT_API_SLOPE_H
+#define TT_API_SLOPE_H
+
+#include "ttrain_tools.h"
+
+/* All is borrowed. */
+typedef struct {
+    double (*loss)(void *context); /* at the present weights */
+    void *context;
+    float *weights; /* moved, and put back */
+    const float *gradient;
+    float *saved; /* room for the weights */
+    size_t count;
+} tt_slope_subject;
+
+/* Fills in all but the name. `key` picks a random direction. */
+ttrain_gradient_row tt_test_slopes(const tt_slope_subject *subject, uint64_t key);
+
+#endif

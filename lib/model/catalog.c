@@ -1,0 +1,34 @@
+#include "model/catalog.h"
+
+#include "model/expand.h"
+
+const tt_catalog_entry tt_catalog_sections[] = {
+    {"spec", "The top level of a model spec.", tt_spec_options},
+    {"input", "One of the spec's `inputs`.", tt_input_options},
+    {"block", "One of the spec's `blocks`.", tt_block_options},
+    {"train", "The settings of a run.", tt_train_options},
+    {"data", "How files become tensors.", tt_data_options},
+    {0},
+};
+
+#define CATALOG_ENTRY(item) \
+    ((item) ? (tt_catalog_entry){(item)->type, (item)->summary, (item)->options} : (tt_catalog_entry){0})
+
+static tt_catalog_entry catalog_layer(size_t index) {
+    return CATALOG_ENTRY(tt_layers[index]);
+}
+
+static tt_catalog_entry catalog_loss(size_t index) {
+    return CATALOG_ENTRY(tt_losses[index]);
+}
+
+static tt_catalog_entry catalog_optimizer(size_t index) {
+    return CATALOG_ENTRY(tt_optimizers[index]);
+}
+
+const tt_catalog_family tt_catalog_families[] = {
+    {"layer", "Layers", tt_common_layer_options, catalog_layer},
+    {"loss", "Losses", tt_common_loss_options, catalog_loss},
+    {"optimizer", "Optimizers", tt_type_option, catalog_optimizer},
+    {0},
+};
