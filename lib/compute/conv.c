@@ -5,6 +5,8 @@
 #include "base/size.h"
 #include "compute/conv_windows.h"
 
+#include <string.h>
+
 enum {
     SWEEP_CHUNK_WINDOWS = 384,
     SWEEP_LEAST_WINDOWS = 24,
@@ -23,7 +25,7 @@ typedef struct {
 typedef struct {
     const tt_compute *compute;
     const tt_conv *conv;
-    bool backward;
+    bool backward, depthwise;
     const float *source, *weight;
     tt_sums result;
 
@@ -41,6 +43,14 @@ typedef struct {
     size_t worker_floats;
 } conv_sweep;
 
+/* The weight's first row for a tap of the grid. */
+static size_t sweep_weight_row(const conv_sweep *sweep, size_t tap) {
+    const tt_conv *conv = sweep->conv;
+    ptrdiff_t y = sweep->y.first_tap + (ptrdiff_t)(tap / sweep->grid.x.taps) * sweep->y.tap_step;
+    ptrdiff_t x = sweep->x.first_tap + (ptrdiff_t)(tap % sweep->grid.x.taps) * sweep->x.tap_step;
+    return ((size_t)y * conv->x.kernel + (size_t)x) * (conv->in_channels / conv->groups);
+}
+
 /* Packs the weights of one tap of one group. */
 static void sweep_pack_task(const void *context, size_t first, size_t end, int worker) {
     (void)worker;
@@ -48,10 +58,7 @@ static void sweep_pack_task(const void *context, size_t first, size_t end, int w
     const tt_conv *conv = sweep->conv;
     size_t taps = sweep->grid.y.taps * sweep->grid.x.taps, outputs = conv->out_channels;
     for (size_t i = first; i < end; i++) {
-        size_t group = i / taps, tap = i % taps;
-        ptrdiff_t y = sweep->y.first_tap + (ptrdiff_t)(tap / sweep->grid.x.taps) * sweep->y.tap_step;
-        ptrdiff_t x = sweep->x.first_tap + (ptrdiff_t)(tap % sweep->grid.x.taps) * sweep->x.tap_step;
-        size_t row = ((size_t)y * conv->x.kernel + (size_t)x) * (conv->in_channels / conv->groups);
+        size_t group = i / taps, tap = i % taps, row = sweep_weight_row(sweep, tap);
         tt_matrix from = tt_matrix_from((tt_matrix){sweep->weight, outputs, 1}, row,
                                         group * (outputs / conv->groups));
         float *to = sweep->packed + group * sweep->group_floats +
@@ -60,6 +67,36 @@ static void sweep_pack_task(const void *context, size_t first, size_t end, int w
                                                sweep->backward ? tt_matrix_transposed(from) : from,
                                                sweep->channels, sweep->columns);
     }
+}
+
+static void sweep_pack(const conv_sweep *sweep) {
+    size_t taps = sweep->grid.y.taps * sweep->grid.x.taps, groups = sweep->conv->groups;
+    if (sweep->depthwise)
+        for (size_t tap = 0; tap < taps; tap++)
+            memcpy(sweep->packed + tap * groups,
+                   sweep->weight + sweep_weight_row(sweep, tap) * groups, groups * sizeof(float));
+    else
+        tt_parallel_for(sweep->compute->pool, groups * taps,
+                        tt_divide_up(SWEEP_WEIGHT_FLOATS, sweep->channels * sweep->columns),
+                        sweep_pack_task, sweep);
+}
+
+/* All groups on one chunk, whose result starts at `offset`. */
+static void sweep_depthwise(const conv_sweep *sweep, size_t rows, const float *windows,
+                            size_t offset) {
+    sweep->compute->kernels->depthwise->convolve(&(tt_depthwise){
+        .window_count = rows,
+        .tap_count = sweep->segments,
+        .channels = sweep->conv->groups,
+        .windows = sweep->window_offsets,
+        .taps = sweep->segment_offsets,
+        .results = sweep->result_offsets,
+        .x = windows,
+        .weight = sweep->packed,
+        .bias = sweep->result.bias,
+        .y = sweep->result.data + offset,
+        .epilogue = tt_epilogue_from(&sweep->result.epilogue, offset),
+    });
 }
 
 /* One group's product on one chunk, in blocks of the weights. */
@@ -108,12 +145,16 @@ static void sweep_task(const void *context, size_t index, size_t end, int worker
     const float *windows = tt_grid_load(grid, &chunk, sweep->source, copy);
     size_t offset = sweep_result_offset(sweep, chunk.image, chunk.line) +
                     (sweep->y.first * sweep->x.length + sweep->x.first) * groups * sweep->columns;
+    size_t rows = chunk.images * chunk.lines * grid->x.windows;
+    if (sweep->depthwise) {
+        sweep_depthwise(sweep, rows, windows, offset);
+        return;
+    }
     for (size_t group = 0; group < groups; group++) {
         tt_sums result = tt_sums_from(&sweep->result, offset, group * sweep->columns);
         result.row.table = sweep->result_offsets;
-        sweep_group(sweep, chunk.images * chunk.lines * grid->x.windows,
-                    windows + group * sweep->channels, sweep->packed + group * sweep->group_floats,
-                    &result, copy + grid->copy_floats);
+        sweep_group(sweep, rows, windows + group * sweep->channels,
+                    sweep->packed + group * sweep->group_floats, &result, copy + grid->copy_floats);
     }
 }
 
@@ -123,7 +164,9 @@ static void sweep_cut(conv_sweep *sweep) {
     const tt_compute *compute = sweep->compute;
     tt_grid *grid = &sweep->grid;
     size_t share = grid->images * grid->y.windows * grid->x.windows / (size_t)compute->threads;
-    tt_grid_cut(grid, TT_MIN(SWEEP_CHUNK_WINDOWS, TT_MAX(share, SWEEP_LEAST_WINDOWS)));
+    sweep->depthwise = tt_conv_is_depthwise(conv);
+    size_t most = sweep->depthwise ? tt_depthwise_chunk_windows(grid) : SWEEP_CHUNK_WINDOWS;
+    tt_grid_cut(grid, TT_MIN(most, TT_MAX(share, SWEEP_LEAST_WINDOWS)));
 
     size_t taps = grid->y.taps * grid->x.taps;
     sweep->channels = grid->channels / conv->groups;
@@ -132,6 +175,10 @@ static void sweep_cut(conv_sweep *sweep) {
                  grid->x.taps * sweep->channels <= SWEEP_DEPTH;
     sweep->segments = joins ? grid->y.taps : taps;
     sweep->depth = sweep->channels * (joins ? grid->x.taps : 1);
+    if (sweep->depthwise) {
+        sweep->group_floats = taps;
+        return;
+    }
 
     size_t width = compute->kernels->product->panel_width, k = taps * sweep->channels;
     size_t padded = tt_round_up(sweep->columns, compute->kernels->product->lanes);
@@ -179,9 +226,7 @@ static size_t sweep_run(conv_sweep *sweep, void *scratch) {
         tt_carve(&carver, sweep->worker_floats, (size_t)compute->threads * sizeof(float));
     if (scratch) {
         sweep_fill_offsets(sweep);
-        tt_parallel_for(compute->pool, sweep->conv->groups * grid->y.taps * grid->x.taps,
-                        tt_divide_up(SWEEP_WEIGHT_FLOATS, sweep->channels * sweep->columns),
-                        sweep_pack_task, sweep);
+        sweep_pack(sweep);
         tt_parallel_for(compute->pool, grid->chunks, 1, sweep_task, sweep);
     }
     return carver.used;
@@ -209,7 +254,8 @@ void tt_conv_forward(const tt_compute *compute, const tt_conv *conv, float *y, c
 
 /* The inputs at phase, phase + stride and so on all meet the same, evenly spaced taps, perhaps
  * none. So their gradient is a convolution of dy at stride 1, with those taps in reverse. */
-static void sweep_phase(const tt_conv_axis *axis, size_t phase, tt_grid_axis *from, sweep_axis *to) {
+static void sweep_phase(const tt_conv_axis *axis, size_t phase, tt_grid_axis *from,
+                        sweep_axis *to) {
     *from = (tt_grid_axis){.length = axis->output,
                            .windows = tt_divide_up(axis->input - phase, axis->stride),
                            .stride = 1,

@@ -1,5 +1,6 @@
 /* Two-dimensional convolution and its gradients, as matrix products that read the windows in place.
- * Everything is borrowed, and nothing here allocates or fails.
+ * A depthwise convolution has no product in it, and runs on kernels of its own over the same
+ * windows. Everything is borrowed, and nothing here allocates or fails.
  *
  *   x        [images, y.input, x.input, in_channels]
  *   weight   [y.kernel, x.kernel, in_channels / groups, out_channels]

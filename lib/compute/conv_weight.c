@@ -21,6 +21,7 @@ typedef struct {
     const tt_conv *conv;
     const float *x, *dy;
     tt_grid grid;
+    bool depthwise;
     size_t channels, rows, columns; /* of one group's product */
     size_t parts, slices, slice_rows;
 
@@ -55,6 +56,17 @@ static void weight_group(const weight_job *job, tt_product product, const float 
     }
 }
 
+/* All groups on one chunk, for the slice of rows that starts at `row`. */
+static void weight_depthwise(const weight_job *job, tt_depthwise_gradient chunk, size_t row) {
+    chunk.line_windows = job->grid.x.windows;
+    chunk.step = job->grid.x.stride * job->grid.channels;
+    chunk.tap_count = TT_MIN(job->slice_rows, job->rows - row);
+    chunk.channels = job->grid.channels;
+    chunk.lines = job->line_offsets;
+    chunk.taps = job->row_offsets + row;
+    job->compute->kernels->depthwise->weight_gradient(&chunk);
+}
+
 static void weight_task(const void *context, size_t index, size_t end, int worker) {
     (void)end;
     const weight_job *job = context;
@@ -73,6 +85,15 @@ static void weight_task(const void *context, size_t index, size_t end, int worke
         const float *windows = tt_grid_load(grid, &chunk, job->x, copy);
         const float *dy =
             job->dy + (chunk.image * grid->y.windows + chunk.line) * grid->x.windows * outputs;
+        if (job->depthwise) {
+            tt_depthwise_gradient sum = {.line_count = chunk.images * chunk.lines,
+                                         .x = windows,
+                                         .dy = dy,
+                                         .dweight = sums,
+                                         .accumulate = i > 0};
+            weight_depthwise(job, sum, row);
+            continue;
+        }
         /* The next chunk's dy follows this one's; each group and panel fetches a share of it. */
         size_t floats = chunk.images * chunk.lines * grid->x.windows * outputs;
         size_t share = TT_MIN(floats, (size_t)(dy_end - dy) - floats) / job->conv->groups;
@@ -98,7 +119,8 @@ static void weight_task(const void *context, size_t index, size_t end, int worke
 static weight_job weight_plan(const tt_compute *compute, const tt_conv *conv, tt_carver *carver) {
     weight_job job = {.compute = compute, .conv = conv, .grid = tt_grid_of_conv(conv), .parts = 1};
     const tt_grid *grid = &job.grid;
-    tt_grid_cut(&job.grid, WEIGHT_CHUNK_WINDOWS);
+    job.depthwise = tt_conv_is_depthwise(conv);
+    tt_grid_cut(&job.grid, job.depthwise ? tt_depthwise_chunk_windows(grid) : WEIGHT_CHUNK_WINDOWS);
     job.channels = conv->in_channels / conv->groups;
     job.columns = conv->out_channels / conv->groups;
     job.rows = conv->y.kernel * conv->x.kernel * job.channels;
@@ -113,7 +135,7 @@ static weight_job weight_plan(const tt_compute *compute, const tt_conv *conv, tt
 
     size_t lines = grid->chunk_images * grid->chunk_lines, windows = lines * grid->x.windows;
     size_t dense = tt_windows_dense_floats(compute, job.slice_rows, job.columns, windows);
-    job.panel_floats = windows * compute->kernels->product->panel_width;
+    job.panel_floats = job.depthwise ? 0 : windows * compute->kernels->product->panel_width;
     job.worker_floats =
         tt_round_up(job.panel_floats + grid->copy_floats + dense, TT_ALIGNMENT / sizeof(float));
     job.sums = tt_carve(carver, job.parts > 1 ? job.parts * floats : 0, sizeof(float));

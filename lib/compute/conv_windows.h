@@ -27,6 +27,19 @@ typedef struct {
     size_t image, images, line, lines;
 } tt_chunk;
 
+/* Whether each channel has one kernel of its own. */
+static inline bool tt_conv_is_depthwise(const tt_conv *conv) {
+    return conv->groups > 1 && conv->in_channels == conv->groups &&
+           conv->out_channels == conv->groups;
+}
+
+/* The windows in a depthwise chunk. With so little work for each, it should stay in the first
+ * cache, yet have enough lines that few are copied twice. */
+static inline size_t tt_depthwise_chunk_windows(const tt_grid *grid) {
+    enum { FLOATS = 4096, LEAST_LINES = 4 };
+    return TT_MAX(FLOATS / grid->channels, TT_MIN(LEAST_LINES, grid->y.windows) * grid->x.windows);
+}
+
 /* The windows of the forward pass over x. */
 tt_grid tt_grid_of_conv(const tt_conv *conv);
 

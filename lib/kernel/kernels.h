@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "kernel/activation.h"
 #include "kernel/arithmetic.h"
+#include "kernel/depthwise.h"
 #include "kernel/dropout.h"
 #include "kernel/elementwise.h"
 #include "kernel/layout.h"
@@ -30,6 +31,7 @@ typedef struct {
     const tt_loss_kernels *loss;
     const tt_pooling_kernels *pooling;
     const tt_recurrent_kernels *recurrent;
+    const tt_depthwise_kernels *depthwise;
     const tt_product_kernels *product;
 } tt_kernels;
 

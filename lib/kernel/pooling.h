@@ -18,6 +18,10 @@ typedef struct {
     size_t step;
     /* For each window. An average divides by the product of those of the two axes. */
     const float *divisors;
+    /* For a weighted sum: place p of `to` has a weight for each place that it reads, from
+     * weights[weight_starts[p]] on. */
+    const float *weights;
+    const size_t *weight_starts;
 } tt_pooling_axis;
 
 /* Everything is borrowed. */
@@ -37,7 +41,7 @@ typedef void tt_pooling_kernel(const tt_pooling_job *job, size_t first, size_t e
 
 /* As in PyTorch, the maximum is a window's last NaN, or else the first of its largest elements. */
 typedef struct {
-    tt_pooling_kernel *max, *max_backward, *average, *average_backward;
+    tt_pooling_kernel *max, *max_backward, *average, *average_backward, *weighted;
 } tt_pooling_kernels;
 
 #endif

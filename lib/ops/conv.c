@@ -2,19 +2,28 @@
 
 #include "ops/linear.h"
 
-static tt_shape conv_input_shape(const tt_conv *conv) {
-    return TT_SHAPE((int64_t)conv->images, (int64_t)conv->y.input, (int64_t)conv->x.input,
-                    (int64_t)conv->in_channels);
+/* Takes the y axis, which is `axis`, out of the shape of a sequence. */
+static tt_shape conv_shape_in_rank(tt_shape shape, int axis, int rank) {
+    return rank == 3 && shape.dims[axis] == 1 ? tt_shape_remove(&shape, axis) : shape;
 }
 
-static tt_shape conv_output_shape(const tt_conv *conv) {
-    return TT_SHAPE((int64_t)conv->images, (int64_t)conv->y.output, (int64_t)conv->x.output,
-                    (int64_t)conv->out_channels);
+static tt_shape conv_input_shape(const tt_conv *conv, int rank) {
+    return conv_shape_in_rank(TT_SHAPE((int64_t)conv->images, (int64_t)conv->y.input,
+                                       (int64_t)conv->x.input, (int64_t)conv->in_channels),
+                              1, rank);
 }
 
-static tt_shape conv_weight_shape(const tt_conv *conv) {
-    return TT_SHAPE((int64_t)conv->y.kernel, (int64_t)conv->x.kernel,
-                    (int64_t)(conv->in_channels / conv->groups), (int64_t)conv->out_channels);
+static tt_shape conv_output_shape(const tt_conv *conv, int rank) {
+    return conv_shape_in_rank(TT_SHAPE((int64_t)conv->images, (int64_t)conv->y.output,
+                                       (int64_t)conv->x.output, (int64_t)conv->out_channels),
+                              1, rank);
+}
+
+static tt_shape conv_weight_shape(const tt_conv *conv, int rank) {
+    return conv_shape_in_rank(TT_SHAPE((int64_t)conv->y.kernel, (int64_t)conv->x.kernel,
+                                       (int64_t)(conv->in_channels / conv->groups),
+                                       (int64_t)conv->out_channels),
+                              0, rank);
 }
 
 static bool conv_axis_is_valid(const tt_conv_axis *axis) {
@@ -40,33 +49,34 @@ static bool conv_check_geometry(const tt_conv *conv, tt_error *error) {
            tt_fail(error, TTRAIN_ERROR_SPEC, "the input is too large once it is padded");
 }
 
-typedef tt_shape conv_shape_rule(const tt_conv *conv);
+typedef tt_shape conv_shape_rule(const tt_conv *conv, int rank);
 
 static bool conv_infer_shapes(tt_node *node, conv_shape_rule *first, conv_shape_rule *second,
                               conv_shape_rule *output, tt_error *error) {
     const tt_conv *conv = node->attributes;
     if (!conv_check_geometry(conv, error))
         return false;
-    const tt_shape expected[] = {first(conv), second(conv)};
+    int rank = node->inputs[0]->shape.rank;
+    const tt_shape expected[] = {first(conv, rank), second(conv, rank)};
     for (size_t i = 0; i < TT_COUNT(expected); i++)
         if (!tt_shape_equal(&node->inputs[i]->shape, &expected[i]))
             return tt_fail(error, TTRAIN_ERROR_SPEC, "expected the shape %s, found %s",
                            tt_shape_format(&expected[i]).text,
                            tt_shape_format(&node->inputs[i]->shape).text);
-    node->outputs[0]->shape = output(conv);
+    node->outputs[0]->shape = output(conv, rank);
     return true;
 }
 
 static double conv_flops(const tt_node *node) {
     const tt_conv *conv = node->attributes;
-    tt_shape weight = conv_weight_shape(conv);
+    tt_shape weight = conv_weight_shape(conv, 4);
     return 2 * (double)(conv->images * conv->y.output * conv->x.output) *
            (double)tt_shape_elements(&weight);
 }
 
 static bool conv_infer(tt_node *node, tt_error *error) {
     return conv_infer_shapes(node, conv_input_shape, conv_weight_shape, conv_output_shape, error) &&
-           tt_check_bias(node->inputs[2], node->outputs[0]->shape.dims[3], error);
+           tt_check_bias(node->inputs[2], (int64_t)tt_shape_last(&node->outputs[0]->shape), error);
 }
 
 static size_t conv_scratch(const tt_node *node, const tt_compute *compute) {
@@ -81,12 +91,15 @@ static void conv_run(const tt_call *call) {
 static void conv_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
                           tt_value **of_inputs) {
     tt_value *x = node->inputs[0], *weight = node->inputs[1], *dy = of_outputs[0];
+    bool transposed = node->op == &tt_op_conv_transpose;
     if (tt_needs_gradient(node->inputs[2]))
         of_inputs[2] = TT_APPLY(graph, &tt_op_bias_gradient, NULL, dy);
     if (weight->needs_gradient)
-        of_inputs[1] = TT_APPLY(graph, &tt_op_conv_weight_gradient, node->attributes, dy, x);
+        of_inputs[1] = TT_APPLY(graph, &tt_op_conv_weight_gradient, node->attributes,
+                                transposed ? x : dy, transposed ? dy : x);
     if (x->needs_gradient)
-        of_inputs[0] = TT_APPLY(graph, &tt_op_conv_input_gradient, node->attributes, dy, weight);
+        of_inputs[0] = TT_APPLY(graph, transposed ? &tt_op_conv : &tt_op_conv_transpose,
+                                node->attributes, dy, weight, NULL);
 }
 
 const tt_op tt_op_conv = {
@@ -101,26 +114,28 @@ const tt_op tt_op_conv = {
     .takes_epilogue = true,
 };
 
-static bool conv_input_gradient_infer(tt_node *node, tt_error *error) {
-    return conv_infer_shapes(node, conv_output_shape, conv_weight_shape, conv_input_shape, error);
+static bool conv_transpose_infer(tt_node *node, tt_error *error) {
+    return conv_infer_shapes(node, conv_output_shape, conv_weight_shape, conv_input_shape, error) &&
+           tt_check_bias(node->inputs[2], (int64_t)tt_shape_last(&node->outputs[0]->shape), error);
 }
 
-static size_t conv_input_gradient_scratch(const tt_node *node, const tt_compute *compute) {
+static size_t conv_transpose_scratch(const tt_node *node, const tt_compute *compute) {
     return tt_conv_input_gradient_scratch(compute, node->attributes);
 }
 
-static void conv_input_gradient_run(const tt_call *call) {
+static void conv_transpose_run(const tt_call *call) {
     tt_conv_input_gradient(call->compute, call->attributes, call->outputs[0], call->inputs[0],
-                           call->inputs[1], NULL, &call->epilogue, call->scratch);
+                           call->inputs[1], call->inputs[2], &call->epilogue, call->scratch);
 }
 
-const tt_op tt_op_conv_input_gradient = {
-    .name = "conv_input_gradient",
+const tt_op tt_op_conv_transpose = {
+    .name = "conv_transpose",
     .attributes_size = sizeof(tt_conv),
     .output_count = 1,
-    .infer = conv_input_gradient_infer,
-    .run = conv_input_gradient_run,
-    .scratch = conv_input_gradient_scratch,
+    .infer = conv_transpose_infer,
+    .run = conv_transpose_run,
+    .gradient = TT_TRAINING(conv_gradient),
+    .scratch = conv_transpose_scratch,
     .flops = conv_flops,
     .takes_epilogue = true,
 };

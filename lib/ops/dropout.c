@@ -11,16 +11,21 @@ static void dropout_task(const void *context, size_t first, size_t end, int work
     const tt_call *call = context;
     const tt_dropout *dropout = call->attributes;
     const tt_shape *shape = &call->node->outputs[0]->shape;
-    uint64_t start = (uint64_t)call->step->first_row * tt_shape_span(shape, 1, shape->rank);
+    size_t row = tt_shape_span(shape, 1, shape->rank);
+    size_t draws =
+        call->node->op == &tt_op_channel_dropout ? tt_shape_last(shape) : row; /* a row */
     uint64_t key = tt_random_bits(call->step->random_key, dropout->key);
     tt_dropout_mask mask = {
         .probability = (float)dropout->probability,
         .scale = dropout->probability < 1 ? (float)(1 / (1 - dropout->probability)) : 0,
     };
     while (first < end) {
-        mask.key = tt_random_bits(key, (start + first) / DROPOUT_STRETCH);
-        mask.counter = (uint32_t)((start + first) % DROPOUT_STRETCH);
+        uint64_t position = ((uint64_t)call->step->first_row + first / row) * draws + first % draws;
+        mask.key = tt_random_bits(key, position / DROPOUT_STRETCH);
+        mask.counter = (uint32_t)(position % DROPOUT_STRETCH);
         size_t count = TT_MIN(end - first, (size_t)(DROPOUT_STRETCH - mask.counter));
+        if (draws < row)
+            count = TT_MIN(count, draws - first % draws);
         tt_epilogue epilogue = tt_epilogue_from(&call->epilogue, first);
         call->compute->kernels->dropout->apply((float *)call->outputs[0] + first,
                                                (const float *)call->inputs[0] + first, &mask,
@@ -36,11 +41,22 @@ static void dropout_run(const tt_call *call) {
 
 static void dropout_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
                              tt_value **of_inputs) {
-    of_inputs[0] = TT_APPLY(graph, &tt_op_dropout, node->attributes, of_outputs[0]);
+    of_inputs[0] = TT_APPLY(graph, node->op, node->attributes, of_outputs[0]);
 }
 
 const tt_op tt_op_dropout = {
     .name = "dropout",
+    .attributes_size = sizeof(tt_dropout),
+    .output_count = 1,
+    .infer = tt_infer_like_input,
+    .run = dropout_run,
+    .gradient = TT_TRAINING(dropout_gradient),
+    .takes_epilogue = true,
+    .overwrites = 1U << 0,
+};
+
+const tt_op tt_op_channel_dropout = {
+    .name = "channel_dropout",
     .attributes_size = sizeof(tt_dropout),
     .output_count = 1,
     .infer = tt_infer_like_input,

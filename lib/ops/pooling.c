@@ -9,6 +9,24 @@
 /* Floats count exactly up to here. */
 #define POOLING_MAX_PIXELS ((size_t)1 << 24)
 
+bool tt_check_images(const tt_shape *shape, tt_error *error) {
+    return ((shape->rank == 3 || shape->rank == 4) && tt_shape_span(shape, 1, shape->rank) > 0) ||
+           tt_fail(error, TTRAIN_ERROR_SPEC,
+                   "expected a batch of images or sequences, found the shape %s",
+                   tt_shape_format(shape).text);
+}
+
+int64_t tt_image_length(const tt_shape *images, int axis) {
+    return images->rank == 3 && axis == 0 ? 1 : images->dims[images->rank - 3 + axis];
+}
+
+tt_shape tt_images_resized(const tt_shape *images, const int64_t lengths[2]) {
+    tt_shape resized = *images;
+    for (int axis = images->rank == 3; axis < 2; axis++)
+        resized.dims[images->rank - 3 + axis] = lengths[axis];
+    return resized;
+}
+
 static int64_t pooling_extent(const tt_pooling *pooling, int axis) {
     return (pooling->kernel[axis] - 1) * pooling->dilation[axis] + 1;
 }
@@ -16,6 +34,8 @@ static int64_t pooling_extent(const tt_pooling *pooling, int axis) {
 /* 0 if no window fits. With ceil_mode the last window may overhang, but may not start in the
  * padding at the end. */
 static int64_t pooled_length(const tt_pooling *pooling, int axis, int64_t length) {
+    if (pooling->output[axis])
+        return pooling->output[axis];
     int64_t stride = pooling->stride[axis], padding = pooling->padding[axis];
     int64_t room = length + 2 * padding - pooling_extent(pooling, axis);
     if (pooling->ceil_mode)
@@ -29,29 +49,29 @@ static int64_t pooled_length(const tt_pooling *pooling, int axis, int64_t length
 static bool pooling_infer(tt_node *node, tt_error *error) {
     const tt_pooling *pooling = node->attributes;
     const tt_shape *x = &node->inputs[0]->shape;
-    if (x->rank != 4)
-        return tt_fail(error, TTRAIN_ERROR_SPEC, "expected a batch of images, found the shape %s",
-                       tt_shape_format(x).text);
-    tt_shape y = *x;
+    if (!tt_check_images(x, error))
+        return false;
+    int64_t pooled[2];
     for (int axis = 0; axis < 2; axis++) {
-        int64_t length = x->dims[1 + axis];
-        y.dims[1 + axis] = pooled_length(pooling, axis, length);
-        if (y.dims[1 + axis] < 1)
+        int64_t length = tt_image_length(x, axis);
+        const char *name = x->rank == 3 ? "length" : axis ? "width" : "height";
+        pooled[axis] = pooled_length(pooling, axis, length);
+        if (pooled[axis] < 1)
             return tt_fail(error, TTRAIN_ERROR_SPEC,
                            "a window of %" PRId64 " does not fit the input's %s of %" PRId64
                            " with padding %" PRId64,
-                           pooling_extent(pooling, axis), axis ? "width" : "height", length,
-                           pooling->padding[axis]);
+                           pooling_extent(pooling, axis), name, length, pooling->padding[axis]);
     }
     for (int i = 0; i < node->op->output_count; i++)
-        node->outputs[i]->shape = y;
+        node->outputs[i]->shape = tt_images_resized(x, pooled);
     return true;
 }
 
 static bool max_pool_infer(tt_node *node, tt_error *error) {
     if (!pooling_infer(node, error))
         return false;
-    size_t pixels = tt_shape_span(&node->inputs[0]->shape, 1, 3);
+    const tt_shape *x = &node->inputs[0]->shape;
+    size_t pixels = tt_shape_span(x, 1, x->rank - 1);
     return pixels <= POOLING_MAX_PIXELS ||
            tt_fail(error, TTRAIN_ERROR_SPEC, "expected an image of at most %zu pixels, found %zu",
                    POOLING_MAX_PIXELS, pixels);
@@ -66,7 +86,12 @@ static bool pooling_backward_infer(tt_node *node, tt_error *error) {
 /* The places of the input that a window holds, which are a dilation apart. */
 static tt_pooling_span pooling_window(const tt_pooling *pooling, int axis, int64_t length,
                                       size_t window) {
-    int64_t dilation = pooling->dilation[axis];
+    int64_t windows = pooling->output[axis], dilation = pooling->dilation[axis];
+    if (windows) {
+        int64_t start = (int64_t)window * length / windows;
+        int64_t last = (((int64_t)window + 1) * length - 1) / windows;
+        return (tt_pooling_span){(size_t)start, (size_t)(last - start + 1)};
+    }
     int64_t first = (int64_t)window * pooling->stride[axis] - pooling->padding[axis];
     int64_t end = TT_MIN(first + pooling_extent(pooling, axis), length);
     if (first < 0)
@@ -90,17 +115,17 @@ static float pooling_divisor(const tt_pooling *pooling, int axis, int64_t length
  * pooled image, which may be either of the two. */
 static size_t pooling_scratch(const tt_node *node, const tt_compute *compute) {
     (void)compute;
-    const int64_t *from = node->inputs[0]->shape.dims, *to = node->outputs[0]->shape.dims;
-    size_t places = (size_t)(to[1] + to[2]);
-    return places * sizeof(tt_pooling_span) +
-           TT_MAX(places, (size_t)(from[1] + from[2])) * sizeof(float);
+    const tt_shape *from = &node->inputs[0]->shape, *to = &node->outputs[0]->shape;
+    size_t places = (size_t)(tt_image_length(to, 0) + tt_image_length(to, 1));
+    size_t sources = (size_t)(tt_image_length(from, 0) + tt_image_length(from, 1));
+    return places * sizeof(tt_pooling_span) + TT_MAX(places, sources) * sizeof(float);
 }
 
 static tt_pooling_axis tabulate_pooling_axis(const tt_node *node, const tt_pooling *pooling,
                                              int axis, bool backward, tt_pooling_span *spans,
                                              float *divisors) {
-    size_t from = (size_t)node->inputs[0]->shape.dims[1 + axis];
-    size_t to = (size_t)node->outputs[0]->shape.dims[1 + axis];
+    size_t from = (size_t)tt_image_length(&node->inputs[0]->shape, axis);
+    size_t to = (size_t)tt_image_length(&node->outputs[0]->shape, axis);
     size_t windows = backward ? from : to, dilation = (size_t)pooling->dilation[axis];
     int64_t length = (int64_t)(backward ? to : from);
     memset(spans, 0, to * sizeof *spans);
@@ -117,7 +142,11 @@ static tt_pooling_axis tabulate_pooling_axis(const tt_node *node, const tt_pooli
             readers->count = w - readers->first + 1;
         }
     }
-    return (tt_pooling_axis){from, to, spans, backward ? 1 : dilation, divisors};
+    return (tt_pooling_axis){.from_length = from,
+                             .to_length = to,
+                             .spans = spans,
+                             .step = backward ? 1 : dilation,
+                             .divisors = divisors};
 }
 
 typedef struct {
@@ -131,28 +160,38 @@ static void pooling_task(const void *context, size_t first, size_t end, int work
     work->kernel(&work->job, first, end);
 }
 
-static void run_pooling(const tt_call *call, tt_pooling_kernel *kernel, bool backward,
-                        void *index) {
-    const tt_node *node = call->node;
-    const tt_pooling *pooling = call->attributes; /* also the start of a tt_pooling_backward */
-    const tt_shape *from = &node->inputs[0]->shape, *to = &node->outputs[0]->shape;
-    tt_pooling_span *spans = call->scratch;
-    float *divisors = (float *)(spans + to->dims[1] + to->dims[2]);
+void tt_pooling_run(const tt_call *call, tt_pooling_kernel *kernel, const tt_pooling_axis axes[2],
+                    void *index) {
+    const tt_shape *from = &call->node->inputs[0]->shape, *to = &call->node->outputs[0]->shape;
     tt_pooling_job job = {
-        .rows = tabulate_pooling_axis(node, pooling, 0, backward, spans, divisors),
-        .columns = tabulate_pooling_axis(node, pooling, 1, backward, spans + to->dims[1],
-                                         divisors + (backward ? from : to)->dims[1]),
+        .rows = axes[0],
+        .columns = axes[1],
         .channels = tt_shape_last(to),
         .from = call->inputs[0],
         .to = call->outputs[0],
         .index = index,
         .epilogue = call->epilogue,
     };
-    size_t image = TT_MAX(tt_shape_span(from, 1, 4), tt_shape_span(to, 1, 4));
+    size_t image = TT_MAX(tt_shape_span(from, 1, from->rank), tt_shape_span(to, 1, to->rank));
     size_t row_cost = TT_MAX(image / job.rows.to_length, 1);
-    tt_parallel_for(call->compute->pool, tt_shape_span(to, 0, 2),
+    tt_parallel_for(call->compute->pool, (size_t)to->dims[0] * job.rows.to_length,
                     tt_divide_up(TT_ELEMENTWISE_BLOCK, row_cost), pooling_task,
                     &(pooling_work){kernel, job});
+}
+
+static void run_pooling(const tt_call *call, tt_pooling_kernel *kernel, bool backward,
+                        void *index) {
+    const tt_node *node = call->node;
+    const tt_pooling *pooling = call->attributes; /* also the start of a tt_pooling_backward */
+    const tt_shape *from = &node->inputs[0]->shape, *to = &node->outputs[0]->shape;
+    tt_pooling_span *row_spans = call->scratch, *column_spans = row_spans + tt_image_length(to, 0);
+    float *row_divisors = (float *)(column_spans + tt_image_length(to, 1));
+    float *column_divisors = row_divisors + tt_image_length(backward ? from : to, 0);
+    const tt_pooling_axis axes[] = {
+        tabulate_pooling_axis(node, pooling, 0, backward, row_spans, row_divisors),
+        tabulate_pooling_axis(node, pooling, 1, backward, column_spans, column_divisors),
+    };
+    tt_pooling_run(call, kernel, axes, index);
 }
 
 static tt_pooling_backward pooling_backward_of(const tt_node *node) {

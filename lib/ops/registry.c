@@ -15,6 +15,7 @@
 #include "ops/matmul.h"
 #include "ops/slice.h"
 #include "ops/update.h"
+#include "ops/upsample.h"
 
 const tt_op *const tt_ops[] = {
     /* elementwise */
@@ -54,6 +55,7 @@ const tt_op *const tt_ops[] = {
     &tt_op_layer_norm_backward,
     /* dropout */
     &tt_op_dropout,
+    &tt_op_channel_dropout,
     /* loss */
     &tt_op_cross_entropy,
     &tt_op_cross_entropy_backward,
@@ -64,6 +66,9 @@ const tt_op *const tt_ops[] = {
     &tt_op_max_pool_backward,
     &tt_op_average_pool,
     &tt_op_average_pool_backward,
+    /* upsample */
+    &tt_op_upsample,
+    &tt_op_upsample_backward,
     /* linear */
     &tt_op_linear,
     &tt_op_linear_input_gradient,
@@ -74,7 +79,7 @@ const tt_op *const tt_ops[] = {
     &tt_op_recurrent_backward,
     /* conv */
     &tt_op_conv,
-    &tt_op_conv_input_gradient,
+    &tt_op_conv_transpose,
     &tt_op_conv_weight_gradient,
     NULL,
 };

@@ -19,7 +19,22 @@ static void dropout_reference(const op_reference_call *call) {
             call->outputs[0][i] = call->inputs[0][i] / (1 - dropout->probability);
 }
 
+static void channel_dropout_reference(const op_reference_call *call) {
+    const tt_dropout *dropout = call->attributes;
+    const tt_shape *shape = op_input_shape(call, 0);
+    size_t channels = tt_shape_last(shape), row = tt_shape_span(shape, 1, shape->rank);
+    for (size_t i = 0; i < op_elements(call); i++) {
+        uint64_t position = ((uint64_t)call->step->first_row + i / row) * channels + i % channels;
+        if (!is_dropped(call->step->random_key, dropout, position))
+            call->outputs[0][i] = call->inputs[0][i] / (1 - dropout->probability);
+    }
+}
+
 OP_FAMILY(dropout) {
+    OP_CASE(&tt_op_channel_dropout, channel_dropout_reference, &(tt_dropout){0.4, 6},
+            .inputs = {FLOATS(3, 17, 19, 21)});
+    OP_CASE(&tt_op_channel_dropout, channel_dropout_reference, &(tt_dropout){0.5, 7},
+            .inputs = {FLOATS(9, 5, 1)});
     OP_CASE(&tt_op_dropout, dropout_reference, &(tt_dropout){0.5, 1}, .inputs = {FLOATS(21)});
     OP_CASE(&tt_op_dropout, dropout_reference, &(tt_dropout){0.9, 2}, .inputs = {FLOATS(3, 5, 7)});
     /* It starts at row 3, and so crosses from one key's positions into the next's. */

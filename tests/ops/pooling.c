@@ -69,10 +69,50 @@ static const struct {
     {DIMS(1, 2, 3, 3), DIMS(1, 1, 3, 3), {2, 1}, {1, 1}, {1, 0}, {3, 1}, false}, /* all padding */
 };
 
+/* Over [batch, length, channels] or [batch, height, width, channels]. */
+static void adaptive_reference(const op_reference_call *call) {
+    const int64_t *out = ((const tt_pooling *)call->attributes)->output;
+    const tt_shape *x = op_input_shape(call, 0);
+    int64_t height = x->rank == 4 ? x->dims[1] : 1, width = x->dims[x->rank - 2];
+    int64_t channels = x->dims[x->rank - 1];
+    for (int64_t at = 0; at < (int64_t)op_elements(call); at++) {
+        int64_t column = at / channels % out[1], row = at / channels / out[1] % out[0];
+        int64_t first = at / channels / out[1] / out[0] * height * width;
+        window_summary window = {.largest = -INFINITY};
+        for (int64_t h = row * height / out[0]; h * out[0] < (row + 1) * height; h++) {
+            for (int64_t w = column * width / out[1]; w * out[1] < (column + 1) * width; w++) {
+                double value = call->inputs[0][(first + h * width + w) * channels + at % channels];
+                window.index = value > window.largest ? (double)(h * width + w) : window.index;
+                window.largest = fmax(value, window.largest);
+                window.sum += value;
+                window.inside++;
+            }
+        }
+        bool largest = call->node->op == &tt_op_max_pool;
+        call->outputs[0][at] = largest ? window.largest : window.sum / (double)window.inside;
+        if (largest)
+            call->outputs[1][at] = window.index;
+    }
+}
+
+OP_FAMILY(adaptive_pooling) {
+    const tt_shape inputs[] = {DIMS(2, 7, 5, 19), DIMS(2, 7, 3, 5), DIMS(3, 11, 9)};
+    const int64_t outputs[][2] = {{1, 1}, {3, 8}, {1, 4}};
+    for (size_t i = 0; i < TT_COUNT(inputs); i++) {
+        tt_pooling pooling = TT_POOLING_IDENTITY;
+        pooling.output[0] = outputs[i][0];
+        pooling.output[1] = outputs[i][1];
+        const op_input x = {OP_DISTINCT, inputs[i], .low = -1, .high = 2};
+        OP_CASE(&tt_op_max_pool, adaptive_reference, &pooling, .inputs = {x});
+        OP_CASE(&tt_op_average_pool, adaptive_reference, &pooling, .inputs = {x});
+    }
+}
+
 static void add_known_answers(op_suite *suite) {
     const tt_pooling overhanging = {{1, 2}, {1, 2}, {0, 1}, {1, 1}, .ceil_mode = true};
     OP_CASE(&tt_op_max_pool, max_pool_reference, &overhanging,
-            .inputs = {GIVEN(VALUES(-1, -2, -3, -4, -5), 1, 1, 5, 1)}, .output = VALUES(-1, -2, -4));
+            .inputs = {GIVEN(VALUES(-1, -2, -3, -4, -5), 1, 1, 5, 1)},
+            .output = VALUES(-1, -2, -4));
 
     const tt_pooling square = {.kernel = {2, 2}, {2, 2}, {0, 0}, {1, 1}};
     OP_CASE(&tt_op_max_pool, max_pool_reference, &square,

@@ -6,6 +6,7 @@
 #include "kernel/body/math.inc"
 
 #include "kernel/body/activation.inc"
+#include "kernel/body/depthwise.inc"
 #include "kernel/body/dropout.inc"
 #include "kernel/body/elementwise.inc"
 #include "kernel/body/arithmetic.inc"
@@ -30,5 +31,6 @@ const tt_kernels TT_ISA(tt_kernels) = {
     .loss = &TT_ISA(loss_kernels),
     .pooling = &TT_ISA(pooling_kernels),
     .recurrent = &TT_ISA(recurrent_kernels),
+    .depthwise = &TT_ISA(depthwise_kernels),
     .product = &TT_ISA(product_kernels),
 };

@@ -89,46 +89,65 @@ TT_INLINE vr TT_ISA(pooling_average_backward_lanes)(const tt_pooling_job *job,
     return sum;
 }
 
+TT_INLINE vr TT_ISA(pooling_weighted_lanes)(const tt_pooling_job *job, const pooling_pixel *pixel,
+                                            size_t rows, size_t columns, size_t channel, size_t n) {
+    const float *from = job->from + pixel->from + channel;
+    const float *down = job->rows.weights + job->rows.weight_starts[pixel->row];
+    const float *across = job->columns.weights + job->columns.weight_starts[pixel->column];
+    vr sum = vr_set(0);
+    for (size_t r = 0; r < rows; r++) {
+        vr row = vr_set(0);
+        for (size_t c = 0; c < columns; c++) {
+            vr x = vr_load(from + TT_ISA(pooling_tap)(job, r, c) * job->channels, n);
+            row = vr_fma(x, vr_set(across[c]), row);
+        }
+        sum = vr_fma(row, vr_set(down[r]), sum);
+    }
+    return sum;
+}
+
 /* Defines the kernel `name` from name_lanes. Pixels that read a square of side `usual` get a copy
  * of the code with no loops over taps: forward that is 2, and backward 1, as wherever windows do
  * not overlap. */
-#define POOLING_KERNEL(name, usual)                                                                \
-    TT_INLINE void TT_ISA(name##_part)(const tt_pooling_job *job, const pooling_pixel *pixel,      \
-                                       size_t rows, size_t columns, size_t channel, size_t n) {    \
-        vr y = TT_ISA(name##_lanes)(job, pixel, rows, columns, channel, n);                        \
-        size_t at = pixel->to + channel;                                                           \
-        vr_store(job->to + at, vr_finish(y, &job->epilogue, at, n), n);                            \
-    }                                                                                              \
-    TT_INLINE void TT_ISA(name##_pixel)(const tt_pooling_job *job, const pooling_pixel *pixel,     \
-                                        size_t rows, size_t columns) {                             \
-        size_t channel = 0;                                                                        \
-        for (; channel + VR_LANES <= job->channels; channel += VR_LANES)                           \
-            TT_ISA(name##_part)(job, pixel, rows, columns, channel, VR_LANES);                     \
-        if (channel < job->channels)                                                               \
-            TT_ISA(name##_part)(job, pixel, rows, columns, channel, job->channels - channel);      \
-    }                                                                                              \
-    static void TT_ISA(name)(const tt_pooling_job *shared, size_t first, size_t end) {             \
-        const tt_pooling_job job = *shared;                                                        \
-        for (size_t line = first; line < end; line++) {                                            \
-            pooling_pixel pixel = {.row = line % job.rows.to_length};                              \
-            pixel.rows = job.rows.spans[pixel.row];                                                \
-            size_t source = line / job.rows.to_length * job.rows.from_length + pixel.rows.first;   \
-            for (; pixel.column < job.columns.to_length; pixel.column++) {                         \
-                pixel.columns = job.columns.spans[pixel.column];                                   \
-                pixel.to = (line * job.columns.to_length + pixel.column) * job.channels;           \
-                pixel.from = (source * job.columns.from_length + pixel.columns.first) * job.channels; \
-                if (pixel.rows.count == (usual) && pixel.columns.count == (usual))                 \
-                    TT_ISA(name##_pixel)(&job, &pixel, usual, usual);                              \
-                else                                                                               \
-                    TT_ISA(name##_pixel)(&job, &pixel, pixel.rows.count, pixel.columns.count);     \
-            }                                                                                      \
-        }                                                                                          \
+#define POOLING_KERNEL(name, usual)                                                              \
+    TT_INLINE void TT_ISA(name##_part)(const tt_pooling_job *job, const pooling_pixel *pixel,    \
+                                       size_t rows, size_t columns, size_t channel, size_t n) {  \
+        vr y = TT_ISA(name##_lanes)(job, pixel, rows, columns, channel, n);                      \
+        size_t at = pixel->to + channel;                                                         \
+        vr_store(job->to + at, vr_finish(y, &job->epilogue, at, n), n);                          \
+    }                                                                                            \
+    TT_INLINE void TT_ISA(name##_pixel)(const tt_pooling_job *job, const pooling_pixel *pixel,   \
+                                        size_t rows, size_t columns) {                           \
+        size_t channel = 0;                                                                      \
+        for (; channel + VR_LANES <= job->channels; channel += VR_LANES)                         \
+            TT_ISA(name##_part)(job, pixel, rows, columns, channel, VR_LANES);                   \
+        if (channel < job->channels)                                                             \
+            TT_ISA(name##_part)(job, pixel, rows, columns, channel, job->channels - channel);    \
+    }                                                                                            \
+    static void TT_ISA(name)(const tt_pooling_job *shared, size_t first, size_t end) {           \
+        const tt_pooling_job job = *shared;                                                      \
+        for (size_t line = first; line < end; line++) {                                          \
+            pooling_pixel pixel = {.row = line % job.rows.to_length};                            \
+            pixel.rows = job.rows.spans[pixel.row];                                              \
+            size_t source = line / job.rows.to_length * job.rows.from_length + pixel.rows.first; \
+            for (; pixel.column < job.columns.to_length; pixel.column++) {                       \
+                pixel.columns = job.columns.spans[pixel.column];                                 \
+                pixel.to = (line * job.columns.to_length + pixel.column) * job.channels;         \
+                pixel.from =                                                                     \
+                    (source * job.columns.from_length + pixel.columns.first) * job.channels;     \
+                if (pixel.rows.count == (usual) && pixel.columns.count == (usual))               \
+                    TT_ISA(name##_pixel)(&job, &pixel, usual, usual);                            \
+                else                                                                             \
+                    TT_ISA(name##_pixel)(&job, &pixel, pixel.rows.count, pixel.columns.count);   \
+            }                                                                                    \
+        }                                                                                        \
     }
 
 POOLING_KERNEL(pooling_max, 2)
 POOLING_KERNEL(pooling_max_backward, 1)
 POOLING_KERNEL(pooling_average, 2)
 POOLING_KERNEL(pooling_average_backward, 1)
+POOLING_KERNEL(pooling_weighted, 2)
 #undef POOLING_KERNEL
 #undef pooling_pixel
 
@@ -137,4 +156,5 @@ static const tt_pooling_kernels TT_ISA(pooling_kernels) = {
     .max_backward = TT_ISA(pooling_max_backward),
     .average = TT_ISA(pooling_average),
     .average_backward = TT_ISA(pooling_average_backward),
+    .weighted = TT_ISA(pooling_weighted),
 };

@@ -21,13 +21,18 @@ extern const tt_layer tt_layer_sum, tt_layer_mean, tt_layer_normalize, tt_layer_
 /* parameter.c */
 extern const tt_layer tt_layer_parameter, tt_layer_constant, tt_layer_positional_embedding;
 /* dropout.c */
-extern const tt_layer tt_layer_dropout;
+extern const tt_layer tt_layer_dropout, tt_layer_dropout1d, tt_layer_dropout2d;
 /* losses.c */
 extern const tt_loss tt_loss_cross_entropy, tt_loss_mse;
 /* pooling.c */
-extern const tt_layer tt_layer_max_pool2d, tt_layer_avg_pool2d;
+extern const tt_layer tt_layer_max_pool1d, tt_layer_max_pool2d, tt_layer_avg_pool1d,
+    tt_layer_avg_pool2d, tt_layer_adaptive_max_pool1d, tt_layer_adaptive_max_pool2d,
+    tt_layer_adaptive_avg_pool1d, tt_layer_adaptive_avg_pool2d;
+/* upsample.c */
+extern const tt_layer tt_layer_upsample;
 /* conv.c */
-extern const tt_layer tt_layer_conv2d;
+extern const tt_layer tt_layer_conv1d, tt_layer_conv2d, tt_layer_conv_transpose1d,
+    tt_layer_conv_transpose2d;
 /* linear.c */
 extern const tt_layer tt_layer_linear;
 /* recurrent.c */

@@ -8,17 +8,29 @@ const tt_option tt_inplace_option[] = {
 
 const tt_layer *const tt_layers[] = {
     /* pooling */
+    &tt_layer_max_pool1d,
     &tt_layer_max_pool2d,
+    &tt_layer_avg_pool1d,
     &tt_layer_avg_pool2d,
+    &tt_layer_adaptive_max_pool1d,
+    &tt_layer_adaptive_max_pool2d,
+    &tt_layer_adaptive_avg_pool1d,
+    &tt_layer_adaptive_avg_pool2d,
+    &tt_layer_upsample,
     /* dropout */
     &tt_layer_dropout,
+    &tt_layer_dropout1d,
+    &tt_layer_dropout2d,
     /* recurrent */
     &tt_layer_rnn,
     &tt_layer_gru,
     &tt_layer_lstm,
     /* products */
     &tt_layer_linear,
+    &tt_layer_conv1d,
     &tt_layer_conv2d,
+    &tt_layer_conv_transpose1d,
+    &tt_layer_conv_transpose2d,
     /* activations */
     &tt_layer_relu,
     &tt_layer_relu6,
