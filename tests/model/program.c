@@ -51,6 +51,7 @@ Test(program, passes_and_threads_change_no_bit) {
 Test(program, a_step_allocates_nothing) {
     model_rig rig;
     train_residual_net(&rig, false, 2, NULL);
+    rig_fill(&rig, 4);
     size_t before = allocation_count();
     rig_run(&rig);
     size_t after = allocation_count();
