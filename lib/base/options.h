@@ -59,10 +59,10 @@ typedef enum {
 typedef struct {
     const char *name; /* NULL ends a table */
     tt_option_type type;
+    bool nullable; /* lets users write null although the default is something else */
     size_t offset;
     /* The default, as JSON. "null" also lets users write null. Without one the key is required. */
     const char *fallback;
-    bool nullable; /* lets users write null although the default is something else */
     tt_option_range range; /* of a number, or of each in a list */
     int length;            /* that a list must have, if not 0; a bare item is repeated to fill it */
     /* NULL-terminated. TT_INTS may have some too, as padding has "same": such a word gives a list

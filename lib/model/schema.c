@@ -79,7 +79,7 @@ static void write_schema_values(FILE *out, const tt_option *option) {
         fprintf(out, "%s, ", schema_interior(option));
     for (const char *const *choice = option->choices; choice && *choice; choice++)
         fprintf(out, "{\"const\": \"%s\"}, ", *choice);
-    if (option->fallback && strcmp(option->fallback, "null") == 0)
+    if (option->nullable || (option->fallback && strcmp(option->fallback, "null") == 0))
         fputs("{\"type\": \"null\"}, ", out);
 }
 
