@@ -79,6 +79,15 @@ Test(spatial_layers, linear_and_convolutions_take_their_options) {
                   11, 15, 15, 21, 76, 88, 88, 102);
 }
 
+Test(spatial_layers, convolutions_take_each_padding_mode) {
+#define PADDED "'type': 'conv1d', 'out_channels': 1, 'kernel_size': 1, 'padding': 2, 'bias': false"
+    EXPECT_OUTPUT("[1, 3]", PADDED ", 'padding_mode': 'reflect'", 3, 2, 1, 2, 3, 2, 1);
+    EXPECT_OUTPUT("[1, 3]", PADDED ", 'padding_mode': 'replicate'", 1, 1, 1, 2, 3, 3, 3);
+    EXPECT_OUTPUT("[1, 3]", PADDED ", 'padding_mode': 'circular'", 2, 3, 1, 2, 3, 1, 2);
+    expect_refusal("[1, 2]", PADDED ", 'padding_mode': 'reflect'", "at most 1 to a length of 2");
+    expect_refusal("[1, 1]", PADDED ", 'padding_mode': 'circular'", "at most 1 to a length of 1");
+}
+
 Test(spatial_layers, pooling_and_resizing_take_their_options) {
     EXPECT_OUTPUT("[1, 6]",
                   "'type': 'avg_pool1d', 'kernel_size': 3, 'stride': 2, 'padding': 1, 'ceil_mode': "

@@ -1,6 +1,7 @@
 /* Convolutions and their transposes. The length of kernel_size tells the 1d layers from the 2d. */
 #include "ops/conv.h"
 #include "model/layers/spatial.h"
+#include "ops/slice.h"
 
 #include <math.h>
 
@@ -14,7 +15,9 @@ typedef struct {
 static const char *const conv_padding_words[] = {"same", "valid", NULL};
 enum { CONV_PADDING_SAME = -1, CONV_PADDING_VALID = -2 };
 
-static const char *const conv_padding_modes[] = {"zeros", NULL};
+/* In the order of tt_edge. */
+static const char *const conv_padding_modes[] = {"zeros", "reflect", "replicate", "circular", NULL};
+static const char *const conv_transpose_padding_modes[] = {"zeros", NULL};
 
 /* clang-format off */
 #define CONV_KERNEL_OPTIONS(axes)                                                                  \
@@ -46,7 +49,7 @@ static const char *const conv_padding_modes[] = {"zeros", NULL};
     {TT_INTS(conv_options, output_padding), .fallback = "0", .range = TT_NOT_NEGATIVE,             \
      .length = (axes), .help = "Added to the end of the output; below stride or dilation."},       \
     {TT_CHOICE(conv_options, padding_mode), .fallback = "\"zeros\"",                               \
-     .choices = conv_padding_modes, .help = "Only zeros, as in PyTorch."}
+     .choices = conv_transpose_padding_modes, .help = "Only zeros, as in PyTorch."}
 /* clang-format on */
 
 static const tt_option conv1d_table[] = {CONV_OPTIONS(1), {0}};
@@ -111,6 +114,31 @@ static void conv_transpose_resolve_axis(tt_builder *builder, const conv_options 
     }
 }
 
+/* The operator pads only with zeros. For another mode this pads x itself, as far as the windows
+ * reach, and leaves `axis` with no padding. */
+static tt_value *conv_pad_axis(tt_builder *builder, const conv_options *options, int index,
+                               tt_value *x, tt_conv_axis *axis) {
+    int64_t length = (int64_t)axis->input, before = (int64_t)axis->padding;
+    int64_t reach = (int64_t)((axis->output - 1) * axis->stride) + conv_span(options, index);
+    int64_t widest = TT_MAX(before, reach - before - length);
+    tt_edge edge = (tt_edge)options->padding_mode;
+    if (edge == TT_EDGE_CONSTANT || widest == 0)
+        return x;
+    int64_t most = edge == TT_EDGE_REFLECT ? length - 1 : length;
+    if (edge != TT_EDGE_REPLICATE && widest > most)
+        return tt_refuse(builder, "padding",
+                         "the %s mode can add at most %lld to a %s of %lld, found %lld",
+                         conv_padding_modes[edge], (long long)most,
+                         tt_spatial_name(options->kernel_size.count, index), (long long)length,
+                         (long long)widest)
+            .value;
+    axis->input = (size_t)reach;
+    axis->padding = 0;
+    tt_slice slice = {
+        .axis = 1 + index, .edge = edge, .start = -before, .step = 1, .length = reach};
+    return tt_slice_of(builder->graph, x, &slice);
+}
+
 /* [out_channels, in_channels / groups, kernel...]. For a transposed layer too, that is PyTorch's
  * shape, since its `conv` has the channels exchanged. */
 static tt_state conv_describe_weight(const tt_conv *conv, int axes) {
@@ -156,6 +184,8 @@ static tt_tensor build_convolution(tt_builder *builder, const conv_options *opti
     tt_state weight = conv_describe_weight(&conv, axes);
     tt_state bias = {.name = "bias", .shape = TT_SHAPE(out), .fill = weight.fill};
     tt_value *x = tt_in_layout(builder, input, TT_CHANNELS_LAST);
+    for (int i = 0; i < axes && !transposed; i++)
+        x = conv_pad_axis(builder, options, i, x, i + 1 < axes ? &conv.y : &conv.x);
     tt_value *w = tt_layer_state(builder, &weight);
     tt_value *b = options->bias ? tt_layer_state(builder, &bias) : NULL;
     const tt_op *op = transposed ? &tt_op_conv_transpose : &tt_op_conv;

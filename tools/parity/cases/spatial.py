@@ -15,6 +15,10 @@ TRANSPOSED: dict[str, Options] = {
     "grouped": {"kernel_size": 3, "stride": 2, "groups": 3},
     "depthwise": {"kernel_size": 3, "stride": 2, "output_padding": 1, "groups": 6},
 }
+PADDINGS: dict[str, Options] = {
+    "strided": {"kernel_size": 3, "stride": 4, "padding": 2},
+    "same": {"kernel_size": 4, "padding": "same"},
+}
 RESIZES: dict[str, Options] = {
     "doubled": {"scale_factor": 2},
     "size": {"size": 14},
@@ -50,6 +54,13 @@ def shared(suffix: str, modes: list[str]) -> dict[str, Options]:
                 "upsample", mode=mode, scale_factor=1.7, align_corners=True
             )
             for mode in modes
+        },
+        **{
+            f"conv{suffix}-{mode}-{name}": layer(
+                f"conv{suffix}", out_channels=5, padding_mode=mode, **options
+            )
+            for mode in ("reflect", "replicate", "circular")
+            for name, options in PADDINGS.items()
         },
         f"dropout{suffix}": layer(f"dropout{suffix}", p=0, inplace=False),
     }
