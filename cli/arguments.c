@@ -1,5 +1,7 @@
 #include "arguments.h"
 
+#include "json.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -73,8 +75,36 @@ static const char *parse_value(value_kind kind, const char *text, double *number
     }
 }
 
+/* Adds the name to the JSON list in the option's one override. */
+static bool add_to_list_override(arguments *given, const option *known, const char *name,
+                                 ttrain_error *error) {
+    size_t at = 0, prefix = strlen(known->overrides), length;
+    while (at < given->override_count &&
+           (strncmp(given->overrides[at], known->overrides, prefix) != 0 ||
+            strncmp(given->overrides[at] + prefix, "=[\"", 3) != 0))
+        at++;
+    char *list = NULL, *earlier = given->overrides[at];
+    FILE *out = open_memstream(&list, &length);
+    if (!out)
+        return out_of_memory(error);
+    if (earlier)
+        fprintf(out, "%.*s,", (int)strlen(earlier) - 1, earlier);
+    else
+        fprintf(out, "%s=[", known->overrides);
+    print_json_string(out, name);
+    fputc(']', out);
+    if (fclose(out) != 0 || !list)
+        return out_of_memory(error);
+    given->override_count += !earlier;
+    given->overrides[at] = list;
+    free(earlier);
+    return true;
+}
+
 static bool add_override(arguments *given, option_id id, ttrain_error *error) {
     const option *known = &options[id];
+    if (known->kind == VALUE_NAMES)
+        return add_to_list_override(given, known, given->text[id], error);
     char **slot = &given->overrides[given->override_count];
     const char *text = given->text[id], *equals = strchr(text, '=');
     double number;

@@ -22,7 +22,10 @@ typedef enum {
     OPTION_LR,
     OPTION_SEED,
     OPTION_NO_SHUFFLE,
+    OPTION_FREEZE,
     OPTION_SET,
+    OPTION_LAST,
+    OPTION_LAYER,
     OPTION_SAVE_EVERY,
     OPTION_TIME_LIMIT,
     OPTION_INFERENCE,
@@ -43,6 +46,7 @@ typedef enum {
     VALUE_WHOLE,    /* from 0 */
     VALUE_NUMBER,   /* from 0 */
     VALUE_DURATION,
+    VALUE_NAMES,     /* one of a list; the option may be repeated */
     VALUE_ASSIGNMENT /* PATH=VALUE; the option may be repeated */
 } value_kind;
 
@@ -86,7 +90,7 @@ extern const command train_command, eval_command, predict_command, inspect_comma
         .id = OPTION_GEMM                         \
     }
 #define SIZING_OPTIONS                                                                  \
-    {.id = OPTION_BATCH_SIZE}, {.id = OPTION_SET},                                      \
+    {.id = OPTION_BATCH_SIZE}, {.id = OPTION_FREEZE}, {.id = OPTION_SET},               \
         {.id = OPTION_DATA, .help = "data for the sizes that the spec leaves to it"}, { \
         .id = OPTION_LABELS                                                             \
     }

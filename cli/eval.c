@@ -30,7 +30,11 @@ static int run_eval(const arguments *given, ttrain_error *error) {
 
 static const option_use eval_options[] = {
     {.id = OPTION_DATA, .required = true},
-    {.id = OPTION_LABELS}, {.id = OPTION_BATCH_SIZE}, {.id = OPTION_SET}, ENGINE_OPTIONS,
+    {.id = OPTION_LABELS},
+    {.id = OPTION_BATCH_SIZE},
+    {.id = OPTION_SET},
+    {.id = OPTION_LAST},
+    ENGINE_OPTIONS,
     {.id = OPTION_JSON},
     {0},
 };

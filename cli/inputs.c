@@ -21,6 +21,7 @@ ttrain_model_options model_options(const arguments *given) {
         .gemm = given->text[OPTION_GEMM],
         .threads = (int64_t)given->number[OPTION_THREADS],
         .warn = print_warning,
+        .last_weights = given->text[OPTION_LAST] != NULL,
     };
 }
 

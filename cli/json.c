@@ -25,21 +25,21 @@ static int character_length(const unsigned char *text) {
 }
 
 /* A file's name may be any bytes, but the line must stay valid JSON. */
-static void put_quoted(const char *text) {
-    putchar('"');
+void print_json_string(FILE *out, const char *text) {
+    fputc('"', out);
     for (const unsigned char *at = (const unsigned char *)text; *at;) {
         int length = character_length(at);
         if (length == 0)
-            fputs("\\ufffd", stdout);
+            fputs("\\ufffd", out);
         else if (*at < ' ')
-            printf("\\u%04x", *at);
+            fprintf(out, "\\u%04x", *at);
         else if (*at == '"' || *at == '\\')
-            printf("\\%c", *at);
+            fprintf(out, "\\%c", *at);
         else
-            fwrite(at, 1, (size_t)length, stdout);
+            fwrite(at, 1, (size_t)length, out);
         at += length ? length : 1;
     }
-    putchar('"');
+    fputc('"', out);
 }
 
 static void put_key(const char *key) {
@@ -47,7 +47,7 @@ static void put_key(const char *key) {
         putchar(',');
     needs_comma = true;
     if (key) {
-        put_quoted(key);
+        print_json_string(stdout, key);
         putchar(':');
     }
 }
@@ -76,7 +76,7 @@ void json_end(void) {
 
 void json_string(const char *key, const char *text) {
     put_key(key);
-    put_quoted(text);
+    print_json_string(stdout, text);
 }
 
 void json_integer(const char *key, int64_t value) {

@@ -5,6 +5,11 @@
 
 #include "ttrain.h"
 
+#include <stdio.h>
+
+/* Quoted and escaped, to any stream. */
+void print_json_string(FILE *out, const char *text);
+
 void json_begin(const char *event);
 void json_end(void);
 

@@ -48,6 +48,7 @@ static int run_predict(const arguments *given, ttrain_error *error) {
         .size = sizeof request,
         .out = given->text[OPTION_OUT],
         .replace = true, /* predictions can be made again */
+        .layer = given->text[OPTION_LAYER],
     };
     if (!request.out)
         request.receive = given->text[OPTION_JSON] ? print_json : print_csv;
@@ -65,6 +66,8 @@ static const option_use predict_options[] = {
     {.id = OPTION_FORCE, .help = "accepted, and not needed to replace --out"},
     {.id = OPTION_BATCH_SIZE},
     {.id = OPTION_SET},
+    {.id = OPTION_LAST},
+    {.id = OPTION_LAYER},
     ENGINE_OPTIONS,
     {.id = OPTION_JSON},
     {0},
@@ -77,6 +80,7 @@ const command predict_command = {
     .options = predict_options,
     .purpose = TTRAIN_FOR_PREDICTION,
     .examples = "  ttrain predict run.ttrain --data new.npy > predictions.csv\n"
-                "  ttrain predict run.ttrain --data new.npy --out logits.npy\n",
+                "  ttrain predict run.ttrain --data new.npy --out logits.npy\n"
+                "  ttrain predict run.ttrain --data new.npy --layer encoder --out features.npy\n",
     .run = run_predict,
 };

@@ -38,6 +38,7 @@ void json_position(const ttrain_report *report) {
 static void put_json_event(const progress *shown, const ttrain_report *report) {
     static const char *const reasons[] = {[TTRAIN_FINISHED_EPOCHS] = "epochs",
                                           [TTRAIN_FINISHED_STEPS] = "steps",
+                                          [TTRAIN_FINISHED_EARLY] = "early_stopping",
                                           [TTRAIN_STOPPED_TIME_LIMIT] = "time_limit",
                                           [TTRAIN_STOPPED_CANCELLED] = "signal"};
     if (report->event == TTRAIN_EVENT_START) {
@@ -49,6 +50,7 @@ static void put_json_event(const progress *shown, const ttrain_report *report) {
         json_string("reason", reasons[report->ending]);
         json_integer("steps", report->step);
         json_integer("epochs", report->epoch);
+        json_integer("best_epoch", report->best_epoch);
         json_string("out", shown->out);
     } else {
         json_begin(report->event == TTRAIN_EVENT_STEP ? "step" : "epoch");
@@ -145,6 +147,9 @@ static void show_ending(progress *shown, const ttrain_report *report) {
     if (was_stopped(report))
         fprintf(stderr, "%s; the same command with --resume continues the run\n",
                 report->ending == TTRAIN_STOPPED_TIME_LIMIT ? "time limit reached" : "interrupted");
+    else if (report->ending == TTRAIN_FINISHED_EARLY)
+        fprintf(stderr, "no improvement since epoch %" PRId64 ", so the run ends early\n",
+                report->best_epoch);
     else if (report->step > 0 && report->step == shown->start.step)
         fputs("the run had finished; raise --epochs or --steps to train further\n", stderr);
     fflush(stderr);

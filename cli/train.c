@@ -35,7 +35,8 @@ static char *default_out(const ttrain_model *model) {
 
 static int train_opened(const arguments *given, const inputs *opened, ttrain_train_options run,
                         ttrain_error *error) {
-    char *out = given->text[OPTION_OUT] ? strdup(given->text[OPTION_OUT]) : default_out(opened->model);
+    char *out =
+        given->text[OPTION_OUT] ? strdup(given->text[OPTION_OUT]) : default_out(opened->model);
     if (!out) {
         out_of_memory(error);
         return EXIT_FAILED;
@@ -76,11 +77,27 @@ static int run_train(const arguments *given, ttrain_error *error) {
 
 static const option_use train_options[] = {
     {.id = OPTION_DATA, .required = true},
-    {.id = OPTION_LABELS}, {.id = OPTION_VAL}, {.id = OPTION_VAL_LABELS}, {.id = OPTION_OUT},
-    {.id = OPTION_RESUME}, {.id = OPTION_FORCE}, {.id = OPTION_INIT}, {.id = OPTION_EPOCHS},
-    {.id = OPTION_STEPS}, {.id = OPTION_BATCH_SIZE}, {.id = OPTION_LR}, {.id = OPTION_SEED},
-    {.id = OPTION_NO_SHUFFLE}, {.id = OPTION_SET}, {.id = OPTION_SAVE_EVERY},
-    {.id = OPTION_TIME_LIMIT}, ENGINE_OPTIONS, {.id = OPTION_JSON}, {.id = OPTION_LOG_EVERY},
+    {.id = OPTION_LABELS},
+    {.id = OPTION_VAL},
+    {.id = OPTION_VAL_LABELS},
+    {.id = OPTION_OUT},
+    {.id = OPTION_RESUME},
+    {.id = OPTION_FORCE},
+    {.id = OPTION_INIT},
+    {.id = OPTION_EPOCHS},
+    {.id = OPTION_STEPS},
+    {.id = OPTION_BATCH_SIZE},
+    {.id = OPTION_LR},
+    {.id = OPTION_SEED},
+    {.id = OPTION_NO_SHUFFLE},
+    {.id = OPTION_FREEZE},
+    {.id = OPTION_SET},
+    {.id = OPTION_LAST},
+    {.id = OPTION_SAVE_EVERY},
+    {.id = OPTION_TIME_LIMIT},
+    ENGINE_OPTIONS,
+    {.id = OPTION_JSON},
+    {.id = OPTION_LOG_EVERY},
     {0},
 };
 

@@ -61,6 +61,7 @@ typedef struct ttrain_model_options {
     /* Told of what is allowed but may be a mistake, such as inputs on another scale. */
     void (*warn)(const char *message, void *context);
     void *context;
+    bool last_weights; /* of a checkpoint that also keeps its best ones */
 } ttrain_model_options;
 
 /* Opens a spec or a checkpoint. What a spec leaves to the data is settled by the first data that
@@ -109,8 +110,9 @@ typedef enum ttrain_ending {
     TTRAIN_RUNNING = 0,
     TTRAIN_FINISHED_EPOCHS = 1,
     TTRAIN_FINISHED_STEPS = 2,
-    TTRAIN_STOPPED_TIME_LIMIT = 3, /* a run that stopped can be resumed */
-    TTRAIN_STOPPED_CANCELLED = 4
+    TTRAIN_FINISHED_EARLY = 3,     /* the spec's "patience" ran out */
+    TTRAIN_STOPPED_TIME_LIMIT = 4, /* a run that stopped can be resumed */
+    TTRAIN_STOPPED_CANCELLED = 5
 } ttrain_ending;
 
 typedef struct ttrain_metric {
@@ -130,6 +132,7 @@ typedef struct ttrain_report {
     double lr;
     const ttrain_metric *metrics;
     size_t metric_count;
+    int64_t best_epoch; /* by the spec's "monitor"; 0 until one has been measured */
 } ttrain_report;
 
 /* NaN if the report has no such metric. */
@@ -154,7 +157,8 @@ typedef struct ttrain_train_options {
 } ttrain_train_options;
 
 /* Starts a run on the model's present weights, or resumes one. Stopping early is a success: see
- * the report's `ending`. `report` may be NULL. */
+ * the report's `ending`. `report` may be NULL. If the spec keeps the best weights, the model is
+ * left with those. */
 ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
                            const ttrain_train_options *options, const ttrain_report **report,
                            ttrain_error *error);
@@ -181,6 +185,7 @@ typedef struct ttrain_predict_options {
     bool replace;    /* although `out` exists */
     void (*receive)(const ttrain_predictions *predictions, void *context);
     void *context;
+    const char *layer; /* whose output to give, in place of the model's */
 } ttrain_predict_options;
 
 ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,

@@ -61,7 +61,7 @@ static double time_bench_step(bench_job *job, double *call_seconds) {
                batch = (size_t)(job->steps_taken % BENCH_BATCHES);
         memcpy(tt_plan_data(plan, feed->value), feed->batches + batch * bytes, bytes);
     }
-    plan->step = (tt_step){.random_key = tt_random_bits(0, job->steps_taken++), .rate_scale = 1};
+    plan->step.random_key = tt_random_bits(0, job->steps_taken++);
     for (tt_phase phase = TT_FORWARD; phase < TT_PHASE_COUNT; phase++) {
         if (call_seconds)
             tt_plan_run_timed(plan, phase, call_seconds);

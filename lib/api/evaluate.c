@@ -8,8 +8,8 @@
 double tt_evaluate(const ttrain_model *model, const tt_runner *runner, const char *prefix,
                    tt_metrics *metrics) {
     tt_score score = {0};
-    for (size_t first = 0; first < runner->subset.count; first += runner->batch_size) {
-        const tt_program *program = tt_runner_load(runner, runner->subset.rows, first);
+    for (size_t batch = 0; batch < runner->batch_count; batch++) {
+        const tt_program *program = tt_runner_load(runner, runner->subset.rows, batch);
         tt_plan_run(program->plan, TT_FORWARD);
         tt_score_add(&score, program, &model->network->signature.target);
     }
@@ -22,7 +22,7 @@ ttrain_status ttrain_evaluate(ttrain_model *model, ttrain_data *data, const ttra
     error = TT_ERROR_OR_SPARE(error);
     double start = tt_seconds();
     if (!tt_require((void *)report, "report", error) ||
-        !tt_model_meet(model, data, TT_EVALUATE, error))
+        !tt_model_meet(model, data, TT_EVALUATE, NULL, error))
         return error->status;
     tt_model_compare_ranges(model, data);
     tt_runner runner = {0};

@@ -8,7 +8,8 @@ void tt_run_report(const tt_run *run, ttrain_event event, const tt_metrics *metr
     report.ending = run->ending;
     report.rows = run->rows;
     report.seconds = tt_seconds() - run->start_time;
-    report.lr = run->model->spec->optimizer.lr;
+    tt_step rates = tt_run_rates(run);
+    report.lr = tt_step_rate(&rates, run->model->spec->optimizer.lr);
 
     tt_metrics best;
     if (event == TTRAIN_EVENT_DONE) { /* a last, partial epoch counts here but not in the record */

@@ -26,7 +26,14 @@ void tt_metrics_set(tt_metrics *metrics, const char *prefix, const char *name, d
         metrics->items[at].value = value;
 }
 
-static bool higher_is_better(const char *name) {
+double tt_metrics_get(const tt_metrics *metrics, const char *name) {
+    for (size_t i = 0; i < metrics->count; i++)
+        if (strcmp(metrics->items[i].name, name) == 0)
+            return metrics->items[i].value;
+    return NAN;
+}
+
+bool tt_higher_is_better(const char *name) {
     return strstr(name, "accuracy") != NULL;
 }
 
@@ -37,7 +44,7 @@ void tt_metrics_keep_best(tt_metrics *best, const tt_metrics *latest) {
         if (at == TT_MAX_METRICS)
             continue;
         double *kept = &best->items[at].value, value = latest->items[i].value;
-        *kept = higher_is_better(name) ? fmax(*kept, value) : fmin(*kept, value);
+        *kept = tt_higher_is_better(name) ? fmax(*kept, value) : fmin(*kept, value);
     }
 }
 

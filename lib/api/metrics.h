@@ -18,6 +18,11 @@ typedef struct {
 /* Adds or replaces the metric "<prefix><name>". */
 void tt_metrics_set(tt_metrics *metrics, const char *prefix, const char *name, double value);
 
+/* NaN if there is none of that name. */
+double tt_metrics_get(const tt_metrics *metrics, const char *name);
+
+bool tt_higher_is_better(const char *name);
+
 /* Keeps in `best`, as "best_<name>", the better of what it has and each of `latest`. */
 void tt_metrics_keep_best(tt_metrics *best, const tt_metrics *latest);
 

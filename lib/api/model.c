@@ -77,10 +77,13 @@ static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
     if (!tt_record_read(&model->record, tt_checkpoint_manifest(checkpoint), error))
         return tt_fail_at(error, "%s", model->path);
     model->document = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error);
-    model->has_weights = model->document && apply_overrides(model, options, error) &&
-                         tt_model_settle(model, NULL, error) &&
-                         tt_weights_restore(checkpoint, tt_checkpoint_preferred_weights(checkpoint),
-                                            &model->network->store, error);
+    model->has_weights =
+        model->document && apply_overrides(model, options, error) &&
+        tt_model_settle(model, NULL, error) &&
+        tt_weights_restore(checkpoint,
+                           options->last_weights ? TT_MEMBER_WEIGHTS
+                                                 : tt_checkpoint_preferred_weights(checkpoint),
+                           &model->network->store, error);
     return model->has_weights;
 }
 

@@ -28,6 +28,12 @@ struct ttrain_data {
     tt_dataset *dataset;
     char *path;
     ttrain_purpose purpose;
+
+    /* As the model that it last met sees it. */
+    tt_signature signature;
+    size_t output;            /* the spec's entry that signature.output describes */
+    int slots[TT_MAX_INPUTS]; /* each input's index in the dataset; -1 if the model does not need it
+                               */
 };
 
 bool tt_open_compute(tt_compute *compute, const ttrain_model_options *options, tt_error *error);
@@ -36,8 +42,10 @@ ttrain_engine tt_describe_engine(const tt_compute *compute);
 /* Builds the spec and the network, unless that was done. `data` may be NULL. */
 bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error);
 
-/* Settles the model and readies the data for it, with every check that the two allow. */
-bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, tt_error *error);
+/* Settles the model and readies the data for it, with every check that the two allow. `layer` may
+ * name another output than the model's, for prediction. */
+bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, const char *layer,
+                   tt_error *error);
 
 /* Warns if bound data is on another scale than that of the model's record. */
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data);

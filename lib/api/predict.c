@@ -14,10 +14,10 @@ typedef struct {
     tt_replacement *file; /* NULL without `out` */
 } prediction_job;
 
-static bool is_classifier(const ttrain_model *model) {
-    const tt_signature *signature = &model->network->signature;
+static bool is_classifier(const ttrain_model *model, const ttrain_data *data) {
+    const tt_signature *signature = &data->signature;
     return signature->has_target && signature->target.dtype == TT_INT32 &&
-           model->spec->loss_input == model->spec->output;
+           model->spec->loss_input == data->output;
 }
 
 static bool begin_output_file(prediction_job *job, tt_error *error) {
@@ -35,12 +35,16 @@ static bool prepare_prediction(prediction_job *job, ttrain_model *model, ttrain_
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s: the raw output goes in an .npy file; CSV goes to standard output", out);
     if ((out && !tt_check_destination(out, job->options.replace, error)) ||
-        !tt_model_meet(model, data, TT_PREDICT, error) ||
+        !tt_model_meet(model, data, TT_PREDICT, job->options.layer, error) ||
         !tt_runner_compile(&job->runner, model, data, TT_PREDICT, error))
         return false;
     tt_model_compare_ranges(model, data);
-    job->signature = &model->network->signature;
-    if (is_classifier(model)) {
+    job->signature = &data->signature;
+    if (data->signature.output.dtype != TT_FLOAT32)
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "%s: \"%s\" gives ids that are already in the data, not a result",
+                       model->path, data->signature.output.name);
+    if (is_classifier(model, data)) {
         size_t count = job->runner.batch_size * tt_shape_elements(&job->signature->target.shape);
         job->classes = tt_allocate_aligned(count * sizeof(int32_t), error);
         if (!job->classes)
@@ -70,15 +74,16 @@ static void deliver_predictions(const prediction_job *job, const float *outputs,
 
 static bool run_prediction(prediction_job *job, tt_error *error) {
     const tt_runner *runner = &job->runner;
-    for (size_t first = 0; first < runner->subset.count; first += runner->batch_size) {
-        tt_program *program = tt_runner_load(runner, runner->subset.rows, first);
+    for (size_t batch = 0; batch < runner->batch_count; batch++) {
+        tt_program *program = tt_runner_load(runner, runner->subset.rows, batch);
         tt_plan_run(program->plan, TT_FORWARD);
         const float *outputs = tt_plan_data(program->plan, program->output);
         if (job->file &&
             !tt_replacement_write(job->file, outputs, tt_value_bytes(program->output), error))
             return false;
         if (job->options.receive)
-            deliver_predictions(job, outputs, first, (size_t)program->request.rows);
+            deliver_predictions(job, outputs, batch * runner->batch_size,
+                                (size_t)program->request.rows);
     }
     tt_replacement *file = job->file;
     job->file = NULL;

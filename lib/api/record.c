@@ -22,6 +22,9 @@ static const record_field record_fields[] = {
     {"position", "row", RECORD_COUNT, RECORD_MEMBER(row)},
     {"position", "loss_sum", RECORD_NUMBER, RECORD_MEMBER(epoch_loss.sum)},
     {"position", "loss_weight", RECORD_NUMBER, RECORD_MEMBER(epoch_loss.weight)},
+    {"monitor", "step", RECORD_COUNT, RECORD_MEMBER(leader.step)},
+    {"monitor", "epoch", RECORD_COUNT, RECORD_MEMBER(leader.epoch)},
+    {"monitor", "value", RECORD_NUMBER, RECORD_MEMBER(leader.value)},
     {"data", "rows", RECORD_COUNT, RECORD_MEMBER(data.rows)},
     {"data", "fingerprint", RECORD_TEXT, RECORD_MEMBER(data.fingerprint.text)},
     {"validation", "share", RECORD_NUMBER, RECORD_MEMBER(validation_share)},
@@ -111,5 +114,6 @@ ttrain_report tt_record_position(const tt_record *record) {
     return (ttrain_report){.step = record->step,
                            .total_steps = record->total_steps,
                            .epoch = record->epoch,
-                           .total_epochs = record->total_epochs};
+                           .total_epochs = record->total_epochs,
+                           .best_epoch = record->leader.epoch};
 }

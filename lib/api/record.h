@@ -25,12 +25,19 @@ typedef struct {
     tt_fingerprint fingerprint;
 } tt_data_identity;
 
+/* Where the monitored metric last improved. Zeroed before the first epoch's end. */
+typedef struct {
+    int64_t step, epoch;
+    double value;
+} tt_leader;
+
 typedef struct {
     int64_t step, total_steps;   /* `step` have been taken */
     int64_t epoch, total_epochs; /* `epoch`, from 1, is that of the last step */
     int64_t row;                 /* how many of that epoch's have been trained on */
     tt_mean epoch_loss;          /* over those rows */
     tt_metrics last, best;       /* `best` is over whole epochs */
+    tt_leader leader;
 
     tt_data_identity data, validation;
     double validation_share;

@@ -152,7 +152,8 @@ static bool restore_run(tt_run *run, tt_checkpoint *checkpoint, tt_error *error)
     stored.total_epochs = run->record.total_epochs;
     run->record = stored;
     run->saved_step = stored.step;
-    return true;
+    return !tt_run_best_weights(run) ||
+           tt_weights_restore(checkpoint, TT_MEMBER_BEST, &run->best, error);
 }
 
 bool tt_run_resume(tt_run *run, tt_error *error) {

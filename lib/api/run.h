@@ -1,5 +1,5 @@
-/* One call of ttrain_train. train.c sets it up and owns its parts, resume.c fills it from a
- * checkpoint, loop.c takes the steps, saving.c writes it out and events.c reports on it. */
+/* One call of ttrain_train. train.c sets it up and owns its parts, and each section below is one
+ * file's share of the work. */
 #ifndef TT_API_RUN_H
 #define TT_API_RUN_H
 
@@ -12,6 +12,7 @@ typedef struct {
     ttrain_train_options options;
     tt_record record;
     tt_history history;
+    tt_store best; /* a copy of the best weights; empty unless the spec keeps them */
 
     tt_runner training;
     tt_runner validation; /* empty if there is none */
@@ -25,16 +26,43 @@ typedef struct {
     double start_time, save_time, save_seconds; /* when the last save ended, and what it took */
 } tt_run;
 
-/* Takes the record, the history and the states from `out`, if that holds this very run. */
+/* resume.c: takes the record, the history and the states from `out`, if that holds this very run.
+ */
 bool tt_run_resume(tt_run *run, tt_error *error);
 
-/* Takes steps until the run has an ending. Only its saves allocate. */
+/* loop.c: takes steps until the run has an ending. Only its saves allocate. */
 bool tt_run_loop(tt_run *run, tt_error *error);
+
+/* step.c */
+
+/* Takes the step after the record's, and moves the record on. */
+bool tt_run_step(tt_run *run, float *step_loss, tt_error *error);
+
+void tt_run_order_rows(tt_run *run);     /* for the record's epoch */
+tt_step tt_run_rates(const tt_run *run); /* of the record's step */
+
+/* A finite gradient can still make an update that ruins the weights, which only the next step would
+ * show. So they are tried before they are saved or handed over. */
+bool tt_run_try_weights(const tt_run *run, tt_error *error);
+
+/* Fails. `updated` tells whether any update can be to blame. */
+bool tt_run_diverged(const tt_run *run, const char *what, bool updated, tt_error *error);
+
+/* best.c */
+
+bool tt_run_prepare_best(tt_run *run, tt_error *error);
+void tt_run_note_best(tt_run *run); /* given the record's last metrics */
+bool tt_run_lost_patience(const tt_run *run);
+const tt_store *tt_run_best_weights(const tt_run *run); /* NULL if there are none yet */
+void tt_run_adopt_best(tt_run *run); /* leaves the model as its checkpoint would open */
+
+/* saving.c */
 
 bool tt_run_save_is_due(const tt_run *run, bool epoch_ended);
 bool tt_run_save(tt_run *run, tt_error *error);
 
-/* Fills the model's report and gives it to the caller's callback. `metrics` may be NULL. */
+/* events.c: fills the model's report and gives it to the caller's callback. `metrics` may be NULL.
+ */
 void tt_run_report(const tt_run *run, ttrain_event event, const tt_metrics *metrics);
 
 #endif

@@ -1,19 +1,37 @@
 #include "api/runner.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 bool tt_runner_compile(tt_runner *runner, ttrain_model *model, const ttrain_data *data,
                        tt_purpose purpose, tt_error *error) {
-    runner->dataset = data->dataset;
-    if (!runner->subset.count && !tt_subset_all(tt_dataset_rows(data->dataset), &runner->subset, error))
+    runner->data = data;
+    if (!runner->subset.count &&
+        !tt_subset_all(tt_dataset_rows(data->dataset), &runner->subset, error))
         return false;
-    int64_t rows = (int64_t)runner->subset.count;
-    tt_program_request request = {.purpose = purpose, .rows = TT_MIN(model->spec->train.batch_size, rows)};
-    runner->batch_size = (size_t)request.rows;
+    int64_t rows = (int64_t)runner->subset.count,
+            size = TT_MIN(model->spec->train.batch_size, rows);
+    tt_program_request request = {.purpose = purpose,
+                                  .rows = size,
+                                  .inputs = data->signature.inputs,
+                                  .output = &data->output};
+    runner->batch_size = (size_t)size;
+    runner->batch_count = (size_t)((rows + size - 1) / size);
     runner->whole = tt_program_compile(model->network, &request, &model->compute, error);
-    request.rows = rows % request.rows;
+    request.rows = rows % size;
     if (!runner->whole || request.rows == 0)
         return runner->whole != NULL;
+    runner->rest = tt_program_compile(model->network, &request, &model->compute, error);
+    if (runner->rest || request.rows > 1 || error->status != TTRAIN_ERROR_SPEC)
+        return runner->rest != NULL;
+
+    tt_model_warn(model,
+                  "%" PRId64 " rows in batches of %" PRId64
+                  " leave one row, which is too few for this model's batch statistics; it joins "
+                  "the batch before it",
+                  rows, size);
+    runner->batch_count--;
+    request.rows += size;
     runner->rest = tt_program_compile(model->network, &request, &model->compute, error);
     return runner->rest != NULL;
 }
@@ -40,13 +58,17 @@ void *tt_runners_bind(ttrain_model *model, tt_runner *first, tt_runner *second, 
     return memory;
 }
 
-tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t first) {
-    size_t count = TT_MIN(runner->batch_size, runner->subset.count - first);
-    tt_program *program = count == runner->batch_size ? runner->whole : runner->rest;
-    tt_batch batch = {.target = tt_plan_data(program->plan, program->target)};
-    for (int i = 0; i < TT_MAX_INPUTS; i++)
-        batch.inputs[i] = tt_plan_data(program->plan, program->inputs[i]);
-    tt_dataset_gather(runner->dataset, order + first, count, &batch);
+tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t batch) {
+    const ttrain_data *data = runner->data;
+    size_t first = batch * runner->batch_size;
+    bool is_rest =
+        runner->rest && runner->subset.count - first == (size_t)runner->rest->request.rows;
+    tt_program *program = is_rest ? runner->rest : runner->whole;
+    tt_batch buffers = {.target = tt_plan_data(program->plan, program->target)};
+    for (int i = 0; i < data->signature.input_count; i++)
+        if (data->slots[i] >= 0)
+            buffers.inputs[data->slots[i]] = tt_plan_data(program->plan, program->inputs[i]);
+    tt_dataset_gather(data->dataset, order + first, (size_t)program->request.rows, &buffers);
     return program;
 }
 
@@ -54,7 +76,7 @@ double tt_peak_bytes(const ttrain_model *model, const tt_program *program) {
     const tt_store *store = &model->network->store;
     double bytes = (double)program->plan->arena_bytes;
     for (size_t i = 0; i < store->count; i++)
-        if (program->request.purpose == TT_TRAIN || store->states[i]->kind != TT_STATE_OPTIMIZER)
+        if (program->request.purpose == TT_TRAIN || !tt_state_serves_training(store->states[i]))
             bytes += (double)tt_state_bytes(store->states[i]);
     return bytes;
 }

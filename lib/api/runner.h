@@ -1,6 +1,6 @@
 /* Takes some rows of a dataset through a model, a batch at a time. It owns its rows and two
- * programs, one for whole batches and one for a last, smaller batch; the dataset and the programs'
- * memory are borrowed. Zeroed, it is empty. */
+ * programs, one for whole batches and one for a last batch of another size; the data and the
+ * programs' memory are borrowed. Zeroed, it is empty. */
 #ifndef TT_API_RUNNER_H
 #define TT_API_RUNNER_H
 
@@ -8,9 +8,9 @@
 #include "data/subset.h"
 
 typedef struct {
-    const tt_dataset *dataset;
+    const ttrain_data *data;
     tt_subset subset;
-    size_t batch_size; /* at most the subset's count */
+    size_t batch_size, batch_count; /* the size is at most the subset's count */
     tt_program *whole, *rest;
 } tt_runner;
 
@@ -23,8 +23,9 @@ void tt_runner_free(tt_runner *runner);
  * new block that the caller frees. `second` may be NULL or empty. */
 void *tt_runners_bind(ttrain_model *model, tt_runner *first, tt_runner *second, tt_error *error);
 
-/* Fills the program that suits the batch at order[first], where `order` lists the subset's rows. */
-tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t first);
+/* Fills the program that suits a batch, counted from 0, of `order`, which lists the subset's rows.
+ */
+tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t batch);
 
 static inline float tt_program_scalar(const tt_program *program, tt_value *value) {
     return *(const float *)tt_plan_data(program->plan, value);

@@ -33,6 +33,7 @@ bool tt_run_save(tt_run *run, tt_error *error) {
         .other_count = 1,
         .store = &run->model->network->store,
         .with_optimizer = true,
+        .best = tt_run_best_weights(run),
     };
     bool saved = history && tt_checkpoint_write(run->options.out, &contents, error);
     cJSON_Delete(manifest);

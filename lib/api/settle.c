@@ -3,8 +3,6 @@
 
 #include "model/document.h"
 
-#include <string.h>
-
 static bool settle_vars(cJSON *document, const char *file, const ttrain_data *data,
                         tt_error *error) {
     static const char *const names[] = {"features", "classes", "vocab"};
@@ -25,39 +23,50 @@ static bool settle_vars(cJSON *document, const char *file, const ttrain_data *da
 
 static bool has_open_length(const tt_spec *spec) {
     for (int i = 0; i < spec->input_count; i++)
-        for (int axis = 0; axis < spec->inputs[i].shape.rank; axis++)
-            if (spec->inputs[i].shape.dims[axis] < 0)
-                return true;
+        if (spec->open_axes[i])
+            return true;
     return false;
 }
 
-/* Writes the lengths that were open, and leaves the others, which may refer to vars. */
-static bool write_settled_shape(cJSON *input, const tt_shape *open, const tt_shape *settled,
-                                tt_error *error) {
-    const cJSON *written = tt_json_get(input, "shape");
-    cJSON *shape = cJSON_CreateArray();
-    for (int axis = 0; axis < open->rank; axis++) {
-        bool stays = open->dims[axis] >= 0 && cJSON_IsArray(written);
-        cJSON *length = stays ? cJSON_Duplicate(cJSON_GetArrayItem(written, axis), true)
-                              : cJSON_CreateNumber((double)settled->dims[axis]);
-        if (!tt_json_push(shape, length, error)) {
-            cJSON_Delete(shape);
-            return false;
-        }
+static bool write_example_shape(cJSON *input, const tt_shape *shape, tt_error *error) {
+    double lengths[TT_MAX_RANK];
+    for (int axis = 0; axis < shape->rank; axis++)
+        lengths[axis] = (double)shape->dims[axis];
+    return tt_json_put(input, "example_shape", cJSON_CreateDoubleArray(lengths, shape->rank),
+                       error);
+}
+
+/* Gives `ports` the spec's inputs, those in `needed` with the data's lengths where it leaves them.
+ */
+static bool measure_inputs(const tt_spec *spec, const ttrain_data *data, unsigned needed,
+                           tt_port *ports, tt_error *error) {
+    tt_port open[TT_MAX_INPUTS];
+    int count = 0;
+    for (int i = 0; i < spec->input_count; i++) {
+        if (!(needed >> i & 1))
+            continue;
+        open[count] = spec->inputs[i];
+        for (int axis = 0; axis < open[count].shape.rank; axis++)
+            if (spec->open_axes[i] >> axis & 1)
+                open[count].shape.dims[axis] = -1;
+        count++;
     }
-    return tt_json_put(input, "shape", shape, error);
+    if (!tt_dataset_complete_shapes(data->dataset, open, count, error))
+        return false;
+    for (int i = 0, taken = 0; i < spec->input_count; i++)
+        ports[i] = needed >> i & 1 ? open[taken++] : spec->inputs[i];
+    return true;
 }
 
 static bool settle_lengths(cJSON *document, const tt_spec *spec, const ttrain_data *data,
                            tt_error *error) {
     tt_port ports[TT_MAX_INPUTS];
-    memcpy(ports, spec->inputs, sizeof ports);
-    if (!tt_dataset_complete_shapes(data->dataset, ports, spec->input_count, error))
+    if (!measure_inputs(spec, data, ~0U, ports, error))
         return false;
     for (int i = 0; i < spec->input_count; i++) {
         cJSON *input = tt_json_get(tt_json_get(document, "inputs"), ports[i].name);
-        if (cJSON_IsObject(input) &&
-            !write_settled_shape(input, &spec->inputs[i].shape, &ports[i].shape, error))
+        if (cJSON_IsObject(input) && spec->open_axes[i] &&
+            !write_example_shape(input, &ports[i].shape, error))
             return false;
     }
     return true;
@@ -99,7 +108,32 @@ ttrain_status ttrain_model_settle(ttrain_model *model, ttrain_data *data, ttrain
     return tt_status_of(tt_model_settle(model, data, error), error);
 }
 
-bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, tt_error *error) {
+/* Prediction needs only the inputs that its output depends on: one tower's, or not the labels. */
+static bool bind_needed_inputs(ttrain_model *model, ttrain_data *data, tt_purpose purpose,
+                               tt_error *error) {
+    const tt_spec *spec = model->spec;
+    unsigned needed = ~0U;
+    if (purpose == TT_PREDICT && !tt_spec_inputs_of(spec, data->output, &needed, error))
+        return false;
+    needed = needed ? needed : 1; /* the data still counts the rows */
+    tt_port ports[TT_MAX_INPUTS];
+    if (!measure_inputs(spec, data, needed, ports, error) ||
+        !tt_network_describe(model->network, ports, data->output, &data->signature, error))
+        return false;
+
+    tt_signature bound = data->signature;
+    bound.has_target &= purpose != TT_PREDICT;
+    bound.input_count = 0;
+    for (int i = 0; i < spec->input_count; i++) {
+        data->slots[i] = needed >> i & 1 ? bound.input_count++ : -1;
+        if (data->slots[i] >= 0)
+            bound.inputs[data->slots[i]] = data->signature.inputs[i];
+    }
+    return tt_dataset_bind(data->dataset, &bound, &spec->data, error);
+}
+
+bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, const char *layer,
+                   tt_error *error) {
     if (!tt_require(model, "model", error) || !tt_require(data, "data", error))
         return false;
     if (purpose != TT_PREDICT && data->purpose == TTRAIN_FOR_PREDICTION)
@@ -107,16 +141,22 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, t
                        "%s was opened for prediction, so its targets were not read", data->path);
     if (!tt_model_settle(model, data, error))
         return false;
-    tt_signature signature = model->network->signature;
-    signature.has_target = signature.has_target && purpose != TT_PREDICT;
-    return tt_dataset_bind(data->dataset, &signature, &model->spec->data, error);
+    data->output = model->spec->output;
+    if (layer && !tt_spec_find(model->spec, layer, &data->output, error)) {
+        error->status = TTRAIN_ERROR_USAGE;
+        return tt_fail_at(error, "%s", model->path);
+    }
+    return bind_needed_inputs(model, data, purpose, error);
 }
 
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data) {
     enum { FAR_WIDTHS = 10 }; /* times the width of the training range */
     enum { LARGE_DIVISOR = 100 };
     for (int i = 0; i < TT_MIN(model->record.range_count, model->spec->input_count); i++) {
-        tt_value_range known = model->record.ranges[i], found = tt_dataset_range(data->dataset, i);
+        if (data->slots[i] < 0)
+            continue;
+        tt_value_range known = model->record.ranges[i],
+                       found = tt_dataset_range(data->dataset, data->slots[i]);
         double margin = FAR_WIDTHS * (known.high - known.low);
         bool far = found.low < known.low - margin || found.high > known.high + margin;
         /* Pixels from 0 to 1, where 0 to 255 were trained on, lie inside the range. */

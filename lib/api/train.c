@@ -30,8 +30,8 @@ static bool check_train_options(const ttrain_train_options *options, tt_error *e
 static bool compile_run(tt_run *run, tt_error *error) {
     ttrain_model *model = run->model;
     ttrain_data *validation = run->options.validation;
-    if (!tt_model_meet(model, run->data, TT_TRAIN, error) ||
-        (validation && !tt_model_meet(model, validation, TT_EVALUATE, error)))
+    if (!tt_model_meet(model, run->data, TT_TRAIN, NULL, error) ||
+        (validation && !tt_model_meet(model, validation, TT_EVALUATE, NULL, error)))
         return false;
     if (run->options.validation_share > 0) {
         validation = run->data;
@@ -44,11 +44,13 @@ static bool compile_run(tt_run *run, tt_error *error) {
         (validation && !tt_runner_compile(&run->validation, model, validation, TT_EVALUATE, error)))
         return false;
     size_t rows = run->training.subset.count;
-    run->steps_per_epoch = (int64_t)tt_divide_up(rows, run->training.batch_size);
+    run->steps_per_epoch =
+        (int64_t)tt_divide_up(run->training.batch_count, (size_t)model->spec->train.accumulate);
     run->order = tt_allocate_aligned(rows * sizeof *run->order, error);
     if (run->order)
         run->memory = tt_runners_bind(model, &run->training, &run->validation, error);
-    return run->memory && tt_history_create(&run->history, error);
+    return run->memory && tt_history_create(&run->history, error) &&
+           tt_run_prepare_best(run, error);
 }
 
 static bool set_totals(tt_run *run, tt_error *error) {
@@ -98,9 +100,6 @@ static void warn_of_names(const tt_run *run, const tt_name_list *list, const cha
 
 static bool start_run(tt_run *run, tt_error *error) {
     tt_store *store = &run->model->network->store;
-    for (size_t i = 0; i < store->count; i++) /* an earlier run on this handle left its own */
-        if (store->states[i]->kind == TT_STATE_OPTIMIZER)
-            tt_state_initialize(store->states[i], (uint64_t)run->model->spec->train.seed);
     if (!run->options.init) {
         tt_model_compare_ranges(run->model, run->data);
         return true;
@@ -119,6 +118,10 @@ static bool train_model(tt_run *run, tt_error *error) {
         !set_totals(run, error))
         return false;
     describe_run(run);
+    const tt_store *store = &run->model->network->store;
+    for (size_t i = 0; i < store->count; i++) /* an earlier run on this handle left its own */
+        if (tt_state_serves_training(store->states[i]))
+            tt_state_initialize(store->states[i], 0);
     bool resumes = run->options.resume && tt_is_regular_file(run->options.out);
     if (!(resumes ? tt_run_resume(run, error) : start_run(run, error)))
         return false;
@@ -143,6 +146,7 @@ ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
     tt_runner_free(&run.training);
     tt_runner_free(&run.validation);
     tt_history_free(&run.history);
+    tt_store_free(&run.best);
     free(run.order);
     free(run.memory);
     return tt_status_of(trained, error);

@@ -236,8 +236,6 @@ bool tt_options_read(const cJSON *object, const char *place, const tt_option_tar
     return true;
 }
 
-const tt_option tt_type_option[] = {{.name = "type", .type = TT_OPTION_STRING}, {0}};
-
 bool tt_read_type(const cJSON *object, const char *place, tt_suggestion *types, tt_error *error) {
     if (!cJSON_IsObject(object))
         return tt_fail(error, TTRAIN_ERROR_SPEC, "%s: expected an object with a \"type\", found %s",

@@ -103,9 +103,6 @@ bool tt_options_read(const cJSON *object, const char *place, const tt_option_tar
 bool tt_read_type(const cJSON *object, const char *place, tt_suggestion *types, tt_error *error);
 bool tt_fail_type(const char *place, const char *what, const tt_suggestion *types, tt_error *error);
 
-/* The table for that key, which fills a const char *. */
-extern const tt_option tt_type_option[];
-
 /* "comment" and "$schema", which are ignored wherever they stand. */
 bool tt_is_remark(const char *key);
 

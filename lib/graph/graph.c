@@ -183,3 +183,8 @@ bool tt_infer_like_input(tt_node *node, tt_error *error) {
     node->outputs[0]->dtype = node->inputs[0]->dtype;
     return true;
 }
+
+bool tt_infer_scalars(tt_node *node, tt_error *error) {
+    (void)node, (void)error;
+    return true;
+}

@@ -125,4 +125,7 @@ static inline bool tt_needs_gradient(const tt_value *value) {
 /* The shape rule of an operator whose output 0 is like its input 0. */
 bool tt_infer_like_input(tt_node *node, tt_error *error);
 
+/* That of one whose outputs, if it has any, are float scalars. */
+bool tt_infer_scalars(tt_node *node, tt_error *error);
+
 #endif

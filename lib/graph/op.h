@@ -14,8 +14,17 @@ typedef struct tt_value tt_value;
 typedef struct {
     uint64_t random_key; /* from the seed and the number of the batch */
     int64_t first_row;   /* where the plan's rows start, when a batch is run in parts */
-    double rate_scale;   /* the schedule's factor on every learning rate */
+    bool accumulates;    /* earlier batches have left gradients that this one adds to */
+
+    /* From the schedule: a learning rate becomes lr * rate_scale + rate_offset. */
+    double rate_scale, rate_offset;
+    bool sets_momentum;
+    double momentum;
 } tt_step;
+
+static inline double tt_step_rate(const tt_step *step, double lr) {
+    return lr * step->rate_scale + step->rate_offset;
+}
 
 /* A node, bound to memory. */
 typedef struct {

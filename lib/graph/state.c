@@ -50,7 +50,10 @@ bool tt_state_allocate(tt_state *state, tt_error *error) {
     return true;
 }
 
-static float initial_element(const tt_fill *fill, uint64_t key, size_t position) {
+static float initial_element(const tt_state *state, uint64_t key, size_t position) {
+    const tt_fill *fill = &state->fill;
+    if ((int64_t)position >= state->zeros_from && (int64_t)position < state->zeros_end)
+        return 0;
     if (fill->kind == TT_FILL_UNIFORM)
         return (float)(fill->scale * (2 * tt_random_uniform(key, position) - 1));
     if (fill->kind == TT_FILL_NORMAL)
@@ -60,6 +63,10 @@ static float initial_element(const tt_fill *fill, uint64_t key, size_t position)
 
 void tt_state_initialize(tt_state *state, uint64_t seed) {
     size_t total = tt_shape_elements(&state->shape);
+    if (state->fill.kind == TT_FILL_CONSTANT && state->fill.scale == 0) {
+        memset(state->data, 0, tt_state_bytes(state));
+        return;
+    }
     if (state->dtype == TT_INT64) {
         for (size_t i = 0; i < total; i++)
             ((int64_t *)state->data)[i] = (int64_t)state->fill.scale;
@@ -70,7 +77,7 @@ void tt_state_initialize(tt_state *state, uint64_t seed) {
     for (size_t first = 0; first < total; first += TT_COUNT(piece)) {
         size_t count = TT_MIN(TT_COUNT(piece), total - first);
         for (size_t i = 0; i < count; i++)
-            piece[i] = initial_element(&state->fill, key, first + i);
+            piece[i] = initial_element(state, key, first + i);
         tt_state_write(state, first, count, piece);
     }
 }

@@ -10,7 +10,8 @@ typedef enum {
     TT_STATE_PARAMETER, /* saved with the weights, and trained unless frozen */
     TT_STATE_BUFFER,    /* saved with the weights */
     TT_STATE_OPTIMIZER, /* saved for resuming */
-    TT_STATE_TRANSIENT  /* not saved: constants, and gradients that are being accumulated */
+    TT_STATE_GRADIENT,  /* not saved: sums that last from a backward phase to an update */
+    TT_STATE_TRANSIENT  /* not saved: constants */
 } tt_state_kind;
 
 typedef enum {
@@ -32,7 +33,8 @@ typedef struct {
     /* If `permuted`, memory holds the tensor with its axes in `order`, as a kernel wants it. */
     bool permuted;
     tt_axes order;
-    tt_fill fill; /* its initial value */
+    tt_fill fill;                  /* its initial value */
+    int64_t zeros_from, zeros_end; /* except for these elements, such as a padding row */
     bool frozen;
     void *data; /* NULL until the store allocates it */
 } tt_state;
@@ -48,6 +50,11 @@ typedef struct {
 tt_state *tt_store_add(tt_store *store, const tt_state *description, tt_error *error);
 tt_state *tt_store_find(const tt_store *store, const char *name);
 void tt_store_free(tt_store *store);
+
+/* Whether only training has a use for it. */
+static inline bool tt_state_serves_training(const tt_state *state) {
+    return state->kind == TT_STATE_OPTIMIZER || state->kind == TT_STATE_GRADIENT;
+}
 
 /* Gives zeroed memory to a state that has none. */
 bool tt_state_allocate(tt_state *state, tt_error *error);

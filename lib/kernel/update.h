@@ -32,10 +32,17 @@ typedef struct {
     float shrink, one_minus_beta1, beta2, one_minus_beta2, root_scale, eps;
 } tt_adam_factors;
 
+/* The states are the mean square, the momentum buffer, and if it is centred the mean. */
+typedef struct {
+    tt_update_factors common;
+    float alpha, one_minus_alpha, eps, momentum;
+} tt_rmsprop_factors;
+
 typedef bool tt_update_kernel(tt_update_arrays arrays, const void *factors, size_t n);
 
 typedef struct {
-    tt_update_kernel *sgd, *adam;
+    tt_update_kernel *sgd, *adam, *rmsprop;
+    float (*sum_squares)(const float *x, size_t n);
 } tt_update_kernels;
 
 #endif

@@ -73,7 +73,7 @@ void tt_assemble_layers(tt_assembly *assembly) {
         tt_builder builder = builder_for(assembly, entry->name);
         assembly->entry = i;
         assembly->tensors[i] = entry->layer ? assemble_layer(&builder, entry)
-                                            : assemble_input(&builder, &spec->inputs[i]);
+                                            : assemble_input(&builder, &assembly->inputs[i]);
 
         bool is_numbered = strspn(entry->name, "0123456789") == strlen(entry->name);
         if (tt_graph_failed(graph))
@@ -124,9 +124,9 @@ static tt_loss_values build_loss(tt_assembly *assembly, tt_value *input, tt_valu
     if (tt_graph_failed(assembly->graph))
         return (tt_loss_values){0};
 
-    if (assembly->declaring && assembly->target) {
-        assembly->network->signature.has_target = true;
-        assembly->network->signature.target = port;
+    if (assembly->signature && assembly->target) {
+        assembly->signature->has_target = true;
+        assembly->signature->target = port;
     } else if (!assembly->target && port.limit) {
         tt_limit_ids(&builder, target, port.limit);
     }

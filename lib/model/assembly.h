@@ -10,7 +10,10 @@ typedef struct tt_assembly {
     tt_graph *graph;
     int64_t rows;
     bool training;
-    bool declaring; /* the first graph, from which the network learns its states and its shapes */
+    const tt_port *inputs;
+    tt_signature *signature; /* optional: learns the target, and the limits on ids */
+    bool
+        declaring; /* the first graph, from which the network learns its states and its summaries */
 
     tt_tensor *tensors; /* each entry's output; lives in the graph's arena */
     tt_value *target;   /* the loss's, if the data gives it */

@@ -404,7 +404,7 @@ bool tt_spec_find(const tt_spec *spec, const char *name, size_t *entry, tt_error
     tt_suggestion names = {.typed = name};
     for (size_t i = 0; i < spec->name_count; i++)
         tt_suggestion_offer(&names, spec->names[i].name);
-    tt_error_set(error, TTRAIN_ERROR_SPEC, "no input or layer so far is named \"%s\"", name);
+    tt_error_set(error, TTRAIN_ERROR_SPEC, "no input or layer is named \"%s\"", name);
     tt_suggestion_append(&names, error);
     return false;
 }

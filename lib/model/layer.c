@@ -63,11 +63,18 @@ static tt_state *find_own_state(tt_builder *builder, const tt_state *description
     tt_network *network = assembly->network;
     tt_state named = *description;
     named.name = full_state_name(builder, assembly->entry, description->name);
+    if (named.name && named.kind == TT_STATE_TRANSIENT) /* each length of a sequence has its own */
+        named.name = tt_arena_print(&builder->graph->arena, &builder->graph->error, "%s%s",
+                                    named.name, tt_shape_format(&named.shape).text);
     if (!named.name)
         return NULL;
     tt_state *state = tt_store_find(&network->store, named.name);
     if (state && assembly->declaring)
         tt_refuse(builder, "name", "another layer already has a tensor named \"%s\"", named.name);
+    if (state && !tt_shape_equal(&state->shape, &named.shape))
+        tt_refuse(builder, NULL, "%s is %s, but with this data's lengths it would have to be %s",
+                  state->name, tt_shape_format(&state->shape).text,
+                  tt_shape_format(&named.shape).text);
     if (state)
         return state;
     state = tt_store_add(&network->store, &named, &builder->graph->error);
@@ -107,7 +114,8 @@ tt_value *tt_layer_state(tt_builder *builder, const tt_state *description) {
 void tt_limit_ids(tt_builder *builder, const tt_value *ids, int64_t limit) {
     tt_assembly *assembly = builder->assembly;
     tt_graph *graph = builder->graph;
-    bool *reaches = assembly->declaring ? tt_graph_table(graph, sizeof *reaches) : NULL;
+    tt_signature *signature = assembly->signature;
+    bool *reaches = signature ? tt_graph_table(graph, sizeof *reaches) : NULL;
     if (!reaches)
         return;
     reaches[ids->id] = true;
@@ -121,11 +129,11 @@ void tt_limit_ids(tt_builder *builder, const tt_value *ids, int64_t limit) {
         double padding;
         if (tt_pads_with(node, &padding) && reaches[node->outputs[0]->id] &&
             (padding < 0 || padding >= (double)limit))
-            tt_refuse(builder, NULL, "expected ids from 0 to %" PRId64 ", but \"%s\" pads with %.0f",
-                      limit - 1, node->label, padding);
+            tt_refuse(builder, NULL,
+                      "expected ids from 0 to %" PRId64 ", but \"%s\" pads with %.0f", limit - 1,
+                      node->label, padding);
     }
 
-    tt_signature *signature = &assembly->network->signature;
     for (int i = 0; i < signature->input_count; i++) {
         tt_port *port = &signature->inputs[i];
         if (reaches[assembly->tensors[i].value->id])

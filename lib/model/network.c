@@ -1,22 +1,28 @@
 #include "model/network.h"
 
+#include "base/glob.h"
 #include "model/assembly.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Builds one graph only to learn the shapes and to declare the states. */
-static bool declare_network(tt_network *network, tt_error *error) {
+/* Builds one graph only to learn its shapes. */
+static bool describe_network(tt_network *network, const tt_port *inputs, size_t entry,
+                             bool declaring, tt_signature *signature, tt_error *error) {
     const tt_spec *spec = network->spec;
-    tt_signature *signature = &network->signature;
-    memcpy(signature->inputs, spec->inputs, sizeof spec->inputs);
-    signature->input_count = spec->input_count;
+    *signature = (tt_signature){.input_count = spec->input_count};
+    memcpy(signature->inputs, inputs, (size_t)spec->input_count * sizeof *inputs);
 
     tt_graph graph = {0};
-    tt_assembly assembly = {network, &graph, spec->train.batch_size, .declaring = true};
+    tt_assembly assembly = {network,
+                            &graph,
+                            spec->train.batch_size,
+                            .inputs = inputs,
+                            .signature = signature,
+                            .declaring = declaring};
     tt_assemble_layers(&assembly);
-    const tt_value *output = tt_assembled_output(&assembly, spec->output);
-    signature->output = (tt_port){.name = spec->entries[spec->output].name,
+    const tt_value *output = tt_assembled_output(&assembly, entry);
+    signature->output = (tt_port){.name = spec->entries[entry].name,
                                   .dtype = output->dtype,
                                   .shape = tt_shape_remove(&output->shape, 0)};
     if (spec->loss)
@@ -26,13 +32,55 @@ static bool declare_network(tt_network *network, tt_error *error) {
     return ok;
 }
 
+bool tt_network_describe(tt_network *network, const tt_port *inputs, size_t entry,
+                         tt_signature *signature, tt_error *error) {
+    return describe_network(network, inputs, entry, false, signature, error);
+}
+
+/* Fails if the glob matches nothing. Buffers count, for a batch norm that has no weight. */
+static bool apply_glob(tt_network *network, const char *glob, bool freezes, tt_error *error) {
+    bool matched = false;
+    for (size_t i = 0; i < network->store.count; i++) {
+        tt_state *state = network->store.states[i];
+        bool eligible =
+            state->kind == TT_STATE_PARAMETER || (freezes && state->kind == TT_STATE_BUFFER);
+        if (eligible && tt_glob_matches(glob, state->name)) {
+            matched = true;
+            state->frozen |= freezes;
+        }
+    }
+    if (matched)
+        return true;
+    tt_suggestion layers = {.typed = glob};
+    for (size_t i = 0; i < network->spec->entry_count; i++)
+        if (network->summaries[i].parameters)
+            tt_suggestion_offer(&layers, network->spec->entries[i].name);
+    tt_error_set(error, TTRAIN_ERROR_SPEC, "\"%s\" matches no parameter", glob);
+    tt_suggestion_append(&layers, error);
+    return false;
+}
+
+static bool apply_globs(tt_network *network, tt_error *error) {
+    const tt_spec *spec = network->spec;
+    for (int i = 0; i < spec->train.freeze.count; i++)
+        if (!apply_glob(network, spec->train.freeze.items[i], true, error))
+            return tt_fail_at(error, "%s: train.freeze", spec->file);
+    for (size_t i = 0; i < spec->optimizer.group_count; i++)
+        for (int j = 0; j < spec->optimizer.groups[i].match.count; j++)
+            if (!apply_glob(network, spec->optimizer.groups[i].match.items[j], false, error))
+                return tt_fail_at(error, "%s: optimizer.groups[%zu].match", spec->file, i);
+    return true;
+}
+
 tt_network *tt_network_create(const tt_spec *spec, tt_error *error) {
     tt_network *network = calloc(1, sizeof *network);
     if (!network || !(network->summaries = calloc(spec->entry_count, sizeof(tt_layer_summary)))) {
         (void)tt_fail_memory(error);
     } else {
         network->spec = spec;
-        if (declare_network(network, error))
+        if (describe_network(network, spec->inputs, spec->output, true, &network->signature,
+                             error) &&
+            apply_globs(network, error))
             return network;
     }
     tt_network_free(network);

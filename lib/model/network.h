@@ -23,6 +23,10 @@ typedef struct {
 tt_network *tt_network_create(const tt_spec *spec, tt_error *error);
 void tt_network_free(tt_network *network);
 
+/* The signature that it has for the spec's inputs at other lengths, with `entry` as the output. */
+bool tt_network_describe(tt_network *network, const tt_port *inputs, size_t entry,
+                         tt_signature *signature, tt_error *error);
+
 /* Allocates each state that has no memory yet, and gives it its initial value. */
 bool tt_network_initialize(tt_network *network, tt_error *error);
 

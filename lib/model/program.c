@@ -3,6 +3,7 @@
 #include "graph/verify.h"
 #include "model/assembly.h"
 #include "ops/constant.h"
+#include "optim/updates.h"
 #include "passes/passes.h"
 
 #include <stdlib.h>
@@ -36,25 +37,26 @@ static void keep_gradients(tt_program *program, tt_value **gradients, size_t cou
 }
 
 static void add_training(tt_program *program, tt_network *network) {
+    const tt_spec *spec = network->spec;
     tt_graph *graph = &program->graph;
+    /* Accumulated batches count by their weights, as the rows of one large batch would. */
+    bool accumulates = spec->train.accumulate > 1, weighted = accumulates && !spec->loss_is_summed;
     graph->phase = TT_BACKWARD;
-    tt_value *seed = tt_constant(graph, &TT_SCALAR, 1);
-    size_t count = graph->value_count;
-    tt_value **gradients = tt_differentiate(graph, program->loss, seed);
-    if (!gradients)
-        return;
-    if (!program->loss->needs_gradient) {
+    tt_value *seed = weighted ? program->loss_weight : tt_constant(graph, &TT_SCALAR, 1);
+    tt_update_request updates = {
+        .settings = &spec->optimizer,
+        .value_count = graph->value_count,
+        .accumulates = accumulates,
+        .weight = weighted ? program->loss_weight : NULL,
+        .max_norm = spec->train.clip_grad_norm,
+        .scheduled_momentum = tt_scheduled_step(&spec->schedule, 0, 1).sets_momentum,
+    };
+    updates.gradients = tt_differentiate(graph, program->loss, seed);
+    if (updates.gradients && !program->loss->needs_gradient)
         tt_error_set(&graph->error, TTRAIN_ERROR_SPEC,
                      "%s: nothing to train: the loss depends on no parameter that may change",
-                     network->spec->file);
-        return;
-    }
-    if (program->request.gradients_only) {
-        keep_gradients(program, gradients, count);
-        return;
-    }
-    program->gradient_check = keep_value(
-        tt_add_updates(graph, &network->store, &network->spec->optimizer, gradients, count));
+                     spec->file);
+    program->gradient_check = keep_value(tt_add_updates(graph, &network->store, &updates));
 }
 
 static void build_program_graph(tt_program *program, tt_network *network) {
@@ -62,13 +64,15 @@ static void build_program_graph(tt_program *program, tt_network *network) {
     tt_purpose purpose = program->request.purpose;
     tt_assembly assembly = {network, &program->graph, program->request.rows,
                             .training = purpose == TT_TRAIN};
+    assembly.inputs = program->request.inputs ? program->request.inputs : spec->inputs;
     tt_assemble_layers(&assembly);
     if (tt_graph_failed(&program->graph))
         return;
     for (int i = 0; i < spec->input_count; i++)
         program->inputs[i] = assembly.tensors[i].value;
     if (purpose == TT_PREDICT) {
-        program->output = keep_value(tt_assembled_output(&assembly, spec->output));
+        program->output = keep_value(tt_assembled_output(
+            &assembly, program->request.output ? *program->request.output : spec->output));
         return;
     }
     tt_loss_values values = tt_assemble_loss(&assembly);
@@ -84,8 +88,9 @@ static void build_program_graph(tt_program *program, tt_network *network) {
         keep_value(program->target);
 }
 
-static void optimize_program(tt_program *program) {
-    static void (*const passes[])(tt_graph *) = {tt_prune, tt_fuse, tt_update_early};
+static void optimize_program(tt_program *program, const tt_spec *spec) {
+    void (*const passes[])(tt_graph *) = {
+        tt_prune, tt_fuse, spec->train.accumulate > 1 ? tt_accumulate_early : tt_update_early};
     tt_graph_verify(&program->graph);
     for (size_t i = 0; i < TT_COUNT(passes) && !program->request.unoptimized; i++) {
         passes[i](&program->graph);
@@ -104,7 +109,7 @@ tt_program *tt_program_compile(tt_network *network, const tt_program_request *re
     }
     program->request = *request;
     build_program_graph(program, network);
-    optimize_program(program);
+    optimize_program(program, network->spec);
     program->plan = tt_plan_create(&program->graph, compute, error);
     if (program->plan)
         return program;

@@ -12,8 +12,12 @@ typedef enum { TT_PREDICT, TT_EVALUATE, TT_TRAIN } tt_purpose;
 typedef struct {
     tt_purpose purpose;
     int64_t rows;
-    bool unoptimized;    /* leaves out the passes that must change no bit, for tests to compare */
-    bool gradients_only; /* training that keeps the gradients and needs no optimizer */
+    /* These two are optional, and are read only while it is compiled. */
+    const tt_port
+        *inputs;          /* with other lengths than the spec's, where it leaves them to the data */
+    const size_t *output; /* the entry to predict, in place of the model's output */
+    bool unoptimized;     /* leaves out the passes that must change no bit, for tests to compare */
+    bool gradients_only;  /* training that keeps the gradients and needs no optimizer */
 } tt_program_request;
 
 typedef struct {
@@ -36,7 +40,8 @@ typedef struct {
 } tt_program;
 
 /* To run it: tt_network_initialize, tt_plan_bind, then for each batch tt_plan_run on every phase.
- * Only the forward phase leaves the weights as they were. */
+ * Only the forward phase leaves the weights as they were. If the spec accumulates, the update phase
+ * of any training program follows the last of a step's batches. */
 tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
                                const tt_compute *compute, tt_error *error);
 void tt_program_free(tt_program *program);

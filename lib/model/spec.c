@@ -10,7 +10,7 @@
 typedef struct {
     int64_t format;
     const char *name;
-    const cJSON *vars, *inputs, *data, *blocks, *layers, *loss, *optimizer, *train;
+    const cJSON *vars, *inputs, *data, *blocks, *layers, *loss, *optimizer, *schedule, *train;
 } spec_sections;
 
 const tt_option tt_spec_options[] = {
@@ -27,12 +27,15 @@ const tt_option tt_spec_options[] = {
     {TT_LIST(spec_sections, layers), .help = "The layers, in order. The last is the output."},
     {TT_ANY(spec_sections, loss), .fallback = "null", .help = "What training minimises."},
     {TT_ANY(spec_sections, optimizer), .fallback = "null", .help = "How weights are updated."},
+    {TT_ANY(spec_sections, schedule), .fallback = "null",
+     .help = "How the learning rate changes over a run."},
     {TT_OBJECT(spec_sections, train), .fallback = "null", .help = "The settings of a run."},
     {0},
 };
 
 typedef struct {
     const cJSON *shape;
+    tt_ints example_shape;
     int64_t dtype;
 } input_keys;
 
@@ -41,6 +44,9 @@ static const char *const input_dtypes[] = {"float32", "int64", NULL};
 const tt_option tt_input_options[] = {
     {TT_LIST(input_keys, shape),
      .help = "The shape of one row, without the batch. A null length is taken from the data."},
+    {TT_INTS(input_keys, example_shape), .fallback = "null", .range = TT_POSITIVE,
+     .help = "The shape with its null lengths filled in, for use where there is no data. A "
+             "checkpoint has the training data's."},
     {TT_CHOICE(input_keys, dtype), .fallback = "\"float32\"", .choices = input_dtypes,
      .help = "Numbers, or whole-numbered ids."},
     {0},
@@ -57,6 +63,23 @@ const tt_option tt_train_options[] = {
      .help = "Decides the initial weights, the order of the rows and dropout."},
     {TT_FLAG(tt_train_settings, shuffle), .fallback = "true",
      .help = "Take the rows in a new order in each epoch."},
+    {TT_INT(tt_train_settings, accumulate), .fallback = "1", .range = TT_POSITIVE,
+     .help = "Batches in a step. Their gradients are weighted by their targets, as if they were "
+             "one batch."},
+    {TT_NUMBER(tt_train_settings, clip_grad_norm), .fallback = "null", .range = TT_POSITIVE,
+     .help = "Scales the gradients down wherever the norm of them all together is above this."},
+    {TT_STRINGS(tt_train_settings, freeze), .fallback = "null",
+     .help = "Globs for the parameters that are not trained."},
+    {TT_STRING(tt_train_settings, monitor), .fallback = "null",
+     .help = "The metric that `patience` and `keep_best` go by. By default `val_loss`, or without "
+             "validation data `loss`."},
+    {TT_INT(tt_train_settings, patience), .fallback = "null", .range = TT_POSITIVE,
+     .help = "Ends the run after this many epochs in a row without improvement."},
+    {TT_NUMBER(tt_train_settings, min_delta), .fallback = "0", .range = TT_NOT_NEGATIVE,
+     .help = "An improvement must be larger than this."},
+    {TT_FLAG(tt_train_settings, keep_best), .fallback = "false",
+     .help = "Also save the weights of the best epoch, and use those for evaluation, prediction "
+             "and export."},
     {0},
 };
 
@@ -107,17 +130,33 @@ static bool read_input_shape(const cJSON *list, const char *place, tt_shape *sha
     return true;
 }
 
+static bool apply_example_shape(tt_ints example, const char *place, tt_shape *shape,
+                                unsigned *open_axes, tt_error *error) {
+    if (example.items && example.count != shape->rank)
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "%s.example_shape: expected %d lengths, found %d",
+                       place, shape->rank, example.count);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (shape->dims[axis] >= 0)
+            continue;
+        *open_axes |= 1U << axis;
+        shape->dims[axis] = example.items ? example.items[axis] : -1;
+    }
+    return true;
+}
+
 static bool read_spec_inputs(tt_spec *spec, const cJSON *inputs, tt_error *error) {
     int count = cJSON_GetArraySize(inputs);
     if (count < 1 || count > TT_MAX_INPUTS)
         return tt_fail(error, TTRAIN_ERROR_SPEC, "inputs: expected 1 to %d, found %d",
                        TT_MAX_INPUTS, count);
     for (const cJSON *input = inputs->child; input; input = input->next) {
+        unsigned *open_axes = &spec->open_axes[spec->input_count];
         tt_port *port = &spec->inputs[spec->input_count++];
         const char *place = tt_arena_print(&spec->arena, error, "inputs.%s", input->string);
         input_keys keys;
         if (!place || !read_section(spec, input, place, tt_input_options, &keys, error) ||
-            !read_input_shape(keys.shape, place, &port->shape, error))
+            !read_input_shape(keys.shape, place, &port->shape, error) ||
+            !apply_example_shape(keys.example_shape, place, &port->shape, open_axes, error))
             return false;
         port->name = input->string;
         port->dtype = keys.dtype == 0 ? TT_FLOAT32 : TT_INT32;
@@ -142,6 +181,8 @@ static bool read_spec_loss(tt_spec *spec, const cJSON *object, tt_error *error) 
         !tt_options_read(object, "loss", targets, TT_COUNT(targets), &spec->arena, error))
         return false;
     spec->loss_options = options;
+    const char *reduction = cJSON_GetStringValue(tt_json_get(object, "reduction"));
+    spec->loss_is_summed = reduction && strcmp(reduction, "sum") == 0;
     spec->loss_input = spec->output;
     spec->loss_target = TT_NO_ENTRY;
     if (keys.input && !tt_spec_find(spec, keys.input, &spec->loss_input, error))
@@ -207,6 +248,8 @@ static bool read_spec_sections(tt_spec *spec, const cJSON *document, tt_error *e
            (!sections.loss || read_spec_loss(spec, sections.loss, error)) &&
            (!sections.optimizer ||
             tt_optimizer_read(sections.optimizer, &spec->optimizer, &spec->arena, error)) &&
+           (!sections.schedule ||
+            tt_schedule_read(sections.schedule, &spec->schedule, &spec->arena, error)) &&
            read_train_settings(spec, sections.train, error) &&
            read_section(spec, sections.data, "data", tt_data_options, &spec->data, error);
 }
@@ -229,4 +272,18 @@ void tt_spec_free(tt_spec *spec) {
     cJSON_Delete(spec->expanded);
     tt_arena_free(&spec->arena);
     free(spec);
+}
+
+bool tt_spec_inputs_of(const tt_spec *spec, size_t entry, unsigned *inputs, tt_error *error) {
+    unsigned *of_entry = calloc(entry + 1, sizeof *of_entry);
+    if (!of_entry)
+        return tt_fail_memory(error);
+    for (size_t i = 0; i <= entry; i++) {
+        of_entry[i] = spec->entries[i].layer ? 0 : 1U << i;
+        for (int j = 0; j < spec->entries[i].input_count; j++)
+            of_entry[i] |= of_entry[spec->entries[i].inputs[j]];
+    }
+    *inputs = of_entry[entry];
+    free(of_entry);
+    return true;
 }

@@ -6,6 +6,7 @@
 
 #include "model/loss.h"
 #include "optim/optimizer.h"
+#include "optim/schedule.h"
 
 #define TT_SPEC_FORMAT 1
 #define TT_NO_ENTRY SIZE_MAX
@@ -33,6 +34,14 @@ typedef struct {
     int64_t epochs, steps; /* TT_UNSET unless given; at most one is */
     int64_t seed;
     bool shuffle;
+    int64_t accumulate;    /* batches in a step */
+    double clip_grad_norm; /* NaN for none */
+    tt_strings freeze;
+
+    const char *monitor; /* NULL for the default */
+    int64_t patience;    /* TT_UNSET for no early stopping */
+    double min_delta;
+    bool keep_best;
 } tt_train_settings;
 
 /* "data": a float input x enters the model as (x / divide_by - mean) / std. `mean` and `std` have
@@ -48,7 +57,10 @@ typedef struct {
     const char *file; /* for messages */
     const char *name;
 
-    tt_port inputs[TT_MAX_INPUTS]; /* also the first entries; a length of -1 is left to the data */
+    /* Also the first entries. A length that is left to the data is its example's, or -1 without
+     * one. */
+    tt_port inputs[TT_MAX_INPUTS];
+    unsigned open_axes[TT_MAX_INPUTS]; /* a bit for each such axis */
     int input_count;
     tt_spec_entry *entries;
     size_t entry_count, output;
@@ -57,8 +69,10 @@ typedef struct {
 
     const tt_loss *loss; /* NULL in a spec that is only for prediction */
     const void *loss_options;
+    bool loss_is_summed;            /* over a batch, and not averaged */
     size_t loss_input, loss_target; /* entries; the target is TT_NO_ENTRY if the data gives it */
     tt_optimizer_settings optimizer;
+    tt_schedule_settings schedule;
     tt_train_settings train;
     tt_data_settings data;
 } tt_spec;
@@ -73,5 +87,8 @@ void tt_spec_free(tt_spec *spec);
 
 /* The entry that gives the output of this name. The error has no place yet. */
 bool tt_spec_find(const tt_spec *spec, const char *name, size_t *entry, tt_error *error);
+
+/* A bit for each input that the entry's output depends on. */
+bool tt_spec_inputs_of(const tt_spec *spec, size_t entry, unsigned *inputs, tt_error *error);
 
 #endif

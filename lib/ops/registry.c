@@ -6,13 +6,15 @@
 #include "ops/conv.h"
 #include "ops/dropout.h"
 #include "ops/elementwise.h"
+#include "ops/embedding.h"
+#include "ops/gradients.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/loss.h"
+#include "ops/matmul.h"
 #include "ops/norm.h"
 #include "ops/pooling.h"
 #include "ops/recurrent.h"
-#include "ops/matmul.h"
 #include "ops/slice.h"
 #include "ops/update.h"
 #include "ops/upsample.h"
@@ -41,6 +43,7 @@ const tt_op *const tt_ops[] = {
     /* update */
     &tt_op_sgd,
     &tt_op_adam,
+    &tt_op_rmsprop,
     &tt_op_increment,
     /* activation */
     &tt_op_unary,
@@ -53,6 +56,14 @@ const tt_op *const tt_ops[] = {
     &tt_op_running_statistics,
     &tt_op_layer_norm,
     &tt_op_layer_norm_backward,
+    /* gradients */
+    &tt_op_accumulate,
+    &tt_op_sum_squares,
+    &tt_op_gradient_scale,
+    /* embedding */
+    &tt_op_embedding,
+    &tt_op_embedding_gradient,
+    &tt_op_accumulate_rows,
     /* dropout */
     &tt_op_dropout,
     &tt_op_channel_dropout,

@@ -7,7 +7,7 @@
 
 enum {
     UPDATE_BLOCK = 4096,
-    UPDATED_INPUTS = 1U << TT_UPDATE_WEIGHT | 7U << TT_UPDATE_STATE,
+    UPDATED_INPUTS = 1U << TT_UPDATE_WEIGHT | 7U << TT_UPDATE_STATE | 1U << TT_UPDATE_TOUCHED,
 };
 
 typedef struct {
@@ -17,9 +17,7 @@ typedef struct {
     atomic_bool *spoilt;
 } update_job;
 
-static void update_task(const void *context, size_t first, size_t end, int worker) {
-    (void)worker;
-    const update_job *job = context;
+static void update_elements(const update_job *job, size_t first, size_t end) {
     void *const *inputs = job->call->inputs;
     tt_update_arrays arrays = {.weight = (float *)inputs[TT_UPDATE_WEIGHT] + first,
                                .gradient = (const float *)inputs[TT_UPDATE_GRADIENT] + first};
@@ -30,37 +28,54 @@ static void update_task(const void *context, size_t first, size_t end, int worke
         atomic_store(job->spoilt, true);
 }
 
-static void run_update(const tt_call *call, tt_update_kernel *kernel, const void *factors) {
-    atomic_bool spoilt = false;
-    tt_parallel_for(call->compute->pool, tt_value_elements(call->node->inputs[TT_UPDATE_WEIGHT]),
-                    UPDATE_BLOCK, update_task, &(update_job){call, kernel, factors, &spoilt});
-    *(float *)call->outputs[0] = atomic_load(&spoilt) ? NAN : 0;
+static void update_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    update_elements(context, first, end);
 }
 
-static bool infer_scalar_or_nothing(tt_node *node, tt_error *error) {
-    (void)node, (void)error;
-    return true;
+static void update_rows_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const update_job *job = context;
+    int32_t *touched = job->call->inputs[TT_UPDATE_TOUCHED];
+    size_t width = tt_shape_last(&job->call->node->inputs[TT_UPDATE_WEIGHT]->shape);
+    for (size_t row = first; row < end; row++) {
+        if (!touched[row])
+            continue;
+        update_elements(job, row * width, (row + 1) * width);
+        touched[row] = 0;
+    }
+}
+
+static void run_update(const tt_call *call, tt_update_kernel *kernel, const void *factors) {
+    atomic_bool spoilt = false;
+    const tt_value *touched = call->node->inputs[TT_UPDATE_TOUCHED];
+    tt_parallel_for(call->compute->pool,
+                    tt_value_elements(touched ? touched : call->node->inputs[TT_UPDATE_WEIGHT]),
+                    UPDATE_BLOCK, touched ? update_rows_task : update_task,
+                    &(update_job){call, kernel, factors, &spoilt});
+    *(float *)call->outputs[0] = atomic_load(&spoilt) ? NAN : 0;
 }
 
 static int64_t earlier_updates(const tt_call *call) {
     return *(const int64_t *)call->inputs[TT_UPDATE_COUNT];
 }
 
-static double scheduled_rate(const tt_call *call, const tt_update_common *common) {
-    return common->lr * call->step->rate_scale;
+static double scheduled_momentum(const tt_call *call, double own) {
+    return call->step->sets_momentum ? call->step->momentum : own;
 }
 
 static tt_update_factors common_factors(const tt_call *call, const tt_update_common *common) {
-    return (tt_update_factors){.scale = common->maximize ? -1.0F : 1.0F,
+    float scale = call->inputs[TT_UPDATE_SCALE] ? *(const float *)call->inputs[TT_UPDATE_SCALE] : 1;
+    return (tt_update_factors){.scale = common->maximize ? -scale : scale,
                                .decay = (float)common->weight_decay,
-                               .rate = (float)scheduled_rate(call, common)};
+                               .rate = (float)tt_step_rate(call->step, common->lr)};
 }
 
 static void sgd_run(const tt_call *call) {
     const tt_sgd *sgd = call->attributes;
     tt_sgd_factors factors = {
         .common = common_factors(call, &sgd->common),
-        .momentum = (float)sgd->momentum,
+        .momentum = (float)scheduled_momentum(call, sgd->momentum),
         /* The buffer starts as the first gradient, whole. */
         .undamped = earlier_updates(call) ? (float)(1 - sgd->dampening) : 1,
         .nesterov = sgd->nesterov,
@@ -72,7 +87,7 @@ const tt_op tt_op_sgd = {
     .name = "sgd",
     .attributes_size = sizeof(tt_sgd),
     .output_count = 1,
-    .infer = infer_scalar_or_nothing,
+    .infer = tt_infer_scalars,
     .run = sgd_run,
     .updates = UPDATED_INPUTS,
 };
@@ -80,17 +95,20 @@ const tt_op tt_op_sgd = {
 static void adam_run(const tt_call *call) {
     const tt_adam *adam = call->attributes;
     int64_t number = earlier_updates(call) + 1;
-    double rate = scheduled_rate(call, &adam->common);
+    double rate = tt_step_rate(call->step, adam->common.lr),
+           beta1 = scheduled_momentum(call, adam->beta1);
     tt_adam_factors factors = {
         .common = common_factors(call, &adam->common),
         .shrink = 1,
-        .one_minus_beta1 = (float)(1 - adam->beta1),
+        .one_minus_beta1 = (float)(1 - beta1),
         .beta2 = (float)adam->beta2,
         .one_minus_beta2 = (float)(1 - adam->beta2),
         .root_scale = (float)(1 / sqrt(1 - tt_power(adam->beta2, number))),
         .eps = (float)adam->eps,
     };
-    factors.common.rate = (float)(rate / (1 - tt_power(adam->beta1, number)));
+    factors.common.rate = (float)(rate / (1 - tt_power(beta1, number)));
+    if (call->inputs[TT_UPDATE_TOUCHED]) /* SparseAdam adds eps before it corrects the bias */
+        factors.eps *= factors.root_scale;
     if (adam->decoupled) {
         factors.common.decay = 0;
         factors.shrink = (float)(1 - rate * adam->common.weight_decay);
@@ -102,8 +120,29 @@ const tt_op tt_op_adam = {
     .name = "adam",
     .attributes_size = sizeof(tt_adam),
     .output_count = 1,
-    .infer = infer_scalar_or_nothing,
+    .infer = tt_infer_scalars,
     .run = adam_run,
+    .updates = UPDATED_INPUTS,
+};
+
+static void rmsprop_run(const tt_call *call) {
+    const tt_rmsprop *rmsprop = call->attributes;
+    tt_rmsprop_factors factors = {
+        .common = common_factors(call, &rmsprop->common),
+        .alpha = (float)rmsprop->alpha,
+        .one_minus_alpha = (float)(1 - rmsprop->alpha),
+        .eps = (float)rmsprop->eps,
+        .momentum = (float)scheduled_momentum(call, rmsprop->momentum),
+    };
+    run_update(call, call->compute->kernels->update->rmsprop, &factors);
+}
+
+const tt_op tt_op_rmsprop = {
+    .name = "rmsprop",
+    .attributes_size = sizeof(tt_rmsprop),
+    .output_count = 1,
+    .infer = tt_infer_scalars,
+    .run = rmsprop_run,
     .updates = UPDATED_INPUTS,
 };
 
@@ -113,7 +152,7 @@ static void increment_run(const tt_call *call) {
 
 const tt_op tt_op_increment = {
     .name = "increment",
-    .infer = infer_scalar_or_nothing,
+    .infer = tt_infer_scalars,
     .run = increment_run,
     .updates = 1U << 0,
 };

@@ -10,7 +10,11 @@ enum {
     TT_UPDATE_GRADIENT,
     TT_UPDATE_COUNT, /* TT_INT64 scalar: how many updates came before this one */
     TT_UPDATE_STATE, /* the first of three; NULL for one that the options do not need */
-    TT_UPDATE_INPUTS = TT_UPDATE_STATE + 3
+    TT_UPDATE_SCALE = TT_UPDATE_STATE + 3, /* optional scalar: a factor on the gradient */
+    /* Optional TT_INT32 state [rows]: only the rows where it is 1 are updated, and it is cleared.
+     */
+    TT_UPDATE_TOUCHED,
+    TT_UPDATE_INPUTS
 };
 
 typedef struct {
@@ -31,8 +35,15 @@ typedef struct {
     bool decoupled; /* the weight decay, as in AdamW */
 } tt_adam;
 
+typedef struct {
+    tt_update_common common;
+    double alpha, eps, momentum;
+    bool centered;
+} tt_rmsprop;
+
 extern const tt_op tt_op_sgd;  /* states: the momentum buffer; tt_sgd */
 extern const tt_op tt_op_adam; /* states: the mean, the mean square, AMSGrad's largest; tt_adam */
+extern const tt_op tt_op_rmsprop; /* states: mean square, momentum buffer, mean; tt_rmsprop */
 
 /* (counter): adds 1 to a TT_INT64 scalar state, and has no output. */
 extern const tt_op tt_op_increment;

@@ -1,7 +1,59 @@
 #include "optim/optimizer.h"
 
-#include "ops/constant.h"
-#include "ops/elementwise.h"
+#include "base/glob.h"
+
+typedef struct {
+    const char *type;
+    const cJSON *groups;
+} optimizer_keys;
+
+const tt_option tt_common_optimizer_options[] = {
+    {TT_STRING(optimizer_keys, type), .help = "Which optimizer."},
+    {TT_LIST(optimizer_keys, groups), .fallback = "null",
+     .help = "Other options for some parameters: a list of objects, each with `match` and any of "
+             "the optimizer's options. The first match wins."},
+    {0},
+};
+
+const tt_option tt_group_options[] = {
+    {TT_STRINGS(tt_optimizer_group, match),
+     .help = "A glob for the names of its parameters, or a list of them."},
+    {0},
+};
+
+/* Reads the optimizer's own options, beside the `keys` that this kind of object has too. */
+static const tt_update_common *read_optimizer_options(const tt_optimizer *optimizer,
+                                                      const cJSON *object, const char *place,
+                                                      tt_option_target keys, tt_arena *arena,
+                                                      tt_error *error) {
+    tt_update_common *options = tt_arena_allocate(arena, 1, optimizer->options_size, error);
+    tt_option_target targets[] = {keys, {optimizer->options, options}};
+    if (!options || !tt_options_read(object, place, targets, TT_COUNT(targets), arena, error))
+        return NULL;
+    if (!optimizer->check || optimizer->check(options, error))
+        return options;
+    tt_error_locate(error, "%s", place);
+    return NULL;
+}
+
+/* A group is read as if it repeated each of the `defaults` that it does not set. */
+static bool read_optimizer_group(const tt_optimizer *optimizer, const cJSON *defaults,
+                                 const cJSON *object, const char *place, tt_optimizer_group *group,
+                                 tt_arena *arena, tt_error *error) {
+    cJSON *merged = cJSON_Duplicate(object, true);
+    bool ok = merged || tt_fail_memory(error);
+    for (const tt_option *option = optimizer->options; ok && cJSON_IsObject(merged) && option->name;
+         option++) {
+        const cJSON *inherited = tt_json_get(defaults, option->name);
+        if (inherited && !tt_json_get(merged, option->name))
+            ok = tt_json_put(merged, option->name, cJSON_Duplicate(inherited, true), error);
+    }
+    if (ok)
+        group->options = read_optimizer_options(
+            optimizer, merged, place, (tt_option_target){tt_group_options, group}, arena, error);
+    cJSON_Delete(merged);
+    return group->options != NULL;
+}
 
 bool tt_optimizer_read(const cJSON *object, tt_optimizer_settings *settings, tt_arena *arena,
                        tt_error *error) {
@@ -11,68 +63,33 @@ bool tt_optimizer_read(const cJSON *object, tt_optimizer_settings *settings, tt_
     const tt_optimizer *const *found = tt_optimizers;
     while (*found && !tt_suggestion_offer(&types, (*found)->type))
         found++;
-    const tt_optimizer *optimizer = *found;
-    if (!optimizer)
+    if (!*found)
         return tt_fail_type("optimizer", "optimizer", &types, error);
 
-    tt_update_common *options = tt_arena_allocate(arena, 1, optimizer->options_size, error);
-    const char *type;
-    tt_option_target targets[] = {{tt_type_option, &type}, {optimizer->options, options}};
-    if (!options || !tt_options_read(object, "optimizer", targets, TT_COUNT(targets), arena, error))
+    optimizer_keys keys = {0};
+    const tt_update_common *options = read_optimizer_options(
+        *found, object, "optimizer", (tt_option_target){tt_common_optimizer_options, &keys}, arena,
+        error);
+    tt_optimizer_group *groups =
+        tt_arena_allocate(arena, (size_t)cJSON_GetArraySize(keys.groups), sizeof *groups, error);
+    if (!options || !groups)
         return false;
-    if (optimizer->check && !optimizer->check(options, error))
-        return tt_fail_at(error, "optimizer");
-    *settings = (tt_optimizer_settings){optimizer, options, options->lr};
+    *settings = (tt_optimizer_settings){*found, options, options->lr, groups, 0};
+    const cJSON *group;
+    cJSON_ArrayForEach (group, keys.groups) {
+        const char *place =
+            tt_arena_print(arena, error, "optimizer.groups[%zu]", settings->group_count);
+        if (!place || !read_optimizer_group(*found, object, group, place,
+                                            &groups[settings->group_count++], arena, error))
+            return false;
+    }
     return true;
 }
 
-static tt_value *optimizer_state(tt_graph *graph, tt_store *store, const tt_state *description) {
-    if (tt_graph_failed(graph))
-        return tt_graph_fail(graph, &graph->error);
-    tt_state *state = tt_store_find(store, description->name);
-    if (state && state->kind != description->kind)
-        tt_error_set(&graph->error, TTRAIN_ERROR_SPEC,
-                     "the optimizer needs the name \"%s\"; rename that layer", state->name);
-    else if (!state)
-        state = tt_store_add(store, description, &graph->error);
-    return state ? tt_graph_state(graph, state) : tt_graph_fail(graph, &graph->error);
-}
-
-tt_value *tt_apply_update(const tt_update *update, const tt_op *op, const void *attributes,
-                          const char *const keys[3]) {
-    tt_graph *graph = update->graph;
-    tt_value *inputs[TT_UPDATE_INPUTS] = {[TT_UPDATE_WEIGHT] = update->parameter,
-                                          [TT_UPDATE_GRADIENT] = update->gradient,
-                                          [TT_UPDATE_COUNT] = update->count};
-    for (int i = 0; i < TT_UPDATE_INPUTS - TT_UPDATE_STATE; i++) {
-        if (!keys[i])
-            continue;
-        tt_state moment = *update->parameter->state;
-        moment.name = tt_arena_print(&graph->arena, &graph->error, "%s.%s", moment.name, keys[i]);
-        moment.kind = TT_STATE_OPTIMIZER;
-        moment.fill = (tt_fill){TT_FILL_CONSTANT, 0};
-        inputs[TT_UPDATE_STATE + i] = optimizer_state(graph, update->store, &moment);
-    }
-    return tt_graph_add(graph, op, attributes, inputs, TT_UPDATE_INPUTS)->outputs[0];
-}
-
-tt_value *tt_add_updates(tt_graph *graph, tt_store *store, const tt_optimizer_settings *settings,
-                         tt_value *const *gradients, size_t count) {
-    graph->phase = TT_UPDATE;
-    graph->label = "optimizer";
-    tt_state counter = {.name = "step", .kind = TT_STATE_OPTIMIZER, .dtype = TT_INT64};
-    tt_update update = {graph, store, .count = optimizer_state(graph, store, &counter)};
-    tt_value *check = tt_constant(graph, &TT_SCALAR, 0);
-    for (size_t id = 0; id < count && !tt_graph_failed(graph); id++) {
-        update.parameter = graph->values[id];
-        update.gradient = gradients[id];
-        if (!update.parameter->state || !update.gradient)
-            continue;
-        graph->label = update.parameter->state->name;
-        tt_value *own_check = settings->optimizer->build(&update, settings->options);
-        check = TT_APPLY(graph, &tt_op_add, NULL, check, own_check);
-    }
-    graph->label = "optimizer";
-    TT_NODE(graph, &tt_op_increment, NULL, update.count);
-    return check;
+const void *tt_optimizer_options_for(const tt_optimizer_settings *settings, const char *name) {
+    for (size_t i = 0; i < settings->group_count; i++)
+        for (int j = 0; j < settings->groups[i].match.count; j++)
+            if (tt_glob_matches(settings->groups[i].match.items[j], name))
+                return settings->groups[i].options;
+    return settings->options;
 }

@@ -1,5 +1,5 @@
 /* The optimizers that a spec can name, with torch.optim's options and defaults. */
-#include "optim/optimizer.h"
+#include "optim/updates.h"
 
 #define COMMON_UPDATE_OPTIONS(default_lr, default_decay, decay_help)                            \
     {TT_NUMBER(tt_update_common, lr), .fallback = (default_lr), .range = TT_NOT_NEGATIVE,       \
@@ -31,10 +31,14 @@ static bool sgd_check(const void *options, tt_error *error) {
     return true;
 }
 
+/* PyTorch's momentum carries on the rows of a sparse gradient that a step does not touch. */
+static bool sgd_has_momentum(const tt_update *update, const void *options) {
+    return ((const tt_sgd *)options)->momentum != 0 || update->scheduled_momentum;
+}
+
 static tt_value *sgd_build(const tt_update *update, const void *options) {
-    const tt_sgd *sgd = options;
-    const char *keys[3] = {sgd->momentum != 0 ? "momentum_buffer" : NULL};
-    return tt_apply_update(update, &tt_op_sgd, sgd, keys);
+    const char *keys[3] = {sgd_has_momentum(update, options) ? "momentum_buffer" : NULL};
+    return tt_apply_update(update, &tt_op_sgd, options, keys);
 }
 
 static const tt_optimizer sgd_optimizer = {
@@ -43,6 +47,7 @@ static const tt_optimizer sgd_optimizer = {
     .options = sgd_table,
     .options_size = sizeof(tt_sgd),
     .check = sgd_check,
+    .moves_every_row = sgd_has_momentum,
     .build = TT_TRAINING(sgd_build),
 };
 
@@ -107,5 +112,34 @@ static const tt_optimizer adamw_optimizer = {
     .build = TT_TRAINING(adamw_build),
 };
 
+static const tt_option rmsprop_table[] = {
+    COMMON_UPDATE_OPTIONS("0.01", "0", l2_help),
+    {TT_NUMBER(tt_rmsprop, alpha), .fallback = "0.99", .range = TT_ZERO_TO_ONE,
+     .help = "How slowly the gradient's mean square forgets."},
+    {TT_NUMBER(tt_rmsprop, eps), .fallback = "1e-8", .range = TT_NOT_NEGATIVE,
+     .help = "Added to the root of the mean square."},
+    {TT_NUMBER(tt_rmsprop, momentum), .fallback = "0", .range = TT_NOT_NEGATIVE,
+     .help = "The share of the last step's velocity that is kept."},
+    {TT_FLAG(tt_rmsprop, centered), .fallback = "false",
+     .help = "Divide by the gradient's deviation from its running mean instead."},
+    {0},
+};
+
+static tt_value *rmsprop_build(const tt_update *update, const void *options) {
+    const tt_rmsprop *rmsprop = options;
+    bool has_momentum = rmsprop->momentum != 0 || update->scheduled_momentum;
+    const char *keys[3] = {"square_avg", has_momentum ? "momentum_buffer" : NULL,
+                           rmsprop->centered ? "grad_avg" : NULL};
+    return tt_apply_update(update, &tt_op_rmsprop, rmsprop, keys);
+}
+
+static const tt_optimizer rmsprop_optimizer = {
+    .type = "rmsprop",
+    .summary = "Steps divided by the root of a running mean of the gradient's square.",
+    .options = rmsprop_table,
+    .options_size = sizeof(tt_rmsprop),
+    .build = TT_TRAINING(rmsprop_build),
+};
+
 const tt_optimizer *const tt_optimizers[] = {&sgd_optimizer, &adam_optimizer, &adamw_optimizer,
-                                             NULL};
+                                             &rmsprop_optimizer, NULL};

@@ -20,4 +20,7 @@ void tt_fuse(tt_graph *graph);
  * and can be freed early. The backward phase then changes weights. Changes no bit. */
 void tt_update_early(tt_graph *graph);
 
+/* The same for only those of the backward phase, which add gradients to states. */
+void tt_accumulate_early(tt_graph *graph);
+
 #endif

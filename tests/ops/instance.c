@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-const tt_step op_test_step = {.random_key = 0x1234567890abcdef, .first_row = 3, .rate_scale = 0.75};
+const tt_step op_test_step = {
+    .random_key = 0x1234567890abcdef, .first_row = 3, .rate_scale = 0.75, .accumulates = true};
 
 static tt_value *add_input(op_instance *instance, int index) {
     const op_input *input = &instance->test->inputs[index];
@@ -59,8 +60,8 @@ static void shuffle(double *numbers, size_t count, uint64_t key) {
 static double draw_number(const op_input *input, uint64_t key, size_t at, size_t count) {
     if (input->given.count)
         return input->given.items[at % input->given.count];
-    double share =
-        input->fill == OP_DISTINCT ? ((double)at + 0.5) / (double)count : tt_random_uniform(key, at);
+    double share = input->fill == OP_DISTINCT ? ((double)at + 0.5) / (double)count
+                                              : tt_random_uniform(key, at);
     double x = input->low + (input->high - input->low) * share;
     if (input->fill != OP_OFF_KINKS)
         return x;

@@ -62,7 +62,45 @@ static bool TT_ISA(adam)(tt_update_arrays arrays, const void *factors, size_t n)
     return vf_sum(check) == 0;
 }
 
+static bool TT_ISA(rmsprop)(tt_update_arrays arrays, const void *factors, size_t n) {
+    const tt_rmsprop_factors f = *(const tt_rmsprop_factors *)factors;
+    vf check = vf_zero(), fresh = vf_set(f.one_minus_alpha);
+    for (size_t i = 0; i < n; i += VF_LANES) {
+        vf weight = vf_load(arrays.weight + i, n - i);
+        vf g = TT_ISA(load_gradient)(arrays.gradient + i, n - i, weight, &f.common, &check);
+        vf square = vf_mul(vf_set(f.alpha), vf_load(arrays.state[0] + i, n - i));
+        square = TT_ISA(flush_denormal)(vf_fma(vf_mul(fresh, g), g, square));
+        vf_store(arrays.state[0] + i, square, n - i);
+        if (arrays.state[2]) {
+            vf mean = vf_load(arrays.state[2] + i, n - i);
+            mean = TT_ISA(flush_denormal)(vf_fma(fresh, vf_sub(g, mean), mean));
+            vf_store(arrays.state[2] + i, mean, n - i);
+            /* Rounding can take the variance of a steady gradient just below 0. */
+            square = vf_max(vf_zero(), vf_fma(vf_negate(mean), mean, square));
+        }
+        vf step = vf_div(g, vf_add(vf_sqrt(square), vf_set(f.eps)));
+        if (arrays.state[1]) {
+            step = vf_fma(vf_set(f.momentum), vf_load(arrays.state[1] + i, n - i), step);
+            step = TT_ISA(flush_denormal)(step);
+            vf_store(arrays.state[1] + i, step, n - i);
+        }
+        vf_store(arrays.weight + i, vf_fma(vf_set(-f.common.rate), step, weight), n - i);
+    }
+    return vf_sum(check) == 0;
+}
+
+static float TT_ISA(gradient_squares)(const float *x, size_t n) {
+    vf sum = vf_zero();
+    for (size_t i = 0; i < n; i += VF_LANES) {
+        vf v = vf_load(x + i, n - i);
+        sum = vf_fma(v, v, sum);
+    }
+    return vf_sum(sum);
+}
+
 static const tt_update_kernels TT_ISA(update_kernels) = {
     .sgd = TT_ISA(sgd),
     .adam = TT_ISA(adam),
+    .rmsprop = TT_ISA(rmsprop),
+    .sum_squares = TT_ISA(gradient_squares),
 };

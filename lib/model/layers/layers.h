@@ -9,19 +9,28 @@ extern const tt_option tt_inplace_option[];
 #define TT_INPLACE_HELP "Has no effect: memory is reused wherever that is safe."
 
 /* activation.c */
-extern const tt_layer tt_layer_relu, tt_layer_relu6, tt_layer_hardtanh, tt_layer_leaky_relu, tt_layer_elu, tt_layer_gelu, tt_layer_silu, tt_layer_hardswish, tt_layer_hardsigmoid, tt_layer_sigmoid, tt_layer_tanh, tt_layer_softplus, tt_layer_identity;
+extern const tt_layer tt_layer_relu, tt_layer_relu6, tt_layer_hardtanh, tt_layer_leaky_relu,
+    tt_layer_elu, tt_layer_gelu, tt_layer_silu, tt_layer_hardswish, tt_layer_hardsigmoid,
+    tt_layer_sigmoid, tt_layer_tanh, tt_layer_softplus, tt_layer_identity;
 extern const tt_layer tt_layer_softmax, tt_layer_log_softmax;
-extern const tt_layer tt_layer_sqrt, tt_layer_rsqrt, tt_layer_exp, tt_layer_log, tt_layer_abs, tt_layer_neg, tt_layer_clamp;
+extern const tt_layer tt_layer_sqrt, tt_layer_rsqrt, tt_layer_exp, tt_layer_log, tt_layer_abs,
+    tt_layer_neg, tt_layer_clamp;
 /* norm.c */
-extern const tt_layer tt_layer_batch_norm1d, tt_layer_batch_norm2d, tt_layer_group_norm, tt_layer_layer_norm, tt_layer_rms_norm;
+extern const tt_layer tt_layer_batch_norm1d, tt_layer_batch_norm2d, tt_layer_group_norm,
+    tt_layer_layer_norm, tt_layer_rms_norm;
 /* arithmetic.c */
-extern const tt_layer tt_layer_add, tt_layer_sub, tt_layer_mul, tt_layer_div, tt_layer_pow, tt_layer_maximum, tt_layer_minimum, tt_layer_eq, tt_layer_ne, tt_layer_lt, tt_layer_le, tt_layer_gt, tt_layer_ge;
+extern const tt_layer tt_layer_add, tt_layer_sub, tt_layer_mul, tt_layer_div, tt_layer_pow,
+    tt_layer_maximum, tt_layer_minimum, tt_layer_eq, tt_layer_ne, tt_layer_lt, tt_layer_le,
+    tt_layer_gt, tt_layer_ge;
 /* reduction.c */
 extern const tt_layer tt_layer_sum, tt_layer_mean, tt_layer_normalize, tt_layer_matmul;
 /* parameter.c */
 extern const tt_layer tt_layer_parameter, tt_layer_constant, tt_layer_positional_embedding;
 /* dropout.c */
 extern const tt_layer tt_layer_dropout, tt_layer_dropout1d, tt_layer_dropout2d;
+extern const tt_layer tt_layer_dropout;
+/* embedding.c */
+extern const tt_layer tt_layer_embedding;
 /* losses.c */
 extern const tt_loss tt_loss_cross_entropy, tt_loss_mse;
 /* pooling.c */
@@ -38,7 +47,8 @@ extern const tt_layer tt_layer_linear;
 /* recurrent.c */
 extern const tt_layer tt_layer_rnn, tt_layer_gru, tt_layer_lstm;
 /* reshape.c */
-extern const tt_layer tt_layer_flatten, tt_layer_reshape, tt_layer_unflatten, tt_layer_squeeze, tt_layer_unsqueeze, tt_layer_transpose, tt_layer_permute, tt_layer_expand;
+extern const tt_layer tt_layer_flatten, tt_layer_reshape, tt_layer_unflatten, tt_layer_squeeze,
+    tt_layer_unsqueeze, tt_layer_transpose, tt_layer_permute, tt_layer_expand;
 /* slice.c */
 extern const tt_layer tt_layer_slice, tt_layer_select, tt_layer_pad, tt_layer_cat, tt_layer_stack;
 

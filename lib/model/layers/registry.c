@@ -28,6 +28,7 @@ const tt_layer *const tt_layers[] = {
     /* products */
     &tt_layer_linear,
     &tt_layer_conv1d,
+    &tt_layer_embedding,
     &tt_layer_conv2d,
     &tt_layer_conv_transpose1d,
     &tt_layer_conv_transpose2d,

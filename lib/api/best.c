@@ -1,0 +1,93 @@
+/* Which epoch of a run was its best, for early stopping and for keeping those weights. */
+#include "api/run.h"
+
+#include "format/safetensors.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *monitored_metric(const tt_run *run) {
+    const char *monitor = run->model->spec->train.monitor;
+    if (monitor)
+        return monitor;
+    return run->validation.whole ? "val_loss" : "loss";
+}
+
+/* Scores one batch, to learn which metrics an epoch will have. */
+static bool check_monitor(const tt_run *run, tt_error *error) {
+    tt_metrics metrics = {0};
+    tt_metrics_set(&metrics, "", "loss", 0);
+    tt_runner sample = run->validation;
+    sample.batch_count = 1;
+    if (sample.whole)
+        tt_evaluate(run->model, &sample, "val_", &metrics);
+
+    tt_suggestion names = {.typed = monitored_metric(run)};
+    for (size_t i = 0; i < metrics.count; i++)
+        if (tt_suggestion_offer(&names, metrics.items[i].name))
+            return true;
+    tt_error_set(error, TTRAIN_ERROR_SPEC, "%s: train.monitor: this run has no metric \"%s\"",
+                 run->model->path, names.typed);
+    if (sample.whole)
+        tt_suggestion_append(&names, error);
+    else
+        tt_error_append(error, "; give validation data with --val");
+    return false;
+}
+
+bool tt_run_prepare_best(tt_run *run, tt_error *error) {
+    const tt_train_settings *settings = &run->model->spec->train;
+    if (settings->monitor && !check_monitor(run, error))
+        return false;
+    if ((settings->keep_best || settings->patience != TT_UNSET) && !settings->monitor &&
+        !run->validation.whole)
+        tt_model_warn(run->model, "without --val, the best epoch is judged by the training loss");
+
+    const tt_store *store = &run->model->network->store;
+    for (size_t i = 0; settings->keep_best && i < store->count; i++) {
+        if (!tt_selection_has(TT_SELECT_WEIGHTS, store->states[i]))
+            continue;
+        tt_state *copy = tt_store_add(&run->best, store->states[i], error);
+        if (!copy || !tt_state_allocate(copy, error))
+            return false;
+    }
+    return true;
+}
+
+/* The run's copies are in the order of the model's own weights. */
+static void copy_best_weights(tt_run *run, bool to_model) {
+    const tt_store *store = &run->model->network->store;
+    for (size_t i = 0, copied = 0; copied < run->best.count; i++) {
+        if (!tt_selection_has(TT_SELECT_WEIGHTS, store->states[i]))
+            continue;
+        void *own = store->states[i]->data, *best = run->best.states[copied++]->data;
+        memcpy(to_model ? own : best, to_model ? best : own, tt_state_bytes(store->states[i]));
+    }
+}
+
+void tt_run_note_best(tt_run *run) {
+    tt_record *record = &run->record;
+    const char *name = monitored_metric(run);
+    double value = tt_metrics_get(&record->last, name);
+    double gain =
+        tt_higher_is_better(name) ? value - record->leader.value : record->leader.value - value;
+    if (!isfinite(value) || (record->leader.step && gain <= run->model->spec->train.min_delta))
+        return;
+    record->leader = (tt_leader){record->step, record->epoch, value};
+    copy_best_weights(run, false);
+}
+
+bool tt_run_lost_patience(const tt_run *run) {
+    int64_t patience = run->model->spec->train.patience;
+    return patience != TT_UNSET && run->record.step % run->steps_per_epoch == 0 &&
+           run->record.epoch - run->record.leader.epoch >= patience;
+}
+
+const tt_store *tt_run_best_weights(const tt_run *run) {
+    return run->best.count && run->record.leader.step ? &run->best : NULL;
+}
+
+void tt_run_adopt_best(tt_run *run) {
+    if (tt_run_best_weights(run))
+        copy_best_weights(run, true);
+}

@@ -1,0 +1,112 @@
+/* One step of a run: its batches, then the update. */
+#include "api/run.h"
+
+#include "base/random.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+bool tt_run_diverged(const tt_run *run, const char *what, bool updated, tt_error *error) {
+    tt_error_set(error, TTRAIN_ERROR_DIVERGED, "diverged at step %" PRId64 ": %s is not finite; ",
+                 run->record.step, what);
+    if (updated)
+        tt_error_append(error,
+                        "the learning rate (%g) is likely too high, or the data needs scaling",
+                        run->model->spec->optimizer.lr);
+    else
+        tt_error_append(error, "the data or the starting weights are likely too large; "
+                               "\"data\": {\"divide_by\": N} scales the inputs");
+    if (run->saved_step)
+        tt_error_append(error, "; %s still holds step %" PRId64, run->options.out, run->saved_step);
+    return false;
+}
+
+void tt_run_order_rows(tt_run *run) {
+    const tt_train_settings *settings = &run->model->spec->train;
+    const tt_subset *subset = &run->training.subset;
+    if (settings->shuffle)
+        tt_subset_shuffle(subset, (uint64_t)settings->seed, run->record.epoch, run->order);
+    else
+        memcpy(run->order, subset->rows, subset->count * sizeof *run->order);
+}
+
+tt_step tt_run_rates(const tt_run *run) {
+    return tt_scheduled_step(&run->model->spec->schedule, TT_MAX(run->record.step - 1, 0),
+                             run->record.total_steps);
+}
+
+/* Within its epoch. A step never spans two epochs, so an epoch's last may have fewer batches. */
+static size_t first_batch_of_step(const tt_run *run) {
+    return (size_t)((run->record.step - 1) % run->steps_per_epoch *
+                    run->model->spec->train.accumulate);
+}
+
+static tt_program *run_forward(const tt_run *run, size_t batch) {
+    uint64_t number = (uint64_t)(run->record.epoch - 1) * run->training.batch_count + batch;
+    tt_program *program = tt_runner_load(&run->training, run->order, batch);
+    program->plan->step = tt_run_rates(run);
+    program->plan->step.random_key = tt_random_bits((uint64_t)run->model->spec->train.seed, number);
+    tt_plan_run(program->plan, TT_FORWARD);
+    return program;
+}
+
+bool tt_run_step(tt_run *run, float *step_loss, tt_error *error) {
+    const tt_spec *spec = run->model->spec;
+    tt_record *record = &run->record;
+    if (record->step++ % run->steps_per_epoch == 0) {
+        record->epoch++;
+        record->row = 0;
+        record->epoch_loss = (tt_mean){0};
+        tt_run_order_rows(run);
+    }
+    size_t batch = first_batch_of_step(run);
+    size_t end = batch + TT_MIN((size_t)spec->train.accumulate, run->training.batch_count - batch);
+    tt_mean losses = {0};
+    const tt_program *contributor = NULL;
+    for (; batch < end; batch++) {
+        tt_program *program = run_forward(run, batch);
+        float loss = tt_program_scalar(program, program->loss);
+        float weight = tt_program_scalar(program, program->loss_weight);
+        if (!isfinite(loss))
+            return tt_run_diverged(run, "the loss", record->step > 1, error);
+        if (weight != 0) {
+            program->plan->step.accumulates = contributor != NULL;
+            tt_plan_run(program->plan, TT_BACKWARD);
+            contributor = program;
+        }
+        tt_mean_add(&losses, loss, weight);
+        tt_mean_add(&record->epoch_loss, loss, weight);
+        record->row += program->request.rows;
+        run->rows += program->request.rows;
+    }
+    *step_loss = (float)(spec->loss_is_summed ? losses.sum : tt_mean_value(&losses));
+    if (!contributor)
+        return true;
+    tt_plan_run(contributor->plan, TT_UPDATE);
+    return isfinite(tt_program_scalar(contributor, contributor->gradient_check)) ||
+           tt_run_diverged(run, "a gradient", record->step > 1, error);
+}
+
+static bool is_finite_weight(const tt_state *state) {
+    if (tt_state_serves_training(state) || state->kind == TT_STATE_TRANSIENT ||
+        state->dtype != TT_FLOAT32)
+        return true;
+    const float *values = state->data;
+    bool finite = true;
+    for (size_t i = 0, count = tt_shape_elements(&state->shape); i < count; i++)
+        finite &= isfinite(values[i]) != 0;
+    return finite;
+}
+
+bool tt_run_try_weights(const tt_run *run, tt_error *error) {
+    const tt_store *store = &run->model->network->store;
+    for (size_t i = 0; i < store->count; i++)
+        if (!is_finite_weight(store->states[i]))
+            return tt_run_diverged(run, store->states[i]->name, run->record.step > 0, error);
+    if (run->record.step == 0)
+        return true;
+    const tt_program *program = run_forward(run, first_batch_of_step(run));
+    return isfinite(tt_program_scalar(program, program->loss)) ||
+           tt_run_diverged(run, "the loss after the update", true, error);
+}
