@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import torch
 
-from torchspec import Model, Objective, Options, build_optimizer, synthetic_batch
+from torchspec import Model, Objective, Options, build_optimizers, synthetic_batch
 
 WARM_UP_STEPS = 5
 LEAST_TIMED_STEPS = 10
@@ -46,7 +46,7 @@ def torch_step(spec: Options, *, channels_last: bool) -> Callable[[], None]:
         for tensor in [*model.parameters(), *batch]:
             if tensor.dim() == 4:
                 tensor.data = tensor.data.to(memory_format=torch.channels_last)
-    optimizer = build_optimizer(spec, model, fused=True)
+    [optimizer] = build_optimizers(spec, model, fused=True)
 
     def step() -> None:
         optimizer.zero_grad()

@@ -40,7 +40,8 @@ static void add_training(tt_program *program, tt_network *network) {
     const tt_spec *spec = network->spec;
     tt_graph *graph = &program->graph;
     /* Accumulated batches count by their weights, as the rows of one large batch would. */
-    bool accumulates = spec->train.accumulate > 1, weighted = accumulates && !spec->loss_is_summed;
+    bool accumulates = spec->train.accumulate > 1 && !program->request.gradients_only;
+    bool weighted = accumulates && !spec->loss_is_summed;
     graph->phase = TT_BACKWARD;
     tt_value *seed = weighted ? program->loss_weight : tt_constant(graph, &TT_SCALAR, 1);
     tt_update_request updates = {
@@ -51,12 +52,16 @@ static void add_training(tt_program *program, tt_network *network) {
         .max_norm = spec->train.clip_grad_norm,
         .scheduled_momentum = tt_scheduled_step(&spec->schedule, 0, 1).sets_momentum,
     };
-    updates.gradients = tt_differentiate(graph, program->loss, seed);
-    if (updates.gradients && !program->loss->needs_gradient)
+    tt_value **gradients = tt_differentiate(graph, program->loss, seed);
+    updates.gradients = gradients;
+    if (gradients && !program->loss->needs_gradient)
         tt_error_set(&graph->error, TTRAIN_ERROR_SPEC,
                      "%s: nothing to train: the loss depends on no parameter that may change",
                      spec->file);
-    program->gradient_check = keep_value(tt_add_updates(graph, &network->store, &updates));
+    if (!program->request.gradients_only)
+        program->gradient_check = keep_value(tt_add_updates(graph, &network->store, &updates));
+    else if (gradients)
+        keep_gradients(program, gradients, updates.value_count);
 }
 
 static void build_program_graph(tt_program *program, tt_network *network) {

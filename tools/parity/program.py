@@ -32,7 +32,8 @@ def gradient_spec(spec: Options) -> Options:
     """One step of SGD with momentum, which leaves each gradient in the optimizer's state."""
     return {key: value for key, value in spec.items() if key != "schedule"} | {
         "optimizer": {"type": "sgd", "lr": 0, "momentum": 0.5},
-        "train": {"batch_size": spec["train"]["batch_size"], "steps": 1, "shuffle": False},
+        "train": {key: value for key, value in spec["train"].items() if key != "clip_grad_norm"}
+        | {"steps": 1},
     }
 
 

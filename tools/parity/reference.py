@@ -7,6 +7,7 @@ from torch import Tensor
 
 from parity.problem import Problem, Tensors
 from torchspec import Model, Objective
+from torchspec.optimizers import freeze
 from torchspec.training import batches_of, train
 
 EPSILON = torch.finfo(torch.float32).eps
@@ -34,6 +35,7 @@ def _run(problem: Problem, weights: Tensors, dtype: torch.dtype) -> Tensors:
     spec = problem.spec
     data = [_cast(tensor, dtype) for tensor in problem.data.values()]
     model = Model(spec, dtype)
+    freeze(spec, model)
     model.load_state_dict(weights, strict=True)
     with torch.no_grad():
         outputs = [model.eval()(*batch[: len(spec["inputs"])]) for batch in batches_of(spec, data)]

@@ -1,4 +1,4 @@
-"""SGD and Adam, with settings far enough from the defaults to show within a few steps."""
+"""Optimizers, with settings far enough from the defaults to show within a few steps."""
 
 from parity.case import case, floats, layer
 
@@ -9,6 +9,9 @@ OPTIMIZERS = {
     "sgd-nesterov": layer("sgd", lr=0.1, momentum=0.8, nesterov=True, weight_decay=0.5),
     "sgd-maximize": layer("sgd", lr=0.02, momentum=0.5, maximize=True, weight_decay=0.5),
     "adam-decoupled": layer("adam", lr=0.05, weight_decay=0.5, decoupled_weight_decay=True),
+    "rmsprop": layer("rmsprop"),
+    "rmsprop-decay": layer("rmsprop", alpha=0.6, eps=0.01, weight_decay=0.5, maximize=True),
+    "rmsprop-centered": layer("rmsprop", alpha=0.7, eps=0.01, momentum=0.8, centered=True),
 }
 for kind in ("adam", "adamw"):
     OPTIMIZERS |= {
