@@ -53,8 +53,10 @@ static bool measure_inputs(const tt_spec *spec, const ttrain_data *data, unsigne
     }
     if (!tt_dataset_complete_shapes(data->dataset, open, count, error))
         return false;
-    for (int i = 0, taken = 0; i < spec->input_count; i++)
+    for (int i = 0, taken = 0; i < spec->input_count; i++) {
         ports[i] = needed >> i & 1 ? open[taken++] : spec->inputs[i];
+        ports[i].absent = !(needed >> i & 1);
+    }
     return true;
 }
 

@@ -62,12 +62,22 @@ static void summarize_entry(const tt_assembly *assembly, const tt_node *before) 
         summary->flops += node->op->flops ? node->op->flops(node) : 0;
 }
 
+static bool lacks_an_input(const tt_assembly *assembly, size_t index) {
+    const tt_spec_entry *entry = &assembly->network->spec->entries[index];
+    bool lacks = !entry->layer && assembly->inputs[index].absent;
+    for (int i = 0; i < entry->input_count; i++)
+        lacks |= !assembly->tensors[entry->inputs[i]].value;
+    return lacks;
+}
+
 void tt_assemble_layers(tt_assembly *assembly) {
     const tt_spec *spec = assembly->network->spec;
     tt_graph *graph = assembly->graph;
     assembly->tensors =
         tt_arena_allocate(&graph->arena, spec->entry_count, sizeof(tt_tensor), &graph->error);
     for (size_t i = 0; i < spec->entry_count && !tt_graph_failed(graph); i++) {
+        if (lacks_an_input(assembly, i))
+            continue;
         const tt_spec_entry *entry = &spec->entries[i];
         const tt_node *before = graph->last;
         tt_builder builder = builder_for(assembly, entry->name);

@@ -15,8 +15,9 @@ typedef struct tt_assembly {
     bool
         declaring; /* the first graph, from which the network learns its states and its summaries */
 
-    tt_tensor *tensors; /* each entry's output; lives in the graph's arena */
-    tt_value *target;   /* the loss's, if the data gives it */
+    tt_tensor
+        *tensors; /* each entry's output, in the graph's arena; none if it needs an absent input */
+    tt_value *target; /* the loss's, if the data gives it */
 
     /* Of the layer that is being built. */
     size_t entry;

@@ -11,8 +11,9 @@ const tt_catalog_entry tt_catalog_sections[] = {
     {0},
 };
 
-#define CATALOG_ENTRY(item) \
-    ((item) ? (tt_catalog_entry){(item)->type, (item)->summary, (item)->options} : (tt_catalog_entry){0})
+#define CATALOG_ENTRY(item)                                                      \
+    ((item) ? (tt_catalog_entry){(item)->type, (item)->summary, (item)->options} \
+            : (tt_catalog_entry){0})
 
 static tt_catalog_entry catalog_layer(size_t index) {
     return CATALOG_ENTRY(tt_layers[index]);
@@ -29,6 +30,6 @@ static tt_catalog_entry catalog_optimizer(size_t index) {
 const tt_catalog_family tt_catalog_families[] = {
     {"layer", "Layers", tt_common_layer_options, catalog_layer},
     {"loss", "Losses", tt_common_loss_options, catalog_loss},
-    {"optimizer", "Optimizers", tt_type_option, catalog_optimizer},
+    {"optimizer", "Optimizers", tt_common_optimizer_options, catalog_optimizer},
     {0},
 };

@@ -136,7 +136,7 @@ void tt_limit_ids(tt_builder *builder, const tt_value *ids, int64_t limit) {
 
     for (int i = 0; i < signature->input_count; i++) {
         tt_port *port = &signature->inputs[i];
-        if (reaches[assembly->tensors[i].value->id])
+        if (!port->absent && reaches[assembly->tensors[i].value->id])
             port->limit = port->limit ? TT_MIN(port->limit, limit) : limit;
     }
 }

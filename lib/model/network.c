@@ -25,7 +25,8 @@ static bool describe_network(tt_network *network, const tt_port *inputs, size_t 
     signature->output = (tt_port){.name = spec->entries[entry].name,
                                   .dtype = output->dtype,
                                   .shape = tt_shape_remove(&output->shape, 0)};
-    if (spec->loss)
+    if (spec->loss && !tt_graph_failed(&graph) && assembly.tensors[spec->loss_input].value &&
+        (spec->loss_target == TT_NO_ENTRY || assembly.tensors[spec->loss_target].value))
         tt_assemble_loss(&assembly);
     bool ok = tt_graph_check(&graph, error);
     tt_graph_free(&graph);

@@ -14,6 +14,7 @@ typedef struct {
     int64_t limit;
     int64_t ignored;
     bool ignores;
+    bool absent;    /* an input that a prediction does without */
     tt_dtype dtype; /* TT_FLOAT32, or TT_INT32 for what a spec calls int64 */
 } tt_port;
 
