@@ -28,7 +28,6 @@ extern const tt_layer tt_layer_sum, tt_layer_mean, tt_layer_normalize, tt_layer_
 extern const tt_layer tt_layer_parameter, tt_layer_constant, tt_layer_positional_embedding;
 /* dropout.c */
 extern const tt_layer tt_layer_dropout, tt_layer_dropout1d, tt_layer_dropout2d;
-extern const tt_layer tt_layer_dropout;
 /* embedding.c */
 extern const tt_layer tt_layer_embedding;
 /* losses.c */
