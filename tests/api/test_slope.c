@@ -52,7 +52,8 @@ Test(api_slope, two_percent_tell_right_from_wrong) {
 
 Test(api_slope, a_gradient_that_is_missing_in_part_or_whole_is_wrong) {
     set_gradient(0, 1);
-    memset(gradient, 0, COUNT / 4 * sizeof *gradient);
+    for (size_t i = 0; i < COUNT / 4; i++)
+        gradient[i] = 0;
     cr_assert(verdict_of(kinked_loss) == TTRAIN_GRADIENT_WRONG);
     set_gradient(0, 0);
     cr_assert(verdict_of(kinked_loss) == TTRAIN_GRADIENT_WRONG);

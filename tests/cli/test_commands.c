@@ -101,8 +101,9 @@ Test(cli_commands, inspect_and_bench_agree) {
     double product = event_number(out, "bench", "step_ms") * event_number(out, "bench", "gflops");
     cr_assert(fabs(product * 1e6 - flops) < 1e-6 * flops);
     cr_assert(strstr(out, "\"layer\":\"conv\",\"phase\":\"backward\""), "%s", out);
-    out = succeed("bench toy.json --steps 3 --inference --threads 3 --json")->out;
+    out = succeed("bench toy.json --steps 3 --inference --json")->out;
     cr_assert(event_number(out, "bench", "peak_bytes") < peak);
+    out = succeed("bench toy.json --steps 1 --threads 3 --json")->out;
     cr_assert(event_number(out, "bench", "threads") == 3);
     cr_assert(strstr(succeed("inspect toy.json")->out, "42,323"));
 }
