@@ -248,7 +248,8 @@ void tt_conv_forward(const tt_compute *compute, const tt_conv *conv, float *y, c
                      const float *weight, const float *bias, const tt_epilogue *epilogue,
                      void *scratch) {
     conv_sweep sweep = {.compute = compute, .conv = conv, .source = x, .weight = weight};
-    sweep.result = (tt_sums){.data = y, .bias = bias, .epilogue = *epilogue};
+    sweep.result = (tt_sums){.bias = bias, .epilogue = *epilogue};
+    sweep.result.data = y;
     sweep_forward(&sweep, scratch);
 }
 
@@ -301,6 +302,7 @@ void tt_conv_input_gradient(const tt_compute *compute, const tt_conv *conv, floa
                             const float *dy, const float *weight, const float *bias,
                             const tt_epilogue *epilogue, void *scratch) {
     conv_sweep sweep = {.compute = compute, .conv = conv, .source = dy, .weight = weight};
-    sweep.result = (tt_sums){.data = dx, .bias = bias, .epilogue = *epilogue};
+    sweep.result = (tt_sums){.bias = bias, .epilogue = *epilogue};
+    sweep.result.data = dx;
     sweep_backward(&sweep, scratch);
 }
