@@ -11,7 +11,7 @@ double tt_evaluate(const ttrain_model *model, const tt_runner *runner, const cha
     for (size_t batch = 0; batch < runner->batch_count; batch++) {
         const tt_program *program = tt_runner_load(runner, runner->subset.rows, batch);
         tt_plan_run(program->plan, TT_FORWARD);
-        tt_score_add(&score, program, &model->network->signature.target);
+        tt_score_add(&score, program, model->network->spec);
     }
     tt_score_finish(&score, prefix, metrics);
     return tt_mean_value(&score.loss);

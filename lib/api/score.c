@@ -10,34 +10,36 @@ int32_t tt_best_class(const float *scores, size_t classes) {
     return (int32_t)best;
 }
 
-static void score_classes(tt_score *score, const tt_program *program, const tt_port *port) {
-    const float *outputs = tt_plan_data(program->plan, program->output);
-    const int32_t *targets = tt_plan_data(program->plan, program->target);
-    size_t classes = tt_shape_last(&program->output->shape);
-    for (size_t i = 0, count = tt_value_elements(program->target); i < count; i++)
-        if (!port->ignores || targets[i] != port->ignored)
-            tt_mean_add(&score->hits, tt_best_class(outputs + i * classes, classes) == targets[i],
-                        1);
+static void score_classes(tt_score *score, const tt_program *program, const tt_spec *spec) {
+    const float *scores = tt_plan_data(program->plan, program->scores);
+    const int32_t *truth = tt_plan_data(program->plan, program->truth);
+    tt_shape row = tt_shape_remove(&program->output->shape, 0);
+    tt_port port = spec->loss->target(spec->loss_options, &row);
+    size_t classes = tt_shape_last(&program->scores->shape);
+    for (size_t i = 0, count = tt_value_elements(program->truth); i < count; i++)
+        if (!port.ignores || truth[i] != port.ignored)
+            tt_mean_add(&score->hits, tt_best_class(scores + i * classes, classes) == truth[i], 1);
 }
 
-static void score_values(tt_score *score, const tt_program *program) {
-    const float *outputs = tt_plan_data(program->plan, program->output);
-    const float *targets = tt_plan_data(program->plan, program->target);
-    for (size_t i = 0, count = tt_value_elements(program->target); i < count; i++) {
-        double difference = (double)outputs[i] - (double)targets[i];
-        tt_mean_add(&score->squared_error, difference * difference, 1);
+static void score_elements(tt_score *score, const tt_program *program, tt_metric_kind metric) {
+    const float *scores = tt_plan_data(program->plan, program->scores);
+    const float *truth = tt_plan_data(program->plan, program->truth);
+    for (size_t i = 0, count = tt_value_elements(program->truth); i < count; i++) {
+        double difference = (double)scores[i] - (double)truth[i];
+        if (metric == TT_METRIC_SIGNS)
+            tt_mean_add(&score->hits, (scores[i] > 0) == (truth[i] > 0.5F), 1);
+        else
+            tt_mean_add(&score->squared_error, difference * difference, 1);
     }
 }
 
-void tt_score_add(tt_score *score, const tt_program *program, const tt_port *target) {
+void tt_score_add(tt_score *score, const tt_program *program, const tt_spec *spec) {
     tt_mean_add(&score->loss, tt_program_scalar(program, program->loss),
                 tt_program_scalar(program, program->loss_weight));
-    if (!program->target)
-        return;
-    if (program->target->dtype == TT_INT32)
-        score_classes(score, program, target);
-    else if (tt_shape_equal(&program->output->shape, &program->target->shape))
-        score_values(score, program);
+    if (spec->loss->metric == TT_METRIC_CLASSES)
+        score_classes(score, program, spec);
+    else
+        score_elements(score, program, spec->loss->metric);
 }
 
 void tt_score_finish(const tt_score *score, const char *prefix, tt_metrics *metrics) {

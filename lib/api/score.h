@@ -12,8 +12,8 @@ typedef struct {
     tt_mean loss, hits, squared_error;
 } tt_score;
 
-/* Adds the batch that an evaluation program has just run. `target` is the signature's. */
-void tt_score_add(tt_score *score, const tt_program *program, const tt_port *target);
+/* Adds the batch that an evaluation program has just run. */
+void tt_score_add(tt_score *score, const tt_program *program, const tt_spec *spec);
 
 void tt_score_finish(const tt_score *score, const char *prefix, tt_metrics *metrics);
 

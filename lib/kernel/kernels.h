@@ -7,6 +7,7 @@
 #include "kernel/activation.h"
 #include "kernel/arithmetic.h"
 #include "kernel/depthwise.h"
+#include "kernel/attention.h"
 #include "kernel/dropout.h"
 #include "kernel/elementwise.h"
 #include "kernel/layout.h"
@@ -28,6 +29,7 @@ typedef struct {
     const tt_activation_kernels *activation;
     const tt_norm_kernels *norm;
     const tt_dropout_kernels *dropout;
+    const tt_attention_kernels *attention;
     const tt_loss_kernels *loss;
     const tt_pooling_kernels *pooling;
     const tt_recurrent_kernels *recurrent;

@@ -129,6 +129,9 @@ static tt_loss_values build_loss(tt_assembly *assembly, tt_value *input, tt_valu
         tt_refuse(&builder, "target", "expected %s %s, found %s %s", spec_dtype_name(port.dtype),
                   tt_shape_format(&wanted).text, spec_dtype_name(target->dtype),
                   tt_shape_format(&target->shape).text);
+    else if (!target && spec->loss->needs_named_target)
+        tt_refuse(&builder, "target",
+                  "missing; this loss compares two layers, so name them as \"input\" and \"target\"");
     else if (!target)
         target = assembly->target = add_rows_input(assembly, &port);
     if (tt_graph_failed(assembly->graph))
@@ -156,5 +159,5 @@ tt_loss_values tt_assemble_loss(tt_assembly *assembly) {
         locate_failure(assembly, "loss", spec->loss->type, "");
     }
     tt_value *placeholder = tt_graph_fail(graph, &graph->error);
-    return (tt_loss_values){placeholder, placeholder};
+    return (tt_loss_values){placeholder, placeholder, placeholder, placeholder};
 }

@@ -89,8 +89,8 @@ static void build_program_graph(tt_program *program, tt_network *network) {
         return;
     }
     program->output = keep_value(tt_assembled_output(&assembly, spec->loss_input));
-    if (program->target)
-        keep_value(program->target);
+    program->scores = keep_value(values.scores);
+    program->truth = keep_value(values.truth);
 }
 
 static void optimize_program(tt_program *program, const tt_spec *spec) {

@@ -28,9 +28,9 @@ typedef struct {
     /* Row-major values, whose memory tt_plan_data gives; NULL where the purpose has none. Fill the
      * inputs and the target before every step, since a step may reuse their memory. */
     tt_value *inputs[TT_MAX_INPUTS], *target;
-    tt_value
-        *output; /* in evaluation the loss's input, and the target is kept too; none in training */
+    tt_value *output; /* in evaluation the loss's input; none in training */
     tt_value *loss, *loss_weight;
+    tt_value *scores, *truth; /* in evaluation, what the loss's metric compares */
     /* After the update phase: 0, or NaN if a gradient was not finite, and the weights are spoilt.
      */
     tt_value *gradient_check;

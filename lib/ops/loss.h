@@ -21,7 +21,28 @@ extern const tt_op tt_op_cross_entropy;
 /* (logits, target, the weight, the third output, the loss's gradient; tt_cross_entropy) */
 extern const tt_op tt_op_cross_entropy_backward;
 
-extern const tt_op tt_op_mse;          /* (x, target; tt_reduction) */
-extern const tt_op tt_op_mse_backward; /* (x, target, the loss's gradient; tt_reduction) */
+typedef struct {
+    tt_reduction reduction;
+    tt_penalty penalty; /* its tables must last as long as the graph */
+    double divisor;     /* of every penalty */
+    bool by_target;     /* which gradient the backward operator gives */
+} tt_element_loss;
+
+/* (x, target of the same shape; tt_element_loss) */
+extern const tt_op tt_op_element_loss;
+
+/* (x, target, the loss's gradient; tt_element_loss) */
+extern const tt_op tt_op_element_loss_backward;
+
+/* With a product and cross-entropy, the rest make up the contrastive loss. */
+
+typedef struct {
+    float factor;
+    bool normalize; /* first divides each row by its length, or by 1e-12 if that is more */
+} tt_row_scale;
+
+extern const tt_op tt_op_scale_rows;          /* (x [..., D]; tt_row_scale) */
+extern const tt_op tt_op_scale_rows_backward; /* (x, the output's gradient; tt_row_scale) */
+extern const tt_op tt_op_row_numbers;         /* (; int64_t count): the integers from 0 on */
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
+#include "ops/attention.h"
 #include "ops/constant.h"
 #include "ops/conv.h"
 #include "ops/dropout.h"
@@ -70,8 +71,15 @@ const tt_op *const tt_ops[] = {
     /* loss */
     &tt_op_cross_entropy,
     &tt_op_cross_entropy_backward,
-    &tt_op_mse,
-    &tt_op_mse_backward,
+    &tt_op_element_loss,
+    &tt_op_element_loss_backward,
+    &tt_op_scale_rows,
+    &tt_op_scale_rows_backward,
+    &tt_op_row_numbers,
+    /* attention */
+    &tt_op_attention,
+    &tt_op_attention_backward,
+    &tt_op_rotary,
     /* pooling */
     &tt_op_max_pool,
     &tt_op_max_pool_backward,

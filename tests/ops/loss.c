@@ -32,17 +32,43 @@ static void cross_entropy_reference(const op_reference_call *call) {
     call->outputs[1][0] = weight;
 }
 
-static void mse_reference(const op_reference_call *call) {
-    const tt_reduction *reduction = call->attributes;
+static double softplus(double x) {
+    return fmax(x, 0) + log1p(exp(-fabs(x)));
+}
+
+static double penalty_of(const tt_penalty *penalty, double x, double t, size_t i) {
+    double size = fabs(x - t), delta = penalty->delta;
+    if (penalty->kind == TT_PENALTY_HUBER)
+        return size < delta ? size * size / 2 : delta * (size - delta / 2);
+    if (penalty->kind != TT_PENALTY_LOGISTIC)
+        return penalty->kind == TT_PENALTY_SQUARE ? size * size : size;
+    double weight = penalty->weights ? penalty->weights[i % penalty->period] : 1;
+    double positive = penalty->positive_weights ? penalty->positive_weights[i % penalty->period] : 1;
+    return weight * ((1 - t) * softplus(x) + positive * t * softplus(-x));
+}
+
+static void element_loss_reference(const op_reference_call *call) {
+    const tt_element_loss *loss = call->attributes;
     size_t count = tt_shape_elements(op_input_shape(call, 0));
-    double weight = *reduction == TT_REDUCE_MEAN ? (double)count : 1;
+    double weight = loss->reduction == TT_REDUCE_MEAN ? (double)count : 1;
     long double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        double difference = call->inputs[0][i] - call->inputs[1][i];
-        sum += difference * difference;
-    }
-    call->outputs[0][0] = (double)sum / weight;
+    for (size_t i = 0; i < count; i++)
+        sum += penalty_of(&loss->penalty, call->inputs[0][i], call->inputs[1][i], i);
+    call->outputs[0][0] = (double)sum / weight / loss->divisor;
     call->outputs[1][0] = weight;
+}
+
+static void scale_rows_reference(const op_reference_call *call) {
+    const tt_row_scale *scale = call->attributes;
+    size_t width = tt_shape_last(op_input_shape(call, 0));
+    for (size_t row = 0; row < op_elements(call); row += width) {
+        double square = 0;
+        for (size_t i = row; i < row + width; i++)
+            square += call->inputs[0][i] * call->inputs[0][i];
+        double length = scale->normalize ? fmax(sqrt(square), 1e-12) : 1;
+        for (size_t i = row; i < row + width; i++)
+            call->outputs[0][i] = call->inputs[0][i] * scale->factor / length;
+    }
 }
 
 #define TARGETS(values, ...) {OP_UNIFORM, DIMS(__VA_ARGS__), TT_INT32, .given = values}
@@ -87,13 +113,43 @@ OP_FAMILY(cross_entropy) {
             .gradient = VALUES(0, 0));
 }
 
-OP_FAMILY(mse) {
-    const tt_reduction reductions[] = {TT_REDUCE_MEAN, TT_REDUCE_SUM};
-    for (size_t i = 0; i < TT_COUNT(reductions); i++) {
-        OP_CASE(&tt_op_mse, mse_reference, &reductions[i], .inputs = {FLOATS(1), FLOATS(1)});
-        OP_CASE(&tt_op_mse, mse_reference, &reductions[i],
-                .inputs = {FLOATS(3, 5, 7), FLOATS(3, 5, 7)});
+OP_FAMILY(element_loss) {
+    float weights[7 + TT_PENALTY_OVERHANG], positives[TT_COUNT(weights)];
+    for (size_t i = 0; i < TT_COUNT(weights); i++) {
+        weights[i] = 0.25F + (float)(i % 7);
+        positives[i] = 3 - (float)(i % 7) / 3;
     }
-    OP_CASE(&tt_op_mse, mse_reference, &reductions[0],
-            .inputs = {FLOATS(129, 131), FLOATS(129, 131)});
+    const tt_element_loss losses[] = {
+        {TT_REDUCE_MEAN, {.kind = TT_PENALTY_ABSOLUTE}, .divisor = 1},
+        {TT_REDUCE_SUM, {.kind = TT_PENALTY_LOGISTIC}, .divisor = 1},
+        {TT_REDUCE_MEAN, {.kind = TT_PENALTY_SQUARE}, .divisor = 1},
+        {TT_REDUCE_SUM, {.kind = TT_PENALTY_SQUARE}, .divisor = 1},
+        {TT_REDUCE_MEAN, {.kind = TT_PENALTY_HUBER, .delta = 0.75F}, .divisor = 0.75},
+        {TT_REDUCE_MEAN, {TT_PENALTY_LOGISTIC, 0, weights, positives, 7}, .divisor = 1},
+    };
+    const tt_op *op = &tt_op_element_loss;
+    for (const tt_element_loss *loss = losses; loss < losses + TT_COUNT(losses); loss++) {
+        OP_CASE(op, element_loss_reference, loss, .inputs = {FLOATS(1), BETWEEN(0, 1, 1)});
+        OP_CASE(op, element_loss_reference, loss,
+                .inputs = {BETWEEN(-4, 4, 3, 5, 7), BETWEEN(0, 1, 3, 5, 7)});
+    }
+    OP_CASE(op, element_loss_reference, &losses[5], .inputs = {FLOATS(2411, 7), BETWEEN(0, 1, 2411, 7)});
+    OP_CASE(op, element_loss_reference, &losses[0],
+            .inputs = {GIVEN(VALUES(1, 2), 2), GIVEN(VALUES(1, 5), 2)}, .output = VALUES(1.5),
+            .gradient = VALUES(0, -0.5));
+    OP_CASE(op, element_loss_reference, &losses[1],
+            .inputs = {GIVEN(VALUES(1000, -1000), 4), GIVEN(VALUES(0, 0, 1, 1), 4)},
+            .output = VALUES(2000), .gradient = VALUES(1, 0, 0, -1));
+    OP_CASE(op, element_loss_reference, &losses[1],
+            .inputs = {GIVEN(VALUES(20), 1), GIVEN(VALUES(1), 1)}, .output = VALUES(exp(-20)),
+            .gradient = VALUES(-exp(-20)));
+}
+
+OP_FAMILY(contrastive) {
+    const tt_op *op = &tt_op_scale_rows;
+    OP_CASE(op, scale_rows_reference, &(tt_row_scale){3, true}, .inputs = {FLOATS(5, 19)});
+    OP_CASE(op, scale_rows_reference, &(tt_row_scale){0.5F, false}, .inputs = {FLOATS(5, 3)});
+    OP_CASE(op, scale_rows_reference, &(tt_row_scale){1, true}, .inputs = {GIVEN(VALUES(0), 1, 2)},
+            .output = VALUES(0, 0), .gradient = VALUES(1e12, 1e12));
+    OP_CASE(&tt_op_row_numbers, NULL, &(int64_t){3}, .output = VALUES(0, 1, 2));
 }

@@ -18,12 +18,32 @@ def _cross_entropy(logits: Tensor, target: Tensor, **options: object) -> Tensor:
     return compute(rows, targets, **options)
 
 
+def _contrastive(
+    first: Tensor,
+    second: Tensor,
+    *,
+    temperature: float = 0.07,
+    normalize: bool = True,
+    symmetric: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    if normalize:
+        first, second = functional.normalize(first), functional.normalize(second)
+    logits = first @ second.T / temperature
+    matches = torch.arange(len(logits))
+    sides = [logits, logits.T] if symmetric else [logits]
+    losses = [functional.cross_entropy(side, matches, reduction=reduction) for side in sides]
+    return torch.stack(losses).mean()
+
+
 LOSSES: dict[str, Callable[..., Tensor]] = {
     "binary_cross_entropy_with_logits": functional.binary_cross_entropy_with_logits,
+    "contrastive": _contrastive,
     "cross_entropy": _cross_entropy,
     "huber": functional.huber_loss,
     "l1": functional.l1_loss,
     "mse": functional.mse_loss,
+    "smooth_l1": functional.smooth_l1_loss,
 }
 
 

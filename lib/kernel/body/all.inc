@@ -7,6 +7,7 @@
 
 #include "kernel/body/activation.inc"
 #include "kernel/body/depthwise.inc"
+#include "kernel/body/attention.inc"
 #include "kernel/body/dropout.inc"
 #include "kernel/body/elementwise.inc"
 #include "kernel/body/arithmetic.inc"
@@ -28,6 +29,7 @@ const tt_kernels TT_ISA(tt_kernels) = {
     .activation = &TT_ISA(activation_kernels),
     .norm = &TT_ISA(norm_kernels),
     .dropout = &TT_ISA(dropout_kernels),
+    .attention = &TT_ISA(attention_kernels),
     .loss = &TT_ISA(loss_kernels),
     .pooling = &TT_ISA(pooling_kernels),
     .recurrent = &TT_ISA(recurrent_kernels),

@@ -33,20 +33,75 @@ static void TT_ISA(softmax_gradient)(float *y, const float *x, const float *weig
     }
 }
 
-static float TT_ISA(squared_distance)(const float *a, const float *b, size_t n) {
+TT_INLINE vf TT_ISA(penalty_factors)(const tt_penalty *penalty, const float *table, size_t i) {
+    return table ? vf_load(table + i % penalty->period, VF_LANES) : vf_set(1);
+}
+
+/* weight * (negative * softplus(x) + positive_weight * positive * softplus(-x)) */
+TT_INLINE vf TT_ISA(logistic_penalty)(const tt_penalty *penalty, vf x, vf negative, vf positive,
+                                   size_t i) {
+    /* log(1 + small), with what the addition rounded away put back. */
+    vf small = vf_exp(vf_negate(vf_abs(x))), sum = vf_add(vf_set(1), small);
+    vf tail = vf_add(vf_log(sum), vf_div(vf_sub(small, vf_sub(sum, vf_set(1))), sum));
+    vf up = vf_add(vf_max(vf_zero(), x), tail), down = vf_add(vf_max(vf_zero(), vf_negate(x)), tail);
+    positive = vf_mul(positive, TT_ISA(penalty_factors)(penalty, penalty->positive_weights, i));
+    return vf_mul(vf_fma(negative, up, vf_mul(positive, down)),
+                  TT_ISA(penalty_factors)(penalty, penalty->weights, i));
+}
+
+TT_INLINE vf TT_ISA(logistic_slope)(const tt_penalty *penalty, vf x, vf target, size_t i) {
+    vf one = vf_set(1), small = vf_exp(vf_negate(vf_abs(x)));
+    vf up = vf_if_less(x, vf_zero(), small, one), down = vf_if_less(x, vf_zero(), one, small);
+    vf positive = vf_mul(target, TT_ISA(penalty_factors)(penalty, penalty->positive_weights, i));
+    vf slope = vf_sub(vf_mul(vf_sub(one, target), up), vf_mul(positive, down));
+    return vf_mul(vf_div(slope, vf_add(one, small)),
+                  TT_ISA(penalty_factors)(penalty, penalty->weights, i));
+}
+
+TT_INLINE vf TT_ISA(distance_penalty)(const tt_penalty *penalty, vf difference) {
+    vf size = vf_abs(difference);
+    if (penalty->kind != TT_PENALTY_HUBER)
+        return penalty->kind == TT_PENALTY_SQUARE ? vf_mul(size, size) : size;
+    vf curved = vf_min(vf_set(penalty->delta), size);
+    return vf_mul(curved, vf_fma(curved, vf_set(-0.5F), size));
+}
+
+TT_INLINE vf TT_ISA(distance_slope)(const tt_penalty *penalty, vf difference) {
+    if (penalty->kind == TT_PENALTY_SQUARE)
+        return vf_add(difference, difference);
+    if (penalty->kind == TT_PENALTY_HUBER)
+        return vf_min(vf_set(penalty->delta), vf_max(vf_set(-penalty->delta), difference));
+    return vf_if_less(difference, vf_zero(), vf_set(-1),
+                      vf_if_less(vf_zero(), difference, vf_set(1), difference));
+}
+
+static float TT_ISA(penalty_sum)(const tt_penalty *penalty, const float *x, const float *target,
+                                 size_t first, size_t end) {
     vf sums = vf_zero();
-    for (size_t i = 0; i < n; i += VF_LANES) {
-        vf difference = vf_sub(vf_load(a + i, n - i), vf_load(b + i, n - i));
-        sums = vf_fma(difference, difference, sums);
+    for (size_t i = first; i < end; i += VF_LANES) {
+        vf a = vf_load(x + i, end - i), t = vf_load(target + i, end - i);
+        vf cost = penalty->kind == TT_PENALTY_LOGISTIC
+                      ? TT_ISA(logistic_penalty)(penalty, a, vf_sub(vf_set(1), t), t, i)
+                      : TT_ISA(distance_penalty)(penalty, vf_sub(a, t));
+        sums = vf_add(sums, vf_keep_first(cost, end - i, vf_zero()));
     }
     return vf_sum(sums);
 }
 
-static void TT_ISA(scaled_difference)(float *y, const float *a, const float *b, float scale,
-                                      size_t n) {
-    for (size_t i = 0; i < n; i += VF_LANES) {
-        vf difference = vf_sub(vf_load(a + i, n - i), vf_load(b + i, n - i));
-        vf_store(y + i, vf_mul(difference, vf_set(scale)), n - i);
+static void TT_ISA(penalty_slope)(const tt_penalty *given, float *y, const float *x,
+                                  const float *target, bool by_target, float scale, size_t first,
+                                  size_t end) {
+    const tt_penalty penalty = *given;
+    for (size_t i = first; i < end; i += VF_LANES) {
+        vf a = vf_load(x + i, end - i), t = vf_load(target + i, end - i), slope;
+        if (penalty.kind != TT_PENALTY_LOGISTIC)
+            slope = TT_ISA(distance_slope)(&penalty, by_target ? vf_sub(t, a) : vf_sub(a, t));
+        else if (by_target)
+            slope = TT_ISA(logistic_penalty)(&penalty, a, vf_set(-1), vf_set(1), i);
+        else
+            slope = TT_ISA(logistic_slope)(&penalty, a, t, i);
+        slope = vf_mul(slope, vf_set(scale));
+        vf_store(y + i, vf_if_less(vf_abs(slope), vf_set(FLT_MIN), vf_zero(), slope), end - i);
     }
 }
 
@@ -54,6 +109,6 @@ static const tt_loss_kernels TT_ISA(loss_kernels) = {
     .softmax_row = TT_ISA(softmax_row),
     .shortfall = TT_ISA(shortfall),
     .softmax_gradient = TT_ISA(softmax_gradient),
-    .squared_distance = TT_ISA(squared_distance),
-    .scaled_difference = TT_ISA(scaled_difference),
+    .penalty_sum = TT_ISA(penalty_sum),
+    .penalty_slope = TT_ISA(penalty_slope),
 };

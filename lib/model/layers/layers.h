@@ -26,12 +26,17 @@ extern const tt_layer tt_layer_add, tt_layer_sub, tt_layer_mul, tt_layer_div, tt
 extern const tt_layer tt_layer_sum, tt_layer_mean, tt_layer_normalize, tt_layer_matmul;
 /* parameter.c */
 extern const tt_layer tt_layer_parameter, tt_layer_constant, tt_layer_positional_embedding;
+extern const tt_layer tt_layer_add;
+/* attention.c */
+extern const tt_layer tt_layer_multihead_attention, tt_layer_scaled_dot_product_attention,
+    tt_layer_rotary_embedding;
 /* dropout.c */
 extern const tt_layer tt_layer_dropout, tt_layer_dropout1d, tt_layer_dropout2d;
 /* embedding.c */
 extern const tt_layer tt_layer_embedding;
 /* losses.c */
-extern const tt_loss tt_loss_cross_entropy, tt_loss_mse;
+extern const tt_loss tt_loss_cross_entropy, tt_loss_mse, tt_loss_l1, tt_loss_huber,
+    tt_loss_smooth_l1, tt_loss_binary_cross_entropy_with_logits, tt_loss_contrastive;
 /* pooling.c */
 extern const tt_layer tt_layer_max_pool1d, tt_layer_max_pool2d, tt_layer_avg_pool1d,
     tt_layer_avg_pool2d, tt_layer_adaptive_max_pool1d, tt_layer_adaptive_max_pool2d,

@@ -17,6 +17,10 @@ const tt_layer *const tt_layers[] = {
     &tt_layer_adaptive_avg_pool1d,
     &tt_layer_adaptive_avg_pool2d,
     &tt_layer_upsample,
+    /* attention */
+    &tt_layer_multihead_attention,
+    &tt_layer_scaled_dot_product_attention,
+    &tt_layer_rotary_embedding,
     /* dropout */
     &tt_layer_dropout,
     &tt_layer_dropout1d,
@@ -103,6 +107,11 @@ const tt_layer *const tt_layers[] = {
 
 const tt_loss *const tt_losses[] = {
     &tt_loss_cross_entropy,
+    &tt_loss_binary_cross_entropy_with_logits,
     &tt_loss_mse,
+    &tt_loss_l1,
+    &tt_loss_huber,
+    &tt_loss_smooth_l1,
+    &tt_loss_contrastive,
     NULL,
 };

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from torchspec.layers import (
     activations,
+    attention,
     convolution,
     dense,
     functions,
@@ -16,6 +17,7 @@ from torchspec.values import Options
 
 FAMILIES = [
     activations.LAYERS,
+    attention.LAYERS,
     convolution.LAYERS,
     dense.LAYERS,
     functions.LAYERS,

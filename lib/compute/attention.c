@@ -1,0 +1,246 @@
+#include "compute/attention.h"
+
+#include "base/random.h"
+#include "base/size.h"
+#include "compute/blas.h"
+#include "compute/conv_windows.h"
+
+#include <string.h>
+
+enum {
+    ATTENTION_ROW_MULTIPLE = 16,    /* the widest register, which a product may read to its end */
+    ATTENTION_SMALL_TASK = 1 << 16, /* multiply-adds that are worth a task */
+};
+
+typedef struct {
+    const tt_compute *compute;
+    const tt_attention_problem *problem;
+    const tt_attention_operands *gradients; /* NULL in the forward pass */
+    char *scratch;
+    size_t worker_bytes;
+} attention_job;
+
+/* One thread at work on one key head, with its share of the scratch area. */
+typedef struct {
+    const tt_compute *compute;
+    const tt_attention_problem *problem;
+    float *keys, *values;       /* dense copies, which every tile reads */
+    float *operand;             /* a tile's queries or output gradients, either way round */
+    float *weights, *gradients; /* tiles */
+    bool *hidden;
+    tt_matrix k, v; /* the copies, once loaded */
+    size_t row, head;
+    tt_attention_tile tile;
+} attention_worker;
+
+static size_t attention_carve(attention_worker *worker, char *base, bool backward) {
+    const tt_attention_problem *p = worker->problem;
+    size_t width = tt_round_up(p->width, ATTENTION_ROW_MULTIPLE);
+    size_t value_width = tt_round_up(p->value_width, ATTENTION_ROW_MULTIPLE);
+    size_t tile_row = TT_ATTENTION_TILE * sizeof(float);
+    tt_carver carver = {base, 0};
+    worker->keys = tt_carve(&carver, p->keys, width * sizeof(float));
+    worker->values = tt_carve(&carver, p->keys, value_width * sizeof(float));
+    worker->operand = tt_carve(&carver, TT_MAX(width, value_width), tile_row);
+    worker->weights = tt_carve(&carver, p->keys + 1, tile_row); /* loops point past the last row */
+    worker->gradients = tt_carve(&carver, backward ? p->keys : 0, tile_row);
+    worker->hidden = tt_carve(&carver, p->keys, sizeof(bool));
+    return carver.used;
+}
+
+static size_t attention_worker_bytes(const tt_attention_problem *problem, bool backward) {
+    return attention_carve(&(attention_worker){.problem = problem}, NULL, backward);
+}
+
+size_t tt_attention_scratch(const tt_compute *compute, const tt_attention_problem *problem,
+                            bool backward) {
+    tt_carver all = {0};
+    tt_carve(&all, (size_t)compute->threads, attention_worker_bytes(problem, backward));
+    return all.used;
+}
+
+static float *attention_at(const tt_heads *tensor, size_t row, size_t head, size_t position) {
+    return tensor->data + row * tensor->row_step + head * tensor->head_step +
+           position * tensor->step;
+}
+
+/* The tile's part of a tensor that has a vector for each query. */
+static float *attention_at_tile(const attention_worker *worker, const tt_heads *tensor) {
+    return attention_at(tensor, worker->row, worker->head, worker->tile.first_query);
+}
+
+static float *attention_log_sums(const attention_worker *worker) {
+    const tt_attention_problem *p = worker->problem;
+    return p->log_sums + (worker->row * p->heads + worker->head) * p->queries +
+           worker->tile.first_query;
+}
+
+/* A row-major copy of from[rows, columns], padded as the right side of a product must be. */
+static tt_matrix attention_copy(const attention_worker *worker, float *to, tt_matrix from,
+                                size_t rows, size_t columns) {
+    const tt_product_kernels *kernels = worker->compute->kernels->product;
+    size_t step = tt_round_up(columns, ATTENTION_ROW_MULTIPLE);
+    kernels->pack(to, step, kernels->panel_width, from, rows, columns);
+    return (tt_matrix){to, step, 1};
+}
+
+/* c[m, n] = a[m, k] b[k, n], plus c if `accumulate`. B comes from attention_copy. */
+static void attention_multiply(const attention_worker *worker, size_t m, size_t n, size_t k,
+                               tt_matrix a, tt_matrix b, float *c, size_t c_step, bool accumulate) {
+    const tt_compute *compute = worker->compute;
+    if (compute->blas && tt_blas_takes(a, m, k) && tt_blas_takes(b, k, n) &&
+        tt_blas_takes((tt_matrix){c, c_step, 1}, m, n)) {
+        tt_blas_multiply(compute->blas, m, n, k, a, b, c, c_step, accumulate);
+        return;
+    }
+    const tt_product_kernels *kernels = compute->kernels->product;
+    kernels->multiply(&(tt_product){
+        .rows = m,
+        .columns = n,
+        .segments = 1,
+        .depth = k,
+        .a = {.data = a.data, .row.step = a.row_step, .step = a.column_step},
+        .b = {b.data, b.row_step, kernels->panel_width},
+        .c = {.data = c, .row.step = c_step, .mode = accumulate ? TT_SUM_CONTINUES : TT_SUM_REPLACES},
+    });
+}
+
+/* tile[key, query] = of_keys[key] . of_queries[query] */
+static void attention_compare(const attention_worker *worker, float *tile, tt_matrix of_keys,
+                              const tt_heads *of_queries, size_t width) {
+    size_t queries = worker->tile.queries;
+    tt_matrix across = {attention_at_tile(worker, of_queries), 1, of_queries->step};
+    attention_multiply(worker, worker->tile.keys,
+                       tt_round_up(queries, worker->compute->kernels->product->lanes), width,
+                       of_keys, attention_copy(worker, worker->operand, across, width, queries),
+                       tile, TT_ATTENTION_TILE, false);
+}
+
+/* to[query] = the sum of tile[key, query] * of_keys[key] */
+static void attention_mix_keys(const attention_worker *worker, const tt_heads *to,
+                               const float *tile, tt_matrix of_keys, size_t width) {
+    attention_multiply(worker, worker->tile.queries, width, worker->tile.keys,
+                       (tt_matrix){tile, 1, TT_ATTENTION_TILE}, of_keys,
+                       attention_at_tile(worker, to), to->step, false);
+}
+
+/* to[key] += the sum of tile[key, query] * of_queries[query]. The key head's `first` tile starts
+ * from zero, and must be one that reaches furthest. */
+static void attention_mix_queries(const attention_worker *worker, const tt_heads *to,
+                                  const float *tile, const tt_heads *of_queries, size_t width,
+                                  bool first) {
+    if (!to->data)
+        return;
+    const tt_attention_problem *p = worker->problem;
+    size_t queries = worker->tile.queries;
+    float *sums = attention_at(to, worker->row, worker->head / (p->heads / p->key_heads), 0);
+    tt_matrix down = {attention_at_tile(worker, of_queries), of_queries->step, 1};
+    attention_multiply(worker, worker->tile.keys, width, queries,
+                       (tt_matrix){tile, TT_ATTENTION_TILE, 1},
+                       attention_copy(worker, worker->operand, down, queries, width), sums, to->step,
+                       !first);
+    for (size_t key = worker->tile.keys; first && key < p->keys; key++)
+        memset(sums + key * to->step, 0, width * sizeof(float));
+}
+
+/* Each tile of the whole batch has a random key of its own, and counts through its elements. */
+static void attention_drop(const attention_worker *worker, float *tile) {
+    const tt_attention_problem *p = worker->problem;
+    if (p->dropout == 0)
+        return;
+    uint64_t head = (p->first_row + worker->row) * p->heads + worker->head;
+    tt_dropout_mask mask = {
+        .key = tt_random_bits(p->random_key, head * p->queries + worker->tile.first_query),
+        .probability = (float)p->dropout,
+        .scale = p->dropout < 1 ? (float)(1 / (1 - p->dropout)) : 0,
+    };
+    worker->compute->kernels->dropout->apply(tile, tile, &mask, &(tt_epilogue){0},
+                                             worker->tile.keys * TT_ATTENTION_TILE);
+}
+
+static void attention_tile_forward(const attention_worker *worker) {
+    const tt_attention_problem *p = worker->problem;
+    attention_compare(worker, worker->weights, worker->k, &p->in.q, p->width);
+    worker->compute->kernels->attention->softmax(&worker->tile, worker->weights,
+                                                 attention_log_sums(worker));
+    attention_drop(worker, worker->weights);
+    attention_mix_keys(worker, &p->y, worker->weights, worker->v, p->value_width);
+}
+
+static void attention_tile_backward(const attention_worker *worker, const tt_attention_operands *to,
+                                    bool first) {
+    const tt_attention_problem *p = worker->problem;
+    attention_compare(worker, worker->weights, worker->k, &p->in.q, p->width);
+    attention_compare(worker, worker->gradients, worker->v, &p->y, p->value_width);
+    attention_drop(worker, worker->gradients);
+    worker->compute->kernels->attention->softmax_backward(
+        &worker->tile, worker->weights, worker->gradients, attention_log_sums(worker));
+    attention_drop(worker, worker->weights);
+    attention_mix_queries(worker, &to->v, worker->weights, &p->y, p->value_width, first);
+    attention_mix_queries(worker, &to->k, worker->gradients, &p->in.q, p->width, first);
+    attention_mix_keys(worker, &to->q, worker->gradients, worker->k, p->width);
+}
+
+static void attention_load_keys(attention_worker *worker, size_t key_head) {
+    const tt_attention_problem *p = worker->problem;
+    tt_matrix k = {attention_at(&p->in.k, worker->row, key_head, 0), p->in.k.step, 1};
+    tt_matrix v = {attention_at(&p->in.v, worker->row, key_head, 0), p->in.v.step, 1};
+    worker->k = attention_copy(worker, worker->keys, k, p->keys, p->width);
+    worker->v = attention_copy(worker, worker->values, v, p->keys, p->value_width);
+    for (size_t key = 0, at = worker->row * p->keys; p->mask && key < p->keys; key++, at++)
+        worker->hidden[key] = p->mask_is_float ? ((const float *)p->mask)[at] == 0
+                                               : ((const int32_t *)p->mask)[at] == 0;
+}
+
+/* Heads that share keys add to the same gradients, so the backward pass takes them together. */
+static size_t attention_heads_together(const attention_job *job) {
+    return job->gradients ? job->problem->heads / job->problem->key_heads : 1;
+}
+
+static void attention_task(const void *context, size_t first, size_t end, int thread) {
+    const attention_job *job = context;
+    const tt_attention_problem *p = job->problem;
+    attention_worker worker = {.compute = job->compute, .problem = p};
+    attention_carve(&worker, job->scratch + (size_t)thread * job->worker_bytes,
+                    job->gradients != NULL);
+    tt_attention_tile *tile = &worker.tile;
+    *tile = (tt_attention_tile){
+        .hidden = p->mask ? worker.hidden : NULL, .causal = p->causal, .scale = p->scale};
+    size_t group = p->heads / p->key_heads, tiles = tt_divide_up(p->queries, TT_ATTENTION_TILE);
+    for (size_t item = first; item < end; item++) {
+        worker.row = item / p->heads;
+        worker.head = item % p->heads;
+        bool new_keys = item == first || worker.head % group == 0;
+        if (new_keys)
+            attention_load_keys(&worker, worker.head / group);
+        for (size_t i = tiles; i-- > 0;) {
+            tile->first_query = i * TT_ATTENTION_TILE;
+            tile->queries = TT_MIN(TT_ATTENTION_TILE, p->queries - tile->first_query);
+            tile->keys = p->causal ? TT_MIN(p->keys, tile->first_query + tile->queries) : p->keys;
+            if (job->gradients)
+                attention_tile_backward(&worker, job->gradients, new_keys && i == tiles - 1);
+            else
+                attention_tile_forward(&worker);
+        }
+    }
+}
+
+static void attention_run_heads(const tt_compute *compute, const tt_attention_problem *p,
+                                const tt_attention_operands *gradients, void *scratch) {
+    attention_job job = {compute, p, gradients, scratch,
+                         attention_worker_bytes(p, gradients != NULL)};
+    double work = (double)p->queries * (double)p->keys * (double)(p->width + p->value_width);
+    size_t block =
+        tt_round_up((size_t)(ATTENTION_SMALL_TASK / work) + 1, attention_heads_together(&job));
+    tt_parallel_for(compute->pool, p->rows * p->heads, block, attention_task, &job);
+}
+
+void tt_attention_forward(const tt_compute *compute, const tt_attention_problem *problem,
+                          void *scratch) {
+    attention_run_heads(compute, problem, NULL, scratch);
+}
+
+void tt_attention_backward(const tt_compute *compute, const tt_attention_problem *problem,
+                           const tt_attention_operands *gradients, void *scratch) {
+    attention_run_heads(compute, problem, gradients, scratch);
+}

@@ -1,0 +1,37 @@
+/* Attention, and the rotation that tells it positions. With `heads` = 0 their tensors are
+ * [batch, heads, T, D], or [batch, T, D] for one head. Otherwise they are [batch, T, heads * D]. */
+#ifndef TT_OPS_ATTENTION_H
+#define TT_OPS_ATTENTION_H
+
+#include "ops/dropout.h"
+
+typedef struct {
+    int64_t heads; /* of q; k and v may have any number that divides it */
+    double scale;  /* NaN for 1 / sqrt(D) */
+    bool causal;
+    tt_dropout dropout; /* of the weights */
+} tt_attention;
+
+/* (q, k, v, optional mask [batch, keys]; tt_attention). Without k and v, input 0 has all three side
+ * by side, [batch, T, 3 * heads * D]. Output 1 is for the gradient: [batch, heads, T] log-sum-exps.
+ */
+extern const tt_op tt_op_attention;
+
+/* (q, k, v, mask, the log-sum-exps, the output's gradient; tt_attention), giving the gradients of
+ * q, k and v. That of an absent input is empty. */
+extern const tt_op tt_op_attention_backward;
+
+typedef struct {
+    int64_t heads;
+    int64_t pairs; /* that turn, at the start of each head */
+    double theta;
+    bool interleaved, backwards;
+    const float *turns; /* [T, 2, pairs] cosines and sines; must last as long as the graph */
+} tt_rotary;
+
+extern const tt_op tt_op_rotary; /* (x; tt_rotary) */
+
+/* Adds that node, with `turns` worked out or taken from an earlier one. */
+tt_value *tt_rotate(tt_graph *graph, tt_value *x, tt_rotary rotary);
+
+#endif
