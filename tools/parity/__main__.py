@@ -4,13 +4,12 @@ import argparse
 import json
 import sys
 import warnings
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import torch
 
 from parity.case import Case
-from parity.cases import all_cases
+from parity.cases import find_cases
 from parity.compare import Verdict, run_case
 from parity.coverage import uncovered
 from parity.program import ProgramError
@@ -50,11 +49,7 @@ def main() -> int:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", "Using padding='same'")
-    cases = [
-        case
-        for case in all_cases()
-        if any(fnmatchcase(case.name, pattern) for pattern in arguments.patterns or ["*"])
-    ]
+    cases = find_cases(arguments.patterns or ["*"])
     if not cases:
         parser.error("no case matches")
     ttrain = arguments.ttrain.resolve()
@@ -63,10 +58,17 @@ def main() -> int:
     if arguments.record:
         return 0 if record(written, ttrain, arguments.record) else 1
     matched = run_cases(cases, ttrain)
-    missing = [] if arguments.patterns else uncovered(written, ttrain)
-    if missing:
-        print("FAIL no case has these:", *missing, sep="\n     ")
-    return 0 if matched and not missing else 1
+    if arguments.patterns:
+        return 0 if matched else 1
+    graphs = [case for case in cases if case.name.startswith("graphs/")]
+    gaps = [f"no case has {name}" for name in uncovered(written, ttrain)] + [
+        f"no random graph has {name}"
+        for name in uncovered(graphs, ttrain)
+        if name.startswith("layer.") and ":" not in name
+    ]
+    for gap in gaps:
+        print("FAIL", gap)
+    return 0 if matched and not gaps else 1
 
 
 if __name__ == "__main__":
