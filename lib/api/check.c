@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A small batch has few kinks. A gradient is wrong if it is so on two batches and right on none. */
+/* A small batch has few kinks. A gradient is wrong if it is so on most batches and right on none. */
 enum { CHECK_ROWS = 4, CHECK_BATCHES = 4 };
 
 typedef struct {
@@ -105,7 +105,7 @@ static ttrain_gradient_row check_parameter(check_job *job, size_t id) {
         }
     }
     row.verdict = TTRAIN_GRADIENT_UNCLEAR;
-    return wrong_count > 1 ? wrong : row;
+    return wrong_count > CHECK_BATCHES / 2 ? wrong : row;
 }
 
 static bool check_model(check_job *job, ttrain_model *model, int64_t batch_size,

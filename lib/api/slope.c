@@ -12,10 +12,10 @@ static const double SLOPE_TOLERANCE_ALONG = 0.005, SLOPE_TOLERANCE_RANDOM = 0.05
 static const double SLOPE_DOUBTS = 3;
 
 /* Shares of the slope: an uncertainty that ends the search, and one that settles nothing. */
-static const double SLOPE_SHARP = 0.001, SLOPE_VAGUE = 0.005;
+static const double SLOPE_SHARP = 0.002, SLOPE_VAGUE = 0.005;
 
 /* A step is the root mean square of the change in the weights. Each is twice the last. */
-enum { SLOPE_FEWEST_STEPS = 4, SLOPE_MOST_STEPS = 9 };
+enum { SLOPE_MOST_STEPS = 7 };
 
 typedef struct {
     const tt_slope_subject *subject;
@@ -61,23 +61,28 @@ static slope_sample sample_slope(const slope_line *line, double step) {
     return (slope_sample){(ahead - behind) / (2 * step), (ahead + behind) / (2 * step)};
 }
 
+/* Between a step and its double. A smooth loss bends in proportion to the step. What is left over
+ * is a kink, which may be so near that it shifts the difference alike at every step. */
+static double slope_discord(slope_sample shorter, slope_sample longer) {
+    return fabs(longer.error - shorter.error) + fabs(2 * shorter.bend - longer.bend);
+}
+
+/* The step that agrees best with both of its neighbours. */
 static slope_estimate estimate_slope(const slope_line *line) {
-    /* The first step changes the loss by some 50 roundings. */
-    double step = fmin(50 * line->rounding / line->size,
-                       line->longest_step / (1 << (SLOPE_FEWEST_STEPS - 1)));
+    /* The first to be judged changes the loss by some 100 roundings. */
+    double step = fmin(100 * line->rounding / line->size, line->longest_step / 4);
     slope_estimate best = {0, INFINITY};
-    slope_sample shorter = sample_slope(line, step);
-    for (int i = 1; i < SLOPE_MOST_STEPS && 2 * step <= line->longest_step; i++) {
+    slope_sample shorter = sample_slope(line, step / 2), middle = sample_slope(line, step);
+    for (int i = 0; i < SLOPE_MOST_STEPS && 2 * step <= line->longest_step; i++) {
         slope_sample longer = sample_slope(line, 2 * step);
-        /* A smooth loss bends in proportion to the step. What is left over is a kink, which may be
-         * so near that it shifts the difference alike at every step. */
-        double uncertainty = line->rounding / step + fabs(longer.error - shorter.error) +
-                             fabs(2 * shorter.bend - longer.bend);
+        double uncertainty = line->rounding / step +
+                             (slope_discord(shorter, middle) + slope_discord(middle, longer)) / 2;
         if (uncertainty < best.uncertainty)
-            best = (slope_estimate){fabs(shorter.error), uncertainty};
+            best = (slope_estimate){fabs(middle.error), uncertainty};
         if (best.uncertainty < SLOPE_SHARP * line->size)
             break;
-        shorter = longer;
+        shorter = middle;
+        middle = longer;
         step *= 2;
     }
     return best;
