@@ -11,11 +11,11 @@
 static const double SLOPE_TOLERANCE_ALONG = 0.005, SLOPE_TOLERANCE_RANDOM = 0.05;
 static const double SLOPE_DOUBTS = 3;
 
-/* Shares of the slope: an uncertainty that ends the search, and one that settles nothing. */
-static const double SLOPE_SHARP = 0.002, SLOPE_VAGUE = 0.005;
-
 /* A step is the root mean square of the change in the weights. Each is twice the last. */
 enum { SLOPE_MOST_STEPS = 7 };
+
+/* One may by chance lie at right angles to what is left out. */
+enum { SLOPE_RANDOM_LINES = 3 };
 
 typedef struct {
     const tt_slope_subject *subject;
@@ -24,6 +24,7 @@ typedef struct {
     double gradient_rms; /* the direction is the gradient over this, or with 0 random signs */
     uint64_t key;
     double size; /* of the slope to expect */
+    double tolerance;
 } slope_line;
 
 typedef struct {
@@ -47,9 +48,8 @@ static double unexplained_change(const slope_line *line, double step) {
     const tt_slope_subject *subject = line->subject;
     double predicted = 0;
     for (size_t i = 0; i < subject->count; i++) {
-        double direction = line->gradient_rms > 0
-                               ? subject->gradient[i] / line->gradient_rms
-                               : (double)(tt_random_bits(line->key, i) & 2) - 1;
+        double direction = line->gradient_rms > 0 ? subject->gradient[i] / line->gradient_rms
+                                                  : (double)(tt_random_bits(line->key, i) & 2) - 1;
         subject->weights[i] = (float)(subject->saved[i] + step * direction);
         predicted += ((double)subject->weights[i] - subject->saved[i]) * subject->gradient[i];
     }
@@ -79,7 +79,7 @@ static slope_estimate estimate_slope(const slope_line *line) {
                              (slope_discord(shorter, middle) + slope_discord(middle, longer)) / 2;
         if (uncertainty < best.uncertainty)
             best = (slope_estimate){fabs(middle.error), uncertainty};
-        if (best.uncertainty < SLOPE_SHARP * line->size)
+        if (best.uncertainty < line->tolerance * line->size / 2)
             break;
         shorter = middle;
         middle = longer;
@@ -89,15 +89,16 @@ static slope_estimate estimate_slope(const slope_line *line) {
 }
 
 /* Its error and uncertainty are shares of the greater of the slope expected and that measured. */
-static ttrain_gradient_row judge_slope(const slope_line *line, double tolerance) {
+static ttrain_gradient_row judge_slope(const slope_line *line) {
     slope_estimate estimate = estimate_slope(line);
     double size = fmax(fmax(line->size, estimate.error), DBL_MIN);
     ttrain_gradient_row row = {.error = estimate.error / size,
                                .uncertainty = estimate.uncertainty / size};
-    if (row.error > tolerance + SLOPE_DOUBTS * row.uncertainty)
+    if (row.error > line->tolerance + SLOPE_DOUBTS * row.uncertainty)
         row.verdict = TTRAIN_GRADIENT_WRONG;
     else
-        row.verdict = row.uncertainty > SLOPE_VAGUE ? TTRAIN_GRADIENT_UNCLEAR : TTRAIN_GRADIENT_OK;
+        row.verdict =
+            row.uncertainty > line->tolerance ? TTRAIN_GRADIENT_UNCLEAR : TTRAIN_GRADIENT_OK;
     return row;
 }
 
@@ -113,17 +114,21 @@ ttrain_gradient_row tt_test_slopes(const tt_slope_subject *subject, uint64_t key
         .loss = loss,
         .rounding = FLT_EPSILON * fmax(fabs(loss), FLT_EPSILON),
         .longest_step = fmax(root_mean_square(subject->weights, count), 0.1),
-        .key = key,
+        .tolerance = SLOPE_TOLERANCE_RANDOM,
         .size = fmax(norm, DBL_MIN),
     };
     slope_line along = random;
     along.gradient_rms = gradient_rms;
+    along.tolerance = SLOPE_TOLERANCE_ALONG;
     along.size *= sqrt((double)count);
 
-    ttrain_gradient_row row = judge_slope(&along, SLOPE_TOLERANCE_ALONG);
-    ttrain_gradient_row other = judge_slope(&random, SLOPE_TOLERANCE_RANDOM);
-    if (row.verdict != TTRAIN_GRADIENT_WRONG && other.verdict == TTRAIN_GRADIENT_WRONG)
-        row = other;
+    ttrain_gradient_row row = judge_slope(&along);
+    for (uint64_t i = 0; i < SLOPE_RANDOM_LINES && row.verdict != TTRAIN_GRADIENT_WRONG; i++) {
+        random.key = tt_random_bits(key, i);
+        ttrain_gradient_row other = judge_slope(&random);
+        if (other.verdict == TTRAIN_GRADIENT_WRONG)
+            row = other;
+    }
     row.norm = norm;
     memcpy(subject->weights, subject->saved, count * sizeof(float));
     return row;

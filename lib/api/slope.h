@@ -18,7 +18,7 @@ typedef struct {
     size_t count;
 } tt_slope_subject;
 
-/* Fills in all but the name. `key` picks a random direction. */
+/* Fills in all but the name. `key` picks the random directions. */
 ttrain_gradient_row tt_test_slopes(const tt_slope_subject *subject, uint64_t key);
 
 #endif
