@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A small batch has few kinks. A gradient is wrong if it is so on most batches and right on none. */
+/* A small batch has few kinks. A gradient is wrong if it is so on most batches and right on none.
+ */
 enum { CHECK_ROWS = 4, CHECK_BATCHES = 4 };
 
 typedef struct {
@@ -87,8 +88,16 @@ static ttrain_gradient_row check_on_batch(check_job *job, size_t id) {
     tt_plan_run(program->plan, TT_BACKWARD);
     memcpy(job->gradient, tt_plan_data(program->plan, program->gradients[id]),
            tt_value_bytes(parameter));
-    tt_slope_subject subject = {check_loss,    job,        parameter->state->data,
-                                job->gradient, job->saved, tt_value_elements(parameter)};
+    tt_slope_subject subject = {
+        .loss = check_loss,
+        .context = job,
+        .weights = parameter->state->data,
+        .gradient = job->gradient,
+        .saved = job->saved,
+        .count = tt_value_elements(parameter),
+        .fixed_from = (size_t)parameter->state->zeros_from, /* an embedding's padding row */
+        .fixed_end = (size_t)parameter->state->zeros_end,
+    };
     return tt_test_slopes(&subject, tt_random_bits(id, job->batch));
 }
 

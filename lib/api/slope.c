@@ -48,6 +48,8 @@ static double unexplained_change(const slope_line *line, double step) {
     const tt_slope_subject *subject = line->subject;
     double predicted = 0;
     for (size_t i = 0; i < subject->count; i++) {
+        if (i >= subject->fixed_from && i < subject->fixed_end)
+            continue;
         double direction = line->gradient_rms > 0 ? subject->gradient[i] / line->gradient_rms
                                                   : (double)(tt_random_bits(line->key, i) & 2) - 1;
         subject->weights[i] = (float)(subject->saved[i] + step * direction);

@@ -16,6 +16,7 @@ typedef struct {
     const float *gradient;
     float *saved; /* room for the weights */
     size_t count;
+    size_t fixed_from, fixed_end; /* weights that by design get no gradient, and are not moved */
 } tt_slope_subject;
 
 /* Fills in all but the name. `key` picks the random directions. */

@@ -27,9 +27,14 @@ static tt_catalog_entry catalog_optimizer(size_t index) {
     return CATALOG_ENTRY(tt_optimizers[index]);
 }
 
+static tt_catalog_entry catalog_schedule(size_t index) {
+    return CATALOG_ENTRY(tt_schedules[index]);
+}
+
 const tt_catalog_family tt_catalog_families[] = {
-    {"layer", "Layers", tt_common_layer_options, catalog_layer},
-    {"loss", "Losses", tt_common_loss_options, catalog_loss},
-    {"optimizer", "Optimizers", tt_common_optimizer_options, catalog_optimizer},
+    {"layer", "Layers", tt_common_layer_options, catalog_layer, NULL},
+    {"loss", "Losses", tt_common_loss_options, catalog_loss, NULL},
+    {"optimizer", "Optimizers", tt_common_optimizer_options, catalog_optimizer, tt_group_options},
+    {"schedule", "Schedules", tt_common_schedule_options, catalog_schedule, NULL},
     {0},
 };

@@ -29,15 +29,19 @@ static void write_reference_family(FILE *out, const tt_catalog_family *family) {
         fprintf(out, "%s[%s](#%s)", type_index ? ",\n" : "", entry.name, entry.name);
     fprintf(out, "\n\nEvery %s takes:\n", family->name);
     write_reference_table(out, family->common);
+    if (family->group)
+        fputs("\nEach of its `groups` takes any of the type's options, and:\n", out);
+    write_reference_table(out, family->group);
     TT_EACH_TYPE (entry, family)
         write_reference_entry(out, &entry);
 }
 
 void tt_write_reference(FILE *out) {
-    fputs("# Spec reference\n\n"
-          "Every key of a model spec, as `ttrain schema --markdown` prints it from the tables that\n"
-          "read specs. A `\"$var\"` may stand for any value.\n\n[Sections](#sections)",
-          out);
+    fputs(
+        "# Spec reference\n\n"
+        "Every key of a model spec, as `ttrain schema --markdown` prints it from the tables that\n"
+        "read specs. A `\"$var\"` may stand for any value.\n\n[Sections](#sections)",
+        out);
     for (const tt_catalog_family *family = tt_catalog_families; family->name; family++)
         fprintf(out, ", [%s](#%c%s)", family->title, family->name[0], family->title + 1);
     fputs("\n\n## Sections\n", out);

@@ -7,7 +7,7 @@
 #define SCHEMA_OR_VAR(schema) "{\"anyOf\": [" schema ", " SCHEMA_REF("var") "]}"
 #define SCHEMA_LIST(item) "{\"type\": \"array\", \"items\": " SCHEMA_OR_VAR(item) "}"
 #define SCHEMA_REMARKS "\"comment\": true, \"$schema\": true"
-#define SCHEMA_MAP(item)                                       \
+#define SCHEMA_MAP(item)                                            \
     "{\"type\": \"object\", \"properties\": {" SCHEMA_REMARKS "}, " \
     "\"additionalProperties\": " SCHEMA_OR_VAR(item) "}"
 
@@ -21,6 +21,8 @@ static const struct {
     {"layers", SCHEMA_LIST(SCHEMA_REF("layer"))},
     {"loss", SCHEMA_REF("loss")},
     {"optimizer", SCHEMA_REF("optimizer")},
+    {"schedule", SCHEMA_REF("schedule")},
+    {"groups", SCHEMA_LIST(SCHEMA_REF("group"))},
     {"train", SCHEMA_REF("train")},
     {"data", SCHEMA_REF("data")},
 };
@@ -69,8 +71,9 @@ static void write_schema_values(FILE *out, const tt_option *option) {
         [TT_OPTION_FLAG] = "boolean",  [TT_OPTION_INT] = "integer",   [TT_OPTION_LONG] = "integer",
         [TT_OPTION_NUMBER] = "number", [TT_OPTION_STRING] = "string",
     };
-    static const char *const lists[TT_OPTION_ANY + 1] = {
-        [TT_OPTION_INTS] = "integer", [TT_OPTION_NUMBERS] = "number", [TT_OPTION_STRINGS] = "string"};
+    static const char *const lists[TT_OPTION_ANY + 1] = {[TT_OPTION_INTS] = "integer",
+                                                         [TT_OPTION_NUMBERS] = "number",
+                                                         [TT_OPTION_STRINGS] = "string"};
     if (scalars[option->type])
         write_schema_scalar(out, scalars[option->type], option->range);
     else if (lists[option->type])
@@ -105,23 +108,31 @@ static void open_schema_object(FILE *out, const tt_option *table) {
     }
 }
 
-/* `family` is NULL for a section. */
-static void define_schema_entry(FILE *out, const tt_catalog_family *family,
-                                const tt_catalog_entry *entry) {
-    fprintf(out, "    \"%s%s%s\": {\n      ", family ? family->name : "", family ? "." : "",
-            entry->name);
+/* Beside its own keys it allows the `others`, which another definition checks. */
+static void define_schema_entry(FILE *out, const char *prefix, const char *separator,
+                                const tt_catalog_entry *entry, const tt_option *others) {
+    fprintf(out, "    \"%s%s%s\": {\n      ", prefix, separator, entry->name);
     write_schema_description(out, entry->summary);
     open_schema_object(out, entry->options);
     fputs("        ", out);
-    for (const tt_option *common = family ? family->common : NULL; common && common->name; common++)
-        fprintf(out, "\"%s\": true, ", common->name);
+    for (; others && others->name; others++)
+        fprintf(out, "\"%s\": true, ", others->name);
     fputs(SCHEMA_REMARKS "\n      },\n      \"additionalProperties\": false\n    },\n", out);
+}
+
+static void define_schema_groups(FILE *out, const tt_catalog_family *family) {
+    fputs("    \"group\": {\n      ", out);
+    open_schema_object(out, family->group);
+    fputs("        " SCHEMA_REMARKS "\n      }\n    },\n", out);
+    tt_catalog_entry entry;
+    TT_EACH_TYPE (entry, family)
+        define_schema_entry(out, "group", "_", &entry, family->group);
 }
 
 static void define_schema_types(FILE *out, const tt_catalog_family *family) {
     tt_catalog_entry entry;
     TT_EACH_TYPE (entry, family)
-        define_schema_entry(out, family, &entry);
+        define_schema_entry(out, family->name, ".", &entry, family->common);
     fprintf(out, "    \"known_%s\": {\"properties\": {\"type\": {\"anyOf\": [{\"enum\": [",
             family->name);
     TT_EACH_TYPE (entry, family)
@@ -134,11 +145,19 @@ static void define_schema_family(FILE *out, const tt_catalog_family *family) {
     open_schema_object(out, family->common);
     fputs("        " SCHEMA_REMARKS "\n      },\n      \"allOf\": [\n", out);
     tt_catalog_entry entry;
-    TT_EACH_TYPE (entry, family)
-        fprintf(out,
-                "        {\"if\": {\"required\": [\"type\"], \"properties\": {\"type\": {\"const\": "
-                "\"%s\"}}}, \"then\": " SCHEMA_REF("%s.%s") "},\n",
-                entry.name, family->name, entry.name);
+    TT_EACH_TYPE (entry, family) {
+        fprintf(
+            out,
+            "        {\"if\": {\"required\": [\"type\"], \"properties\": {\"type\": {\"const\": "
+            "\"%s\"}}}, \"then\": {\"allOf\": [" SCHEMA_REF("%s.%s") "]",
+            entry.name, family->name, entry.name);
+        if (family->group)
+            fprintf(out,
+                    ", \"properties\": {\"groups\": {\"items\": " SCHEMA_OR_VAR(
+                        SCHEMA_REF("group_%s")) "}}",
+                    entry.name);
+        fputs("}},\n", out);
+    }
     /* A layer's type may be any block's name; editors still offer the known ones. */
     fprintf(out, "        {\"anyOf\": [" SCHEMA_REF("known_%s") "%s]}\n      ]\n    },\n",
             family->name, strcmp(family->name, "layer") == 0 ? ", {\"type\": \"object\"}" : "");
@@ -147,16 +166,20 @@ static void define_schema_family(FILE *out, const tt_catalog_family *family) {
 void tt_write_schema(FILE *out) {
     fputs("{\n  \"$schema\": \"http://json-schema.org/draft-07/schema#\",\n"
           "  \"title\": \"ttrain model spec\",\n"
-          "  \"allOf\": [" SCHEMA_REF("spec") "],\n"
-          "  \"if\": {\"required\": [\"blocks\"]},\n"
-          "  \"else\": {\"properties\": {\"layers\": {\"items\": " SCHEMA_REF("known_layer") "}}},\n"
-          "  \"definitions\": {\n",
+          "  \"allOf\": [" SCHEMA_REF(
+              "spec") "],\n"
+                      "  \"if\": {\"required\": [\"blocks\"]},\n"
+                      "  \"else\": {\"properties\": {\"layers\": {\"items\": " SCHEMA_REF(
+                          "known_layer") "}}},\n"
+                                         "  \"definitions\": {\n",
           out);
     for (const tt_catalog_entry *section = tt_catalog_sections; section->name; section++)
-        define_schema_entry(out, NULL, section);
+        define_schema_entry(out, "", "", section, NULL);
     for (const tt_catalog_family *family = tt_catalog_families; family->name; family++) {
         define_schema_family(out, family);
         define_schema_types(out, family);
+        if (family->group)
+            define_schema_groups(out, family);
     }
     fputs("    \"var\": {\"type\": \"string\", \"pattern\": \"^\\\\$.\"}\n  }\n}\n", out);
 }

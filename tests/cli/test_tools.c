@@ -18,6 +18,17 @@ Test(cli_tools, check_measures_every_parameter_through_dropout_and_pooling) {
     cr_assert(strstr(table, "conv.weight") && strstr(table, "6 of 6 gradients agree"));
 }
 
+Test(cli_tools, check_passes_over_a_padding_row_and_what_is_frozen) {
+    write_text(
+        "ids.json",
+        "{\"inputs\": {\"x\": {\"shape\": [9], \"dtype\": \"int64\"}}, \"layers\": ["
+        "{\"type\": \"embedding\", \"num_embeddings\": 3, \"embedding_dim\": 5, "
+        "\"padding_idx\": 1, \"sparse\": true}, {\"type\": \"linear\", \"out_features\": 2}],"
+        "\"loss\": {\"type\": \"mse\"}, \"train\": {\"freeze\": \"1.bias\"}}");
+    const char *lines = succeed("check ids.json --json")->out;
+    cr_assert(count_text(lines, "\"gradient\"") == 2 && event_number(lines, "check", "ok") == 2);
+}
+
 Test(cli_tools, check_needs_a_loss_but_no_optimizer) {
     succeed("check toy.json --set optimizer=null");
     expect_refusal(1, "loss: missing", "check toy.json --set loss=null");
