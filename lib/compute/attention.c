@@ -33,7 +33,7 @@ typedef struct {
     tt_attention_tile tile;
 } attention_worker;
 
-static size_t attention_carve(attention_worker *worker, char *base, bool backward) {
+static size_t attention_carve(attention_worker *worker, void *base, bool backward) {
     const tt_attention_problem *p = worker->problem;
     size_t width = tt_round_up(p->width, ATTENTION_ROW_MULTIPLE);
     size_t value_width = tt_round_up(p->value_width, ATTENTION_ROW_MULTIPLE);
@@ -101,7 +101,9 @@ static void attention_multiply(const attention_worker *worker, size_t m, size_t 
         .depth = k,
         .a = {.data = a.data, .row.step = a.row_step, .step = a.column_step},
         .b = {b.data, b.row_step, kernels->panel_width},
-        .c = {.data = c, .row.step = c_step, .mode = accumulate ? TT_SUM_CONTINUES : TT_SUM_REPLACES},
+        .c = {.data = c,
+              .row.step = c_step,
+              .mode = accumulate ? TT_SUM_CONTINUES : TT_SUM_REPLACES},
     });
 }
 
@@ -135,10 +137,9 @@ static void attention_mix_queries(const attention_worker *worker, const tt_heads
     size_t queries = worker->tile.queries;
     float *sums = attention_at(to, worker->row, worker->head / (p->heads / p->key_heads), 0);
     tt_matrix down = {attention_at_tile(worker, of_queries), of_queries->step, 1};
-    attention_multiply(worker, worker->tile.keys, width, queries,
-                       (tt_matrix){tile, TT_ATTENTION_TILE, 1},
-                       attention_copy(worker, worker->operand, down, queries, width), sums, to->step,
-                       !first);
+    attention_multiply(
+        worker, worker->tile.keys, width, queries, (tt_matrix){tile, TT_ATTENTION_TILE, 1},
+        attention_copy(worker, worker->operand, down, queries, width), sums, to->step, !first);
     for (size_t key = worker->tile.keys; first && key < p->keys; key++)
         memset(sums + key * to->step, 0, width * sizeof(float));
 }

@@ -133,6 +133,15 @@ static bool check_feed_floats(tt_feed *feed, tt_error *error) {
     return true;
 }
 
+static bool check_feed_probabilities(const tt_feed *feed, tt_error *error) {
+    return (feed->range.low >= 0 && feed->range.high <= 1) ||
+           tt_fail(
+               error, TTRAIN_ERROR_DATA,
+               "%s: the labels go from %.9g to %.9g, but a binary loss takes 0 for no and 1 for "
+               "yes, or a probability between them",
+               feed->field.place, feed->range.low, feed->range.high);
+}
+
 /* One number for each channel, from a list of none, one or as many. */
 static float *spread_over_channels(tt_numbers list, float absent, size_t channels, tt_arena *arena,
                                    tt_error *error) {
@@ -181,7 +190,8 @@ bool tt_feed_bind(tt_feed *feed, const tt_field *field, const tt_port *port,
     if (port->dtype != TT_FLOAT32)
         return tt_indices_check(field, port, settings ? "id" : "label", &feed->range, error);
     return prepare_feed_scaling(feed, port, settings ? settings : &unscaled, arena, error) &&
-           check_feed_floats(feed, error);
+           check_feed_floats(feed, error) &&
+           (!port->zero_to_one || check_feed_probabilities(feed, error));
 }
 
 /* Of the values before scaling. Byte order and layout do not count, nor does the type of indices.

@@ -14,8 +14,9 @@ typedef struct {
     int64_t limit;
     int64_t ignored;
     bool ignores;
-    bool absent;    /* an input that a prediction does without */
-    tt_dtype dtype; /* TT_FLOAT32, or TT_INT32 for what a spec calls int64 */
+    bool zero_to_one; /* floats that are probabilities */
+    bool absent;      /* an input that a prediction does without */
+    tt_dtype dtype;   /* TT_FLOAT32, or TT_INT32 for what a spec calls int64 */
 } tt_port;
 
 typedef struct {

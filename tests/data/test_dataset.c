@@ -132,6 +132,16 @@ Test(dataset, shapes_fit_or_get_the_fix) {
                    "no array \"image\", but has \"x\", \"y\"");
 }
 
+Test(dataset, binary_labels_are_from_zero_to_one) {
+    model.target = (tt_port){.name = "y", .dtype = TT_FLOAT32, .zero_to_one = true};
+    write_npy("y", TT_INT64, TT_SHAPE(3), (int64_t[]){1, 2, 1});
+    assert_refused(load("x", "y"), TTRAIN_ERROR_DATA, "go from 1 to 2");
+    write_npy("y", TT_FLOAT32, TT_SHAPE(3), (float[]){1, -1, 1});
+    assert_refused(load("x", "y"), TTRAIN_ERROR_DATA, "go from -1 to 1");
+    write_npy("y", TT_FLOAT32, TT_SHAPE(3), (float[]){0, 0.25F, 1});
+    assert_succeeds(load("x", "y"));
+}
+
 Test(dataset, labels_are_checked) {
     static const struct {
         double values[3];

@@ -89,8 +89,8 @@ static tt_loss_values cross_entropy_build(tt_builder *builder, const void *optio
         .ignore_index = given->ignore_index,
         .label_smoothing = given->label_smoothing,
     };
-    return loss_values_of(builder->graph,
-        TT_NODE(builder->graph, &tt_op_cross_entropy, &attributes, input, target));
+    return loss_values_of(
+        builder->graph, TT_NODE(builder->graph, &tt_op_cross_entropy, &attributes, input, target));
 }
 
 const tt_loss tt_loss_cross_entropy = {
@@ -110,8 +110,10 @@ static tt_port target_like_input(const void *options, const tt_shape *input_row)
 
 static tt_loss_values add_element_loss(tt_builder *builder, int64_t reduction, tt_penalty penalty,
                                        double divisor, tt_value *input, tt_value *target) {
-    tt_element_loss loss = {.reduction = (tt_reduction)reduction, .penalty = penalty, .divisor = divisor};
-    return loss_values_of(builder->graph, TT_NODE(builder->graph, &tt_op_element_loss, &loss, input, target));
+    tt_element_loss loss = {
+        .reduction = (tt_reduction)reduction, .penalty = penalty, .divisor = divisor};
+    return loss_values_of(builder->graph,
+                          TT_NODE(builder->graph, &tt_op_element_loss, &loss, input, target));
 }
 
 /* For an option that scales a loss, and so must be a float whose reciprocal is one too. */
@@ -132,9 +134,11 @@ static const tt_option distance_table[] = {
     {0},
 };
 
-static tt_loss_values mse_build(tt_builder *builder, const void *options, tt_value *input, tt_value *target) {
+static tt_loss_values mse_build(tt_builder *builder, const void *options, tt_value *input,
+                                tt_value *target) {
     const distance_options *given = options;
-    return add_element_loss(builder, given->reduction, (tt_penalty){.kind = TT_PENALTY_SQUARE}, 1, input, target);
+    return add_element_loss(builder, given->reduction, (tt_penalty){.kind = TT_PENALTY_SQUARE}, 1,
+                            input, target);
 }
 
 const tt_loss tt_loss_mse = {
@@ -147,9 +151,11 @@ const tt_loss tt_loss_mse = {
     .build = mse_build,
 };
 
-static tt_loss_values l1_build(tt_builder *builder, const void *options, tt_value *input, tt_value *target) {
+static tt_loss_values l1_build(tt_builder *builder, const void *options, tt_value *input,
+                               tt_value *target) {
     const distance_options *given = options;
-    return add_element_loss(builder, given->reduction, (tt_penalty){.kind = TT_PENALTY_ABSOLUTE}, 1, input, target);
+    return add_element_loss(builder, given->reduction, (tt_penalty){.kind = TT_PENALTY_ABSOLUTE}, 1,
+                            input, target);
 }
 
 const tt_loss tt_loss_l1 = {
@@ -169,15 +175,18 @@ static const tt_option huber_table[] = {
     {0},
 };
 
-static tt_loss_values huber_build(tt_builder *builder, const void *options, tt_value *input, tt_value *target) {
+static tt_loss_values huber_build(tt_builder *builder, const void *options, tt_value *input,
+                                  tt_value *target) {
     const distance_options *given = options;
-    tt_penalty penalty = {.kind = TT_PENALTY_HUBER, .delta = loss_scale_option(builder, "delta", given->delta)};
+    tt_penalty penalty = {.kind = TT_PENALTY_HUBER,
+                          .delta = loss_scale_option(builder, "delta", given->delta)};
     return add_element_loss(builder, given->reduction, penalty, 1, input, target);
 }
 
 const tt_loss tt_loss_huber = {
     .type = "huber",
-    .summary = "Half the squared difference from a target of the input's shape, going on in a " "straight line beyond delta, so that outliers count for less.",
+    .summary = "Half the squared difference from a target of the input's shape, going on in a "
+               "straight line beyond delta, so that outliers count for less.",
     .options = huber_table,
     .options_size = sizeof(distance_options),
     .metric = TT_METRIC_VALUES,
@@ -192,11 +201,13 @@ static const tt_option smooth_l1_table[] = {
     {0},
 };
 
-static tt_loss_values smooth_l1_build(tt_builder *builder, const void *options, tt_value *input, tt_value *target) {
+static tt_loss_values smooth_l1_build(tt_builder *builder, const void *options, tt_value *input,
+                                      tt_value *target) {
     const distance_options *given = options;
     if (given->beta == 0)
         return l1_build(builder, options, input, target);
-    tt_penalty penalty = {.kind = TT_PENALTY_HUBER, .delta = loss_scale_option(builder, "beta", given->beta)};
+    tt_penalty penalty = {.kind = TT_PENALTY_HUBER,
+                          .delta = loss_scale_option(builder, "beta", given->beta)};
     return add_element_loss(builder, given->reduction, penalty, given->beta, input, target);
 }
 
@@ -224,30 +235,40 @@ static const tt_option binary_table[] = {
     {0},
 };
 
+static tt_port binary_target(const void *options, const tt_shape *input_row) {
+    tt_port target = target_like_input(options, input_row);
+    target.zero_to_one = true;
+    return target;
+}
+
 static const float *copy_label_weights(tt_builder *builder, const char *option, tt_numbers given,
                                        size_t labels) {
     if (given.count > 1 && (size_t)given.count != labels)
-        tt_refuse(builder, option, "expected one number, or one for each of the %zu labels; found %d",
-                  labels, given.count);
+        tt_refuse(builder, option,
+                  "expected one number, or one for each of the %zu labels; found %d", labels,
+                  given.count);
     return copy_loss_weights(builder, option, given, labels + TT_PENALTY_OVERHANG);
 }
 
-static tt_loss_values binary_build(tt_builder *builder, const void *options, tt_value *input, tt_value *target) {
+static tt_loss_values binary_build(tt_builder *builder, const void *options, tt_value *input,
+                                   tt_value *target) {
     const binary_options *given = options;
     tt_penalty penalty = {.kind = TT_PENALTY_LOGISTIC,
                           .period = input->shape.rank > 1 ? tt_shape_last(&input->shape) : 1};
     penalty.weights = copy_label_weights(builder, "weight", given->weight, penalty.period);
-    penalty.positive_weights = copy_label_weights(builder, "pos_weight", given->pos_weight, penalty.period);
+    penalty.positive_weights =
+        copy_label_weights(builder, "pos_weight", given->pos_weight, penalty.period);
     return add_element_loss(builder, given->reduction, penalty, 1, input, target);
 }
 
 const tt_loss tt_loss_binary_cross_entropy_with_logits = {
     .type = "binary_cross_entropy_with_logits",
-    .summary = "Cross-entropy of the sigmoid of each logit, against a target from 0 to 1 of the " "input's shape.",
+    .summary = "Cross-entropy of the sigmoid of each logit, against a target from 0 to 1 of the "
+               "input's shape.",
     .options = binary_table,
     .options_size = sizeof(binary_options),
     .metric = TT_METRIC_SIGNS,
-    .target = target_like_input,
+    .target = binary_target,
     .build = binary_build,
 };
 
@@ -268,21 +289,25 @@ static const tt_option contrastive_table[] = {
     {0},
 };
 
-static tt_loss_values contrastive_build(tt_builder *builder, const void *options, tt_value *input, tt_value *target) {
+static tt_loss_values contrastive_build(tt_builder *builder, const void *options, tt_value *input,
+                                        tt_value *target) {
     const contrastive_options *given = options;
     tt_graph *graph = builder->graph;
     if (!tt_expect_rank(builder, (tt_tensor){input, TT_ROW_MAJOR}, 2, "[batch, features]"))
         return (tt_loss_values){0};
-    tt_row_scale warm = {1 / loss_scale_option(builder, "temperature", given->temperature), given->normalize};
+    tt_row_scale warm = {1 / loss_scale_option(builder, "temperature", given->temperature),
+                         given->normalize};
     tt_row_scale unit = {1, true}, half = {0.5F, false};
     tt_cross_entropy choice = {.reduction = (tt_reduction)given->reduction, .ignore_index = -1};
 
-    tt_value *matches = tt_graph_add(graph, &tt_op_row_numbers, &input->shape.dims[0], NULL, 0)->outputs[0];
+    tt_value *matches =
+        tt_graph_add(graph, &tt_op_row_numbers, &input->shape.dims[0], NULL, 0)->outputs[0];
     input = TT_APPLY(graph, &tt_op_scale_rows, &warm, input);
     if (given->normalize)
         target = TT_APPLY(graph, &tt_op_scale_rows, &unit, target);
     tt_value *logits = TT_APPLY(graph, &tt_op_linear, NULL, input, target, NULL);
-    tt_loss_values values = loss_values_of(graph, TT_NODE(graph, &tt_op_cross_entropy, &choice, logits, matches));
+    tt_loss_values values =
+        loss_values_of(graph, TT_NODE(graph, &tt_op_cross_entropy, &choice, logits, matches));
     if (!given->symmetric || tt_graph_failed(graph))
         return values;
     tt_value *transposed = tt_permute(graph, logits, &(tt_axes){{1, 0}});
@@ -294,7 +319,8 @@ static tt_loss_values contrastive_build(tt_builder *builder, const void *options
 
 const tt_loss tt_loss_contrastive = {
     .type = "contrastive",
-    .summary = "For two [batch, features] layers, named as input and target, whose rows match: the " "cross-entropy of each input picking its own target from among the batch's.",
+    .summary = "For two [batch, features] layers, named as input and target, whose rows match: the "
+               "cross-entropy of each input picking its own target from among the batch's.",
     .options = contrastive_table,
     .options_size = sizeof(contrastive_options),
     .metric = TT_METRIC_CLASSES,
