@@ -98,8 +98,9 @@ def case(
         for key, given in reversed(named.items())
         if given.front
     ]
-    if fronts and layers:
-        layers = [{"inputs": [next(iter(named))], **layers[0]}, *layers[1:]]
+    first = next(iter(named))
+    if fronts and layers and not named[first].front:
+        layers = [{"inputs": [first], **layers[0]}, *layers[1:]]
     spec = {
         "format": 1,
         "inputs": {

@@ -197,7 +197,7 @@ def _squeeze(d: Draft) -> None:
 def _expand(d: Draft) -> None:
     d.need_rank(2, 3)
     d.add("unsqueeze", dim=1)
-    d.add("expand", size=[3, *d.shape[1:]])
+    d.add("expand", size=[-1, 3, *d.shape[1:]])
 
 
 def _permute(d: Draft) -> None:
