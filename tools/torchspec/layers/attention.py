@@ -28,7 +28,7 @@ class SelfAttention(nn.MultiheadAttention):
 
 
 def _split_heads(x: Tensor, heads: int) -> Tensor:
-    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+    return torch.unflatten(x, -1, (heads, -1)).transpose(1, 2)
 
 
 def _merge_heads(x: Tensor) -> Tensor:
@@ -78,7 +78,7 @@ def _rotate(
     rates = theta ** (-torch.arange(0, width, 2, dtype=x.dtype) / width)
     angles = torch.arange(x.shape[-2], dtype=x.dtype).outer(rates)
     axis = -1 if interleaved else -2
-    pairs = x[..., :width].unflatten(-1, (-1, 2) if interleaved else (2, -1))
+    pairs = torch.unflatten(x[..., :width], -1, (-1, 2) if interleaved else (2, -1))
     turned = torch.complex(*pairs.unbind(axis)) * torch.polar(torch.ones_like(angles), angles)
     y = torch.cat([torch.stack([turned.real, turned.imag], axis).flatten(-2), x[..., width:]], -1)
     return _merge_heads(y) if num_heads else y
