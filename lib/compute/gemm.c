@@ -16,6 +16,7 @@ enum {
     GEMM_LARGE_TASK = 1 << 24,
     /* A thin product does little with each element that it moves, so it counts as this thick. */
     GEMM_LEAST_THICKNESS = 4,
+    SUM_ROWS_SHORTEST_PART = 128,
     SUM_ROWS_MOST_PARTS = 16
 };
 
@@ -317,9 +318,10 @@ static void sum_rows_task(const void *context, size_t first, size_t end, int wor
                         job->x + first * job->columns, end - first, job->columns);
 }
 
-/* A tall matrix is summed in parts first, since threads can share its rows but not its columns. */
+/* A tall matrix is summed in parts first, since threads can share its rows but not its columns, and
+ * since the roundings of a long chain of like terms all fall the same way. */
 static size_t sum_rows_parts(size_t rows) {
-    return TT_MIN(rows / (2 * (size_t)TT_GEMM_SHORT_CHAIN), SUM_ROWS_MOST_PARTS);
+    return TT_MIN(rows / SUM_ROWS_SHORTEST_PART, SUM_ROWS_MOST_PARTS);
 }
 
 size_t tt_sum_rows_scratch(size_t rows, size_t columns) {

@@ -172,9 +172,7 @@ Test(gemm, a_mistyped_back_end_gets_a_suggestion) {
     cr_assert(strstr(error.message, "did you mean \"openblas\"?") != NULL, "%s", error.message);
 }
 
-/* One chain over these would be off by more than 1%. */
-Test(gemm, a_sum_of_millions_of_rows_stays_accurate) {
-    const size_t rows = 3000000;
+static float sum_of_tenths(size_t rows) {
     tt_compute compute;
     tt_error error;
     cr_assert(tt_compute_open(&compute, 2, NULL, "native", &error));
@@ -183,8 +181,14 @@ Test(gemm, a_sum_of_millions_of_rows_stays_accurate) {
         x[i] = 0.1F;
     void *scratch = allocate(tt_sum_rows_scratch(rows, 1));
     tt_sum_rows(&compute, &sum, x, rows, 1, scratch);
-    cr_assert(fabsf(sum - 300000) < 10, "%f", sum);
     free(scratch);
     free(x);
     tt_compute_close(&compute);
+    return sum;
+}
+
+/* One chain over these would be off by 0.001, and by more than 1%. */
+Test(gemm, a_sum_of_many_rows_stays_accurate) {
+    cr_assert(fabsf(sum_of_tenths(1000) - 100) < 0.0002F);
+    cr_assert(fabsf(sum_of_tenths(3000000) - 300000) < 10);
 }
