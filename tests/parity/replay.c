@@ -76,9 +76,15 @@ static void expect_output(const char *recording, const cJSON *results) {
     tt_error error;
     tt_file file;
     tt_array array;
-    cr_assert(tt_file_open(&file, "output.npy", &error) && tt_npy_parse(file.bytes, &array, &error));
+    cr_assert(tt_file_open(&file, "output.npy", &error) &&
+              tt_npy_parse(file.bytes, &array, &error));
     expect_values(recording, tt_json_get(results, "output"), &array);
     tt_file_close(&file);
+}
+
+static void expect_check_to_pass(const char *recording) {
+    const outcome *checked = ttrain("check start --threads 1");
+    cr_assert(checked->status == 0, "%s: %s", recording, checked->err);
 }
 
 static void expect_steps(const char *recording, const cJSON *expected, const char *lines,
@@ -118,6 +124,7 @@ static void replay(const char *recording) {
     unpack(recording);
     cJSON *results = read_json("expected.json");
     expect_output(recording, results);
+    expect_check_to_pass(recording);
     const char *lines = succeed("train model.json --data archive.npz --init start.safetensors "
                                 "--out run --force --threads 1 --json")
                             ->out;
@@ -132,12 +139,4 @@ static void replay(const char *recording) {
 Test(parity, outputs_and_training_match_what_pytorch_gave) {
     for (size_t i = 0; i < recordings.gl_pathc; i++)
         replay(recordings.gl_pathv[i]);
-}
-
-Test(parity, check_finds_no_fault_in_the_recorded_models) {
-    for (size_t i = 0; i < recordings.gl_pathc; i++) {
-        unpack(recordings.gl_pathv[i]);
-        const outcome *checked = ttrain("check model.json --threads 1");
-        cr_assert(checked->status == 0, "%s: %s", recordings.gl_pathv[i], checked->err);
-    }
 }

@@ -48,7 +48,7 @@ def main() -> int:
     parser.add_argument("patterns", nargs="*", help="globs such as 'pooling/*'; default: all")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    warnings.filterwarnings("ignore", "Using padding='same'")
+    warnings.filterwarnings("ignore", "Using padding='same'|Implicit dimension choice")
     cases = find_cases(arguments.patterns or ["*"])
     if not cases:
         parser.error("no case matches")
