@@ -65,10 +65,11 @@ static bool report_check(const arguments *given, const ttrain_gradient_check *ch
         if (check->rows[i].verdict != TTRAIN_GRADIENT_WRONG)
             continue;
         error->status = TTRAIN_ERROR_INTERNAL;
-        snprintf(error->message, sizeof error->message,
-                 "%s: %zu of %zu gradients disagree with finite differences; the last is that of %s",
-                 given->operand, count_verdicts(check, TTRAIN_GRADIENT_WRONG), check->row_count,
-                 check->rows[i].name);
+        snprintf(
+            error->message, sizeof error->message,
+            "%s: %zu of %zu gradients disagree with finite differences; the last is that of %s",
+            given->operand, count_verdicts(check, TTRAIN_GRADIENT_WRONG), check->row_count,
+            check->rows[i].name);
         return false;
     }
     return true;

@@ -1,8 +1,9 @@
 #include "commands.h"
 
 const command *const commands[] = {
-    &train_command, &eval_command,   &predict_command, &inspect_command,
-    &check_command, &bench_command, &plot_command, &export_command, &schema_command, &info_command,    NULL,
+    &train_command, &eval_command, &predict_command, &inspect_command, &check_command,
+    &bench_command, &plot_command, &export_command,  &schema_command,  &info_command,
+    NULL,
 };
 
 const option options[OPTION_COUNT] = {

@@ -1,6 +1,7 @@
 #include "help.h"
 
-static const char operand_help[] = "MODEL is a spec (.json) or a checkpoint. RUN is a checkpoint.\n";
+static const char operand_help[] =
+    "MODEL is a spec (.json) or a checkpoint. RUN is a checkpoint.\n";
 
 void print_overview(FILE *stream) {
     fputs("ttrain trains and runs neural networks.\n\n"

@@ -30,7 +30,8 @@ const char *ttrain_status_name(ttrain_status status) {
     return (size_t)status < TT_COUNT(names) ? names[status] : "unknown";
 }
 
-void ttrain_suggest(const char *typed, const char *const *words, size_t count, ttrain_error *error) {
+void ttrain_suggest(const char *typed, const char *const *words, size_t count,
+                    ttrain_error *error) {
     tt_suggestion suggestion = {.typed = typed};
     for (size_t i = 0; i < count; i++)
         tt_suggestion_offer(&suggestion, words[i]);

@@ -11,7 +11,8 @@ static bool open_data(ttrain_data *data, const char *path, const ttrain_data_opt
     ttrain_data_options options;
     if (!data)
         return tt_fail_memory(error);
-    if (!tt_require(path, "path", error) || !tt_copy_options(&options, sizeof options, given, error))
+    if (!tt_require(path, "path", error) ||
+        !tt_copy_options(&options, sizeof options, given, error))
         return false;
     if ((size_t)options.purpose >= TT_COUNT(purposes))
         return tt_fail(error, TTRAIN_ERROR_USAGE, "unknown purpose %d", (int)options.purpose);
@@ -19,7 +20,8 @@ static bool open_data(ttrain_data *data, const char *path, const ttrain_data_opt
     data->path = strdup(path);
     if (!data->path)
         return tt_fail_memory(error);
-    tt_data_request request = {.path = path, .labels = options.labels, .purpose = purposes[options.purpose]};
+    tt_data_request request = {
+        .path = path, .labels = options.labels, .purpose = purposes[options.purpose]};
     data->dataset = tt_dataset_open(&request, error);
     return data->dataset != NULL;
 }

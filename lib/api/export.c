@@ -30,9 +30,9 @@ static bool export_model(ttrain_model *model, const char *path, bool replace, tt
         if (tt_has_extension(path, formats[i].extension))
             return tt_check_destination(path, replace, error) &&
                    tt_model_settle(model, NULL, error) && formats[i].write(model, path, error);
-    return tt_fail(error, TTRAIN_ERROR_USAGE,
-                   "%s: expected a name that ends in .safetensors (the weights) or .json (the spec)",
-                   path);
+    return tt_fail(
+        error, TTRAIN_ERROR_USAGE,
+        "%s: expected a name that ends in .safetensors (the weights) or .json (the spec)", path);
 }
 
 ttrain_status ttrain_export(ttrain_model *model, const char *path, bool replace,

@@ -70,7 +70,7 @@ cJSON *tt_history_write(const tt_history *history, tt_error *error) {
     cJSON *json = cJSON_CreateObject();
     bool written = tt_json_put(json, "every", cJSON_CreateNumber((double)history->every), error) &&
                    tt_json_put(json, "epochs", cJSON_CreateArray(), error) &&
- write_step_losses(&history->steps, json, error);
+                   write_step_losses(&history->steps, json, error);
     for (size_t i = 0; written && i < history->count; i++)
         written = write_history_row(history, &history->rows[i], tt_json_get(json, "epochs"), error);
     if (written)
@@ -98,7 +98,7 @@ bool tt_history_read(tt_history *history, const cJSON *json, tt_error *error) {
     bool valid = tt_json_integer(tt_json_get(json, "every"), &history->every) &&
                  history->every > 0 && cJSON_IsArray(list) &&
                  cJSON_GetArraySize(list) <= HISTORY_CAPACITY &&
- read_step_losses(&history->steps, tt_json_get(json, "steps"));
+                 read_step_losses(&history->steps, tt_json_get(json, "steps"));
     for (const cJSON *row = valid ? list->child : NULL; valid && row; row = row->next) {
         int64_t epoch, step;
         tt_metrics metrics;

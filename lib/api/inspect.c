@@ -1,9 +1,9 @@
 #include "api/runner.h"
 
-
 static bool list_layers(ttrain_model *model, ttrain_inspection *inspection, tt_error *error) {
     const tt_spec *spec = model->spec;
-    ttrain_layer_row *rows = tt_arena_allocate(&model->arena, spec->entry_count, sizeof *rows, error);
+    ttrain_layer_row *rows =
+        tt_arena_allocate(&model->arena, spec->entry_count, sizeof *rows, error);
     if (!rows)
         return false;
     for (size_t i = 0; i < spec->entry_count; i++) {

@@ -59,8 +59,9 @@ static bool plot_metric(plot_job *job, size_t index, tt_error *error) {
         if (strcmp(history->columns.items[column].name, name) != 0)
             continue;
         for (; count < history->count && history->rows[count].step < record->step; count++)
-            points[count] = (tt_chart_point){(double)history->rows[count].step / job->steps_per_unit,
-                                             history->rows[count].values[column]};
+            points[count] =
+                (tt_chart_point){(double)history->rows[count].step / job->steps_per_unit,
+                                 history->rows[count].values[column]};
     }
     points[count++] = (tt_chart_point){(double)record->step / job->steps_per_unit,
                                        record->last.items[index].value};

@@ -6,7 +6,8 @@
 
 #include "compute/compute.h"
 
-/* Element (row, head, position, i) is data[row * row_step + head * head_step + position * step + i].
+/* Element (row, head, position, i) is data[row * row_step + head * head_step + position * step +
+ * i].
  */
 typedef struct {
     float *data;
@@ -25,7 +26,7 @@ typedef struct {
     float scale;
     bool causal; /* query i sees keys 0 to i */
 
-    const void *mask; /* [rows, keys], zero for padding; or NULL */
+    const void *mask;   /* [rows, keys], zero for padding; or NULL */
     bool mask_is_float; /* or else int32_t */
 
     double dropout;      /* the probability that a weight is dropped */

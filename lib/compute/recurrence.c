@@ -58,7 +58,8 @@ static recurrence_job recurrence_plan(const tt_compute *compute, const tt_recurr
 
     if (shape->rows > RECURRENCE_UNPACKED_ROWS && !compute->blas)
         job.packed_bytes = tt_gemm_packed_size(compute, job.k, job.n);
-    job.block_bytes = tt_round_up(job.block_rows * (2 * units + width) * sizeof(float), TT_ALIGNMENT);
+    job.block_bytes =
+        tt_round_up(job.block_rows * (2 * units + width) * sizeof(float), TT_ALIGNMENT);
     tt_compute serial = tt_compute_serial(compute);
     job.product_bytes = tt_gemm_scratch(&serial, job.block_rows, job.n, job.k);
     return job;
@@ -210,16 +211,17 @@ static void recurrence_retreat(const recurrence_job *job, const recurrence_block
     float *d_sums = block->sums + row * width;
 
     if (recurrence_is_real(shape, position)) {
-        tt_cell_step_back step = {
-            .gates = sweep->gates + position * width,
-            .memory = sweep->memory ? sweep->memory + position * units : NULL,
-            .previous = sweep->previous ? sweep->previous + position * units : NULL,
-            .d_hidden = block->hidden + row * units,
-            .d_cell = block->cell + row * units,
-            .d_input = sweep->d_input + position * width,
-            .d_sums = d_sums};
+        tt_cell_step_back step = {.gates = sweep->gates + position * width,
+                                  .memory = sweep->memory ? sweep->memory + position * units : NULL,
+                                  .previous =
+                                      sweep->previous ? sweep->previous + position * units : NULL,
+                                  .d_hidden = block->hidden + row * units,
+                                  .d_cell = block->cell + row * units,
+                                  .d_input = sweep->d_input + position * width,
+                                  .d_sums = d_sums};
         if (!shape->last_only)
-            step.d_output = sweep->d_output + recurrence_output_at(shape, position, sweep->direction);
+            step.d_output =
+                sweep->d_output + recurrence_output_at(shape, position, sweep->direction);
         job->compute->kernels->recurrent->backward[shape->cell](step, units);
     } else {
         recurrence_put(sweep->d_input, position, NULL, width);

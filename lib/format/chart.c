@@ -19,9 +19,8 @@ enum {
     CHART_MOST_TICKS = 20
 };
 
-static const char *const chart_colours[] = {[TT_CHART_PALE_BLUE] = "#9ec5e8",
-                                            [TT_CHART_BLUE] = "#1666b0",
-                                            [TT_CHART_ORANGE] = "#d9650d"};
+static const char *const chart_colours[] = {
+    [TT_CHART_PALE_BLUE] = "#9ec5e8", [TT_CHART_BLUE] = "#1666b0", [TT_CHART_ORANGE] = "#d9650d"};
 
 typedef struct {
     FILE *out;
@@ -117,7 +116,8 @@ static void draw_chart_axes(const chart_panel *panel) {
         fprintf(out,
                 "<path d=\"M%d %.1fH%d\" stroke=\"%s\"/>"
                 "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g</text>\n",
-                CHART_LEFT, y, CHART_RIGHT, i ? "#e6e8eb" : "#8a9099", CHART_LEFT - 8, y + 4, value);
+                CHART_LEFT, y, CHART_RIGHT, i ? "#e6e8eb" : "#8a9099", CHART_LEFT - 8, y + 4,
+                value);
     }
     int bottom = panel->top + CHART_FRAME;
     double tick = fmax(round_chart_tick(panel->chart->x_end, 10), 1);

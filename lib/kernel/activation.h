@@ -7,22 +7,22 @@
 
 /* A function is a line here, and its value and slope in body/activation.inc. The last column says
  * whether the slope is found from the output, in which case the input need not be kept. */
-#define TT_UNARY_FUNCTIONS(X)                                 \
-    X(LEAKY_RELU, leaky_relu, false) /* a: the slope below 0 */ \
-    X(ELU, elu, false)               /* a: alpha */           \
-    X(GELU, gelu, false)                                      \
-    X(GELU_TANH, gelu_tanh, false)                            \
-    X(SILU, silu, false)                                      \
-    X(HARDSWISH, hardswish, false)                            \
-    X(HARDSIGMOID, hardsigmoid, false)                        \
-    X(SIGMOID, sigmoid, true)                                 \
-    X(TANH, tanh, true)                                       \
+#define TT_UNARY_FUNCTIONS(X)                                    \
+    X(LEAKY_RELU, leaky_relu, false) /* a: the slope below 0 */  \
+    X(ELU, elu, false)               /* a: alpha */              \
+    X(GELU, gelu, false)                                         \
+    X(GELU_TANH, gelu_tanh, false)                               \
+    X(SILU, silu, false)                                         \
+    X(HARDSWISH, hardswish, false)                               \
+    X(HARDSIGMOID, hardsigmoid, false)                           \
+    X(SIGMOID, sigmoid, true)                                    \
+    X(TANH, tanh, true)                                          \
     X(SOFTPLUS, softplus, false) /* a: beta, b: the threshold */ \
-    X(SQRT, sqrt, true)                                       \
-    X(RSQRT, rsqrt, true)                                     \
-    X(EXP, exp, true)                                         \
-    X(LOG, log, false)                                        \
-    X(ABS, abs, false)                                        \
+    X(SQRT, sqrt, true)                                          \
+    X(RSQRT, rsqrt, true)                                        \
+    X(EXP, exp, true)                                            \
+    X(LOG, log, false)                                           \
+    X(ABS, abs, false)                                           \
     X(NEG, neg, true)
 
 #define TT_UNARY_ENUMERATOR(NAME, name, from_output) TT_UNARY_##NAME,

@@ -1,4 +1,5 @@
-/* Kernels of the losses, on arrays of n floats. An output may be the very same array as an input. */
+/* Kernels of the losses, on arrays of n floats. An output may be the very same array as an input.
+ */
 #ifndef TT_KERNEL_LOSS_H
 #define TT_KERNEL_LOSS_H
 

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     size_t rows, n;
     const float *x;
-    const float *weight, *bias; /* [n], or NULL */
+    const float *weight, *bias;    /* [n], or NULL */
     tt_row_statistics *statistics; /* [rows]; the forward kernel writes them */
     float eps;
     bool centred; /* otherwise the mean is taken to be 0, as in an RMS norm */

@@ -130,8 +130,9 @@ static tt_loss_values build_loss(tt_assembly *assembly, tt_value *input, tt_valu
                   tt_shape_format(&wanted).text, spec_dtype_name(target->dtype),
                   tt_shape_format(&target->shape).text);
     else if (!target && spec->loss->needs_named_target)
-        tt_refuse(&builder, "target",
-                  "missing; this loss compares two layers, so name them as \"input\" and \"target\"");
+        tt_refuse(
+            &builder, "target",
+            "missing; this loss compares two layers, so name them as \"input\" and \"target\"");
     else if (!target)
         target = assembly->target = add_rows_input(assembly, &port);
     if (tt_graph_failed(assembly->graph))

@@ -160,9 +160,9 @@ static double attention_flops(const tt_node *node) {
 static void attention_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
                                tt_value **of_inputs) {
     tt_value *const *in = node->inputs;
-    tt_node *backward =
-        TT_NODE(graph, &tt_op_attention_backward, node->attributes, in[ATTENTION_Q], in[ATTENTION_K],
-                in[ATTENTION_V], in[ATTENTION_MASK], node->outputs[1], of_outputs[0]);
+    tt_node *backward = TT_NODE(graph, &tt_op_attention_backward, node->attributes, in[ATTENTION_Q],
+                                in[ATTENTION_K], in[ATTENTION_V], in[ATTENTION_MASK],
+                                node->outputs[1], of_outputs[0]);
     for (int i = ATTENTION_Q; i <= ATTENTION_V; i++)
         if (tt_needs_gradient(in[i]))
             of_inputs[i] = backward->outputs[i];
@@ -188,7 +188,8 @@ static bool attention_backward_infer(tt_node *node, tt_error *error) {
 
 static void attention_backward_run(const tt_call *call) {
     tt_attention_problem p = attention_bind(call);
-    p.y = attention_view(call->inputs[ATTENTION_DY], call->node->inputs[ATTENTION_DY], p.value_width);
+    p.y =
+        attention_view(call->inputs[ATTENTION_DY], call->node->inputs[ATTENTION_DY], p.value_width);
     p.log_sums = call->inputs[ATTENTION_LOG_SUMS];
     tt_attention_operands gradients = attention_views(call->node, &p, call->outputs);
     tt_attention_backward(call->compute, &p, &gradients, call->scratch);

@@ -1,6 +1,7 @@
 /* Batch and group norms. Both directions take two passes over the tensor: one sums the columns of
  * each block of rows, and one maps each column linearly. Between them, the blocks' sums are joined
- * in double precision. A batch norm is a group norm of one sample, with a group for each channel. */
+ * in double precision. A batch norm is a group norm of one sample, with a group for each channel.
+ */
 #include "base/size.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
@@ -39,7 +40,8 @@ static channel_sizes channel_measure(const tt_node *node) {
     sizes.groups = groups ? groups : sizes.channels;
     sizes.group_size = sizes.channels / sizes.groups;
     size_t most = TT_MAX(TT_ELEMENTWISE_BLOCK / sizes.channels, CHANNEL_MIN_ROWS);
-    sizes.block_rows = tt_divide_up(sizes.rows, tt_divide_up(sizes.rows, TT_MIN(most, TT_NORM_MAX_ROWS)));
+    sizes.block_rows =
+        tt_divide_up(sizes.rows, tt_divide_up(sizes.rows, TT_MIN(most, TT_NORM_MAX_ROWS)));
     sizes.blocks = tt_divide_up(sizes.rows, sizes.block_rows);
     return sizes;
 }
@@ -53,7 +55,9 @@ static size_t channel_scratch(const tt_node *node, const tt_compute *compute) {
     (void)compute;
     channel_sizes sizes = channel_measure(node);
     size_t bytes;
-    return tt_size_multiply(channel_sample_scratch(&sizes), sizes.samples * sizeof(float), &bytes) ? bytes : SIZE_MAX;
+    return tt_size_multiply(channel_sample_scratch(&sizes), sizes.samples * sizeof(float), &bytes)
+               ? bytes
+               : SIZE_MAX;
 }
 
 static tt_column_map channel_map(const channel_job *job, size_t sample) {
@@ -83,7 +87,8 @@ static void channel_sum_task(const void *context, size_t first, size_t end, int 
     const tt_norm_kernels *kernels = job->call->compute->kernels->norm;
     for (size_t item = first; item < end; item++) {
         size_t sample = item / sizes->blocks, block = item % sizes->blocks;
-        size_t at = channel_block_start(sizes, sample, block), rows = channel_block_rows(sizes, block);
+        size_t at = channel_block_start(sizes, sample, block),
+               rows = channel_block_rows(sizes, block);
         tt_column_sums sums = channel_sums(job, sample, block);
         if (job->dy) {
             sums.centre = channel_map(job, sample).centre;
@@ -112,7 +117,8 @@ static void channel_map_task(const void *context, size_t first, size_t end, int 
 static void channel_each_block(const channel_job *job, tt_task *task) {
     const channel_sizes *sizes = &job->sizes;
     size_t together = TT_ELEMENTWISE_BLOCK / (sizes->block_rows * sizes->channels);
-    tt_parallel_for(job->call->compute->pool, sizes->samples * sizes->blocks, TT_MAX(together, 1), task, job);
+    tt_parallel_for(job->call->compute->pool, sizes->samples * sizes->blocks, TT_MAX(together, 1),
+                    task, job);
 }
 
 static void channel_each_set(const channel_job *job, tt_task *task) {
@@ -178,8 +184,13 @@ static void channel_forward_task(const void *context, size_t first, size_t end, 
 }
 
 static void channel_norm_run(const tt_call *call) {
-    channel_job job = {call, call->attributes, channel_measure(call->node), .x = call->inputs[0],
-                       .weight = call->inputs[1], .mean = call->outputs[1], .variance = call->outputs[2]};
+    channel_job job = {call,
+                       call->attributes,
+                       channel_measure(call->node),
+                       .x = call->inputs[0],
+                       .weight = call->inputs[1],
+                       .mean = call->outputs[1],
+                       .variance = call->outputs[2]};
     if (job.norm->stored) {
         memcpy(job.mean, call->inputs[3], tt_value_bytes(call->node->outputs[1]));
         memcpy(job.variance, call->inputs[4], tt_value_bytes(call->node->outputs[2]));
@@ -198,8 +209,10 @@ static bool channel_norm_infer(tt_node *node, tt_error *error) {
         return tt_fail(error, TTRAIN_ERROR_SPEC, "cannot normalise the channels of a tensor %s",
                        tt_shape_format(x).text);
     node->outputs[0]->shape = *x;
-    node->outputs[1]->shape = node->outputs[2]->shape = TT_SHAPE(groups ? x->dims[0] * groups : channels);
-    return tt_check_bias(node->inputs[1], channels, error) && tt_check_bias(node->inputs[2], channels, error);
+    node->outputs[1]->shape = node->outputs[2]->shape =
+        TT_SHAPE(groups ? x->dims[0] * groups : channels);
+    return tt_check_bias(node->inputs[1], channels, error) &&
+           tt_check_bias(node->inputs[2], channels, error);
 }
 
 /* With stored statistics only the weight's gradient depends on x. Otherwise dy stands in for it, so
@@ -289,8 +302,13 @@ static void channel_sum_samples(const channel_job *job, float *dweight, float *d
 }
 
 static void channel_norm_backward_run(const tt_call *call) {
-    channel_job job = {call, call->attributes, channel_measure(call->node), .x = call->inputs[1],
-                       .weight = call->inputs[2], .dy = call->inputs[0], .mean = call->inputs[3],
+    channel_job job = {call,
+                       call->attributes,
+                       channel_measure(call->node),
+                       .x = call->inputs[1],
+                       .weight = call->inputs[2],
+                       .dy = call->inputs[0],
+                       .mean = call->inputs[3],
                        .variance = call->inputs[4]};
     channel_each_set(&job, channel_centre_task);
     if (channel_backward_needs_sums(&job))
@@ -333,7 +351,8 @@ static void running_statistics_run(const tt_call *call) {
     double unbiased = (double)running->count / (double)(running->count - 1);
     for (size_t c = 0, n = tt_value_elements(call->node->inputs[0]); c < n; c++) {
         running_mean[c] = (float)((1 - share) * running_mean[c] + share * mean[c]);
-        running_variance[c] = (float)((1 - share) * running_variance[c] + share * unbiased * variance[c]);
+        running_variance[c] =
+            (float)((1 - share) * running_variance[c] + share * unbiased * variance[c]);
     }
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 } tt_literal;
 
 extern const tt_op tt_op_literal; /* (; tt_literal): a copy of `data` */
-extern const tt_op tt_op_full; /* (; tt_full): `value` in every element */
+extern const tt_op tt_op_full;    /* (; tt_full): `value` in every element */
 
 tt_value *tt_constant(tt_graph *graph, const tt_shape *shape, float value);
 

@@ -97,9 +97,9 @@ static void cross_entropy_task(const void *context, size_t first, size_t end, in
                      ((double)softmax.largest - x[targets[row]] + log_sum);
         /* Only with smoothing, since a masked class's logit of minus infinity would spoil it. */
         if (options->label_smoothing > 0)
-            sums.loss +=
-                job->spread_weights * log_sum +
-                job->spread * kernels->shortfall(x, options->weights, softmax.largest, job->classes);
+            sums.loss += job->spread_weights * log_sum +
+                         job->spread *
+                             kernels->shortfall(x, options->weights, softmax.largest, job->classes);
         sums.weight += weight;
         sums.counts = true;
     }

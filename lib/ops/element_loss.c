@@ -35,13 +35,14 @@ static void element_loss_task(const void *context, size_t first, size_t end, int
     (void)worker;
     const tt_call *call = context;
     const tt_element_loss *loss = call->attributes;
-    ((float *)call->scratch)[first / ELEMENT_LOSS_BLOCK] = call->compute->kernels->loss->penalty_sum(
-        &loss->penalty, call->inputs[0], call->inputs[1], first, end);
+    ((float *)call->scratch)[first / ELEMENT_LOSS_BLOCK] =
+        call->compute->kernels->loss->penalty_sum(&loss->penalty, call->inputs[0], call->inputs[1],
+                                                  first, end);
 }
 
 static void element_loss_run(const tt_call *call) {
-    tt_parallel_for(call->compute->pool, tt_value_elements(call->node->inputs[0]), ELEMENT_LOSS_BLOCK,
-                    element_loss_task, call);
+    tt_parallel_for(call->compute->pool, tt_value_elements(call->node->inputs[0]),
+                    ELEMENT_LOSS_BLOCK, element_loss_task, call);
     double sum = 0, weight = element_loss_weight(call);
     for (size_t i = 0, count = element_loss_block_count(call->node); i < count; i++)
         sum += ((const float *)call->scratch)[i];
@@ -51,7 +52,7 @@ static void element_loss_run(const tt_call *call) {
 }
 
 static void element_loss_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
-                         tt_value **of_inputs) {
+                                  tt_value **of_inputs) {
     tt_element_loss loss = *(const tt_element_loss *)node->attributes;
     for (int i = 0; i < 2; i++) {
         loss.by_target = i == 1;

@@ -57,12 +57,14 @@ static void layer_norm_task(const void *context, size_t first, size_t end, int w
 
 static void layer_norm_run(const tt_call *call) {
     layer_norm_job job = {call, .sizes = layer_norm_measure(call->node)};
-    tt_parallel_for(call->compute->pool, job.sizes.rows, job.sizes.block_rows, layer_norm_task, &job);
+    tt_parallel_for(call->compute->pool, job.sizes.rows, job.sizes.block_rows, layer_norm_task,
+                    &job);
 }
 
 static bool layer_norm_infer(tt_node *node, tt_error *error) {
     tt_shape row = layer_norm_row_shape(node);
-    bool fits = row.rank == ((const tt_last_axes_norm *)node->attributes)->axes && tt_shape_elements(&row) > 0;
+    bool fits = row.rank == ((const tt_last_axes_norm *)node->attributes)->axes &&
+                tt_shape_elements(&row) > 0;
     for (int i = 1; i <= 2; i++)
         fits &= !node->inputs[i] || tt_shape_equal(&node->inputs[i]->shape, &row);
     if (!fits)
@@ -74,8 +76,9 @@ static bool layer_norm_infer(tt_node *node, tt_error *error) {
 
 static void layer_norm_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
                                 tt_value **of_inputs) {
-    const tt_node *backward = TT_NODE(graph, &tt_op_layer_norm_backward, node->attributes, of_outputs[0],
-                                      node->inputs[0], node->inputs[1], node->outputs[1]);
+    const tt_node *backward =
+        TT_NODE(graph, &tt_op_layer_norm_backward, node->attributes, of_outputs[0], node->inputs[0],
+                node->inputs[1], node->outputs[1]);
     for (int i = 0; i < 3; i++)
         of_inputs[i] = backward->outputs[i];
 }
@@ -126,10 +129,12 @@ static void layer_norm_backward_run(const tt_call *call) {
     size_t span = layer_norm_sums_bytes(&sizes) / sizeof(float);
     for (size_t i = 0; i < 2; i++)
         job.sums[i] = call->outputs[1 + i] ? scratch + i * span : NULL;
-    tt_parallel_for(call->compute->pool, sizes.rows, sizes.block_rows, layer_norm_backward_task, &job);
+    tt_parallel_for(call->compute->pool, sizes.rows, sizes.block_rows, layer_norm_backward_task,
+                    &job);
     for (size_t i = 0; i < 2; i++)
         if (job.sums[i])
-            tt_sum_rows(call->compute, call->outputs[1 + i], job.sums[i], sizes.blocks, sizes.n, scratch + 2 * span);
+            tt_sum_rows(call->compute, call->outputs[1 + i], job.sums[i], sizes.blocks, sizes.n,
+                        scratch + 2 * span);
 }
 
 static bool layer_norm_backward_infer(tt_node *node, tt_error *error) {

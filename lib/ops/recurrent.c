@@ -8,7 +8,14 @@ typedef struct {
     size_t direction, directions;
 } recurrent_backward_attributes;
 
-enum { SWEEP_BACK_GATES, SWEEP_BACK_WEIGHT, SWEEP_BACK_MEMORY, SWEEP_BACK_PREVIOUS, SWEEP_BACK_DY, SWEEP_BACK_MASK };
+enum {
+    SWEEP_BACK_GATES,
+    SWEEP_BACK_WEIGHT,
+    SWEEP_BACK_MEMORY,
+    SWEEP_BACK_PREVIOUS,
+    SWEEP_BACK_DY,
+    SWEEP_BACK_MASK
+};
 
 static bool cell_has_memory(tt_cell cell) {
     return cell == TT_CELL_GRU || cell == TT_CELL_LSTM;
@@ -70,10 +77,9 @@ static bool recurrent_infer(tt_node *node, tt_error *error) {
     }
     const tt_value *mask = node->inputs[TT_RECURRENT_MASK];
     if (mask && !tt_shape_equal(&mask->shape, &TT_SHAPE(rows, steps)))
-        return tt_fail(error, TTRAIN_ERROR_SPEC,
-                       "expected a mask of shape [batch, steps], here %s; found %s",
-                       tt_shape_format(&TT_SHAPE(rows, steps)).text,
-                       tt_shape_format(&mask->shape).text);
+        return tt_fail(
+            error, TTRAIN_ERROR_SPEC, "expected a mask of shape [batch, steps], here %s; found %s",
+            tt_shape_format(&TT_SHAPE(rows, steps)).text, tt_shape_format(&mask->shape).text);
     int64_t features = (int64_t)directions * units;
     node->outputs[TT_RECURRENT_OUTPUT]->shape =
         attributes->last_only ? TT_SHAPE(rows, features) : TT_SHAPE(rows, steps, features);
@@ -100,12 +106,13 @@ static void recurrent_run(const tt_call *call) {
     for (size_t i = 0; i < recurrence.directions; i++) {
         void *const *inputs = call->inputs + i * TT_SWEEP_SLOTS;
         void *const *kept = call->outputs + i * TT_SWEEP_SLOTS;
-        sweeps[i] = (tt_sweep){.input = inputs[TT_SWEEP_INPUT],
-                               .weight = inputs[TT_SWEEP_WEIGHT],
-                               .bias = inputs[TT_SWEEP_BIAS],
-                               .gates = kept[TT_SWEEP_GATES],
-                               .memory = cell_has_memory(recurrence.cell) ? kept[TT_SWEEP_MEMORY] : NULL,
-                               .previous = kept[TT_SWEEP_PREVIOUS]};
+        sweeps[i] =
+            (tt_sweep){.input = inputs[TT_SWEEP_INPUT],
+                       .weight = inputs[TT_SWEEP_WEIGHT],
+                       .bias = inputs[TT_SWEEP_BIAS],
+                       .gates = kept[TT_SWEEP_GATES],
+                       .memory = cell_has_memory(recurrence.cell) ? kept[TT_SWEEP_MEMORY] : NULL,
+                       .previous = kept[TT_SWEEP_PREVIOUS]};
     }
     tt_recurrence_run(call->compute, &recurrence, sweeps, call->outputs[TT_RECURRENT_OUTPUT],
                       call->scratch);

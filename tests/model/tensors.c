@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#define MODEL(inputs, layers)                                                                  \
+#define MODEL(inputs, layers)                                                                \
     "{'format': 1, 'inputs': {" inputs "}, 'layers': [" layers "], 'loss': {'type': 'mse'}," \
     "'optimizer': {'type': 'adam', 'lr': 0.01}, 'train': {'batch_size': 3}}"
 #define SEQUENCE "'x': {'shape': [3, 2]}"
@@ -13,10 +13,10 @@
 
 static void compile(model_rig *rig, const char *spec, tt_purpose purpose, int64_t rows, int threads,
                     const char *isa) {
-    cr_assert(rig_open(rig, spec) &&
-                  rig_compile(rig, (tt_program_request){.purpose = purpose, .rows = rows}, threads,
-                              isa),
-              "%s", rig->error.message);
+    cr_assert(
+        rig_open(rig, spec) &&
+            rig_compile(rig, (tt_program_request){.purpose = purpose, .rows = rows}, threads, isa),
+        "%s", rig->error.message);
 }
 
 static void set_input(const model_rig *rig, int input, const void *data) {
@@ -36,13 +36,12 @@ static void expect_output(model_rig *rig, const float *expected, size_t count) {
 Test(tensors, a_masked_mean_leaves_out_the_padding) {
     model_rig rig;
     compile(&rig,
-            MODEL(SEQUENCE ", " IDS,
-                  "{'type': 'ne', 'inputs': ['ids'], 'other': 0},"
-                  "{'type': 'unsqueeze', 'name': 'mask', 'dim': -1},"
-                  "{'type': 'sum', 'name': 'count', 'dim': 1},"
-                  "{'type': 'mul', 'inputs': ['x', 'mask']},"
-                  "{'type': 'sum', 'name': 'total', 'dim': 1},"
-                  "{'type': 'div', 'inputs': ['total', 'count']}"),
+            MODEL(SEQUENCE ", " IDS, "{'type': 'ne', 'inputs': ['ids'], 'other': 0},"
+                                     "{'type': 'unsqueeze', 'name': 'mask', 'dim': -1},"
+                                     "{'type': 'sum', 'name': 'count', 'dim': 1},"
+                                     "{'type': 'mul', 'inputs': ['x', 'mask']},"
+                                     "{'type': 'sum', 'name': 'total', 'dim': 1},"
+                                     "{'type': 'div', 'inputs': ['total', 'count']}"),
             TT_PREDICT, 2, 1, NULL);
     set_input(&rig, 0, (float[]){1, 2, 3, 6, 99, 99, 99, 99, 99, 99, 5, 7});
     set_input(&rig, 1, (int32_t[]){4, 9, 0, 0, 0, 2});
@@ -127,10 +126,10 @@ Test(tensors, images_stay_channels_last) {
 }
 
 Test(tensors, padding_cannot_bring_an_id_out_of_range) {
-#define PADDED_CLASSES(value)                                                                   \
-    "{'format': 1, 'inputs': {'x': {'shape': [4, 2]}, " IDS "}, 'layers': ["                    \
-    "{'type': 'pad', 'name': 'p', 'inputs': ['ids'], 'pad': [0, 1], 'value': " value "},"       \
-    "{'type': 'linear', 'inputs': ['x'], 'out_features': 5}], 'optimizer': {'type': 'sgd'},"    \
+#define PADDED_CLASSES(value)                                                                \
+    "{'format': 1, 'inputs': {'x': {'shape': [4, 2]}, " IDS "}, 'layers': ["                 \
+    "{'type': 'pad', 'name': 'p', 'inputs': ['ids'], 'pad': [0, 1], 'value': " value "},"    \
+    "{'type': 'linear', 'inputs': ['x'], 'out_features': 5}], 'optimizer': {'type': 'sgd'}," \
     "'loss': {'type': 'cross_entropy', 'target': 'p'}}"
     model_rig rig;
     rig_train(&rig, PADDED_CLASSES("4"));

@@ -5,17 +5,18 @@
 #include <math.h>
 #include <string.h>
 
-#define SPEC(inputs, layers)                                     \
+#define SPEC(inputs, layers)                                                                  \
     "{'format': 1, 'inputs': {" inputs "}, 'layers': [" layers "], 'loss': {'type': 'mse'}, " \
     "'optimizer': {'type': 'sgd', 'lr': 0.1}, 'train': {'batch_size': 1}}"
-#define MULTIHEAD(options) \
+#define MULTIHEAD(options)                                                   \
     SPEC("'x': {'shape': [3, 64]}, 'ids': {'shape': [3], 'dtype': 'int64'}", \
          "{'type': 'multihead_attention', 'name': 'a', " options "}")
-#define SEPARATE(q, k, v, options) \
+#define SEPARATE(q, k, v, options)                                              \
     SPEC("'q': {'shape': " q "}, 'k': {'shape': " k "}, 'v': {'shape': " v "}", \
          "{'type': 'scaled_dot_product_attention', " options "}")
 #define QKV "'inputs': ['q', 'k', 'v']"
-#define ROTARY(shape, options) SPEC("'x': {'shape': " shape "}", "{'type': 'rotary_embedding'" options "}")
+#define ROTARY(shape, options) \
+    SPEC("'x': {'shape': " shape "}", "{'type': 'rotary_embedding'" options "}")
 
 static float largest_of(const tt_state *state) {
     float largest = 0;
@@ -25,7 +26,8 @@ static float largest_of(const tt_state *state) {
 }
 
 Test(attention, starts_with_the_states_of_pytorch) {
-    const char *names[] = {"a.in_proj_weight", "a.in_proj_bias", "a.out_proj.weight", "a.out_proj.bias"};
+    const char *names[] = {"a.in_proj_weight", "a.in_proj_bias", "a.out_proj.weight",
+                           "a.out_proj.bias"};
     const float bounds[] = {0.153094F, 0, 0.125F, 0};
     model_rig rig;
     rig_train(&rig, MULTIHEAD("'num_heads': 4"));
@@ -38,12 +40,14 @@ Test(attention, starts_with_the_states_of_pytorch) {
 }
 
 static void open_to_predict(model_rig *rig, const char *spec) {
-    cr_assert(rig_open(rig, spec) && rig_compile(rig, (tt_program_request){.purpose = TT_PREDICT}, 1, NULL),
+    cr_assert(rig_open(rig, spec) &&
+                  rig_compile(rig, (tt_program_request){.purpose = TT_PREDICT}, 1, NULL),
               "%s", rig->error.message);
     rig_fill(rig, 1);
 }
 
-#define LEFT_PADDED MULTIHEAD("'num_heads': 2, 'is_causal': true, 'dropout': 1, 'inputs': ['x', 'ids']")
+#define LEFT_PADDED \
+    MULTIHEAD("'num_heads': 2, 'is_causal': true, 'dropout': 1, 'inputs': ['x', 'ids']")
 
 Test(attention, left_padding_gives_zeros_and_prediction_drops_nothing) {
     model_rig rig;
@@ -82,7 +86,8 @@ Test(attention, refuses_what_does_not_fit) {
     rig_expect_refusal(SEPARATE("[4, 3, 5]", "[3, 3, 5]", "[3, 3, 5]", QKV), "G divides heads");
     rig_expect_refusal(SEPARATE("[3, 5]", "[3, 5]", "[4, 5]", QKV), "expected q");
     rig_expect_refusal(SEPARATE("[5]", "[5]", "[5]", QKV), "expected q");
-    rig_expect_refusal(SEPARATE("[3, 8]", "[3, 3]", "[3, 3]", QKV ", 'num_heads': 2"), "G divides num_heads");
+    rig_expect_refusal(SEPARATE("[3, 8]", "[3, 3]", "[3, 3]", QKV ", 'num_heads': 2"),
+                       "G divides num_heads");
     rig_expect_refusal(ROTARY("[3, 5]", ""), "must be even");
     rig_expect_refusal(ROTARY("[3, 8]", ", 'num_heads': 2, 'rotary_dim': 6"), "width of 4");
 }

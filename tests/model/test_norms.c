@@ -15,10 +15,11 @@ typedef struct {
 
 static spec_text spec_of(const char *shape, int rows, const char *layers) {
     spec_text spec;
-    (void)snprintf(spec.text, sizeof spec.text,
-                   "{'format': 1, 'inputs': {'x': {'shape': %s}}, 'layers': [%s], 'loss': {'type': 'mse'}, "
-                   "'optimizer': {'type': 'sgd', 'lr': 0.1}, 'train': {'batch_size': %d}}",
-                   shape, layers, rows);
+    (void)snprintf(
+        spec.text, sizeof spec.text,
+        "{'format': 1, 'inputs': {'x': {'shape': %s}}, 'layers': [%s], 'loss': {'type': 'mse'}, "
+        "'optimizer': {'type': 'sgd', 'lr': 0.1}, 'train': {'batch_size': %d}}",
+        shape, layers, rows);
     return spec;
 }
 
@@ -27,7 +28,8 @@ static void open_spec(model_rig *rig, const char *shape, int rows, const char *l
 }
 
 static void compile_for(model_rig *rig, tt_purpose purpose) {
-    cr_assert(rig_compile(rig, (tt_program_request){.purpose = purpose}, 1, NULL), "%s", rig->error.message);
+    cr_assert(rig_compile(rig, (tt_program_request){.purpose = purpose}, 1, NULL), "%s",
+              rig->error.message);
 }
 
 static void run_on_pair(model_rig *rig, float first, float second) {
@@ -57,7 +59,8 @@ Test(norms, one_step_sets_the_statistics_that_prediction_uses) {
 
     compile_for(&rig, TT_PREDICT);
     run_on_pair(&rig, 1, 3);
-    double expected = 0.8 / sqrt(1.1 + 1e-5) * first_of(&rig, "bn.weight") + first_of(&rig, "bn.bias");
+    double expected =
+        0.8 / sqrt(1.1 + 1e-5) * first_of(&rig, "bn.weight") + first_of(&rig, "bn.bias");
     cr_expect(fabs(*(float *)rig_data(&rig, rig.program->output) - expected) < 1e-6);
     expect_statistics(&rig, 0.2, 1.1, 1);
     rig_close(&rig);
@@ -94,7 +97,8 @@ static void check_frozen(const char *layers, const char *frozen) {
 
 Test(norms, a_frozen_batch_norm_uses_and_keeps_its_statistics) {
     check_frozen(ONE_WEIGHT "{'type': 'batch_norm1d', 'name': 'bn'}", "bn.weight");
-    check_frozen(ONE_WEIGHT "{'type': 'batch_norm1d', 'name': 'bn', 'affine': false}", "bn.running_mean");
+    check_frozen(ONE_WEIGHT "{'type': 'batch_norm1d', 'name': 'bn', 'affine': false}",
+                 "bn.running_mean");
 }
 
 /* Three million values around 10000 with a deviation of 1, which come out with a variance of 1. */
@@ -119,7 +123,8 @@ static void check_large_mean(const char *shape, const char *layer) {
 }
 
 Test(norms, a_variance_is_accurate_over_millions_with_a_large_mean) {
-    check_large_mean("[1, 3000000]", "{'type': 'batch_norm1d', 'eps': 0, 'track_running_stats': false}");
+    check_large_mean("[1, 3000000]",
+                     "{'type': 'batch_norm1d', 'eps': 0, 'track_running_stats': false}");
     check_large_mean("[3000000]", "{'type': 'layer_norm', 'eps': 0, 'elementwise_affine': false}");
 }
 
@@ -127,7 +132,8 @@ Test(norms, a_residual_and_relu_fuse_into_a_batch_norm) {
     model_rig rig;
     open_spec(&rig, "[2, 3, 3]", 2,
               "{'type': 'conv2d', 'name': 'c', 'out_channels': 4, 'kernel_size': 1}, "
-              "{'type': 'batch_norm2d', 'name': 'bn'}, {'type': 'add', 'inputs': ['bn', 'c']}, {'type': 'relu'}");
+              "{'type': 'batch_norm2d', 'name': 'bn'}, {'type': 'add', 'inputs': ['bn', 'c']}, "
+              "{'type': 'relu'}");
     compile_for(&rig, TT_TRAIN);
     char *listing = tt_graph_list(&rig.program->graph, &rig.error);
     cr_assert(listing != NULL);

@@ -39,12 +39,15 @@ static void sum_reference(const op_reference_call *call) {
             call->inputs[0][i] / ((const tt_summation *)call->attributes)->divisor;
 }
 
-#define FUNCTION(name) &(tt_binary_function){TT_BINARY_##name}
+#define FUNCTION(name)      \
+    &(tt_binary_function) { \
+        TT_BINARY_##name    \
+    }
 
 OP_FAMILY(arithmetic) {
     static const tt_shape pairs[][2] = {
-        {DIMS(3, 19), DIMS(3, 19)},       {DIMS(3, 5, 17), DIMS(17)},
-        {DIMS(3, 1, 17), DIMS(1, 5, 1)},  {DIMS(1), DIMS(2, 3)},
+        {DIMS(3, 19), DIMS(3, 19)},        {DIMS(3, 5, 17), DIMS(17)},
+        {DIMS(3, 1, 17), DIMS(1, 5, 1)},   {DIMS(1), DIMS(2, 3)},
         {DIMS(2, 3, 2, 5), DIMS(3, 1, 5)}, {DIMS(1, 1), DIMS(1)},
     };
     for (size_t i = 0; i < TT_COUNT(pairs); i++)
@@ -104,10 +107,10 @@ static void matmul_reference(const op_reference_call *call) {
 OP_FAMILY(matmul) {
     for (int a = 0; a < 2; a++)
         for (int b = 0; b < 2; b++)
-            OP_CASE(&tt_op_matmul, matmul_reference, &(tt_matmul){{a, b}},
-                    .inputs = {FLOATS(2, 1, a ? 5 : 7, a ? 7 : 5),
-                               FLOATS(1, 3, b ? 4 : 5, b ? 5 : 4)},
-                    .output_shape = DIMS(2, 3, 7, 4));
+            OP_CASE(
+                &tt_op_matmul, matmul_reference, &(tt_matmul){{a, b}},
+                .inputs = {FLOATS(2, 1, a ? 5 : 7, a ? 7 : 5), FLOATS(1, 3, b ? 4 : 5, b ? 5 : 4)},
+                .output_shape = DIMS(2, 3, 7, 4));
     OP_CASE(&tt_op_matmul, matmul_reference, &(tt_matmul){0},
             .inputs = {FLOATS(9, 17), FLOATS(17, 1)});
     OP_CASE(&tt_op_matmul, matmul_reference, &(tt_matmul){0},

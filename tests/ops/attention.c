@@ -65,7 +65,8 @@ static double attend(const op_reference_call *call, const head_tensor *t, size_t
 static void attention_reference(const op_reference_call *call) {
     size_t heads = (size_t)TT_MAX(((const tt_attention *)call->attributes)->heads, 1);
     bool packed = !call->inputs[1];
-    head_tensor t[4] = {split_heads(call->inputs[0], op_input_shape(call, 0), heads, packed ? 3 : 1)};
+    head_tensor t[4] = {
+        split_heads(call->inputs[0], op_input_shape(call, 0), heads, packed ? 3 : 1)};
     for (int i = 1; i < 3; i++) {
         t[i] = t[0];
         if (packed)
@@ -82,7 +83,8 @@ static void attention_reference(const op_reference_call *call) {
                 *log_sum++ = attend(call, t, row, head, query);
 }
 
-#define FLOAT_MASK(values, ...) {OP_UNIFORM, DIMS(__VA_ARGS__), .given = values, .constant = true}
+#define FLOAT_MASK(values, ...) \
+    { OP_UNIFORM, DIMS(__VA_ARGS__), .given = values, .constant = true }
 
 OP_FAMILY(attention) {
     const tt_op *op = &tt_op_attention;

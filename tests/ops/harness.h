@@ -26,13 +26,23 @@ typedef struct {
     const double *items;
 } op_values;
 
-#define VALUES(...) {TT_COUNT(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__}}
-#define DIMS(...) {(int)TT_COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}}
+#define VALUES(...)                                       \
+    {                                                     \
+        TT_COUNT(((double[]){__VA_ARGS__})), (double[]) { \
+            __VA_ARGS__                                   \
+        }                                                 \
+    }
+#define DIMS(...)                                    \
+    {                                                \
+        (int)TT_COUNT(((int64_t[]){__VA_ARGS__})), { \
+            __VA_ARGS__                              \
+        }                                            \
+    }
 
 typedef enum {
-    OP_END,       /* ends the list of inputs */
-    OP_ABSENT,    /* an optional input that is left out */
-    OP_UNIFORM,   /* from `low` up to `high`, which is excluded; whole numbers for an integer dtype */
+    OP_END,     /* ends the list of inputs */
+    OP_ABSENT,  /* an optional input that is left out */
+    OP_UNIFORM, /* from `low` up to `high`, which is excluded; whole numbers for an integer dtype */
     OP_OFF_KINKS, /* the same, but never near a multiple of 1/64, such as 0, 0.5 or 6 */
     OP_DISTINCT   /* evenly spaced and shuffled, so that no two are near each other */
 } op_fill;
@@ -47,17 +57,20 @@ typedef struct {
 } op_input;
 
 /* The commonest inputs. The last arguments are the shape. */
-#define ABSENT {.fill = OP_ABSENT}
+#define ABSENT \
+    { .fill = OP_ABSENT }
 #define BETWEEN(from, to, ...) \
-    {.fill = OP_UNIFORM, .shape = DIMS(__VA_ARGS__), .low = (from), .high = (to)}
+    { .fill = OP_UNIFORM, .shape = DIMS(__VA_ARGS__), .low = (from), .high = (to) }
 #define FLOATS(...) BETWEEN(-1, 1, __VA_ARGS__)
 #define POSITIVE(...) BETWEEN(0.25, 2, __VA_ARGS__)
 #define OFF_KINKS(bound, ...) \
-    {.fill = OP_OFF_KINKS, .shape = DIMS(__VA_ARGS__), .low = -(bound), .high = (bound)}
-#define DISTINCT(...) {.fill = OP_DISTINCT, .shape = DIMS(__VA_ARGS__), .low = -1, .high = 1}
+    { .fill = OP_OFF_KINKS, .shape = DIMS(__VA_ARGS__), .low = -(bound), .high = (bound) }
+#define DISTINCT(...) \
+    { .fill = OP_DISTINCT, .shape = DIMS(__VA_ARGS__), .low = -1, .high = 1 }
 #define INDICES(limit, ...) \
-    {.fill = OP_UNIFORM, .shape = DIMS(__VA_ARGS__), .dtype = TT_INT32, .high = (double)(limit)}
-#define GIVEN(values, ...) {.fill = OP_UNIFORM, .shape = DIMS(__VA_ARGS__), .given = values}
+    { .fill = OP_UNIFORM, .shape = DIMS(__VA_ARGS__), .dtype = TT_INT32, .high = (double)(limit) }
+#define GIVEN(values, ...) \
+    { .fill = OP_UNIFORM, .shape = DIMS(__VA_ARGS__), .given = values }
 
 /* What a reference works on. Integers are doubles too, and the shapes are the node's. */
 typedef struct {
@@ -91,7 +104,8 @@ typedef struct op_suite op_suite;
 
 /* The first two arguments are the operator and its reference; the rest name fields of op_case. */
 #define OP_CASE(operator, ...) \
-    op_suite_add(suite, &(op_case){.file = __FILE__, .line = __LINE__, .op = (operator), __VA_ARGS__})
+    op_suite_add(suite,        \
+                 &(op_case){.file = __FILE__, .line = __LINE__, .op = (operator), __VA_ARGS__})
 
 void op_suite_add(op_suite *suite, const op_case *test);
 

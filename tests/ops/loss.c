@@ -43,7 +43,8 @@ static double penalty_of(const tt_penalty *penalty, double x, double t, size_t i
     if (penalty->kind != TT_PENALTY_LOGISTIC)
         return penalty->kind == TT_PENALTY_SQUARE ? size * size : size;
     double weight = penalty->weights ? penalty->weights[i % penalty->period] : 1;
-    double positive = penalty->positive_weights ? penalty->positive_weights[i % penalty->period] : 1;
+    double positive =
+        penalty->positive_weights ? penalty->positive_weights[i % penalty->period] : 1;
     return weight * ((1 - t) * softplus(x) + positive * t * softplus(-x));
 }
 
@@ -71,7 +72,8 @@ static void scale_rows_reference(const op_reference_call *call) {
     }
 }
 
-#define TARGETS(values, ...) {OP_UNIFORM, DIMS(__VA_ARGS__), TT_INT32, .given = values}
+#define TARGETS(values, ...) \
+    { OP_UNIFORM, DIMS(__VA_ARGS__), TT_INT32, .given = values }
 
 OP_FAMILY(cross_entropy) {
     float weights[131];
@@ -133,7 +135,8 @@ OP_FAMILY(element_loss) {
         OP_CASE(op, element_loss_reference, loss,
                 .inputs = {BETWEEN(-4, 4, 3, 5, 7), BETWEEN(0, 1, 3, 5, 7)});
     }
-    OP_CASE(op, element_loss_reference, &losses[5], .inputs = {FLOATS(2411, 7), BETWEEN(0, 1, 2411, 7)});
+    OP_CASE(op, element_loss_reference, &losses[5],
+            .inputs = {FLOATS(2411, 7), BETWEEN(0, 1, 2411, 7)});
     OP_CASE(op, element_loss_reference, &losses[0],
             .inputs = {GIVEN(VALUES(1, 2), 2), GIVEN(VALUES(1, 5), 2)}, .output = VALUES(1.5),
             .gradient = VALUES(0, -0.5));

@@ -34,8 +34,9 @@ static void channel_norm_reference(const op_reference_call *call) {
     }
     for (size_t i = 0; i < n; i++) {
         size_t set = set_of(call, i);
-        call->outputs[0][i] = scale_and_shift(call, (x[i] - mean[set]) / sqrt(variance[set] + norm->eps),
-                                              i % tt_shape_last(op_input_shape(call, 0)));
+        call->outputs[0][i] =
+            scale_and_shift(call, (x[i] - mean[set]) / sqrt(variance[set] + norm->eps),
+                            i % tt_shape_last(op_input_shape(call, 0)));
     }
 }
 
@@ -50,12 +51,15 @@ static void running_reference(const op_reference_call *call) {
     }
 }
 
-#define CHANNEL_CASE(norm, ...) OP_CASE(&tt_op_channel_norm, channel_norm_reference, &(norm), .inputs = {__VA_ARGS__})
-#define STORED(n) {.fill = OP_UNIFORM, .shape = DIMS(n), .low = 0.25, .high = 2, .constant = true}
+#define CHANNEL_CASE(norm, ...) \
+    OP_CASE(&tt_op_channel_norm, channel_norm_reference, &(norm), .inputs = {__VA_ARGS__})
+#define STORED(n) \
+    { .fill = OP_UNIFORM, .shape = DIMS(n), .low = 0.25, .high = 2, .constant = true }
 
 OP_FAMILY(channel_norm) {
     const tt_channel_norm batch = {.eps = 0.1}, stored = {.eps = 0.1, .stored = true};
-    const tt_channel_norm one_group = {.eps = 0.1, .groups = 1}, three_groups = {.eps = 0.1, .groups = 3};
+    const tt_channel_norm one_group = {.eps = 0.1, .groups = 1},
+                          three_groups = {.eps = 0.1, .groups = 3};
     CHANNEL_CASE(batch, FLOATS(2, 1), FLOATS(1), FLOATS(1), ABSENT, ABSENT);
     CHANNEL_CASE(batch, FLOATS(3, 5, 37), FLOATS(37), FLOATS(37), ABSENT, ABSENT);
     CHANNEL_CASE(batch, BETWEEN(4, 6, 9, 16), ABSENT, ABSENT, ABSENT, ABSENT);
@@ -69,7 +73,11 @@ OP_FAMILY(channel_norm) {
     const tt_running_statistics forms[] = {{0.3, 5}, {NAN, 2}};
     for (size_t i = 0; i < TT_COUNT(forms); i++)
         OP_CASE(&tt_op_running_statistics, running_reference, &forms[i],
-                .inputs = {FLOATS(5), POSITIVE(5), {.fill = OP_UNIFORM, .dtype = TT_INT64, .low = 2, .high = 9}, FLOATS(5), POSITIVE(5)});
+                .inputs = {FLOATS(5),
+                           POSITIVE(5),
+                           {.fill = OP_UNIFORM, .dtype = TT_INT64, .low = 2, .high = 9},
+                           FLOATS(5),
+                           POSITIVE(5)});
 }
 
 static void layer_norm_reference(const op_reference_call *call) {
@@ -91,7 +99,8 @@ static void layer_norm_reference(const op_reference_call *call) {
     }
 }
 
-#define LAYER_CASE(norm, ...) OP_CASE(&tt_op_layer_norm, layer_norm_reference, &(norm), .inputs = {__VA_ARGS__})
+#define LAYER_CASE(norm, ...) \
+    OP_CASE(&tt_op_layer_norm, layer_norm_reference, &(norm), .inputs = {__VA_ARGS__})
 
 OP_FAMILY(layer_norm) {
     const tt_last_axes_norm last = {0.1F, 1, true}, two = {0.1F, 2, true}, rms = {0.1F, 1, false};

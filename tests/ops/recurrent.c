@@ -73,25 +73,28 @@ static void recurrent_reference(const op_reference_call *call) {
     FLOATS(rows, steps, width), BETWEEN(-0.4, 0.4, width, units)
 #define BIASED_SWEEP(rows, steps, width, units) SWEEP(rows, steps, width, units), FLOATS(width)
 #define ONE_WAY ABSENT, ABSENT, ABSENT
-#define RECURRENT_CASE(cell, last_only, ...)                                                 \
+#define RECURRENT_CASE(cell, last_only, ...)                                                       \
     OP_CASE(&tt_op_recurrent, recurrent_reference, .attributes = &(tt_recurrent){cell, last_only}, \
             .differentiable = 1U << TT_RECURRENT_OUTPUT, .inputs = {__VA_ARGS__})
 
 /* Rows of 4 steps: padded on the right, on the left, with holes, throughout and not at all. */
-#define PADDINGS(rows)                                                                   \
-    {                                                                                    \
-        .fill = OP_UNIFORM, .shape = DIMS(rows, 4), .constant = true,                    \
+#define PADDINGS(rows)                                                                 \
+    {                                                                                  \
+        .fill = OP_UNIFORM, .shape = DIMS(rows, 4), .constant = true,                  \
         .given = VALUES(1, 1, 0, 0, 0, 0, -2, 0.5, 1, 0, 1, 0, 0, 0, 0, 0, 1, 1, 1, 1) \
     }
 
 OP_FAMILY(recurrent) {
     RECURRENT_CASE(TT_CELL_TANH, false, BIASED_SWEEP(1, 1, 1, 1), ONE_WAY, ABSENT);
     RECURRENT_CASE(TT_CELL_TANH, true, SWEEP(5, 4, 19, 19), ABSENT, ONE_WAY, PADDINGS(5));
-    RECURRENT_CASE(TT_CELL_RELU, false, SWEEP(3, 3, 7, 7), ABSENT, SWEEP(3, 3, 7, 7), ABSENT, ABSENT);
+    RECURRENT_CASE(TT_CELL_RELU, false, SWEEP(3, 3, 7, 7), ABSENT, SWEEP(3, 3, 7, 7), ABSENT,
+                   ABSENT);
     RECURRENT_CASE(TT_CELL_GRU, false, BIASED_SWEEP(2, 3, 51, 17), ONE_WAY, ABSENT);
-    RECURRENT_CASE(TT_CELL_GRU, true, BIASED_SWEEP(5, 4, 15, 5), BIASED_SWEEP(5, 4, 15, 5), PADDINGS(5));
+    RECURRENT_CASE(TT_CELL_GRU, true, BIASED_SWEEP(5, 4, 15, 5), BIASED_SWEEP(5, 4, 15, 5),
+                   PADDINGS(5));
     RECURRENT_CASE(TT_CELL_GRU, false, BIASED_SWEEP(9, 3, 54, 18), ONE_WAY, INDICES(3, 9, 3));
-    RECURRENT_CASE(TT_CELL_LSTM, false, SWEEP(5, 4, 68, 17), ABSENT, SWEEP(5, 4, 68, 17), ABSENT, PADDINGS(5));
+    RECURRENT_CASE(TT_CELL_LSTM, false, SWEEP(5, 4, 68, 17), ABSENT, SWEEP(5, 4, 68, 17), ABSENT,
+                   PADDINGS(5));
     RECURRENT_CASE(TT_CELL_LSTM, true, SWEEP(1, 4, 64, 16), ABSENT, ONE_WAY, PADDINGS(1));
     /* More rows than one block holds. */
     RECURRENT_CASE(TT_CELL_LSTM, false, BIASED_SWEEP(67, 2, 8, 2), ONE_WAY, ABSENT);

@@ -2,8 +2,9 @@
 
 #define UNARY_VALUE(name) \
     TT_INLINE vf TT_ISA(name##_value)(vf x, __attribute__((unused)) tt_unary unary)
-#define UNARY_SLOPE(name, point) \
-    TT_INLINE vf TT_ISA(name##_slope)(__attribute__((unused)) vf point, __attribute__((unused)) tt_unary unary)
+#define UNARY_SLOPE(name, point)                                        \
+    TT_INLINE vf TT_ISA(name##_slope)(__attribute__((unused)) vf point, \
+                                      __attribute__((unused)) tt_unary unary)
 
 UNARY_VALUE(leaky_relu) {
     return vf_if_less(vf_zero(), x, x, vf_mul(x, vf_set(unary.a)));
@@ -150,25 +151,27 @@ UNARY_SLOPE(neg, y) {
     return vf_set(-1);
 }
 
-#define UNARY_LOOPS(NAME, name, from_output) \
-    static void TT_ISA(name##_unary_forward)(float *y, const float *x, const tt_unary *unary, size_t n) { \
-        const tt_unary constants = *unary; \
-        for (size_t i = 0; i < n; i += VF_LANES) \
-            vf_store(y + i, TT_ISA(name##_value)(vf_load(x + i, n - i), constants), n - i); \
-    } \
-    static void TT_ISA(name##_unary_backward)(float *dx, const float *dy, const float *point, const tt_unary *unary, size_t n) { \
-        const tt_unary constants = *unary; \
-        for (size_t i = 0; i < n; i += VF_LANES) { \
-            vf slope = TT_ISA(name##_slope)(vf_load(point + i, n - i), constants); \
-            vf_store(dx + i, vf_mul(vf_load(dy + i, n - i), slope), n - i); \
-        } \
+#define UNARY_LOOPS(NAME, name, from_output)                                                  \
+    static void TT_ISA(name##_unary_forward)(float *y, const float *x, const tt_unary *unary, \
+                                             size_t n) {                                      \
+        const tt_unary constants = *unary;                                                    \
+        for (size_t i = 0; i < n; i += VF_LANES)                                              \
+            vf_store(y + i, TT_ISA(name##_value)(vf_load(x + i, n - i), constants), n - i);   \
+    }                                                                                         \
+    static void TT_ISA(name##_unary_backward)(float *dx, const float *dy, const float *point, \
+                                              const tt_unary *unary, size_t n) {              \
+        const tt_unary constants = *unary;                                                    \
+        for (size_t i = 0; i < n; i += VF_LANES) {                                            \
+            vf slope = TT_ISA(name##_slope)(vf_load(point + i, n - i), constants);            \
+            vf_store(dx + i, vf_mul(vf_load(dy + i, n - i), slope), n - i);                   \
+        }                                                                                     \
     }
 TT_UNARY_FUNCTIONS(UNARY_LOOPS)
 
 /* Visits the vectors of a softmax's lines: each is at element i, and has n lanes or more. */
-#define SOFTMAX_EACH(lines) \
+#define SOFTMAX_EACH(lines)                                                          \
     for (size_t i = 0, end = (lines).length * ((lines).width ? (lines).step : 1), n; \
-         n = (lines).width ? (lines).width : end - i, i < end; \
+         n = (lines).width ? (lines).width : end - i, i < end;                       \
          i += (lines).width ? (lines).step : VF_LANES)
 
 /* Columns have a lane each, while a row is spread over all lanes. */

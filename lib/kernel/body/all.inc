@@ -6,11 +6,11 @@
 #include "kernel/body/math.inc"
 
 #include "kernel/body/activation.inc"
-#include "kernel/body/depthwise.inc"
+#include "kernel/body/arithmetic.inc"
 #include "kernel/body/attention.inc"
+#include "kernel/body/depthwise.inc"
 #include "kernel/body/dropout.inc"
 #include "kernel/body/elementwise.inc"
-#include "kernel/body/arithmetic.inc"
 #include "kernel/body/layout.inc"
 #include "kernel/body/loss.inc"
 #include "kernel/body/norm.inc"

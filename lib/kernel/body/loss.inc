@@ -39,11 +39,12 @@ TT_INLINE vf TT_ISA(penalty_factors)(const tt_penalty *penalty, const float *tab
 
 /* weight * (negative * softplus(x) + positive_weight * positive * softplus(-x)) */
 TT_INLINE vf TT_ISA(logistic_penalty)(const tt_penalty *penalty, vf x, vf negative, vf positive,
-                                   size_t i) {
+                                      size_t i) {
     /* log(1 + small), with what the addition rounded away put back. */
     vf small = vf_exp(vf_negate(vf_abs(x))), sum = vf_add(vf_set(1), small);
     vf tail = vf_add(vf_log(sum), vf_div(vf_sub(small, vf_sub(sum, vf_set(1))), sum));
-    vf up = vf_add(vf_max(vf_zero(), x), tail), down = vf_add(vf_max(vf_zero(), vf_negate(x)), tail);
+    vf up = vf_add(vf_max(vf_zero(), x), tail),
+       down = vf_add(vf_max(vf_zero(), vf_negate(x)), tail);
     positive = vf_mul(positive, TT_ISA(penalty_factors)(penalty, penalty->positive_weights, i));
     return vf_mul(vf_fma(negative, up, vf_mul(positive, down)),
                   TT_ISA(penalty_factors)(penalty, penalty->weights, i));

@@ -44,16 +44,19 @@ static void TT_ISA(column_moments)(tt_column_sums sums, const float *x, size_t r
     }
 }
 
-__attribute__((nonnull)) static void TT_ISA(column_gradients)(tt_column_sums sums, const float *dy, const float *x,
-                                     size_t rows, size_t n) {
+__attribute__((nonnull)) static void TT_ISA(column_gradients)(tt_column_sums sums, const float *dy,
+                                                              const float *x, size_t rows,
+                                                              size_t n) {
     for (size_t i = 0; i < n; i += VF_LANES)
         TT_ISA(norm_strip)(sums, dy, x, rows, n, i);
 }
 
 TT_INLINE void TT_ISA(map_vector)(float *y, const float *x, const float *dy, tt_column_map map,
-                                  const tt_epilogue *stages, size_t at, size_t column, size_t lanes) {
+                                  const tt_epilogue *stages, size_t at, size_t column,
+                                  size_t lanes) {
     vf deviation = vf_sub(vf_load(x + at, lanes), vf_load(map.centre + column, lanes));
-    vf result = vf_fma(deviation, vf_load(map.scale + column, lanes), vf_load(map.shift + column, lanes));
+    vf result =
+        vf_fma(deviation, vf_load(map.scale + column, lanes), vf_load(map.shift + column, lanes));
     if (dy)
         result = vf_fma(vf_load(dy + at, lanes), vf_load(map.gain + column, lanes), result);
     vf_store(y + at, vf_finish(result, stages, at, lanes), lanes);
@@ -85,7 +88,8 @@ TT_INLINE void TT_ISA(norm_row_means)(double means[2], const float *dy, const fl
         for (size_t i = first, end = TT_MIN(first + chunk, n); i < end; i += VF_LANES) {
             vf deviation = vf_sub(vf_load(x + i, n - i), vf_set(centre));
             deviation = vf_keep_first(deviation, n - i, vf_zero());
-            vf term = dy ? TT_ISA(norm_weighted)(vf_load(dy + i, n - i), weight, i, n - i) : deviation;
+            vf term =
+                dy ? TT_ISA(norm_weighted)(vf_load(dy + i, n - i), weight, i, n - i) : deviation;
             sums = TT_ISA(norm_add)(sums, term, deviation);
         }
         sum += vf_sum(sums.sum);
@@ -103,7 +107,8 @@ TT_INLINE tt_row_statistics TT_ISA(norm_row_statistics)(const float *x, const tt
     TT_ISA(norm_row_means)(means, NULL, NULL, x, centre, norm->n);
     double offset = norm->centred ? means[0] : 0;
     float variance = (float)(means[1] - offset * offset);
-    return (tt_row_statistics){(float)(centre + offset), 1 / sqrtf(TT_MAX(0, variance) + norm->eps)};
+    return (tt_row_statistics){(float)(centre + offset),
+                               1 / sqrtf(TT_MAX(0, variance) + norm->eps)};
 }
 
 /* The statistics of all rows come first, so that their long chains of latency overlap. */

@@ -134,12 +134,13 @@ static void TT_ISA(lstm_cell_back)(tt_cell_step_back step, size_t units) {
         vf emit = vf_load(step.gates + 3 * units + i, n), before = vf_load(step.memory + i, n);
         vf squashed = vf_tanh(vf_fma(forget, before, vf_mul(admit, candidate)));
         vf d_hidden = cell_d_hidden(&step, i, n);
-        vf d_cell =
-            vf_add(vf_load(step.d_cell + i, n), cell_through_tanh(vf_mul(d_hidden, emit), squashed));
+        vf d_cell = vf_add(vf_load(step.d_cell + i, n),
+                           cell_through_tanh(vf_mul(d_hidden, emit), squashed));
         cell_deliver(&step, i, cell_through_sigmoid(vf_mul(d_cell, candidate), admit), n);
         cell_deliver(&step, units + i, cell_through_sigmoid(vf_mul(d_cell, before), forget), n);
         cell_deliver(&step, 2 * units + i, cell_through_tanh(vf_mul(d_cell, admit), candidate), n);
-        cell_deliver(&step, 3 * units + i, cell_through_sigmoid(vf_mul(d_hidden, squashed), emit), n);
+        cell_deliver(&step, 3 * units + i, cell_through_sigmoid(vf_mul(d_hidden, squashed), emit),
+                     n);
         vf_store(step.d_cell + i, cell_flush(vf_mul(d_cell, forget)), n);
         vf_store(step.d_hidden + i, vf_zero(), n);
     }

@@ -13,25 +13,26 @@ typedef struct {
 } activation_options;
 
 #define ACTIVATION_INPLACE \
-    {TT_FLAG(activation_options, inplace), .fallback = "false", .help = TT_INPLACE_HELP}
+    { TT_FLAG(activation_options, inplace), .fallback = "false", .help = TT_INPLACE_HELP }
 
 static const tt_option activation_no_options[] = {{0}};
 static const tt_option activation_inplace_only[] = {ACTIVATION_INPLACE, {0}};
 
 /* Defines tt_layer_<name>, whose `result` is an expression of `builder`, `options` and `x`. */
-#define ACTIVATION_LAYER(name, table, result, text) \
-    static tt_tensor name##_build(tt_builder *builder, const void *values, const tt_tensor *inputs, int input_count) { \
-        const activation_options *options = values; \
-        tt_tensor x = inputs[0]; \
-        (void)builder, (void)options, (void)input_count; \
-        return result; \
-    } \
-    const tt_layer tt_layer_##name = {.type = #name, \
-                                      .summary = (text), \
-                                      .options = (table), \
+#define ACTIVATION_LAYER(name, table, result, text)                               \
+    static tt_tensor name##_build(tt_builder *builder, const void *values,        \
+                                  const tt_tensor *inputs, int input_count) {     \
+        const activation_options *options = values;                               \
+        tt_tensor x = inputs[0];                                                  \
+        (void)builder, (void)options, (void)input_count;                          \
+        return result;                                                            \
+    }                                                                             \
+    const tt_layer tt_layer_##name = {.type = #name,                              \
+                                      .summary = (text),                          \
+                                      .options = (table),                         \
                                       .options_size = sizeof(activation_options), \
-                                      .min_inputs = 1, \
-                                      .max_inputs = 1, \
+                                      .min_inputs = 1,                            \
+                                      .max_inputs = 1,                            \
                                       .build = name##_build}
 
 static tt_tensor apply_clamp(tt_builder *builder, tt_tensor x, double low, double high) {
@@ -39,7 +40,8 @@ static tt_tensor apply_clamp(tt_builder *builder, tt_tensor x, double low, doubl
     return (tt_tensor){TT_APPLY(builder->graph, &tt_op_clamp, &bounds, x.value), x.layout};
 }
 
-static tt_tensor apply_unary(tt_builder *builder, tt_tensor x, tt_unary_function function, double a, double b) {
+static tt_tensor apply_unary(tt_builder *builder, tt_tensor x, tt_unary_function function, double a,
+                             double b) {
     tt_unary unary = {function, (float)a, (float)b};
     return (tt_tensor){TT_APPLY(builder->graph, &tt_op_unary, &unary, x.value), x.layout};
 }
@@ -50,7 +52,8 @@ static tt_tensor apply_unary(tt_builder *builder, tt_tensor x, tt_unary_function
 
 ACTIVATION_LAYER(identity, activation_no_options, x, "Gives its input unchanged.");
 ACTIVATION_LAYER(relu, activation_inplace_only, apply_clamp(builder, x, 0, INFINITY), "max(x, 0).");
-ACTIVATION_LAYER(relu6, activation_inplace_only, apply_clamp(builder, x, 0, 6), "min(max(x, 0), 6).");
+ACTIVATION_LAYER(relu6, activation_inplace_only, apply_clamp(builder, x, 0, 6),
+                 "min(max(x, 0), 6).");
 UNARY_LAYER(silu, TT_UNARY_SILU, activation_inplace_only, "x sigmoid(x), also known as swish.");
 UNARY_LAYER(hardswish, TT_UNARY_HARDSWISH, activation_inplace_only, "x relu6(x + 3) / 6.");
 UNARY_LAYER(hardsigmoid, TT_UNARY_HARDSIGMOID, activation_inplace_only, "relu6(x + 3) / 6.");
@@ -64,16 +67,19 @@ UNARY_LAYER(abs, TT_UNARY_ABS, activation_no_options, "The absolute value of eac
 UNARY_LAYER(neg, TT_UNARY_NEG, activation_no_options, "Changes the sign of each element.");
 
 static const tt_option leaky_relu_table[] = {
-    {TT_NUMBER(activation_options, negative_slope), .fallback = "0.01", .help = "The factor on negative inputs."},
+    {TT_NUMBER(activation_options, negative_slope), .fallback = "0.01",
+     .help = "The factor on negative inputs."},
     ACTIVATION_INPLACE,
     {0},
 };
 
-ACTIVATION_LAYER(leaky_relu, leaky_relu_table, apply_unary(builder, x, TT_UNARY_LEAKY_RELU, options->negative_slope, 0),
+ACTIVATION_LAYER(leaky_relu, leaky_relu_table,
+                 apply_unary(builder, x, TT_UNARY_LEAKY_RELU, options->negative_slope, 0),
                  "x where it is positive, and otherwise negative_slope times x.");
 
 static const tt_option elu_table[] = {
-    {TT_NUMBER(activation_options, alpha), .fallback = "1", .help = "Very negative inputs give -alpha."},
+    {TT_NUMBER(activation_options, alpha), .fallback = "1",
+     .help = "Very negative inputs give -alpha."},
     ACTIVATION_INPLACE,
     {0},
 };
@@ -88,22 +94,28 @@ static const tt_option gelu_table[] = {
     {0},
 };
 
-ACTIVATION_LAYER(gelu, gelu_table, apply_unary(builder, x, options->approximate ? TT_UNARY_GELU_TANH : TT_UNARY_GELU, 0, 0),
+ACTIVATION_LAYER(gelu, gelu_table,
+                 apply_unary(builder, x, options->approximate ? TT_UNARY_GELU_TANH : TT_UNARY_GELU,
+                             0, 0),
                  "x times the probability that a standard normal variable is below x.");
 
 static const tt_option softplus_table[] = {
-    {TT_NUMBER(activation_options, beta), .fallback = "1", .help = "The larger it is, the sharper the bend. It cannot be 0."},
-    {TT_NUMBER(activation_options, threshold), .fallback = "20", .help = "Where beta x is above this, the result is x itself."},
+    {TT_NUMBER(activation_options, beta), .fallback = "1",
+     .help = "The larger it is, the sharper the bend. It cannot be 0."},
+    {TT_NUMBER(activation_options, threshold), .fallback = "20",
+     .help = "Where beta x is above this, the result is x itself."},
     {0},
 };
 
-static tt_tensor apply_softplus(tt_builder *builder, tt_tensor x, const activation_options *options) {
+static tt_tensor apply_softplus(tt_builder *builder, tt_tensor x,
+                                const activation_options *options) {
     if ((float)options->beta == 0)
         return tt_refuse(builder, "beta", "cannot be 0, since the result is divided by it");
     return apply_unary(builder, x, TT_UNARY_SOFTPLUS, options->beta, options->threshold);
 }
 
-ACTIVATION_LAYER(softplus, softplus_table, apply_softplus(builder, x, options), "log(1 + exp(beta x)) / beta, a smooth relu.");
+ACTIVATION_LAYER(softplus, softplus_table, apply_softplus(builder, x, options),
+                 "log(1 + exp(beta x)) / beta, a smooth relu.");
 
 static const tt_option hardtanh_table[] = {
     {TT_NUMBER(activation_options, min_val), .fallback = "-1", .help = "The lowest result."},
@@ -112,13 +124,16 @@ static const tt_option hardtanh_table[] = {
     {0},
 };
 
-static tt_tensor apply_hardtanh(tt_builder *builder, tt_tensor x, const activation_options *options) {
+static tt_tensor apply_hardtanh(tt_builder *builder, tt_tensor x,
+                                const activation_options *options) {
     if (options->max_val <= options->min_val)
-        return tt_refuse(builder, "max_val", "is %g, but must be above min_val, which is %g", options->max_val, options->min_val);
+        return tt_refuse(builder, "max_val", "is %g, but must be above min_val, which is %g",
+                         options->max_val, options->min_val);
     return apply_clamp(builder, x, options->min_val, options->max_val);
 }
 
-ACTIVATION_LAYER(hardtanh, hardtanh_table, apply_hardtanh(builder, x, options), "min(max(x, min_val), max_val).");
+ACTIVATION_LAYER(hardtanh, hardtanh_table, apply_hardtanh(builder, x, options),
+                 "min(max(x, min_val), max_val).");
 
 static const tt_option clamp_table[] = {
     {TT_NUMBER(activation_options, min), .fallback = "null", .help = "The lowest result, if any."},
@@ -132,8 +147,9 @@ static tt_tensor apply_optional_bounds(tt_builder *builder, tt_tensor x, double 
     return apply_clamp(builder, x, isnan(low) ? -INFINITY : low, isnan(high) ? INFINITY : high);
 }
 
-ACTIVATION_LAYER(clamp, clamp_table, apply_optional_bounds(builder, x, options->min, options->max),
-                 "Limits each element to a range. The gradient is 0 at the bounds and beyond them.");
+ACTIVATION_LAYER(
+    clamp, clamp_table, apply_optional_bounds(builder, x, options->min, options->max),
+    "Limits each element to a range. The gradient is 0 at the bounds and beyond them.");
 
 static const tt_option softmax_table[] = {
     {TT_INT(activation_options, dim), .fallback = "null",
@@ -146,7 +162,8 @@ static const tt_option softmax_table[] = {
 static tt_tensor apply_softmax(tt_builder *builder, tt_tensor x, int64_t dim, bool logarithmic) {
     int rank = x.value->shape.rank;
     if (dim == TT_UNSET && (rank < 2 || rank == 3))
-        return tt_refuse(builder, "dim", "missing; say which axis of %s holds the classes, such as -1 for the last",
+        return tt_refuse(builder, "dim",
+                         "missing; say which axis of %s holds the classes, such as -1 for the last",
                          tt_shape_format((tt_shape[]){tt_tensor_shape(x)}).text);
     tt_softmax softmax = {.logarithmic = logarithmic};
     if (!tt_resolve_dim(builder, "dim", dim == TT_UNSET ? 1 : dim, rank, &softmax.axis))
@@ -157,6 +174,7 @@ static tt_tensor apply_softmax(tt_builder *builder, tt_tensor x, int64_t dim, bo
 }
 
 ACTIVATION_LAYER(softmax, softmax_table, apply_softmax(builder, x, options->dim, false),
-                 "Turns scores into probabilities along one axis. The cross_entropy loss does so itself, and needs none before it.");
+                 "Turns scores into probabilities along one axis. The cross_entropy loss does so "
+                 "itself, and needs none before it.");
 ACTIVATION_LAYER(log_softmax, softmax_table, apply_softmax(builder, x, options->dim, true),
                  "The logarithm of softmax, which stays accurate for very small probabilities.");

@@ -118,21 +118,21 @@ static tt_tensor arithmetic_build(tt_builder *builder, arithmetic_rule rule,
     return result;
 }
 
-#define ARITHMETIC_LAYER(name, function, swapped, table, most_inputs, text)                    \
-    static tt_tensor name##_arithmetic(tt_builder *builder, const void *options,               \
-                                       const tt_tensor *inputs, int input_count) {             \
+#define ARITHMETIC_LAYER(name, function, swapped, table, most_inputs, text)                     \
+    static tt_tensor name##_arithmetic(tt_builder *builder, const void *options,                \
+                                       const tt_tensor *inputs, int input_count) {              \
         return arithmetic_build(builder, (arithmetic_rule){function, swapped}, options, inputs, \
-                                input_count);                                                  \
-    }                                                                                          \
-    const tt_layer tt_layer_##name = {                                                         \
-        .type = #name,                                                                         \
-        .summary = (text),                                                                     \
-        .options = (table),                                                                    \
-        .options_size = sizeof(arithmetic_options),                                            \
-        .min_inputs = 1,                                                                       \
-        .max_inputs = (most_inputs),                                                           \
-        .integer_inputs = TT_ALL_INPUTS,                                                       \
-        .build = name##_arithmetic,                                                            \
+                                input_count);                                                   \
+    }                                                                                           \
+    const tt_layer tt_layer_##name = {                                                          \
+        .type = #name,                                                                          \
+        .summary = (text),                                                                      \
+        .options = (table),                                                                     \
+        .options_size = sizeof(arithmetic_options),                                             \
+        .min_inputs = 1,                                                                        \
+        .max_inputs = (most_inputs),                                                            \
+        .integer_inputs = TT_ALL_INPUTS,                                                        \
+        .build = name##_arithmetic,                                                             \
     }
 
 ARITHMETIC_LAYER(add, TT_BINARY_ADD, false, arithmetic_alpha_table, TT_ANY_INPUT_COUNT,

@@ -29,7 +29,8 @@ static bool expect_merged_heads(tt_builder *builder, tt_tensor input, int64_t he
     bool divides = width > 0 && width % heads == 0;
     if (!divides)
         tt_refuse(builder, "num_heads",
-                  "is %" PRId64 ", which does not divide the input's width of %" PRId64, heads, width);
+                  "is %" PRId64 ", which does not divide the input's width of %" PRId64, heads,
+                  width);
     return divides;
 }
 
@@ -59,7 +60,8 @@ static const tt_option multihead_table[] = {
     {0},
 };
 
-static bool multihead_check(tt_builder *builder, const multihead_options *options, tt_tensor input) {
+static bool multihead_check(tt_builder *builder, const multihead_options *options,
+                            tt_tensor input) {
     if (!options->batch_first)
         tt_refuse(builder, "batch_first", "must be true: the batch is always the first axis");
     if (options->add_bias_kv || options->add_zero_attn)
@@ -150,7 +152,8 @@ static tt_tensor dot_attention_build(tt_builder *builder, const void *values,
         operands[i] = attention_input(builder, inputs, input_count, i);
     tt_attention attention = {merged ? options->num_heads : 0, options->scale, options->is_causal,
                               attention_dropout(builder, options->dropout_p)};
-    tt_value *y = tt_graph_add(builder->graph, &tt_op_attention, &attention, operands, 4)->outputs[0];
+    tt_value *y =
+        tt_graph_add(builder->graph, &tt_op_attention, &attention, operands, 4)->outputs[0];
 
     /* A single key head needs no option: PyTorch broadcasts it. */
     const tt_shape *q = &operands[0]->shape, *k = &operands[1]->shape;
@@ -198,8 +201,8 @@ static tt_tensor rotary_build(tt_builder *builder, const void *values, const tt_
     bool merged = options->num_heads != TT_UNSET, partial = options->rotary_dim != TT_UNSET;
     tt_shape shape = tt_tensor_shape(inputs[0]);
     if (merged ? !expect_merged_heads(builder, inputs[0], options->num_heads)
-               : shape.rank != 3 &&
-                     !tt_expect_rank(builder, inputs[0], 4, "[batch, heads, T, D] or [batch, T, D]"))
+               : shape.rank != 3 && !tt_expect_rank(builder, inputs[0], 4,
+                                                    "[batch, heads, T, D] or [batch, T, D]"))
         return inputs[0];
     if (options->theta < 1)
         return tt_refuse(builder, "theta", "expected at least 1, found %g", options->theta);

@@ -43,8 +43,9 @@ static tt_tensor free_parameter_build(tt_builder *builder, const void *values,
 
 const tt_layer tt_layer_parameter = {
     .type = "parameter",
-    .summary = "A learned tensor, such as a class token. It takes no input and gives [1, ...shape], "
-               "which broadcasts over the batch.",
+    .summary =
+        "A learned tensor, such as a class token. It takes no input and gives [1, ...shape], "
+        "which broadcasts over the batch.",
     .options = free_parameter_table,
     .options_size = sizeof(free_parameter_options),
     .build = free_parameter_build,
@@ -102,7 +103,8 @@ static tt_tensor literal_build(tt_builder *builder, const void *values, const tt
     const literal_options *options = values;
     tt_value *x = add_literal(builder, options->value);
     tt_shape shape = TT_SHAPE(1);
-    tt_ints lengths = options->shape.count ? options->shape : (tt_ints){x->shape.rank, x->shape.dims};
+    tt_ints lengths =
+        options->shape.count ? options->shape : (tt_ints){x->shape.rank, x->shape.dims};
     size_t bytes;
     (void)tt_append_lengths(builder, "shape", &shape, lengths);
     if (tt_shape_bytes(&shape, TT_FLOAT32, &bytes) && bytes == tt_value_bytes(x))
@@ -147,7 +149,8 @@ static tt_tensor positional_build(tt_builder *builder, const void *values, const
                        .shape = TT_SHAPE(options->num_embeddings, shape.dims[2]),
                        .fill = {TT_FILL_NORMAL, 1}};
     tt_value *x = tt_in_layout(builder, inputs[0], TT_ROW_MAJOR);
-    tt_value *rows = tt_narrow(builder->graph, tt_layer_state(builder, &weight), 0, 0, shape.dims[1]);
+    tt_value *rows =
+        tt_narrow(builder->graph, tt_layer_state(builder, &weight), 0, 0, shape.dims[1]);
     return (tt_tensor){tt_binary(builder->graph, TT_BINARY_ADD, x, rows), TT_ROW_MAJOR};
 }
 

@@ -76,7 +76,8 @@ typedef struct {
 static tt_value *recurrent_parameter(tt_builder *builder, const recurrent_part *part,
                                      const char *stem, tt_shape shape) {
     char name[48];
-    (void)snprintf(name, sizeof name, "%s_l%d%s", stem, part->level, part->reverse ? "_reverse" : "");
+    (void)snprintf(name, sizeof name, "%s_l%d%s", stem, part->level,
+                   part->reverse ? "_reverse" : "");
     tt_fill fill = {TT_FILL_UNIFORM, 1 / sqrt((double)part->options->hidden_size)};
     return tt_layer_state(builder, &(tt_state){.name = name, .shape = shape, .fill = fill});
 }
@@ -87,7 +88,8 @@ static void recurrent_prepare(tt_builder *builder, const recurrent_part *part, t
     int64_t units = part->options->hidden_size, width = (int64_t)tt_cell_gates(part->cell) * units;
     int64_t features = (int64_t)tt_shape_last(&x->shape);
     tt_value *weight = recurrent_parameter(builder, part, "weight_ih", TT_SHAPE(width, features));
-    slots[TT_SWEEP_WEIGHT] = recurrent_parameter(builder, part, "weight_hh", TT_SHAPE(width, units));
+    slots[TT_SWEEP_WEIGHT] =
+        recurrent_parameter(builder, part, "weight_hh", TT_SHAPE(width, units));
     tt_value *bias = NULL;
     if (part->options->bias) {
         bias = recurrent_parameter(builder, part, "bias_ih", TT_SHAPE(width));
@@ -101,7 +103,8 @@ static void recurrent_prepare(tt_builder *builder, const recurrent_part *part, t
     slots[TT_SWEEP_INPUT] = TT_APPLY(builder->graph, &tt_op_linear, NULL, x, weight, bias);
 }
 
-static bool recurrent_check(tt_builder *builder, const recurrent_options *options, tt_tensor input) {
+static bool recurrent_check(tt_builder *builder, const recurrent_options *options,
+                            tt_tensor input) {
     tt_shape shape = tt_tensor_shape(input);
     if (!options->batch_first)
         tt_refuse(builder, "batch_first", "must be true: the input is [batch, steps, features]");
@@ -116,8 +119,8 @@ static bool recurrent_check(tt_builder *builder, const recurrent_options *option
     return false;
 }
 
-static tt_tensor recurrent_build(tt_builder *builder, const recurrent_options *options, tt_cell cell,
-                                 const tt_tensor *inputs, int input_count) {
+static tt_tensor recurrent_build(tt_builder *builder, const recurrent_options *options,
+                                 tt_cell cell, const tt_tensor *inputs, int input_count) {
     if (!recurrent_check(builder, options, inputs[0]))
         return inputs[0];
     tt_graph *graph = builder->graph;

@@ -193,8 +193,9 @@ static tt_tensor matmul_build(tt_builder *builder, const void *options, const tt
 
 const tt_layer tt_layer_matmul = {
     .type = "matmul",
-    .summary = "The matrix product of [batch, ..., M, K] and [batch, ..., K, N], whose leading axes "
-               "broadcast. Either may be a parameter or a constant.",
+    .summary =
+        "The matrix product of [batch, ..., M, K] and [batch, ..., K, N], whose leading axes "
+        "broadcast. Either may be a parameter or a constant.",
     .min_inputs = 2,
     .max_inputs = 2,
     .build = matmul_build,

@@ -106,12 +106,8 @@ const tt_layer *const tt_layers[] = {
 };
 
 const tt_loss *const tt_losses[] = {
-    &tt_loss_cross_entropy,
-    &tt_loss_binary_cross_entropy_with_logits,
-    &tt_loss_mse,
-    &tt_loss_l1,
-    &tt_loss_huber,
-    &tt_loss_smooth_l1,
-    &tt_loss_contrastive,
-    NULL,
+    &tt_loss_cross_entropy, &tt_loss_binary_cross_entropy_with_logits,
+    &tt_loss_mse,           &tt_loss_l1,
+    &tt_loss_huber,         &tt_loss_smooth_l1,
+    &tt_loss_contrastive,   NULL,
 };

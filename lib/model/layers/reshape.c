@@ -108,8 +108,7 @@ static const tt_option unflatten_table[] = {
     {TT_INT(unflatten_options, dim), .help = "The axis to split."},
     {TT_INTS(unflatten_options, sizes), .fallback = "null",
      .help = "The lengths to split it into. One may be -1, for what is left."},
-    {TT_INTS(unflatten_options, unflattened_size),
-     .fallback = "null",
+    {TT_INTS(unflatten_options, unflattened_size), .fallback = "null",
      .help = "Another name for sizes, as in nn.Unflatten."},
     {0},
 };
@@ -157,7 +156,8 @@ static tt_tensor squeeze_build(tt_builder *builder, const void *values, const tt
     const squeeze_options *options = values;
     tt_shape shape = tt_tensor_shape(inputs[0]);
     unsigned named = ~1U, axes = 0;
-    if (options->dim.count && !tt_resolve_inner_dims(builder, "dim", options->dim, inputs[0], &named))
+    if (options->dim.count &&
+        !tt_resolve_inner_dims(builder, "dim", options->dim, inputs[0], &named))
         return inputs[0];
     for (int axis = 0; axis < shape.rank; axis++)
         axes |= (unsigned)(shape.dims[axis] == 1) << axis;
@@ -181,7 +181,8 @@ static tt_tensor unsqueeze_build(tt_builder *builder, const void *options, const
     return tt_insert_axis(builder, inputs[0], ((const unsqueeze_options *)options)->dim);
 }
 
-RESHAPING_LAYER(unsqueeze, "Adds an axis of length 1: [batch, T] with dim -1 becomes [batch, T, 1].");
+RESHAPING_LAYER(unsqueeze,
+                "Adds an axis of length 1: [batch, T] with dim -1 becomes [batch, T, 1].");
 
 /* Moves nothing if the value, as it is stored, stands for the result in either layout. So going
  * between a convolution's [batch, C, T] and a sequence's [batch, T, C] is free. */
@@ -251,7 +252,8 @@ static tt_tensor permute_build(tt_builder *builder, const void *options, const t
     return permute_tensor(builder, inputs[0], axes);
 }
 
-RESHAPING_LAYER(permute, "Reorders the axes: [0, 2, 3, 1] takes [batch, C, H, W] to [batch, H, W, C].");
+RESHAPING_LAYER(permute,
+                "Reorders the axes: [0, 2, 3, 1] takes [batch, C, H, W] to [batch, H, W, C].");
 
 typedef struct {
     tt_ints size;

@@ -156,8 +156,9 @@ static tt_tensor pad_build(tt_builder *builder, const void *values, const tt_ten
     if (value != 0 && slice.edge != TT_EDGE_CONSTANT)
         return tt_refuse(builder, "value", "is only for the constant mode");
     if (x.value->dtype == TT_INT32 && (value != floor(value) || fabs(value) > INT32_MAX))
-        return tt_refuse(builder, "value", "expected a whole number within 32 bits, since the "
-                                           "input is int64");
+        return tt_refuse(builder, "value",
+                         "expected a whole number within 32 bits, since the "
+                         "input is int64");
     for (int i = 0; i < count; i += 2) {
         int64_t before = options->pad.items[i], after = options->pad.items[i + 1];
         int axis;
