@@ -15,6 +15,8 @@ const tt_kernels *tt_kernels_usable(size_t index) {
         usable[count++] = &tt_kernels_avx512;
     if (avx2)
         usable[count++] = &tt_kernels_avx2;
+#elif defined(__aarch64__)
+    usable[count++] = &tt_kernels_neon;
 #endif
     usable[count++] = &tt_kernels_portable;
     return index < count ? usable[index] : NULL;
@@ -26,7 +28,7 @@ const tt_kernels *tt_kernels_find(const char *isa, tt_error *error) {
         if (!isa || strcmp(isa, kernels->isa) == 0)
             return kernels;
 
-    static const char *const known[] = {"avx512", "avx2", "portable"};
+    static const char *const known[] = {"avx512", "avx2", "neon", "portable"};
     tt_suggestion suggestion = {.typed = isa};
     for (size_t i = 0; isa && i < TT_COUNT(known); i++) {
         if (strcmp(isa, known[i]) == 0) {

@@ -37,7 +37,7 @@ typedef struct {
     const tt_product_kernels *product;
 } tt_kernels;
 
-extern const tt_kernels tt_kernels_portable, tt_kernels_avx2, tt_kernels_avx512;
+extern const tt_kernels tt_kernels_portable, tt_kernels_avx2, tt_kernels_avx512, tt_kernels_neon;
 
 /* The tables that this CPU can run, best first; NULL past the last, which is the portable one. */
 const tt_kernels *tt_kernels_usable(size_t index);
