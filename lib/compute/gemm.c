@@ -16,7 +16,7 @@ enum {
     GEMM_LARGE_TASK = 1 << 24,
     /* A thin product does little with each element that it moves, so it counts as this thick. */
     GEMM_LEAST_THICKNESS = 4,
-    SUM_ROWS_SHORTEST_PART = 128,
+    SUM_ROWS_SHORTEST_PART = 64,
     SUM_ROWS_MOST_PARTS = 16
 };
 

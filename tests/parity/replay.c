@@ -5,6 +5,7 @@
 #include "format/npy.h"
 #include "format/safetensors.h"
 #include "format/zip.h"
+#include "model/catalog.h"
 
 #include <glob.h>
 #include <math.h>
@@ -139,4 +140,31 @@ static void replay(const char *recording) {
 Test(parity, outputs_and_training_match_what_pytorch_gave) {
     for (size_t i = 0; i < recordings.gl_pathc; i++)
         replay(recordings.gl_pathv[i]);
+}
+
+static bool is_recorded(const char *type) {
+    char text[128];
+    size_t length = (size_t)snprintf(text, sizeof text, "\"type\": \"%s\"", type);
+    bool found = false;
+    for (size_t i = 0; i < recordings.gl_pathc && !found; i++) {
+        tt_error error;
+        tt_file file;
+        tt_zip zip = {0};
+        cr_assert(tt_file_open(&file, recordings.gl_pathv[i], &error) &&
+                  tt_zip_open(&zip, file.bytes, TTRAIN_ERROR_DATA, &error));
+        tt_zip_member *spec = tt_zip_find(&zip, "model.json");
+        found = spec && tt_zip_read(&zip, spec, &error) &&
+                memmem(spec->bytes.data, spec->bytes.size, text, length);
+        tt_zip_close(&zip);
+        tt_file_close(&file);
+    }
+    return found;
+}
+
+Test(parity, every_type_is_recorded) {
+    tt_catalog_entry entry;
+    for (const tt_catalog_family *family = tt_catalog_families; family->name; family++)
+        TT_EACH_TYPE (entry, family)
+            cr_expect(is_recorded(entry.name), "no recording has the %s %s: make parity-record",
+                      family->name, entry.name);
 }

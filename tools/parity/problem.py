@@ -22,7 +22,7 @@ class Problem(NamedTuple):
 
 def _unlike_its_neighbours(tensor: Tensor) -> Tensor:
     """Scales of all 1 and biases of all 0 would hide a factor or a term that is left out."""
-    if tensor.is_floating_point() and tensor.unique().numel() == 1:
+    if tensor.is_floating_point() and tensor.min() == tensor.max():
         return tensor + torch.empty_like(tensor).uniform_(-0.4, 0.4)
     return tensor.clone()
 

@@ -122,9 +122,15 @@ def _convolution(kind: str, axes: int, d: Draft) -> None:
     stride = d.each(axes, 1, 2)
     extra = {"output_padding": [d.randrange(s) for s in stride]} if "transpose" in kind else {}
     d.add(
-        kind, out_channels=d.size() if groups == 1 else groups * d.randint(1, 2),
-        kernel_size=d.each(axes, 1, 4), stride=stride, padding=d.each(axes, 0, 2),
-        dilation=d.each(axes, 1, 2), groups=groups, bias=d.flag(), **extra,
+        kind,
+        out_channels=d.size() if groups == 1 else groups * d.randint(1, 2),
+        kernel_size=d.each(axes, 1, 4),
+        stride=stride,
+        padding=d.each(axes, 0, 2),
+        dilation=d.each(axes, 1, 2),
+        groups=groups,
+        bias=d.flag(),
+        **extra,
     )
 
 
@@ -135,8 +141,12 @@ def _pooling(kind: str, axes: int, d: Draft) -> None:
         return
     extra = {"count_include_pad": d.flag()} if kind.startswith("avg") else {}
     d.add(
-        kind, kernel_size=d.each(axes, 2, 3), stride=d.each(axes, 1, 3),
-        padding=d.each(axes, 0, 1), ceil_mode=d.flag(), **extra,
+        kind,
+        kernel_size=d.each(axes, 2, 3),
+        stride=d.each(axes, 1, 3),
+        padding=d.each(axes, 0, 1),
+        ceil_mode=d.flag(),
+        **extra,
     )
 
 
@@ -149,7 +159,10 @@ def _upsample(d: Draft) -> None:
 def _recurrent(kind: str, d: Draft) -> None:
     d.need_rank(3)
     d.add(
-        kind, hidden_size=d.size(), num_layers=d.randint(1, 2), bidirectional=d.flag(),
+        kind,
+        hidden_size=d.size(),
+        num_layers=d.randint(1, 2),
+        bidirectional=d.flag(),
         bias=d.flag(),
     )
 

@@ -3,6 +3,7 @@
 from itertools import cycle, islice
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from torchspec.losses import Objective
@@ -25,7 +26,7 @@ def batches_of(spec: Options, data: list[Tensor]) -> list[tuple[Tensor, ...]]:
     """
     settings = section(spec, "train")
     size = settings["batch_size"] * settings.get("accumulate", 1)
-    return list(zip(*(tensor.split(size) for tensor in data), strict=True))
+    return list(zip(*(torch.split(tensor, size) for tensor in data), strict=True))
 
 
 def _clip(model: Model, max_norm: float) -> None:

@@ -48,9 +48,13 @@ def _graph(seed: int) -> Case:
             after -= _grow(draft, draft.choice(recipes))
         size = draft.choice([3, 4, 5, 7])
         return case(
-            f"{seed:03}", draft.layers, source, rows=3 * size - (size > 3),
+            f"{seed:03}",
+            draft.layers,
+            source,
+            rows=3 * size - (size > 3),
             loss=draft.choice(LOSSES if draft.shape[-1] > 1 else LOSSES[:2]),
-            optimizer=draft.choice(OPTIMIZERS), train={"batch_size": size, "steps": 3},
+            optimizer=draft.choice(OPTIMIZERS),
+            train={"batch_size": size, "steps": 3},
         )
     raise ValueError(f"no tensor suits {[*RECIPES][seed % len(recipes)]}")
 
