@@ -28,6 +28,15 @@ bool was_stopped(const ttrain_report *report) {
            report->ending == TTRAIN_STOPPED_CANCELLED;
 }
 
+static const struct {
+    const char *reason, *message;
+} pauses[] = {
+    [TTRAIN_NO_PAUSE] = {NULL, "training again"},
+    [TTRAIN_PAUSE_HOT] = {"hot", "paused until the battery has cooled"},
+    [TTRAIN_PAUSE_LOW_BATTERY] = {"low_battery", "paused until the battery has charged"},
+    [TTRAIN_PAUSE_NOT_CHARGING] = {"not_charging", "paused until the device is on its charger"},
+};
+
 void json_position(const ttrain_report *report) {
     json_integer("step", report->step);
     json_integer("epoch", report->epoch);
@@ -44,6 +53,11 @@ static void put_json_event(const progress *shown, const ttrain_report *report) {
     if (report->event == TTRAIN_EVENT_START) {
         json_begin("start");
         json_position(report);
+    } else if (report->event == TTRAIN_EVENT_PAUSE) {
+        json_begin(report->pause ? "pause" : "continue");
+        json_integer("step", report->step);
+        if (report->pause)
+            json_string("reason", pauses[report->pause].reason);
     } else if (report->event == TTRAIN_EVENT_DONE) {
         json_begin("done");
         json_string("status", was_stopped(report) ? "stopped" : "finished");
@@ -142,6 +156,16 @@ static void show_epoch(progress *shown, const ttrain_report *report) {
     fprintf(stderr, "  %s\n", as_time(report->seconds).text);
 }
 
+/* The pace leaves the pauses out. */
+static void show_pause(progress *shown, const ttrain_report *report) {
+    if (shown->paused)
+        shown->start.seconds += report->seconds - shown->pause_time;
+    shown->paused = report->pause != TTRAIN_NO_PAUSE;
+    shown->pause_time = report->seconds;
+    clear_bar(shown);
+    fprintf(stderr, "step %" PRId64 ": %s\n", report->step, pauses[report->pause].message);
+}
+
 static void show_ending(progress *shown, const ttrain_report *report) {
     clear_bar(shown);
     if (was_stopped(report))
@@ -186,6 +210,8 @@ void show_progress(const ttrain_report *report, void *context) {
         show_step(shown, report);
     } else if (report->event == TTRAIN_EVENT_EPOCH) {
         show_epoch(shown, report);
+    } else if (report->event == TTRAIN_EVENT_PAUSE) {
+        show_pause(shown, report);
     } else if (report->event == TTRAIN_EVENT_DONE) {
         show_ending(shown, report);
     }

@@ -9,7 +9,8 @@ typedef struct {
     bool json, terminal;
     int64_t log_every;
     ttrain_report start; /* without its metrics */
-    bool bar_drawn, stalled;
+    bool bar_drawn, stalled, paused;
+    double pause_time;
     double next_step_time, next_epoch_time; /* when a line or the bar is next due */
     double loss_sum;                        /* over the steps since the last one shown */
     int64_t loss_count;

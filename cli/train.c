@@ -65,6 +65,9 @@ static int run_train(const arguments *given, ttrain_error *error) {
         .save_every = (int64_t)given->number[OPTION_SAVE_EVERY],
         .resume = given->text[OPTION_RESUME] != NULL,
         .replace = given->text[OPTION_FORCE] != NULL,
+        .max_temperature = given->number[OPTION_MAX_TEMP],
+        .min_battery = given->number[OPTION_MIN_BATTERY],
+        .only_charging = given->text[OPTION_ONLY_CHARGING] != NULL,
     };
     inputs opened = {0};
     int status = EXIT_FAILED;
@@ -95,6 +98,9 @@ static const option_use train_options[] = {
     {.id = OPTION_LAST},
     {.id = OPTION_SAVE_EVERY},
     {.id = OPTION_TIME_LIMIT},
+    {.id = OPTION_MAX_TEMP},
+    {.id = OPTION_MIN_BATTERY},
+    {.id = OPTION_ONLY_CHARGING},
     ENGINE_OPTIONS,
     {.id = OPTION_JSON},
     {.id = OPTION_LOG_EVERY},

@@ -57,7 +57,7 @@ typedef struct ttrain_model_options {
     size_t override_count;
     const char *isa;  /* "avx2", "portable", ...; default: the best that the CPU has */
     const char *gemm; /* "native" or "openblas" */
-    int64_t threads;  /* default: the usable cores */
+    int64_t threads;  /* default: the usable fast cores */
     /* Told of what is allowed but may be a mistake, such as inputs on another scale. */
     void (*warn)(const char *message, void *context);
     void *context;
@@ -103,7 +103,8 @@ typedef enum ttrain_event {
     TTRAIN_EVENT_STEP = 1,  /* "loss" is that batch's, before the update */
     TTRAIN_EVENT_EPOCH = 2, /* "loss" is the epoch's mean; "val_" metrics follow it */
     TTRAIN_EVENT_DONE = 3,  /* the last metrics, then the "best_" ones */
-    TTRAIN_EVENT_EVAL = 4   /* "loss", then "accuracy" or "rmse" */
+    TTRAIN_EVENT_EVAL = 4,  /* "loss", then "accuracy" or "rmse" */
+    TTRAIN_EVENT_PAUSE = 5  /* the report's `pause` has changed */
 } ttrain_event;
 
 typedef enum ttrain_ending {
@@ -114,6 +115,13 @@ typedef enum ttrain_ending {
     TTRAIN_STOPPED_TIME_LIMIT = 4, /* a run that stopped can be resumed */
     TTRAIN_STOPPED_CANCELLED = 5
 } ttrain_ending;
+
+typedef enum ttrain_pause {
+    TTRAIN_NO_PAUSE = 0,
+    TTRAIN_PAUSE_HOT = 1,
+    TTRAIN_PAUSE_LOW_BATTERY = 2,
+    TTRAIN_PAUSE_NOT_CHARGING = 3
+} ttrain_pause;
 
 typedef struct ttrain_metric {
     const char *name;
@@ -133,6 +141,7 @@ typedef struct ttrain_report {
     const ttrain_metric *metrics;
     size_t metric_count;
     int64_t best_epoch; /* by the spec's "monitor"; 0 until one has been measured */
+    ttrain_pause pause;
 } ttrain_report;
 
 /* NaN if the report has no such metric. */
@@ -154,6 +163,10 @@ typedef struct ttrain_train_options {
      * functions it may call only ttrain_cancel. */
     void (*progress)(const ttrain_report *report, void *context);
     void *context;
+    /* Save and pause while the battery is hotter, in degrees Celsius, or lower, in percent, or is
+     * not charging. */
+    double max_temperature, min_battery;
+    bool only_charging;
 } ttrain_train_options;
 
 /* Starts a run on the model's present weights, or resumes one. Stopping early is a success: see

@@ -147,7 +147,9 @@ static bool measure_bench(bench_job *job, ttrain_model *model, const ttrain_benc
 ttrain_status ttrain_bench(ttrain_model *model, const ttrain_bench_options *options,
                            ttrain_timing *timing, ttrain_error *error) {
     bench_job job = {0};
+    cpu_set_t callers_cores = tt_pool_join(model->compute.pool);
     bool measured = measure_bench(&job, model, options, timing, error);
+    tt_run_on_cores(&callers_cores);
     tt_runner_free(&job.runner);
     free(job.memory);
     tt_arena_free(&job.arena);

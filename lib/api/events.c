@@ -6,6 +6,7 @@ void tt_run_report(const tt_run *run, ttrain_event event, const tt_metrics *metr
     ttrain_report report = tt_record_position(&run->record);
     report.event = event;
     report.ending = run->ending;
+    report.pause = run->pause;
     report.rows = run->rows;
     report.seconds = tt_seconds() - run->start_time;
     tt_step rates = tt_run_rates(run);

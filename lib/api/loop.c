@@ -1,5 +1,6 @@
 #include "api/run.h"
 
+#include "api/battery.h"
 #include "base/clock.h"
 
 #include <math.h>
@@ -40,6 +41,7 @@ static bool measure_run(tt_run *run, bool epoch_ended, tt_error *error) {
 /* Reports come after the save, since whoever receives one may block or be killed. */
 static bool advance_run(tt_run *run, tt_error *error) {
     float loss = 0;
+    run->is_saved = false;
     if (!tt_run_step(run, &loss, error))
         return false;
     tt_history_add_step(&run->history, loss);
@@ -59,19 +61,44 @@ static bool advance_run(tt_run *run, tt_error *error) {
     return true;
 }
 
+static bool save_if_unsaved(tt_run *run, tt_error *error) {
+    return !run->options.out || run->is_saved ||
+           (tt_run_try_weights(run, error) && tt_run_save(run, error));
+}
+
+/* Waits while the battery forbids training, or until the run has an ending. It saves first, since a
+ * pause can be long and a flat battery gives no warning. */
+static bool wait_for_battery(tt_run *run, tt_error *error) {
+    static const double look_seconds = 1;
+    static const struct timespec nap = {.tv_nsec = 100000000};
+    do {
+        if (tt_seconds() >= run->battery_time) {
+            run->battery_time = tt_seconds() + look_seconds;
+            ttrain_pause before = run->pause;
+            run->pause = tt_battery_pause(&run->options, before);
+            if (run->pause && !save_if_unsaved(run, error))
+                return false;
+            if (run->pause != before)
+                tt_run_report(run, TTRAIN_EVENT_PAUSE, NULL);
+        }
+        if (run->pause && !(run->ending = find_ending(run)))
+            nanosleep(&nap, NULL);
+    } while (run->pause && !run->ending);
+    return true;
+}
+
 bool tt_run_loop(tt_run *run, tt_error *error) {
     if (run->record.step == run->record.total_steps || tt_run_lost_patience(run))
         run->ending = find_ending(run);
     else if (run->record.step % run->steps_per_epoch != 0)
         tt_run_order_rows(run);
     /* A run of no steps has its starting weights as its result. */
-    if (run->record.total_steps == 0 && run->options.out &&
-        !(tt_run_try_weights(run, error) && tt_run_save(run, error)))
+    if (run->record.total_steps == 0 && !save_if_unsaved(run, error))
         return false;
     run->save_time = tt_seconds();
     tt_run_report(run, TTRAIN_EVENT_START, NULL);
     while (!run->ending)
-        if (!advance_run(run, error))
+        if (!wait_for_battery(run, error) || (!run->ending && !advance_run(run, error)))
             return false;
     tt_run_adopt_best(run);
     tt_run_report(run, TTRAIN_EVENT_DONE, &run->record.last);

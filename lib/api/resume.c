@@ -152,6 +152,7 @@ static bool restore_run(tt_run *run, tt_checkpoint *checkpoint, tt_error *error)
     stored.total_epochs = run->record.total_epochs;
     run->record = stored;
     run->saved_step = stored.step;
+    run->is_saved = true;
     return !tt_run_best_weights(run) ||
            tt_weights_restore(checkpoint, TT_MEMBER_BEST, &run->best, error);
 }

@@ -21,8 +21,11 @@ typedef struct {
     int64_t steps_per_epoch;
 
     ttrain_ending ending;
-    int64_t rows;       /* trained on by this call */
-    int64_t saved_step; /* the one that `out` holds; 0 before this run's first save */
+    ttrain_pause pause;
+    double battery_time; /* when the battery is next looked at */
+    bool is_saved;       /* whether `out` holds the run as it stands */
+    int64_t rows;        /* trained on by this call */
+    int64_t saved_step;  /* the one that `out` holds; 0 before this run's first save */
     double start_time, save_time, save_seconds; /* when the last save ended, and what it took */
 } tt_run;
 

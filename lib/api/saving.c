@@ -38,6 +38,7 @@ bool tt_run_save(tt_run *run, tt_error *error) {
     bool saved = history && tt_checkpoint_write(run->options.out, &contents, error);
     cJSON_Delete(manifest);
     cJSON_Delete(history);
+    run->is_saved = saved;
     if (saved)
         run->saved_step = run->record.step;
     run->save_time = tt_seconds();

@@ -1,5 +1,6 @@
 #include "api/run.h"
 
+#include "api/battery.h"
 #include "base/clock.h"
 #include "base/size.h"
 #include "format/weights.h"
@@ -17,6 +18,9 @@ static bool check_train_options(const ttrain_train_options *options, tt_error *e
         fault = "give \"validation\" or \"validation_share\", not both";
     else if (!(options->time_limit >= 0) || options->save_every < 0)
         fault = "\"time_limit\" and \"save_every\" must not be negative";
+    else if (!(options->min_battery >= 0 && options->min_battery <= 100) ||
+             !(options->max_temperature >= 0))
+        fault = "--min-battery must be from 0 to 100, and --max-temp not negative";
     if (fault)
         return tt_fail(error, TTRAIN_ERROR_USAGE, "%s", fault);
     if (!options->out ||
@@ -129,7 +133,10 @@ static bool train_model(tt_run *run, tt_error *error) {
     run->model->record = run->record;
     if (run->options.validation)
         tt_model_compare_ranges(run->model, run->options.validation);
+    tt_battery_warn(run->model, &run->options);
+    cpu_set_t callers_cores = tt_pool_join(run->model->compute.pool);
     bool trained = tt_run_loop(run, error);
+    tt_run_on_cores(&callers_cores);
     run->model->record = run->record;
     return trained;
 }

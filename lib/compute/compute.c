@@ -2,7 +2,6 @@
 
 #include "base/suggest.h"
 #include "compute/blas.h"
-#include "thread/cores.h"
 
 #include <string.h>
 
@@ -30,12 +29,13 @@ static bool open_gemm_back_end(tt_compute *compute, const char *gemm, tt_error *
 
 bool tt_compute_open(tt_compute *compute, int threads, const char *isa, const char *gemm,
                      tt_error *error) {
-    *compute = (tt_compute){.threads = threads ? threads : tt_usable_cores()};
+    tt_cores cores = tt_cores_find();
+    *compute = (tt_compute){.threads = threads ? threads : cores.threads};
     if (threads < 0 || threads > TT_MAX_THREADS)
         return tt_fail(error, TTRAIN_ERROR_USAGE, "expected 1 to %d threads, found %d",
                        TT_MAX_THREADS, threads);
     compute->kernels = tt_kernels_find(isa, error);
-    compute->pool = compute->kernels ? tt_pool_create(compute->threads, error) : NULL;
+    compute->pool = compute->kernels ? tt_pool_create(compute->threads, &cores, error) : NULL;
     if (compute->pool && open_gemm_back_end(compute, gemm, error))
         return true;
     tt_compute_close(compute);

@@ -21,7 +21,8 @@ enum {
 
 /* Each thread starts on its own share of the blocks, so that from step to step it meets the same
  * data in its cache, and then takes what is left of the others'. Nobody ever waits for a thread
- * that is asleep or slow to start. */
+ * that is asleep or slow to start. A thread on a slow core has no share, and takes a block only
+ * from an owner who has enough left to stay busy until it is done. */
 typedef struct {
     alignas(TT_ALIGNMENT) atomic_size_t unclaimed;
     size_t end; /* one past the share's last block */
@@ -35,6 +36,8 @@ struct tt_pool {
     const void *context;
     size_t count, block;
     int threads, started;
+    int fast_threads;
+    tt_cores cores;
 
     alignas(TT_ALIGNMENT) atomic_uint generation;
     atomic_bool closing;
@@ -77,9 +80,9 @@ static inline void wait_until(tt_pool *pool, bool (*ready)(tt_pool *, unsigned),
     pthread_mutex_unlock(&pool->mutex);
 }
 
-static bool claim_block(pool_worker *owner, size_t *index) {
+static bool claim_block(pool_worker *owner, size_t spared, size_t *index) {
     size_t left = atomic_load(&owner->unclaimed);
-    while (left > 0) {
+    while (left > spared) {
         if (atomic_compare_exchange_weak(&owner->unclaimed, &left, left - 1)) {
             *index = owner->end - left;
             return true;
@@ -89,10 +92,10 @@ static bool claim_block(pool_worker *owner, size_t *index) {
 }
 
 static void work_on_job(tt_pool *pool, int worker) {
-    size_t done = 0, index;
-    for (int i = 0; i < pool->threads; i++) {
-        pool_worker *owner = &pool->workers[(worker + i) % pool->threads];
-        for (; claim_block(owner, &index); done++) {
+    size_t done = 0, index, spared = worker < pool->fast_threads ? 0 : (size_t)pool->cores.slowdown;
+    for (int i = 0; i < pool->fast_threads; i++) {
+        pool_worker *owner = &pool->workers[(worker + i) % pool->fast_threads];
+        for (; claim_block(owner, spared, &index); done++) {
             size_t first = index * pool->block;
             pool->task(pool->context, first, first + TT_MIN(pool->block, pool->count - first),
                        worker);
@@ -102,9 +105,21 @@ static void work_on_job(tt_pool *pool, int worker) {
         wake_sleepers(pool);
 }
 
+static cpu_set_t move_to_own_cores(const tt_pool *pool, int worker) {
+    const tt_cores *cores = &pool->cores;
+    if (CPU_COUNT(&cores->slow) == 0)
+        return cores->slow; /* nothing to choose, and so nothing to undo */
+    return tt_run_on_cores(worker < pool->fast_threads ? &cores->fast : &cores->slow);
+}
+
+cpu_set_t tt_pool_join(const tt_pool *pool) {
+    return move_to_own_cores(pool, 0);
+}
+
 static void *run_worker(void *argument) {
     pool_worker *worker = argument;
     tt_pool *pool = worker->pool;
+    move_to_own_cores(pool, (int)(worker - pool->workers));
     for (unsigned seen = 0;;) {
         wait_until(pool, has_new_job, seen);
         seen = atomic_load(&pool->generation);
@@ -123,7 +138,7 @@ void tt_parallel_for(tt_pool *pool, size_t count, size_t block, tt_task *task,
         }
         return;
     }
-    size_t blocks = tt_divide_up(count, block), threads = (size_t)pool->threads, end = 0;
+    size_t blocks = tt_divide_up(count, block), threads = (size_t)pool->fast_threads, end = 0;
     pool->task = task;
     pool->context = context;
     pool->count = count;
@@ -162,13 +177,16 @@ static int start_workers(tt_pool *pool) {
     return failure;
 }
 
-tt_pool *tt_pool_create(int threads, tt_error *error) {
+tt_pool *tt_pool_create(int threads, const tt_cores *cores, tt_error *error) {
     size_t bytes = sizeof(tt_pool) + (size_t)threads * sizeof(pool_worker);
     tt_pool *pool = tt_allocate_aligned(bytes, error);
     if (!pool)
         return NULL;
     memset(pool, 0, bytes);
     pool->threads = threads;
+    pool->cores = *cores;
+    pool->fast_threads =
+        CPU_COUNT(&cores->slow) ? TT_MIN(threads, CPU_COUNT(&cores->fast)) : threads;
     pool->started = 1;
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->changed, NULL);

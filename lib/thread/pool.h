@@ -4,6 +4,7 @@
 #define TT_THREAD_POOL_H
 
 #include "base/error.h"
+#include "thread/cores.h"
 
 #define TT_MAX_THREADS 256
 
@@ -13,9 +14,13 @@ typedef struct tt_pool tt_pool;
  * pool's thread count and so can pick a scratch area. */
 typedef void tt_task(const void *context, size_t first, size_t end, int worker);
 
-/* `threads` includes the caller's. */
-tt_pool *tt_pool_create(int threads, tt_error *error);
+/* `threads` includes the caller's. They fill the fast `cores` first. */
+tt_pool *tt_pool_create(int threads, const tt_cores *cores, tt_error *error);
 void tt_pool_free(tt_pool *pool);
+
+/* Moves the caller, who has a share of every job, onto the fast cores. Give the result to
+ * tt_run_on_cores when the work is over. */
+cpu_set_t tt_pool_join(const tt_pool *pool);
 
 /* Cuts `count` items into blocks of `block` (the last may be short), calls `task` once for each and
  * returns when all are done. The blocks do not depend on the number of threads, so sums per block

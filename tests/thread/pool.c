@@ -41,7 +41,7 @@ static void check_job(tt_pool *pool, int threads, size_t count, size_t block, us
 Test(pool, runs_each_block_once) {
     for (int threads = 1; threads <= MOST_THREADS; threads++) {
         tt_error error;
-        tt_pool *pool = tt_pool_create(threads, &error);
+        tt_pool *pool = tt_pool_create(threads, &(tt_cores){0}, &error);
         cr_assert(pool, "%s", error.message);
         for (size_t job = 0; job < 5000; job++)
             check_job(pool, threads, job % MOST_ITEMS, 1 + job % 7, 0);
@@ -52,11 +52,35 @@ Test(pool, runs_each_block_once) {
 
 Test(pool, wakes_sleeping_workers_and_a_sleeping_caller) {
     tt_error error;
-    tt_pool *pool = tt_pool_create(3, &error);
+    tt_pool *pool = tt_pool_create(3, &(tt_cores){0}, &error);
     cr_assert(pool, "%s", error.message);
     for (int job = 0; job < 3; job++) {
         usleep(30000);
         check_job(pool, 3, 6, 1, 3000);
     }
+    tt_pool_free(pool);
+}
+
+static void note_worker(const void *context, size_t first, size_t end, int worker) {
+    (void)end;
+    usleep(500);
+    (*(int *const *)context)[first] = worker;
+}
+
+Test(pool, a_slow_core_never_takes_the_last_blocks) {
+    tt_error error;
+    tt_cores cores = {.slowdown = 4};
+    CPU_SET(0, &cores.fast);
+    CPU_SET(1, &cores.slow);
+    tt_pool *pool = tt_pool_create(2, &cores, &error);
+    cr_assert(pool, "%s", error.message);
+    int workers[40], *list = workers, helped = 0;
+    for (int job = 0; job < 10; job++) {
+        tt_parallel_for(pool, TT_COUNT(workers), 1, note_worker, &list);
+        for (size_t i = 0; i < TT_COUNT(workers); i++)
+            helped += workers[i];
+        cr_assert(workers[36] + workers[37] + workers[38] + workers[39] == 0);
+    }
+    cr_assert(helped > 0);
     tt_pool_free(pool);
 }
