@@ -34,7 +34,11 @@ CLI_SOURCES := $(sort $(wildcard cli/*.c))
 TEST_SOURCES := $(call find,tests,*.c)
 SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)
 objects = $(1:%.c=$(BUILD)/%.o)
-PROGRAM := $(if $(CLI_SOURCES),$(BUILD)/ttrain)
+
+# The device build sets these otherwise.
+PROGRAM := $(BUILD)/ttrain
+LIBRARY := $(BUILD)/libttrain.a
+NEEDS := need-build
 
 # `make -j setup test` must finish installing before it starts anything else.
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
@@ -43,7 +47,7 @@ AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
-all: $(BUILD)/libttrain.a $(PROGRAM) ## Build the program and the library
+all: $(LIBRARY) $(PROGRAM) ## Build the program and the library
 
 setup: ## Install what is missing to build, test and run the demo
 	@tools/packages.sh install build test demo
@@ -66,6 +70,8 @@ install: all ## Install under PREFIX, inside DESTDIR if given
 	$(call install_into,644,lib,$(BUILD)/libttrain.a)
 	$(call install_into,644,include,include/ttrain.h)
 	$(call install_into,644,share/ttrain/models,$(wildcard models/*.json))
+	$(foreach program,$(DEVICE_PROGRAMS),\
+		$(call install_into,755,lib/ttrain/$(program:$(BUILD)/%/ttrain=%),$(program)) &&) true
 
 amalgamation: $(BUILD)/amalgamation/ttrain.c $(BUILD)/amalgamation/ttrain.h ## Write the library as one file
 
@@ -79,11 +85,11 @@ help: ## List these targets
 need-%: FORCE | $(AFTER_SETUP)
 	@tools/packages.sh check $*
 
-$(BUILD)/compile.flags: FORCE | need-build
+$(BUILD)/compile.flags: FORCE | $(NEEDS)
 	@$(call record,$(CC) $(BASE_FLAGS) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS))
 
 # With the list of sources, so that a deleted file leaves the archive and the programs.
-$(BUILD)/link.flags: FORCE | need-build
+$(BUILD)/link.flags: FORCE | $(NEEDS)
 	@$(call record,$(AR) $(LDFLAGS) $(LIBS) $(SOURCES))
 
 $(BUILD)/%.o: %.c $(BUILD)/compile.flags
@@ -92,14 +98,14 @@ $(BUILD)/%.o: %.c $(BUILD)/compile.flags
 
 $(call objects,$(TEST_SOURCES)): | need-test
 
-$(BUILD)/libttrain.a: $(call objects,$(LIB_SOURCES)) $(BUILD)/link.flags
+$(LIBRARY): $(call objects,$(LIB_SOURCES)) $(BUILD)/link.flags
 	rm -f $@
 	$(AR) qcs $@ $(filter %.o,$^)
 
-$(BUILD)/ttrain: $(call objects,$(CLI_SOURCES)) $(BUILD)/libttrain.a
+$(PROGRAM): $(call objects,$(CLI_SOURCES)) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
-$(BUILD)/ttrain-tests: $(call objects,$(TEST_SOURCES)) $(BUILD)/libttrain.a
+$(BUILD)/ttrain-tests: $(call objects,$(TEST_SOURCES)) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(TEST_LIBS) -o $@
 
 # The headers in isa/ and the kernel bodies are left to be copied wherever they are included.
@@ -113,6 +119,7 @@ $(BUILD)/amalgamation/ttrain.h: include/ttrain.h
 	@mkdir -p $(@D)
 	cp $< $@
 
+include tools/android/android.mk
 include tools/checks.mk
 
 -include $(SOURCES:%.c=$(BUILD)/%.d)

@@ -9,6 +9,7 @@
 set -eu
 
 : "${CC:=cc}" "${PKG_CONFIG:=pkg-config}" "${FASHION_MNIST:=/usr/share/datasets/fashion-mnist}"
+: "${OBJCOPY:=llvm-objcopy}"
 
 # need PACKAGE PROBE...: PACKAGE is missing unless the command PROBE succeeds.
 need() {
@@ -51,6 +52,18 @@ probe_group() {
         ;;
     python)
         need python3-venv python3 -c 'import ensurepip, venv'
+        ;;
+    android)
+        need python3-venv python3 -c 'import ensurepip, venv'
+        need llvm program "$OBJCOPY"
+        need binutils program readelf
+        ;;
+    android-sources)
+        need apt program apt-get
+        need dpkg-dev program dpkg-source
+        ;;
+    adb)
+        need adb program adb
         ;;
     emulator)
         need bochs program bochs

@@ -1,0 +1,108 @@
+# The device build. docs/android.md explains it.
+#
+# It runs the Makefile's own rules again in a folder of its own, with a cross compiler:
+# `$(DEVICE_MAKE) FILE`, after android-dependencies, makes FILE under $(DEVICE_BUILD).
+
+.PHONY: android android-dependencies android-check push
+
+ABI ?= arm64
+BLAS ?= none
+ANDROID_CFLAGS ?= -O2 -g
+# The toolchain, and the dependencies' sources and builds. Several trees may share it.
+ANDROID_CACHE ?= $(BUILD)/android-cache
+# Android 7 is the first whose 32-bit stdio has 64-bit offsets.
+ANDROID_API ?= 24
+ZIG_VERSION := 0.13.0
+
+ABIS := arm64 armeabi-v7a x86_64
+DEVICE_ABI := $(ABI:arm64-v8a=arm64)
+DEVICE_BUILD := $(BUILD)/android-$(DEVICE_ABI)
+DEVICE_CACHE := $(abspath $(ANDROID_CACHE))
+DEVICE_PROGRAMS = $(wildcard $(ABIS:%=$(BUILD)/android-%/ttrain))
+
+# Each has a recipe in dependency.sh. A library comes before those that it calls.
+DEVICE_LIBRARIES := cjson minizip zlib $(filter openblas,$(BLAS))
+
+ifdef ANDROID_NDK_HOME
+NDK_TARGET.arm64 := aarch64-linux-android$(ANDROID_API)
+NDK_TARGET.armeabi-v7a := armv7a-linux-androideabi$(ANDROID_API) -mfpu=neon
+NDK_TARGET.x86_64 := x86_64-linux-android$(ANDROID_API)
+NDK_BIN := $(firstword $(wildcard $(ANDROID_NDK_HOME)/toolchains/llvm/prebuilt/*/bin))
+DEVICE_TOOLCHAIN := need-ndk
+DEVICE_CC := $(NDK_BIN)/clang --target=$(NDK_TARGET.$(DEVICE_ABI)) -fPIC
+DEVICE_AR := $(NDK_BIN)/llvm-ar
+OBJCOPY ?= $(NDK_BIN)/llvm-objcopy
+else
+ZIG_TARGET.arm64 := aarch64-linux-musl
+ZIG_TARGET.armeabi-v7a := arm-linux-musleabihf -mcpu=generic+v7a+neon
+# evex512 adds no instruction: it lets the functions that ask for AVX-512 use whole registers.
+ZIG_TARGET.x86_64 := x86_64-linux-musl -mcpu=x86_64+evex512
+ZIG := $(DEVICE_CACHE)/zig-$(ZIG_VERSION)/zig
+DEVICE_TOOLCHAIN := $(ZIG)
+DEVICE_CC := $(ZIG) cc -target $(ZIG_TARGET.$(DEVICE_ABI)) -fno-sanitize=undefined
+DEVICE_AR := $(ZIG) ar
+OBJCOPY ?= llvm-objcopy
+export ZIG_GLOBAL_CACHE_DIR := $(DEVICE_CACHE)/zig-cache
+export ZIG_LOCAL_CACHE_DIR := $(DEVICE_CACHE)/zig-cache
+
+$(ZIG): | need-python
+	@tools/android/fetch.sh zig $(ZIG_VERSION) $(@D)
+endif
+DEVICE_CC += -ffunction-sections -fdata-sections
+export OBJCOPY
+
+# Named after the compiler and the recipes, so that a change to either starts afresh.
+DEVICE_PREFIX := $(DEVICE_CACHE)/$(DEVICE_ABI)-$(firstword \
+	$(shell echo $(call quote,$(DEVICE_CC)) | cat - tools/android/dependency.sh | cksum))
+DEVICE_ARCHIVES := $(DEVICE_LIBRARIES:%=$(DEVICE_PREFIX)/%/library.a)
+
+# musl takes a thread's default stack size from the executable, and would otherwise give 128 KiB.
+DEVICE_LDFLAGS := -static -Wl,--gc-sections,--build-id=sha1 \
+	-Wl,-z,max-page-size=16384 -Wl,-z,stack-size=1048576
+
+DEVICE_MAKE = $(MAKE) --no-print-directory BUILD=$(DEVICE_BUILD) ANDROID_CACHE=$(DEVICE_CACHE) \
+	NEEDS=need-android CC='$(DEVICE_CC)' AR='$(DEVICE_AR)' CFLAGS=$(call quote,$(ANDROID_CFLAGS)) \
+	CPPFLAGS=-DTTRAIN_$(if $(filter openblas,$(BLAS)),LINK,NO)_OPENBLAS \
+	PACKAGE_FLAGS='$(DEVICE_LIBRARIES:%=-isystem $(DEVICE_PREFIX)/%/include)' \
+	LDFLAGS='$(DEVICE_LDFLAGS)' LIBS='$(DEVICE_ARCHIVES) -lm' \
+	PROGRAM=$(DEVICE_BUILD)/ttrain.full LIBRARY=$(DEVICE_BUILD)/libttrain-core.a
+
+.PHONY: need-device-options need-ndk
+need-device-options:
+	$(if $(filter $(ABIS),$(DEVICE_ABI)),,$(error ABI is "$(ABI)"; it must be one of: $(ABIS)))
+	$(if $(filter-out none openblas,$(BLAS)),$(error BLAS is "$(BLAS)"; it must be openblas or none))
+	$(if $(word 2,$(DEVICE_CACHE)),$(error make cannot use "$(DEVICE_CACHE)": set ANDROID_CACHE \
+		to a folder whose path has no space))
+
+need-ndk:
+	$(if $(wildcard $(NDK_BIN)/clang),,$(error ANDROID_NDK_HOME is "$(ANDROID_NDK_HOME)", which has \
+		no toolchains/llvm/prebuilt/*/bin/clang: name an NDK of r23 or later, in a path without \
+		spaces, or unset it to build with musl))
+
+$(DEVICE_PREFIX)/%/library.a: | need-device-options need-android $(DEVICE_TOOLCHAIN)
+	@CC='$(DEVICE_CC)' AR='$(DEVICE_AR)' ABI=$(DEVICE_ABI) \
+		tools/android/dependency.sh $* $(DEVICE_CACHE)/sources $(@D)
+
+android-dependencies: need-device-options $(DEVICE_TOOLCHAIN) $(DEVICE_ARCHIVES)
+
+android: android-dependencies ## Build for a phone: ABI=arm64|armeabi-v7a|x86_64 BLAS=none|openblas
+	+@$(DEVICE_MAKE) $(DEVICE_BUILD)/ttrain.full
+	+@$(MAKE) --no-print-directory $(DEVICE_BUILD)/ttrain \
+		$(if $(ANDROID_NDK_HOME),$(DEVICE_BUILD)/libttrain.a)
+
+$(DEVICE_BUILD)/ttrain: $(DEVICE_BUILD)/ttrain.full
+	$(OBJCOPY) --only-keep-debug $< $@.debug
+	chmod -x $@.debug
+	$(OBJCOPY) --strip-all --add-gnu-debuglink=$@.debug $< $@
+
+# The L modifier adds an archive's members, not the archive.
+$(DEVICE_BUILD)/libttrain.a: $(DEVICE_BUILD)/libttrain-core.a $(DEVICE_ARCHIVES)
+	rm -f $@
+	$(DEVICE_AR) qcsL $@ $^
+
+android-check: android ## Check the phone's binary: size, static linking, alignment
+	@tools/android/check.sh $(DEVICE_BUILD)/ttrain $(if $(filter openblas,$(BLAS)),,2000000)
+
+push: | need-adb ## Build for the connected phone and copy the program to /data/local/tmp/ttrain
+	+@abi=$$(tools/android/push.sh abi) && $(MAKE) --no-print-directory android ABI=$$abi && \
+		tools/android/push.sh copy $(BUILD)/android-$$abi/ttrain
