@@ -33,7 +33,7 @@ static void scale_feed_run(const tt_feed *feed, size_t channel, float *values, s
 
 static void look_up_bytes(const float *table, const uint8_t *restrict bytes, size_t count,
                           float *restrict to) {
-    TT_UNROLL
+#pragma GCC unroll 16
     for (size_t i = 0; i < count; i++)
         to[i] = table[bytes[i]];
 }
