@@ -1,9 +1,9 @@
 #include "compute/attention.h"
 
+#include "base/carver.h"
 #include "base/random.h"
 #include "base/size.h"
 #include "compute/blas.h"
-#include "compute/conv_windows.h"
 
 #include <string.h>
 

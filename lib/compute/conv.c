@@ -2,6 +2,7 @@
  * of weights [taps * channels, columns], gives one pixel of the result. */
 #include "compute/conv.h"
 
+#include "base/carver.h"
 #include "base/size.h"
 #include "compute/conv_windows.h"
 

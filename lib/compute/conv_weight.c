@@ -3,6 +3,7 @@
  * fixes chunks and parts; threads share out the parts, and within one the rows of the weight. */
 #include "compute/conv.h"
 
+#include "base/carver.h"
 #include "base/size.h"
 #include "compute/conv_windows.h"
 #include "compute/gemm.h"

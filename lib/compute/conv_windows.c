@@ -83,15 +83,6 @@ const float *tt_grid_load(const tt_grid *grid, const tt_chunk *chunk, const floa
     return copy;
 }
 
-void *tt_carve(tt_carver *carver, size_t count, size_t size) {
-    void *piece = carver->base ? carver->base + carver->used : NULL;
-    size_t bytes, end;
-    bool fits = tt_size_multiply(count, size, &bytes) && tt_size_add(carver->used, bytes, &end) &&
-                end < PTRDIFF_MAX - TT_ALIGNMENT;
-    carver->used = fits ? tt_round_up(end, TT_ALIGNMENT) : PTRDIFF_MAX;
-    return piece;
-}
-
 size_t tt_windows_dense_floats(const tt_compute *compute, size_t rows, size_t columns, size_t k) {
     return compute->blas ? rows * (k + columns) : 0;
 }

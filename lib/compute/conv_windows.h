@@ -64,15 +64,6 @@ static inline size_t tt_grid_tap_offset(const tt_grid *grid, size_t tap) {
            tap % grid->x.taps * grid->x.dilation * grid->channels;
 }
 
-/* Deals out a scratch area. With no `base` it only measures, so one function can do both. A size
- * that cannot be addressed gives `used` = PTRDIFF_MAX, which no allocation will meet. */
-typedef struct {
-    char *base;
-    size_t used;
-} tt_carver;
-
-void *tt_carve(tt_carver *carver, size_t count, size_t size);
-
 /* Runs a product on the back end in use. BLAS needs B row-major, and `dense` to hold A and the sums
  * as plain matrices: this many floats. */
 size_t tt_windows_dense_floats(const tt_compute *compute, size_t rows, size_t columns, size_t k);

@@ -2,7 +2,7 @@
  * table, so it too gathers, and sums in one order at any thread count. */
 #include "ops/upsample.h"
 
-#include "compute/conv_windows.h"
+#include "base/carver.h"
 #include "ops/pooling.h"
 
 #include <math.h>
