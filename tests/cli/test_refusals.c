@@ -63,7 +63,10 @@ Test(cli_refusals, a_damaged_checkpoint) {
 Test(cli_refusals, existing_and_unwritable_files) {
     expect_refusal(1, "toy.ttrain exists", TRAIN_TOY);
     expect_refusal(1, "toy.json exists", "export toy.ttrain --out toy.json");
-    expect_refusal(1, "toy.json", TRAIN_TOY " --resume --out toy.json");
+    write_text("notes", "not a run");
+    expect_refusal(1, "notes", TRAIN_TOY " --resume --out notes");
+    expect_refusal(2, "toy.json", TRAIN_TOY " --resume --out toy.json");
+    expect_refusal(2, "ttrain export", TRAIN_TOY " --out weights.safetensors");
     /* A step that was taken would have been logged, on a second line. */
     expect_refusal(1, "gone/run.ttrain", TRAIN_TOY " --save-every 99 --out gone/run.ttrain");
 }
