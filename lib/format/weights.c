@@ -27,6 +27,31 @@ static bool check_tensor_fits(const tt_array *array, const tt_state *state, tt_e
     return true;
 }
 
+/* Under its own name, or else under the first of its aliases that the file has. */
+static const tt_named_array *find_state_tensor(const tt_safetensors *file, const tt_store *store,
+                                               const tt_state *state) {
+    const tt_named_array *tensor = tt_safetensors_find(file, state->name);
+    for (size_t i = 0; i < store->alias_count && !tensor; i++)
+        if (store->aliases[i].state == state)
+            tensor = tt_safetensors_find(file, store->aliases[i].name);
+    return tensor;
+}
+
+/* A state_dict repeats a shared tensor under each name. One that differs stays unused. */
+static void mark_tensor_copies(const tt_safetensors *file, const tt_store *store, bool *used) {
+    for (size_t i = 0; i < store->alias_count; i++) {
+        const tt_named_array *copy = tt_safetensors_find(file, store->aliases[i].name);
+        if (!copy)
+            continue;
+        const tt_array *loaded = &find_state_tensor(file, store, store->aliases[i].state)->array;
+        size_t bytes = tt_shape_elements(&loaded->shape) * tt_dtype_size(loaded->dtype);
+        if (copy->array.dtype == loaded->dtype &&
+            tt_shape_equal(&copy->array.shape, &loaded->shape) &&
+            memcmp(copy->array.data, loaded->data, bytes) == 0)
+            used[copy - file->tensors] = true;
+    }
+}
+
 /* Fills the report with what loading would do. */
 static bool match_tensors(const tt_safetensors *file, const tt_store *store, tt_selection selection,
                           tt_weights_report *report, tt_error *error) {
@@ -38,7 +63,7 @@ static bool match_tensors(const tt_safetensors *file, const tt_store *store, tt_
         const tt_state *state = store->states[i];
         if (!tt_selection_has(selection, state))
             continue;
-        const tt_named_array *tensor = tt_safetensors_find(file, state->name);
+        const tt_named_array *tensor = find_state_tensor(file, store, state);
         if (tensor && !check_tensor_fits(&tensor->array, state, error))
             return false;
         if (tensor)
@@ -47,6 +72,7 @@ static bool match_tensors(const tt_safetensors *file, const tt_store *store, tt_
                               error))
             return false;
     }
+    mark_tensor_copies(file, store, used);
     for (size_t i = 0; i < file->count; i++)
         if (!used[i] && !add_to_name_list(arena, &report->unused, file->tensors[i].name, error))
             return false;
@@ -98,7 +124,7 @@ static bool load_tensors(tt_bytes bytes, tt_store *store, tt_selection selection
         return false;
     bool loaded = match_tensors(&file, store, selection, report, error) && rule(report, error);
     for (size_t i = 0; i < store->count && loaded; i++) {
-        const tt_named_array *tensor = tt_safetensors_find(&file, store->states[i]->name);
+        const tt_named_array *tensor = find_state_tensor(&file, store, store->states[i]);
         if (tensor && tt_selection_has(selection, store->states[i]))
             loaded = copy_tensor_to_state(&tensor->array, store->states[i], error);
     }

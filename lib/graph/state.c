@@ -26,6 +26,17 @@ tt_state *tt_store_add(tt_store *store, const tt_state *description, tt_error *e
     return state;
 }
 
+bool tt_store_add_alias(tt_store *store, const char *name, const tt_state *state, tt_error *error) {
+    tt_state_alias *aliases =
+        tt_arena_grow(&store->arena, store->aliases, store->alias_count, sizeof *aliases, error);
+    const char *copy = tt_arena_print(&store->arena, error, "%s", name);
+    if (!aliases || !copy)
+        return false;
+    store->aliases = aliases;
+    store->aliases[store->alias_count++] = (tt_state_alias){copy, state};
+    return true;
+}
+
 tt_state *tt_store_find(const tt_store *store, const char *name) {
     for (size_t i = 0; i < store->count; i++)
         if (strcmp(store->states[i]->name, name) == 0)

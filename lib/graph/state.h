@@ -39,15 +39,24 @@ typedef struct {
     void *data; /* NULL until the store allocates it */
 } tt_state;
 
+/* A further name of a shared state: the one it has in a layer that borrows it. */
+typedef struct {
+    const char *name;
+    const tt_state *state;
+} tt_state_alias;
+
 /* Owns its states and their data, in the order they were added. Zeroed, it is empty. */
 typedef struct {
     tt_arena arena;
     tt_state **states;
     size_t count;
+    tt_state_alias *aliases;
+    size_t alias_count;
 } tt_store;
 
 /* Copies the description, name included. */
 tt_state *tt_store_add(tt_store *store, const tt_state *description, tt_error *error);
+bool tt_store_add_alias(tt_store *store, const char *name, const tt_state *state, tt_error *error);
 tt_state *tt_store_find(const tt_store *store, const char *name);
 void tt_store_free(tt_store *store);
 

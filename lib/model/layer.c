@@ -52,6 +52,15 @@ static tt_state *find_shared_state(tt_builder *builder, const char *local) {
     return state;
 }
 
+/* A file from PyTorch may hold a shared tensor under the name of any layer that uses it. */
+static void declare_alias(tt_builder *builder, const char *local, const tt_state *state) {
+    tt_assembly *assembly = builder->assembly;
+    const char *name =
+        assembly->declaring ? full_state_name(builder, assembly->entry, local) : NULL;
+    if (name)
+        (void)tt_store_add_alias(&assembly->network->store, name, state, &builder->graph->error);
+}
+
 static bool stored_alike(const tt_state *a, const tt_state *b) {
     return a->permuted == b->permuted &&
            (!a->permuted ||
@@ -91,6 +100,7 @@ tt_value *tt_layer_state(tt_builder *builder, const tt_state *description) {
     tt_state *state = sharable ? find_shared_state(builder, description->name) : NULL;
     if (state) {
         builder->assembly->shared_states++;
+        declare_alias(builder, description->name, state);
         if (!tt_shape_equal(&state->shape, &description->shape))
             tt_refuse(builder, "share", "\"%s\" is %s, and this layer needs %s", state->name,
                       tt_shape_format(&state->shape).text,
