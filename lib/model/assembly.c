@@ -1,5 +1,7 @@
 #include "model/assembly.h"
 
+#include "ops/arithmetic.h"
+
 #include <string.h>
 
 static tt_builder builder_for(tt_assembly *assembly, const char *name) {
@@ -101,6 +103,11 @@ tt_value *tt_assembled_output(tt_assembly *assembly, size_t entry) {
     const tt_spec *spec = assembly->network->spec;
     tt_builder builder = builder_for(assembly, spec->entries[entry].name);
     tt_value *value = tt_in_layout(&builder, assembly->tensors[entry], TT_ROW_MAJOR);
+    tt_shape shape = value->shape;
+    if (shape.rank > 0 && shape.dims[0] == 1 && assembly->rows > 1) {
+        shape.dims[0] = assembly->rows; /* it comes from parameters and constants alone */
+        value = tt_broadcast(graph, value, &shape);
+    }
     if (!tt_graph_failed(graph) &&
         (value->shape.rank == 0 || value->shape.dims[0] != assembly->rows))
         tt_error_set(&graph->error, TTRAIN_ERROR_SPEC,

@@ -1,7 +1,7 @@
 /* Attention, as a whole layer and in the parts that other models are built from. */
 #include "ops/attention.h"
 #include "base/random.h"
-#include "model/layers/layers.h"
+#include "model/layers/axes.h"
 #include "ops/linear.h"
 
 #include <float.h>
@@ -13,12 +13,6 @@
 
 static tt_dropout attention_dropout(const tt_builder *builder, double probability) {
     return (tt_dropout){builder->training ? probability : 0, tt_random_name_key(builder->name)};
-}
-
-/* NULL for an optional input that is left out. */
-static tt_value *attention_input(tt_builder *builder, const tt_tensor *inputs, int input_count,
-                                 int index) {
-    return index < input_count ? tt_in_layout(builder, inputs[index], TT_ROW_MAJOR) : NULL;
 }
 
 /* That `input` is [batch, T, heads * D]. */
@@ -90,8 +84,8 @@ static tt_tensor multihead_build(tt_builder *builder, const void *values, const 
     const multihead_options *options = values;
     if (!multihead_check(builder, options, inputs[0]))
         return inputs[0];
-    tt_value *x = attention_input(builder, inputs, input_count, 0);
-    tt_value *mask = attention_input(builder, inputs, input_count, 1);
+    tt_value *x = tt_input_for_each_row(builder, inputs, input_count, 0);
+    tt_value *mask = tt_input_for_each_row(builder, inputs, input_count, 1);
     int64_t width = tt_tensor_shape(inputs[0]).dims[2];
     tt_state in = {.name = "in_proj_weight",
                    .shape = TT_SHAPE(3 * width, width),
@@ -149,7 +143,7 @@ static tt_tensor dot_attention_build(tt_builder *builder, const void *values,
         return tt_refuse(builder, "scale", "%g is too large for a float", options->scale);
     tt_value *operands[4];
     for (int i = 0; i < 4; i++)
-        operands[i] = attention_input(builder, inputs, input_count, i);
+        operands[i] = tt_input_for_each_row(builder, inputs, input_count, i);
     tt_attention attention = {merged ? options->num_heads : 0, options->scale, options->is_causal,
                               attention_dropout(builder, options->dropout_p)};
     tt_value *y =
@@ -217,7 +211,7 @@ static tt_tensor rotary_build(tt_builder *builder, const void *values, const tt_
                         .pairs = turned / 2,
                         .theta = options->theta,
                         .interleaved = options->interleaved};
-    tt_value *x = attention_input(builder, inputs, input_count, 0);
+    tt_value *x = tt_input_for_each_row(builder, inputs, input_count, 0);
     return (tt_tensor){tt_rotate(builder->graph, x, rotary), TT_ROW_MAJOR};
 }
 

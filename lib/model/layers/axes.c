@@ -1,5 +1,6 @@
 #include "model/layers/axes.h"
 
+#include "ops/arithmetic.h"
 #include "ops/layout.h"
 
 #include <inttypes.h>
@@ -21,6 +22,20 @@ bool tt_has_rows(tt_builder *builder, tt_tensor tensor) {
     bool has_rows = from_data[tensor.value->id];
     tt_arena_free(&arena);
     return has_rows;
+}
+
+tt_value *tt_input_for_each_row(tt_builder *builder, const tt_tensor *inputs, int count,
+                                int index) {
+    if (index >= count)
+        return NULL;
+    tt_value *value = tt_in_layout(builder, inputs[index], TT_ROW_MAJOR);
+    tt_shape shape = value->shape;
+    if (shape.rank == 0 || shape.dims[0] != 1 || tt_has_rows(builder, inputs[index]))
+        return value;
+    for (int i = 0; i < count; i++)
+        if (tt_has_rows(builder, inputs[i]))
+            shape.dims[0] = inputs[i].value->shape.dims[0];
+    return tt_broadcast(builder->graph, value, &shape);
 }
 
 int tt_stored_axis(tt_tensor tensor, int axis) {

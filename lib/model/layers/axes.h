@@ -13,6 +13,10 @@
 
 bool tt_has_rows(tt_builder *builder, tt_tensor tensor);
 
+/* An input as a row-major value, or NULL if it is left out. One without rows, such as a learned
+ * query or a constant mask, is repeated for the rows of the others. */
+tt_value *tt_input_for_each_row(tt_builder *builder, const tt_tensor *inputs, int count, int index);
+
 /* Where an axis of the tensor is in its value. */
 int tt_stored_axis(tt_tensor tensor, int axis);
 

@@ -1,7 +1,7 @@
 /* The recurrent layers: rnn, gru and lstm. */
 #include "ops/recurrent.h"
 #include "base/random.h"
-#include "model/layers/layers.h"
+#include "model/layers/axes.h"
 #include "ops/dropout.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
@@ -124,8 +124,8 @@ static tt_tensor recurrent_build(tt_builder *builder, const recurrent_options *o
     if (!recurrent_check(builder, options, inputs[0]))
         return inputs[0];
     tt_graph *graph = builder->graph;
-    tt_value *x = tt_in_layout(builder, inputs[0], TT_ROW_MAJOR);
-    tt_value *mask = input_count > 1 ? tt_in_layout(builder, inputs[1], TT_ROW_MAJOR) : NULL;
+    tt_value *x = tt_input_for_each_row(builder, inputs, input_count, 0);
+    tt_value *mask = tt_input_for_each_row(builder, inputs, input_count, 1);
 
     for (int level = 0; level < options->num_layers; level++) {
         if (level > 0 && builder->training && options->dropout > 0) {
