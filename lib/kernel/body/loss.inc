@@ -29,7 +29,7 @@ static void TT_ISA(softmax_gradient)(float *y, const float *x, const float *weig
         if (weights)
             base = vf_mul(base, vf_load(weights + i, n - i));
         vf result = vf_fma(power, vf_set(scale), base);
-        vf_store(y + i, vf_if_less(vf_abs(result), vf_set(FLT_MIN), vf_zero(), result), n - i);
+        vf_store(y + i, vf_flush_denormal(result), n - i);
     }
 }
 
@@ -102,7 +102,7 @@ static void TT_ISA(penalty_slope)(const tt_penalty *given, float *y, const float
         else
             slope = TT_ISA(logistic_slope)(&penalty, a, t, i);
         slope = vf_mul(slope, vf_set(scale));
-        vf_store(y + i, vf_if_less(vf_abs(slope), vf_set(FLT_MIN), vf_zero(), slope), end - i);
+        vf_store(y + i, vf_flush_denormal(slope), end - i);
     }
 }
 

@@ -9,6 +9,11 @@
 #define vf_sigmoid TT_ISA(vf_sigmoid)
 #define vf_tanh TT_ISA(vf_tanh)
 #define vf_log TT_ISA(vf_log)
+#define vf_flush_denormal TT_ISA(vf_flush_denormal)
+
+TT_INLINE vf vf_flush_denormal(vf x) {
+    return vf_if_less(vf_abs(x), vf_set(FLT_MIN), vf_zero(), x);
+}
 
 /* ln 2 in two parts. The first has so few bits that its product with an exponent is exact. */
 #define VF_LN2_HIGH 0x1.62e4p-1F

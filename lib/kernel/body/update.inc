@@ -1,9 +1,5 @@
 /* The kernels of kernel/update.h. */
 
-TT_INLINE vf TT_ISA(flush_denormal)(vf x) {
-    return vf_if_less(vf_abs(x), vf_set(FLT_MIN), vf_zero(), x);
-}
-
 /* `check` stays 0 while the gradients are finite, and otherwise becomes NaN. */
 TT_INLINE vf TT_ISA(load_gradient)(const float *gradient, size_t n, vf weight,
                                    const tt_update_factors *factors, vf *check) {
@@ -20,7 +16,7 @@ static bool TT_ISA(sgd)(tt_update_arrays arrays, const void *factors, size_t n) 
         vf g = TT_ISA(load_gradient)(arrays.gradient + i, n - i, weight, &f.common, &check);
         if (arrays.state[0]) {
             vf velocity = vf_mul(momentum, vf_load(arrays.state[0] + i, n - i));
-            velocity = TT_ISA(flush_denormal)(vf_fma(vf_set(f.undamped), g, velocity));
+            velocity = vf_flush_denormal(vf_fma(vf_set(f.undamped), g, velocity));
             vf_store(arrays.state[0] + i, velocity, n - i);
             g = f.nesterov ? vf_fma(momentum, velocity, g) : velocity;
         }
@@ -35,11 +31,11 @@ TT_INLINE void TT_ISA(adam_lanes)(const tt_update_arrays *arrays, const tt_adam_
     vf g = TT_ISA(load_gradient)(arrays->gradient + i, n, weight, &f->common, check);
 
     vf mean = vf_load(arrays->state[0] + i, n);
-    mean = TT_ISA(flush_denormal)(vf_fma(vf_set(f->one_minus_beta1), vf_sub(g, mean), mean));
+    mean = vf_flush_denormal(vf_fma(vf_set(f->one_minus_beta1), vf_sub(g, mean), mean));
     vf_store(arrays->state[0] + i, mean, n);
 
     vf square = vf_mul(vf_set(f->beta2), vf_load(arrays->state[1] + i, n));
-    square = TT_ISA(flush_denormal)(vf_fma(vf_mul(vf_set(f->one_minus_beta2), g), g, square));
+    square = vf_flush_denormal(vf_fma(vf_mul(vf_set(f->one_minus_beta2), g), g, square));
     vf_store(arrays->state[1] + i, square, n);
     if (arrays->state[2]) {
         square = vf_max(vf_load(arrays->state[2] + i, n), square);
@@ -69,11 +65,11 @@ static bool TT_ISA(rmsprop)(tt_update_arrays arrays, const void *factors, size_t
         vf weight = vf_load(arrays.weight + i, n - i);
         vf g = TT_ISA(load_gradient)(arrays.gradient + i, n - i, weight, &f.common, &check);
         vf square = vf_mul(vf_set(f.alpha), vf_load(arrays.state[0] + i, n - i));
-        square = TT_ISA(flush_denormal)(vf_fma(vf_mul(fresh, g), g, square));
+        square = vf_flush_denormal(vf_fma(vf_mul(fresh, g), g, square));
         vf_store(arrays.state[0] + i, square, n - i);
         if (arrays.state[2]) {
             vf mean = vf_load(arrays.state[2] + i, n - i);
-            mean = TT_ISA(flush_denormal)(vf_fma(fresh, vf_sub(g, mean), mean));
+            mean = vf_flush_denormal(vf_fma(fresh, vf_sub(g, mean), mean));
             vf_store(arrays.state[2] + i, mean, n - i);
             /* Rounding can take the variance of a steady gradient just below 0. */
             square = vf_max(vf_zero(), vf_fma(vf_negate(mean), mean, square));
@@ -81,7 +77,7 @@ static bool TT_ISA(rmsprop)(tt_update_arrays arrays, const void *factors, size_t
         vf step = vf_div(g, vf_add(vf_sqrt(square), vf_set(f.eps)));
         if (arrays.state[1]) {
             step = vf_fma(vf_set(f.momentum), vf_load(arrays.state[1] + i, n - i), step);
-            step = TT_ISA(flush_denormal)(step);
+            step = vf_flush_denormal(step);
             vf_store(arrays.state[1] + i, step, n - i);
         }
         vf_store(arrays.weight + i, vf_fma(vf_set(-f.common.rate), step, weight), n - i);
