@@ -26,7 +26,6 @@ extern const tt_layer tt_layer_add, tt_layer_sub, tt_layer_mul, tt_layer_div, tt
 extern const tt_layer tt_layer_sum, tt_layer_mean, tt_layer_normalize, tt_layer_matmul;
 /* parameter.c */
 extern const tt_layer tt_layer_parameter, tt_layer_constant, tt_layer_positional_embedding;
-extern const tt_layer tt_layer_add;
 /* attention.c */
 extern const tt_layer tt_layer_multihead_attention, tt_layer_scaled_dot_product_attention,
     tt_layer_rotary_embedding;
