@@ -54,13 +54,15 @@ probe_group() {
         need python3-venv python3 -c 'import ensurepip, venv'
         ;;
     android)
-        need python3-venv python3 -c 'import ensurepip, venv'
         need llvm program "$OBJCOPY"
         need binutils program readelf
         ;;
     android-sources)
         need apt program apt-get
         need dpkg-dev program dpkg-source
+        ;;
+    android-openblas)
+        need gcc program cc
         ;;
     adb)
         need adb program adb

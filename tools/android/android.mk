@@ -3,7 +3,7 @@
 # It runs the Makefile's own rules again in a folder of its own, with a cross compiler:
 # `$(DEVICE_MAKE) FILE`, after android-dependencies, makes FILE under $(DEVICE_BUILD).
 
-.PHONY: android android-dependencies android-check push
+.PHONY: android android-dependencies android-check android-confined push
 
 ABI ?= arm64
 BLAS ?= none
@@ -17,19 +17,22 @@ ZIG_VERSION := 0.13.0
 ABIS := arm64 armeabi-v7a x86_64
 DEVICE_ABI := $(ABI:arm64-v8a=arm64)
 DEVICE_BUILD := $(BUILD)/android-$(DEVICE_ABI)
-DEVICE_CACHE := $(abspath $(ANDROID_CACHE))
 DEVICE_PROGRAMS = $(wildcard $(ABIS:%=$(BUILD)/android-%/ttrain))
 
 # Each has a recipe in dependency.sh. A library comes before those that it calls.
 DEVICE_LIBRARIES := cjson minizip zlib $(filter openblas,$(BLAS))
 
 ifdef ANDROID_NDK_HOME
-NDK_TARGET.arm64 := aarch64-linux-android$(ANDROID_API)
-NDK_TARGET.armeabi-v7a := armv7a-linux-androideabi$(ANDROID_API) -mfpu=neon
-NDK_TARGET.x86_64 := x86_64-linux-android$(ANDROID_API)
+NDK_TARGET.arm64 := aarch64-linux-android
+NDK_TARGET.armeabi-v7a := armv7a-linux-androideabi
+NDK_TARGET.x86_64 := x86_64-linux-android
 NDK_BIN := $(firstword $(wildcard $(ANDROID_NDK_HOME)/toolchains/llvm/prebuilt/*/bin))
 DEVICE_TOOLCHAIN := need-ndk
-DEVICE_CC := $(NDK_BIN)/clang --target=$(NDK_TARGET.$(DEVICE_ABI)) -fPIC
+DEVICE_CC := $(NDK_BIN)/clang --target=$(NDK_TARGET.$(DEVICE_ABI))$(ANDROID_API) -fPIC \
+	$(if $(filter armeabi-v7a,$(DEVICE_ABI)),-mfpu=neon)
+# The static bionic is that of the NDK's newest level, and needs that level's start-up code.
+NDK_LINK_TARGET = --target=$(NDK_TARGET.$(DEVICE_ABI))$(shell \
+	ls $(NDK_BIN)/../sysroot/usr/lib/aarch64-linux-android | sort -n | tail -n 1)
 DEVICE_AR := $(NDK_BIN)/llvm-ar
 OBJCOPY ?= $(NDK_BIN)/llvm-objcopy
 else
@@ -37,13 +40,13 @@ ZIG_TARGET.arm64 := aarch64-linux-musl
 ZIG_TARGET.armeabi-v7a := arm-linux-musleabihf -mcpu=generic+v7a+neon
 # evex512 adds no instruction: it lets the functions that ask for AVX-512 use whole registers.
 ZIG_TARGET.x86_64 := x86_64-linux-musl -mcpu=x86_64+evex512
-ZIG := $(DEVICE_CACHE)/zig-$(ZIG_VERSION)/zig
+ZIG := $(ANDROID_CACHE)/zig-$(ZIG_VERSION)/zig
 DEVICE_TOOLCHAIN := $(ZIG)
 DEVICE_CC := $(ZIG) cc -target $(ZIG_TARGET.$(DEVICE_ABI)) -fno-sanitize=undefined
 DEVICE_AR := $(ZIG) ar
 OBJCOPY ?= llvm-objcopy
-export ZIG_GLOBAL_CACHE_DIR := $(DEVICE_CACHE)/zig-cache
-export ZIG_LOCAL_CACHE_DIR := $(DEVICE_CACHE)/zig-cache
+export ZIG_GLOBAL_CACHE_DIR := $(abspath $(ANDROID_CACHE))/zig-cache
+export ZIG_LOCAL_CACHE_DIR := $(abspath $(ANDROID_CACHE))/zig-cache
 
 $(ZIG): | need-python
 	@tools/android/fetch.sh zig $(ZIG_VERSION) $(@D)
@@ -52,15 +55,14 @@ DEVICE_CC += -ffunction-sections -fdata-sections
 export OBJCOPY
 
 # Named after the compiler and the recipes, so that a change to either starts afresh.
-DEVICE_PREFIX := $(DEVICE_CACHE)/$(DEVICE_ABI)-$(firstword \
+DEVICE_PREFIX := $(ANDROID_CACHE)/$(DEVICE_ABI)-$(firstword \
 	$(shell echo $(call quote,$(DEVICE_CC)) | cat - tools/android/dependency.sh | cksum))
 DEVICE_ARCHIVES := $(DEVICE_LIBRARIES:%=$(DEVICE_PREFIX)/%/library.a)
 
-# musl takes a thread's default stack size from the executable, and would otherwise give 128 KiB.
-DEVICE_LDFLAGS := -static -Wl,--gc-sections,--build-id=sha1 \
-	-Wl,-z,max-page-size=16384 -Wl,-z,stack-size=1048576
+DEVICE_LDFLAGS = -static -Wl,--gc-sections,--build-id=sha1 -Wl,-z,max-page-size=16384 \
+	$(NDK_LINK_TARGET)
 
-DEVICE_MAKE = $(MAKE) --no-print-directory BUILD=$(DEVICE_BUILD) ANDROID_CACHE=$(DEVICE_CACHE) \
+DEVICE_MAKE = $(MAKE) --no-print-directory BUILD=$(DEVICE_BUILD) ANDROID_CACHE=$(ANDROID_CACHE) \
 	NEEDS=need-android CC='$(DEVICE_CC)' AR='$(DEVICE_AR)' CFLAGS=$(call quote,$(ANDROID_CFLAGS)) \
 	CPPFLAGS=-DTTRAIN_$(if $(filter openblas,$(BLAS)),LINK,NO)_OPENBLAS \
 	PACKAGE_FLAGS='$(DEVICE_LIBRARIES:%=-isystem $(DEVICE_PREFIX)/%/include)' \
@@ -71,7 +73,7 @@ DEVICE_MAKE = $(MAKE) --no-print-directory BUILD=$(DEVICE_BUILD) ANDROID_CACHE=$
 need-device-options:
 	$(if $(filter $(ABIS),$(DEVICE_ABI)),,$(error ABI is "$(ABI)"; it must be one of: $(ABIS)))
 	$(if $(filter-out none openblas,$(BLAS)),$(error BLAS is "$(BLAS)"; it must be openblas or none))
-	$(if $(word 2,$(DEVICE_CACHE)),$(error make cannot use "$(DEVICE_CACHE)": set ANDROID_CACHE \
+	$(if $(word 2,$(ANDROID_CACHE)),$(error make cannot use "$(ANDROID_CACHE)": set ANDROID_CACHE \
 		to a folder whose path has no space))
 
 need-ndk:
@@ -81,7 +83,7 @@ need-ndk:
 
 $(DEVICE_PREFIX)/%/library.a: | need-device-options need-android $(DEVICE_TOOLCHAIN)
 	@CC='$(DEVICE_CC)' AR='$(DEVICE_AR)' ABI=$(DEVICE_ABI) \
-		tools/android/dependency.sh $* $(DEVICE_CACHE)/sources $(@D)
+		tools/android/dependency.sh $* $(ANDROID_CACHE)/sources $(@D)
 
 android-dependencies: need-device-options $(DEVICE_TOOLCHAIN) $(DEVICE_ARCHIVES)
 
@@ -91,17 +93,25 @@ android: android-dependencies ## Build for a phone: ABI=arm64|armeabi-v7a|x86_64
 		$(if $(ANDROID_NDK_HOME),$(DEVICE_BUILD)/libttrain.a)
 
 $(DEVICE_BUILD)/ttrain: $(DEVICE_BUILD)/ttrain.full
+	rm -f $(@D)/libttrain.a
 	$(OBJCOPY) --only-keep-debug $< $@.debug
 	chmod -x $@.debug
 	$(OBJCOPY) --strip-all --add-gnu-debuglink=$@.debug $< $@
 
-# The L modifier adds an archive's members, not the archive.
-$(DEVICE_BUILD)/libttrain.a: $(DEVICE_BUILD)/libttrain-core.a $(DEVICE_ARCHIVES)
-	rm -f $@
-	$(DEVICE_AR) qcsL $@ $^
+# It is removed whenever the program changes. The L modifier adds an archive's members, not the archive.
+$(DEVICE_BUILD)/libttrain.a: $(DEVICE_BUILD)/ttrain
+	$(DEVICE_AR) qcsL $@ $(@D)/libttrain-core.a $(DEVICE_ARCHIVES)
 
 android-check: android ## Check the phone's binary: size, static linking, alignment
-	@tools/android/check.sh $(DEVICE_BUILD)/ttrain $(if $(filter openblas,$(BLAS)),,2000000)
+	@tools/android/check.sh $(DEVICE_BUILD)/ttrain 2000000
+
+$(BUILD)/confine: tools/android/confine.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CFLAGS) $< -o $@
+
+android-confined: android $(BUILD)/confine ## Train under an app's system call traps; ABI must be this machine's
+	$(BUILD)/confine $(DEVICE_BUILD)/ttrain bench bench/workloads/mlp.json --steps 2 --threads 2 \
+		$(if $(filter openblas,$(BLAS)),--gemm openblas) >/dev/null
 
 push: | need-adb ## Build for the connected phone and copy the program to /data/local/tmp/ttrain
 	+@abi=$$(tools/android/push.sh abi) && $(MAKE) --no-print-directory android ABI=$$abi && \

@@ -1,5 +1,5 @@
 #!/bin/sh
-# check.sh PROGRAM [MOST_BYTES]: fails unless PROGRAM is fit to run on any phone of its ABI.
+# check.sh PROGRAM MOST_BYTES: fails unless PROGRAM is fit to run on any phone of its ABI.
 set -eu
 export LC_ALL=C
 
@@ -30,5 +30,5 @@ esac
 [ -s "$program.debug" ] || fail "has no $program.debug beside it"
 
 bytes=$(($(wc -c <"$program")))
-[ "$bytes" -le "${2:-$bytes}" ] || fail "has $bytes bytes, and the limit is $2"
+[ "$bytes" -le "$2" ] || fail "has $bytes bytes, and the limit is $2"
 echo "$program: $bytes bytes, static, aligned for 16 KB pages"

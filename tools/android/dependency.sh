@@ -7,20 +7,20 @@
 # FOLDER appears whole or not at all, so builds may share it.
 set -eu
 
-# unpack PACKAGE: goes to the source of that Debian package, which other builds share.
+# unpack PACKAGE: sets $source to the source of that Debian package, which other builds share.
 unpack() {
-    "$tools/fetch.sh" source "$1" "$sources/$1"
-    cd "$sources/$1"
+    source=$sources/$1
+    "$tools/fetch.sh" source "$1" "$source"
 }
 
-# compile FLAGS FILE...: adds the files to the library.
+# compile FLAGS FILE...: adds those files of $source to the library.
 compile() {
     flags=$1
     shift
     for file; do
         object=$work/$(basename "$file" .c).o
         # shellcheck disable=SC2086 # lists of words
-        $CC -O2 -g -w -D_FILE_OFFSET_BITS=64 $flags -c "$file" -o "$object"
+        $CC -O2 -g -w -D_FILE_OFFSET_BITS=64 $flags -c "$source/$file" -o "$object"
         $AR qcs "$result/library.a" "$object"
     done
 }
@@ -30,7 +30,9 @@ headers() {
     mkdir -p "$result/include/$1"
     place=$result/include/$1
     shift
-    cp "$@" "$place"
+    for file; do
+        cp "$source/$file" "$place"
+    done
 }
 
 build_cjson() {
@@ -41,7 +43,8 @@ build_cjson() {
 
 build_zlib() {
     unpack zlib1g-dev
-    compile -DHAVE_UNISTD_H ./*.c
+    compile -DHAVE_UNISTD_H adler32.c compress.c crc32.c deflate.c gzclose.c gzlib.c gzread.c \
+        gzwrite.c inffast.c inflate.c inftrees.c trees.c uncompr.c zutil.c
     headers . zlib.h zconf.h
 }
 
@@ -49,13 +52,41 @@ build_minizip() {
     unpack zlib1g-dev
     unpack libminizip-dev
     # Since Debian 13 it is a part of zlib's package.
-    [ -f unzip.c ] || cd contrib/minizip
+    [ -f "$source/unzip.c" ] || source=$source/contrib/minizip
     compile "-I$sources/zlib1g-dev -D_LARGEFILE64_SOURCE -DNOCRYPT" ioapi.c unzip.c zip.c
     headers minizip ioapi.h unzip.h zip.h
 }
 
+# Single precision only. It gets threads, and as few as it allows, because our threads would have
+# to take turns at a serial build.
+build_openblas() {
+    case $ABI:$CC in
+    arm64:*) target="TARGET=ARMV8" ;;
+    armeabi-v7a:*androideabi*) target="TARGET=ARMV7 ARM_SOFTFP_ABI=1" ;;
+    armeabi-v7a:*) target="TARGET=ARMV7" ;;
+    x86_64:*) target="TARGET=NEHALEM" ;;
+    esac
+    "$tools/../packages.sh" check android-openblas
+    unpack libopenblas-dev
+    copy=$work/source
+    cp -R "$source" "$copy"
+    case $CC in
+    /*) ;;
+    *) CC=$PWD/$CC AR=$PWD/$AR ;;
+    esac
+    # $CC already names the processor, and zig does not know gcc's names for them.
+    sed -i.old -E 's/-m(arch|fpu)=[^ ]*//g' "$copy/Makefile.arm" "$copy/Makefile.arm64"
+    # __LSB_VERSION__ leaves out its call of mbind, for which Android kills an app's process.
+    # shellcheck disable=SC2086 # a list of words
+    MAKEFLAGS='' make -C "$copy" libs $target CC="$CC" AR="$AR" RANLIB="$AR s" \
+        HOSTCC=cc CROSS=1 ONLY_CBLAS=1 BUILD_SINGLE=1 USE_THREAD=1 NUM_THREADS=2 \
+        COMMON_OPT='-O2 -w -D__LSB_VERSION__' >"$work/log" 2>&1 ||
+        { tail -n 20 "$work/log" >&2 && exit 1; }
+    cp "$copy/libopenblas.a" "$result/library.a"
+}
+
 [ $# -eq 3 ] || { echo "usage: $0 NAME SOURCES FOLDER" >&2 && exit 2; }
-tools=$(cd "$(dirname "$0")" && pwd)
+tools=$(dirname "$0")
 sources=$2
 folder=$3
 mkdir -p "$(dirname "$folder")"
