@@ -229,6 +229,11 @@ def _for_each(recipe: Callable[[str, Draft], None], kinds: str) -> dict[str, Rec
     return {kind: partial(recipe, kind) for kind in kinds.split()}
 
 
+def _channel_dropout(kind: str, axes: int, d: Draft) -> None:
+    d.need_rank(axes + 2)
+    d.add(kind, p=0)
+
+
 def _in_1d_and_2d(recipe: Callable[[str, int, Draft], None], stems: str) -> dict[str, Recipe]:
     return {
         f"{stem}{axes}d": partial(recipe, f"{stem}{axes}d", axes)
@@ -250,6 +255,7 @@ RECIPES: dict[str, Recipe] = {
     **_for_each(_recurrent, "rnn gru lstm"),
     **_in_1d_and_2d(_convolution, "conv conv_transpose"),
     **_in_1d_and_2d(_pooling, "max_pool avg_pool adaptive_max_pool adaptive_avg_pool"),
+    **_in_1d_and_2d(_channel_dropout, "dropout"),
     "clamp": lambda d: d.add("clamp", min=-0.3, max=0.8),
     "dropout": lambda d: d.add("dropout", p=0),
     "expand": _expand,

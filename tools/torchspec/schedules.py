@@ -13,7 +13,7 @@ def _after_warmup(options: Options, optimizer: Optimizer, steps: int) -> schedul
     if kind == "cosine":
         return schedulers.CosineAnnealingLR(optimizer, steps, **options)
     if kind == "linear":
-        factors = {"start_factor": 1.0, "end_factor": 0.0} | options
+        factors: Options = {"start_factor": 1.0, "end_factor": 0.0} | options
         return schedulers.LinearLR(optimizer, total_iters=steps, **factors)
     if kind == "step":
         return schedulers.StepLR(optimizer, **options)
@@ -25,7 +25,7 @@ def _after_warmup(options: Options, optimizer: Optimizer, steps: int) -> schedul
 
 def build_schedule(spec: Options, optimizer: Optimizer, steps: int) -> Callable[[int], None]:
     """A function to call before each step, with its number from 0. It sets the rates."""
-    options = section(spec, "schedule") if "schedule" in spec else {"type": "constant"}
+    options: Options = section(spec, "schedule") if "schedule" in spec else {"type": "constant"}
     warmup = options.pop("warmup_steps", 0)
     scheduler = _after_warmup(options, optimizer, max(steps - warmup, 1))
     first_rates = [group["lr"] for group in optimizer.param_groups]

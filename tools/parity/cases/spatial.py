@@ -76,6 +76,7 @@ SEQUENCES = {
     ),
     "conv1d-depthwise": layer("conv1d", out_channels=6, kernel_size=5, groups=6, bias=False),
     "max_pool1d": layer("max_pool1d", **WINDOW, return_indices=False),
+    "adaptive_max_pool1d-plain": layer("adaptive_max_pool1d", output_size=3, return_indices=False),
     "max_pool1d-dilated": layer("max_pool1d", kernel_size=2, dilation=3),
     "avg_pool1d": layer("avg_pool1d", **WINDOW),
     "avg_pool1d-unpadded": layer("avg_pool1d", **WINDOW, count_include_pad=False),
@@ -100,6 +101,7 @@ IMAGES = {
     "adaptive_max_pool2d-kept": layer(
         "adaptive_max_pool2d", output_size=[3, None], return_indices=False
     ),
+    "max_pool2d-plain": layer("max_pool2d", kernel_size=2, return_indices=False),
     "upsample2d-uneven": layer("upsample", scale_factor=[0.7, 2.5], mode="bilinear"),
 }
 
