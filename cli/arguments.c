@@ -101,10 +101,26 @@ static bool add_to_list_override(arguments *given, const option *known, const ch
     return true;
 }
 
+static bool add_text_override(arguments *given, const option *known, const char *text,
+                              ttrain_error *error) {
+    size_t length;
+    char **slot = &given->overrides[given->override_count];
+    FILE *out = open_memstream(slot, &length);
+    if (!out)
+        return out_of_memory(error);
+    fprintf(out, "%s=", known->overrides);
+    print_json_string(out, text);
+    bool written = fclose(out) == 0 && *slot;
+    given->override_count += *slot != NULL;
+    return written || out_of_memory(error);
+}
+
 static bool add_override(arguments *given, option_id id, ttrain_error *error) {
     const option *known = &options[id];
     if (known->kind == VALUE_NAMES)
         return add_to_list_override(given, known, given->text[id], error);
+    if (known->kind == VALUE_TEXT)
+        return add_text_override(given, known, given->text[id], error);
     char **slot = &given->overrides[given->override_count];
     const char *text = given->text[id], *equals = strchr(text, '=');
     double number;
@@ -114,7 +130,8 @@ static bool add_override(arguments *given, option_id id, ttrain_error *error) {
     else if (known->kind == VALUE_ASSIGNMENT)
         length = asprintf(slot, "%s", text);
     else if (known->kind == VALUE_NONE)
-        length = asprintf(slot, "%s=false", known->overrides);
+        length = asprintf(slot, "%s=%s", known->overrides,
+                          strncmp(known->name, "--no-", 5) == 0 ? "false" : "true");
     else
         length = asprintf(slot, "%s=%.17g", known->overrides, given->number[id]);
     if (length < 0)

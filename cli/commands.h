@@ -10,6 +10,12 @@ typedef enum {
     OPTION_NONE, /* ends a list */
     OPTION_DATA,
     OPTION_LABELS,
+    OPTION_TARGET,
+    OPTION_IGNORE,
+    OPTION_ITEM,
+    OPTION_USER,
+    OPTION_TIME,
+    OPTION_EXCLUDE_SEEN,
     OPTION_VAL,
     OPTION_VAL_LABELS,
     OPTION_OUT,
@@ -57,7 +63,8 @@ typedef struct {
     const char *name;
     const char *value_name;
     const char *help;
-    const char *overrides; /* the spec's key that it sets; a flag sets it to false */
+    const char *overrides; /* the spec's key that it sets; a flag sets it to true, or one named
+                              --no-... to false */
     value_kind kind;
     option_id excludes;
 } option;
@@ -92,10 +99,14 @@ extern const command train_command, eval_command, predict_command, inspect_comma
     {.id = OPTION_THREADS}, {.id = OPTION_ISA}, { \
         .id = OPTION_GEMM                         \
     }
-#define SIZING_OPTIONS                                                                  \
-    {.id = OPTION_BATCH_SIZE}, {.id = OPTION_FREEZE}, {.id = OPTION_SET},               \
-        {.id = OPTION_DATA, .help = "data for the sizes that the spec leaves to it"}, { \
-        .id = OPTION_LABELS                                                             \
+#define COLUMN_OPTIONS                                                                        \
+    {.id = OPTION_TARGET}, {.id = OPTION_IGNORE}, {.id = OPTION_ITEM}, {.id = OPTION_USER}, { \
+        .id = OPTION_TIME                                                                     \
+    }
+#define SIZING_OPTIONS                                                                    \
+    COLUMN_OPTIONS, {.id = OPTION_BATCH_SIZE}, {.id = OPTION_FREEZE}, {.id = OPTION_SET}, \
+        {.id = OPTION_DATA, .help = "data for the sizes that the spec leaves to it"}, {   \
+        .id = OPTION_LABELS                                                               \
     }
 
 #endif

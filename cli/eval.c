@@ -31,6 +31,8 @@ static int run_eval(const arguments *given, ttrain_error *error) {
 static const option_use eval_options[] = {
     {.id = OPTION_DATA, .required = true},
     {.id = OPTION_LABELS},
+    COLUMN_OPTIONS,
+    {.id = OPTION_EXCLUDE_SEEN},
     {.id = OPTION_BATCH_SIZE},
     {.id = OPTION_SET},
     {.id = OPTION_LAST},

@@ -12,6 +12,12 @@ static void print_warning(const char *message, void *context) {
     fputc('\n', stderr);
 }
 
+static void print_note(const char *message, void *context) {
+    (void)context;
+    print_plain(stderr, message, 0);
+    fputc('\n', stderr);
+}
+
 ttrain_model_options model_options(const arguments *given) {
     return (ttrain_model_options){
         .size = sizeof(ttrain_model_options),
@@ -21,6 +27,7 @@ ttrain_model_options model_options(const arguments *given) {
         .gemm = given->text[OPTION_GEMM],
         .threads = (int64_t)given->number[OPTION_THREADS],
         .warn = print_warning,
+        .inform = print_note,
         .last_weights = given->text[OPTION_LAST] != NULL,
     };
 }
@@ -60,7 +67,9 @@ bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error) {
                           given->operand, given->command->name);
     if (path && ttrain_data_open(&opened->data, path, &for_data, error))
         return false;
-    return ttrain_model_settle(opened->model, opened->data, error) == TTRAIN_OK;
+    /* Training settles the model itself, once it knows which rows are held out. */
+    return given->command == &train_command ||
+           ttrain_model_settle(opened->model, opened->data, error) == TTRAIN_OK;
 }
 
 void close_inputs(inputs *opened) {

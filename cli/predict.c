@@ -64,6 +64,8 @@ static const option_use predict_options[] = {
     {.id = OPTION_LABELS, .help = "accepted as for eval, and not used"},
     {.id = OPTION_OUT, .help = "write the model's raw output to this .npy file instead"},
     {.id = OPTION_FORCE, .help = "accepted, and not needed to replace --out"},
+    COLUMN_OPTIONS,
+    {.id = OPTION_EXCLUDE_SEEN},
     {.id = OPTION_BATCH_SIZE},
     {.id = OPTION_SET},
     {.id = OPTION_LAST},

@@ -89,6 +89,8 @@ static const option_use train_options[] = {
     {.id = OPTION_INIT},
     {.id = OPTION_EPOCHS},
     {.id = OPTION_STEPS},
+    COLUMN_OPTIONS,
+    {.id = OPTION_EXCLUDE_SEEN},
     {.id = OPTION_BATCH_SIZE},
     {.id = OPTION_LR},
     {.id = OPTION_SEED},

@@ -60,6 +60,8 @@ typedef struct ttrain_model_options {
     int64_t threads;  /* default: the usable fast cores */
     /* Told of what is allowed but may be a mistake, such as inputs on another scale. */
     void (*warn)(const char *message, void *context);
+    /* Told how data was read, such as what became of each column of a table. */
+    void (*inform)(const char *message, void *context);
     void *context;
     bool last_weights; /* of a checkpoint that also keeps its best ones */
 } ttrain_model_options;

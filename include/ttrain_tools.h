@@ -13,7 +13,6 @@ void ttrain_suggest(const char *typed, const char *const *words, size_t count, t
 /* Settles what the spec leaves to the data. `data` may be NULL if that is nothing. */
 ttrain_status ttrain_model_settle(ttrain_model *model, ttrain_data *data, ttrain_error *error);
 
-/* Of a settled model. */
 const char *ttrain_model_name(const ttrain_model *model);
 
 /* False for a spec whose weights are neither trained nor loaded. */

@@ -1,7 +1,6 @@
 #include "api/model.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static bool open_data(ttrain_data *data, const char *path, const ttrain_data_options *given,
                       tt_error *error) {
@@ -17,9 +16,7 @@ static bool open_data(ttrain_data *data, const char *path, const ttrain_data_opt
     if ((size_t)options.purpose >= TT_COUNT(purposes))
         return tt_fail(error, TTRAIN_ERROR_USAGE, "unknown purpose %d", (int)options.purpose);
     data->purpose = options.purpose;
-    data->path = strdup(path);
-    if (!data->path)
-        return tt_fail_memory(error);
+
     tt_data_request request = {
         .path = path, .labels = options.labels, .purpose = purposes[options.purpose]};
     data->dataset = tt_dataset_open(&request, error);
@@ -43,6 +40,6 @@ void ttrain_data_free(ttrain_data *data) {
     if (!data)
         return;
     tt_dataset_close(data->dataset);
-    free(data->path);
+
     free(data);
 }

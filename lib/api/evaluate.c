@@ -22,7 +22,7 @@ ttrain_status ttrain_evaluate(ttrain_model *model, ttrain_data *data, const ttra
     error = TT_ERROR_OR_SPARE(error);
     double start = tt_seconds();
     if (!tt_require((void *)report, "report", error) ||
-        !tt_model_meet(model, data, TT_EVALUATE, NULL, error))
+        !tt_model_meet(model, data, &(tt_meeting){.purpose = TT_EVALUATE}, error))
         return error->status;
     tt_model_compare_ranges(model, data);
     tt_runner runner = {0};

@@ -3,6 +3,7 @@
 #include "base/suggest.h"
 #include "format/weights.h"
 #include "model/document.h"
+#include "model/vars.h"
 #include "thread/pool.h"
 
 #include <inttypes.h>
@@ -76,6 +77,9 @@ static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
                                  const ttrain_model_options *options, tt_error *error) {
     if (!tt_record_read(&model->record, tt_checkpoint_manifest(checkpoint), error))
         return tt_fail_at(error, "%s", model->path);
+    if (tt_checkpoint_has(checkpoint, TT_MEMBER_DATA) &&
+        !(model->fitted = tt_checkpoint_json(checkpoint, TT_MEMBER_DATA, error)))
+        return false;
     model->document = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error);
     model->has_weights =
         model->document && apply_overrides(model, options, error) &&
@@ -116,6 +120,7 @@ static bool open_model(ttrain_model *model, const char *path, const ttrain_model
         !tt_copy_options(&options, sizeof options, given, error))
         return false;
     model->warn = options.warn;
+    model->inform = options.inform;
     model->context = options.context;
     model->path = tt_arena_print(&model->arena, error, "%s", path);
     return model->path && tt_open_compute(&model->compute, &options, error) &&
@@ -142,12 +147,18 @@ void ttrain_model_free(ttrain_model *model) {
     tt_spec_free(model->spec);
     tt_compute_close(&model->compute);
     cJSON_Delete(model->document);
+    cJSON_Delete(model->fitted);
     tt_arena_free(&model->arena);
     free(model);
 }
 
 const char *ttrain_model_name(const ttrain_model *model) {
-    return model->spec->name;
+    if (model->spec)
+        return model->spec->name;
+    const cJSON *name = tt_json_get(model->document, "name");
+    if (tt_var_reference(name))
+        name = tt_json_get(tt_json_get(model->document, "vars"), tt_var_reference(name));
+    return cJSON_IsString(name) ? name->valuestring : "model";
 }
 
 bool ttrain_model_has_weights(const ttrain_model *model) {

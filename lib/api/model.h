@@ -13,6 +13,7 @@ struct ttrain_model {
     tt_arena arena;
     const char *path;
     cJSON *document; /* the spec, with overrides and whatever the data settled */
+    cJSON *fitted;   /* what its training data taught it: see data/dataset.h. NULL if nothing. */
     tt_compute compute;
     tt_spec *spec;       /* NULL until it is settled */
     tt_network *network; /* likewise */
@@ -21,12 +22,12 @@ struct ttrain_model {
     tt_report report;
     atomic_bool cancelled;
     void (*warn)(const char *message, void *context);
+    void (*inform)(const char *message, void *context);
     void *context;
 };
 
 struct ttrain_data {
     tt_dataset *dataset;
-    char *path;
     ttrain_purpose purpose;
 
     /* As the model that it last met sees it. */
@@ -39,12 +40,19 @@ struct ttrain_data {
 bool tt_open_compute(tt_compute *compute, const ttrain_model_options *options, tt_error *error);
 ttrain_engine tt_describe_engine(const tt_compute *compute);
 
-/* Builds the spec and the network, unless that was done. `data` may be NULL. */
+/* Builds the spec and the network, unless that was done. `data` is loaded, or NULL. */
 bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error);
 
-/* Settles the model and readies the data for it, with every check that the two allow. `layer` may
- * name another output than the model's, for prediction. */
-bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, const char *layer,
+typedef struct {
+    tt_purpose purpose;
+    const char *layer;        /* to predict, in place of the model's output */
+    double share;             /* of training data, to hold out */
+    bool validated_elsewhere; /* so that none of it is held out by default */
+} tt_meeting;
+
+/* Loads the data for the model, settles the model, and binds the two, with every check that they
+ * allow. The first training data also leaves the model what was fitted to it. */
+bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
                    tt_error *error);
 
 /* Warns if bound data is on another scale than that of the model's record. */

@@ -35,7 +35,8 @@ static bool prepare_prediction(prediction_job *job, ttrain_model *model, ttrain_
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s: the raw output goes in an .npy file; CSV goes to standard output", out);
     if ((out && !tt_check_destination(out, job->options.replace, error)) ||
-        !tt_model_meet(model, data, TT_PREDICT, job->options.layer, error) ||
+        !tt_model_meet(model, data, &(tt_meeting){TT_PREDICT, .layer = job->options.layer},
+                       error) ||
         !tt_runner_compile(&job->runner, model, data, TT_PREDICT, error))
         return false;
     tt_model_compare_ranges(model, data);

@@ -6,9 +6,8 @@
 bool tt_runner_compile(tt_runner *runner, ttrain_model *model, const ttrain_data *data,
                        tt_purpose purpose, tt_error *error) {
     runner->data = data;
-    if (!runner->subset.count &&
-        !tt_subset_all(tt_dataset_rows(data->dataset), &runner->subset, error))
-        return false;
+    if (!runner->subset.count)
+        runner->subset = data->dataset->used;
     int64_t rows = (int64_t)runner->subset.count,
             size = TT_MIN(model->spec->train.batch_size, rows);
     tt_program_request request = {.purpose = purpose,
@@ -39,7 +38,6 @@ bool tt_runner_compile(tt_runner *runner, ttrain_model *model, const ttrain_data
 void tt_runner_free(tt_runner *runner) {
     tt_program_free(runner->whole);
     tt_program_free(runner->rest);
-    tt_subset_free(&runner->subset);
 }
 
 void *tt_runners_bind(ttrain_model *model, tt_runner *first, tt_runner *second, tt_error *error) {
@@ -68,7 +66,11 @@ tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t 
     for (int i = 0; i < data->signature.input_count; i++)
         if (data->slots[i] >= 0)
             buffers.inputs[data->slots[i]] = tt_plan_data(program->plan, program->inputs[i]);
-    tt_dataset_gather(data->dataset, order + first, (size_t)program->request.rows, &buffers);
+    size_t count = (size_t)program->request.rows;
+    buffers.varies = program->request.purpose == TT_TRAIN;
+    buffers.epoch_key = runner->epoch_key;
+    buffers.upcoming = TT_MIN(runner->batch_size, runner->subset.count - first - count);
+    data->dataset->reader->gather(data->dataset, order + first, count, &buffers);
     return program;
 }
 

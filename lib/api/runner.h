@@ -1,5 +1,5 @@
-/* Takes some rows of a dataset through a model, a batch at a time. It owns its rows and two
- * programs, one for whole batches and one for a last batch of another size; the data and the
+/* Takes some rows of a dataset through a model, a batch at a time. It owns two
+ * programs, one for whole batches and one for a last batch of another size; the data, its subset and the
  * programs' memory are borrowed. Zeroed, it is empty. */
 #ifndef TT_API_RUNNER_H
 #define TT_API_RUNNER_H
@@ -10,11 +10,12 @@
 typedef struct {
     const ttrain_data *data;
     tt_subset subset;
+    uint64_t epoch_key;             /* for rows that vary in training */
     size_t batch_size, batch_count; /* the size is at most the subset's count */
     tt_program *whole, *rest;
 } tt_runner;
 
-/* For the runner's subset, or if that is empty for all the rows. */
+/* For the runner's subset, or if that is empty for the rows that the data has in use. */
 bool tt_runner_compile(tt_runner *runner, ttrain_model *model, const ttrain_data *data,
                        tt_purpose purpose, tt_error *error);
 void tt_runner_free(tt_runner *runner);

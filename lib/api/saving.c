@@ -26,11 +26,13 @@ bool tt_run_save(tt_run *run, tt_error *error) {
     double start = tt_seconds();
     cJSON *manifest = tt_record_write(&run->record, error);
     cJSON *history = manifest ? tt_history_write(&run->history, error) : NULL;
+    const tt_json_member others[] = {{TT_MEMBER_HISTORY, history},
+                                     {TT_MEMBER_DATA, run->model->fitted}};
     tt_checkpoint_contents contents = {
         .manifest = manifest,
         .model = run->model->document,
-        .others = &(tt_json_member){TT_MEMBER_HISTORY, history},
-        .other_count = 1,
+        .others = others,
+        .other_count = run->model->fitted ? 2 : 1,
         .store = &run->model->network->store,
         .with_optimizer = true,
         .best = tt_run_best_weights(run),

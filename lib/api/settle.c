@@ -14,7 +14,7 @@ static bool settle_vars(cJSON *document, const char *file, const ttrain_data *da
             return tt_fail(error, TTRAIN_ERROR_SPEC,
                            "%s: \"$%s\" comes from the data; give --data, or --set vars.%s=N", file,
                            names[i], names[i]);
-        if (!tt_dataset_variable(data->dataset, document, names[i], &value, error) ||
+        if (!data->dataset->reader->variable(data->dataset, document, names[i], &value, error) ||
             !tt_document_set_var(document, names[i], value, error))
             return false;
     }
@@ -106,8 +106,43 @@ bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *err
     return true;
 }
 
+static void pass_on_message(const char *message, bool is_warning, void *context) {
+    const ttrain_model *model = context;
+    void (*listener)(const char *, void *) = is_warning ? model->warn : model->inform;
+    if (listener)
+        listener(message, model->context);
+}
+
+static bool load_for_model(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
+                           tt_error *error) {
+    tt_data_context context = {
+        .document = model->document,
+        .spec_file = model->path,
+        .fitted = model->fitted,
+        .may_fit = meeting->purpose == TT_TRAIN || !model->has_weights,
+        .share = meeting->share,
+        .validated_elsewhere = meeting->validated_elsewhere,
+        .say = pass_on_message,
+        .context = model,
+    };
+    return tt_dataset_load(data->dataset, &context, error);
+}
+
 ttrain_status ttrain_model_settle(ttrain_model *model, ttrain_data *data, ttrain_error *error) {
-    return tt_status_of(tt_model_settle(model, data, error), error);
+    bool loaded = !data || model->network ||
+                  load_for_model(model, data, &(tt_meeting){.purpose = TT_TRAIN}, error);
+    return tt_status_of(loaded && tt_model_settle(model, data, error), error);
+}
+
+static bool adopt_fitted(ttrain_model *model, const tt_dataset *dataset, tt_error *error) {
+    if (!dataset->fitted)
+        return true;
+    cJSON *copy = cJSON_Duplicate(dataset->fitted, true);
+    if (!copy)
+        return tt_fail_memory(error);
+    cJSON_Delete(model->fitted);
+    model->fitted = copy;
+    return true;
 }
 
 /* Prediction needs only the inputs that its output depends on: one tower's, or not the labels. */
@@ -131,24 +166,27 @@ static bool bind_needed_inputs(ttrain_model *model, ttrain_data *data, tt_purpos
         if (data->slots[i] >= 0)
             bound.inputs[data->slots[i]] = data->signature.inputs[i];
     }
-    return tt_dataset_bind(data->dataset, &bound, &spec->data, error);
+    return tt_dataset_bind(data->dataset, &bound, error);
 }
 
-bool tt_model_meet(ttrain_model *model, ttrain_data *data, tt_purpose purpose, const char *layer,
+bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
                    tt_error *error) {
+    tt_purpose purpose = meeting->purpose;
     if (!tt_require(model, "model", error) || !tt_require(data, "data", error))
         return false;
     if (purpose != TT_PREDICT && data->purpose == TTRAIN_FOR_PREDICTION)
         return tt_fail(error, TTRAIN_ERROR_USAGE,
-                       "%s was opened for prediction, so its targets were not read", data->path);
-    if (!tt_model_settle(model, data, error))
+                       "%s was opened for prediction, so its targets were not read",
+                       data->dataset->path);
+    if (!load_for_model(model, data, meeting, error) || !tt_model_settle(model, data, error))
         return false;
     data->output = model->spec->output;
-    if (layer && !tt_spec_find(model->spec, layer, &data->output, error)) {
+    if (meeting->layer && !tt_spec_find(model->spec, meeting->layer, &data->output, error)) {
         error->status = TTRAIN_ERROR_USAGE;
         return tt_fail_at(error, "%s", model->path);
     }
-    return bind_needed_inputs(model, data, purpose, error);
+    return bind_needed_inputs(model, data, purpose, error) &&
+           ((purpose != TT_TRAIN && model->fitted) || adopt_fitted(model, data->dataset, error));
 }
 
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data) {
@@ -158,7 +196,7 @@ void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data)
         if (data->slots[i] < 0)
             continue;
         tt_value_range known = model->record.ranges[i],
-                       found = tt_dataset_range(data->dataset, data->slots[i]);
+                       found = data->dataset->ranges[data->slots[i]];
         double margin = FAR_WIDTHS * (known.high - known.low);
         bool far = found.low < known.low - margin || found.high > known.high + margin;
         /* Pixels from 0 to 1, where 0 to 255 were trained on, lie inside the range. */
@@ -169,7 +207,7 @@ void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data)
             tt_model_warn(model,
                           "%s: \"%s\" runs from %g to %g after scaling, but from %g to %g in the "
                           "training data; is it in other units?",
-                          data->path, model->spec->inputs[i].name, found.low, found.high, known.low,
-                          known.high);
+                          data->dataset->path, model->spec->inputs[i].name, found.low, found.high,
+                          known.low, known.high);
     }
 }

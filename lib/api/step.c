@@ -25,6 +25,9 @@ bool tt_run_diverged(const tt_run *run, const char *what, bool updated, tt_error
 void tt_run_order_rows(tt_run *run) {
     const tt_train_settings *settings = &run->model->spec->train;
     const tt_subset *subset = &run->training.subset;
+    run->training.epoch_key =
+        tt_random_bits(tt_random_bits(tt_random_name_key("rows"), (uint64_t)settings->seed),
+                       (uint64_t)run->record.epoch);
     if (settings->shuffle)
         tt_subset_shuffle(subset, (uint64_t)settings->seed, run->record.epoch, run->order);
     else

@@ -49,15 +49,15 @@ static bool check_train_options(const ttrain_train_options *options, tt_error *e
 static bool compile_run(tt_run *run, tt_error *error) {
     ttrain_model *model = run->model;
     ttrain_data *validation = run->options.validation;
-    if (!tt_model_meet(model, run->data, TT_TRAIN, NULL, error) ||
-        (validation && !tt_model_meet(model, validation, TT_EVALUATE, NULL, error)))
+    tt_meeting training = {TT_TRAIN, .share = run->options.validation_share,
+                           .validated_elsewhere = validation != NULL};
+    if (!tt_model_meet(model, run->data, &training, error) ||
+        (validation &&
+         !tt_model_meet(model, validation, &(tt_meeting){.purpose = TT_EVALUATE}, error)))
         return false;
-    if (run->options.validation_share > 0) {
+    if (run->data->dataset->held_out.count) {
         validation = run->data;
-        if (!tt_subset_split(tt_dataset_rows(run->data->dataset), run->options.validation_share,
-                             (uint64_t)model->spec->train.seed, &run->training.subset,
-                             &run->validation.subset, error))
-            return tt_fail_at(error, "%s", run->data->path);
+        run->validation.subset = run->data->dataset->held_out;
     }
     if (!tt_runner_compile(&run->training, model, run->data, TT_TRAIN, error) ||
         (validation && !tt_runner_compile(&run->validation, model, validation, TT_EVALUATE, error)))
@@ -87,8 +87,7 @@ static bool set_totals(tt_run *run, tt_error *error) {
 static tt_data_identity identify_data(const ttrain_data *data) {
     if (!data)
         return (tt_data_identity){0};
-    return (tt_data_identity){(int64_t)tt_dataset_rows(data->dataset),
-                              tt_dataset_fingerprint(data->dataset)};
+    return (tt_data_identity){(int64_t)data->dataset->rows, tt_dataset_fingerprint(data->dataset)};
 }
 
 static void describe_run(tt_run *run) {
@@ -98,7 +97,7 @@ static void describe_run(tt_run *run) {
     record->validation_share = run->options.validation_share;
     record->range_count = run->model->spec->input_count;
     for (int i = 0; i < record->range_count; i++)
-        record->ranges[i] = tt_dataset_range(run->data->dataset, i);
+        record->ranges[i] = run->data->dataset->ranges[i];
     /* All vector kernels round alike. */
     const tt_compute *compute = &run->model->compute;
     bool portable = !compute->blas && compute->kernels == &tt_kernels_portable;

@@ -133,29 +133,11 @@ static bool count_vocabulary(const tt_dataset *dataset, const cJSON *document, i
     return !has_labels || count_classes(dataset, document, value, error);
 }
 
-typedef bool variable_counter(const tt_dataset *dataset, const cJSON *document, int64_t *value,
-                              tt_error *error);
-
-static variable_counter *find_variable_counter(const char *name) {
-    static const struct {
-        const char *name;
-        variable_counter *count;
-    } variables[] = {
-        {"features", count_features}, {"classes", count_classes}, {"vocab", count_vocabulary}};
-    for (size_t i = 0; i < TT_COUNT(variables); i++)
-        if (strcmp(name, variables[i].name) == 0)
-            return variables[i].count;
-    return NULL;
-}
-
-bool tt_dataset_supplies(const char *name) {
-    return find_variable_counter(name) != NULL;
-}
-
-bool tt_dataset_variable(const tt_dataset *dataset, const cJSON *document, const char *name,
-                         int64_t *value, tt_error *error) {
-    variable_counter *count = find_variable_counter(name);
+bool tt_array_variable(const tt_dataset *dataset, const cJSON *document, const char *name,
+                       int64_t *value, tt_error *error) {
     *value = 1;
-    return count ? count(dataset, document, value, error)
-                 : tt_fail(error, TTRAIN_ERROR_SPEC, "data does not supply $%s", name);
+    if (strcmp(name, "features") == 0)
+        return count_features(dataset, document, value, error);
+    return strcmp(name, "classes") == 0 ? count_classes(dataset, document, value, error)
+                                        : count_vocabulary(dataset, document, value, error);
 }

@@ -1,143 +1,137 @@
 #include "data/dataset.h"
 
-#include "data/feed.h"
-#include "data/fields.h"
-#include "data/indices.h"
-#include "data/mnist.h"
-#include "data/reshape.h"
+#include "data/readers.h"
+#include "model/vars.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
-struct tt_dataset {
-    tt_data_purpose purpose;
-    tt_source *source;
-    tt_source *labels; /* NULL unless the target has a file of its own */
-
-    /* Of the latest binding. */
-    tt_arena arena;
-    tt_feed inputs[TT_MAX_INPUTS], target;
-    int input_count;
-    bool has_target;
-};
-
-static bool open_dataset_sources(tt_dataset *dataset, tt_data_request request, tt_error *error) {
-    dataset->purpose = request.purpose;
-    if (!tt_mnist_resolve(&request, &dataset->arena, error))
-        return false;
-    dataset->source = tt_source_open(request.path, error);
-    if (!dataset->source || !request.labels || !tt_dataset_wants_target(dataset))
-        return dataset->source != NULL;
-    dataset->labels = tt_source_open(request.labels, error);
-    return dataset->labels != NULL;
+static bool open_dataset_file(tt_dataset *dataset, const tt_data_request *request,
+                              tt_error *error) {
+    bool piped = strcmp(request->path, "-") == 0;
+    dataset->purpose = request->purpose;
+    dataset->path = strdup(piped ? "standard input" : request->path);
+    dataset->labels = request->labels ? strdup(request->labels) : NULL;
+    if (!dataset->path || (request->labels && !dataset->labels))
+        return tt_fail_memory(error);
+    struct stat facts;
+    dataset->is_folder = !piped && stat(request->path, &facts) == 0 && S_ISDIR(facts.st_mode);
+    return dataset->is_folder || tt_file_open_unpacked(&dataset->file, request->path, error);
 }
 
 tt_dataset *tt_dataset_open(const tt_data_request *request, tt_error *error) {
     tt_dataset *dataset = calloc(1, sizeof *dataset);
-    if ((dataset || tt_fail_memory(error)) && open_dataset_sources(dataset, *request, error))
+    if ((dataset || tt_fail_memory(error)) && open_dataset_file(dataset, request, error))
         return dataset;
     tt_dataset_close(dataset);
     return NULL;
 }
 
+static void unload_dataset(tt_dataset *dataset) {
+    if (dataset->state && dataset->reader->unload)
+        dataset->reader->unload(dataset);
+    tt_subset_free(&dataset->used);
+    tt_subset_free(&dataset->held_out);
+    cJSON_Delete(dataset->section);
+    cJSON_Delete(dataset->fitted);
+    tt_arena_free(&dataset->arena);
+    *dataset = (tt_dataset){.path = dataset->path,
+                            .labels = dataset->labels,
+                            .purpose = dataset->purpose,
+                            .is_folder = dataset->is_folder,
+                            .file = dataset->file};
+}
+
 void tt_dataset_close(tt_dataset *dataset) {
     if (!dataset)
         return;
-    tt_source_close(dataset->source);
-    tt_source_close(dataset->labels);
-    tt_arena_free(&dataset->arena);
+    unload_dataset(dataset);
+    tt_file_close(&dataset->file);
+    free(dataset->path);
+    free(dataset->labels);
     free(dataset);
 }
 
-bool tt_dataset_input_field(const tt_dataset *dataset, const char *name, int input_count,
-                            tt_field *field, tt_error *error) {
-    if (input_count > 1 && !dataset->source->type->named)
-        return tt_fail(
-            error, TTRAIN_ERROR_DATA,
-            "%s: this is one array, but the model has %d inputs; give an .npz that holds "
-            "each by its name",
-            dataset->source->path, input_count);
-    return tt_source_field(dataset->source, name, field, error);
+/* A fault in the seed is left for the spec's reader to report. */
+static bool read_dataset_settings(tt_dataset *dataset, const cJSON *document, tt_error *error) {
+    tt_bindings bindings = {tt_json_get(document, "vars"), NULL};
+    const cJSON *seed = tt_json_get(tt_json_get(document, "train"), "seed");
+    cJSON *settled = seed ? tt_substitute(seed, &bindings, "train.seed", error) : NULL;
+    int64_t value = 0;
+    bool has_seed = !seed || settled;
+    tt_json_integer(settled, &value);
+    cJSON_Delete(settled);
+    dataset->seed = (uint64_t)value;
+
+    const cJSON *section = tt_json_get(document, "data");
+    if (!has_seed || (section && !cJSON_IsNull(section) &&
+                      !(dataset->section = tt_substitute(section, &bindings, "data", error))))
+        return false;
+    return tt_options_read(dataset->section, "data",
+                           &(tt_option_target){tt_data_options, &dataset->settings}, 1,
+                           &dataset->arena, error);
 }
 
-bool tt_dataset_wants_target(const tt_dataset *dataset) {
-    return dataset->purpose != TT_DATA_PREDICT;
+bool tt_dataset_load(tt_dataset *dataset, const tt_data_context *context, tt_error *error) {
+    unload_dataset(dataset);
+    dataset->share = context->share;
+    dataset->say = context->say;
+    dataset->context = context->context;
+    if (!read_dataset_settings(dataset, context->document, error))
+        return tt_fail_at(error, "%s", context->spec_file);
+    dataset->reader = tt_choose_reader(dataset, context, error);
+    if (dataset->reader)
+        dataset->state = tt_arena_allocate(&dataset->arena, 1, dataset->reader->state_size, error);
+    return dataset->state && dataset->reader->load(dataset, context, error);
 }
 
-bool tt_dataset_target_field(const tt_dataset *dataset, tt_field *field, tt_error *error) {
-    if (!dataset->labels && !dataset->source->type->named)
-        return tt_fail(error, TTRAIN_ERROR_DATA,
-                       "%s: this is one array, with no target; give that with --labels FILE, or "
-                       "both in an .npz, as x and y",
-                       dataset->source->path);
-    return tt_source_field(dataset->labels ? dataset->labels : dataset->source, "y", field, error);
+bool tt_dataset_supplies(const char *name) {
+    return !strcmp(name, "features") || !strcmp(name, "classes") || !strcmp(name, "vocab");
 }
 
 bool tt_dataset_complete_shapes(const tt_dataset *dataset, tt_port *inputs, int input_count,
                                 tt_error *error) {
-    for (int i = 0; i < input_count; i++) {
-        tt_field field;
-        if (!tt_dataset_input_field(dataset, inputs[i].name, input_count, &field, error) ||
-            !tt_rows_conform(&field, inputs[i].name, &inputs[i].shape, error))
-            return false;
-    }
+    if (dataset->reader->complete_shapes)
+        return dataset->reader->complete_shapes(dataset, inputs, input_count, error);
+    for (int i = 0; i < input_count; i++)
+        for (int axis = 0; axis < inputs[i].shape.rank; axis++)
+            if (inputs[i].shape.dims[axis] < 0)
+                return tt_fail(
+                    error, TTRAIN_ERROR_SPEC,
+                    "%s does not settle the null length in inputs.%s.shape[%d]; give a number",
+                    dataset->path, inputs[i].name, axis);
     return true;
 }
 
-static bool bind_dataset_feed(tt_dataset *dataset, tt_feed *feed, const tt_field *field,
-                              tt_port port, const tt_data_settings *settings, tt_error *error) {
-    const tt_field *first = feed == dataset->inputs ? field : &dataset->inputs[0].field;
-    if (field->array.shape.dims[0] != first->array.shape.dims[0])
-        return tt_fail(error, TTRAIN_ERROR_DATA, "%s has %" PRId64 " rows, but %s has %" PRId64,
-                       field->place, field->array.shape.dims[0], first->place,
-                       first->array.shape.dims[0]);
-    return tt_rows_conform(field, settings ? port.name : "target", &port.shape, error) &&
-           tt_feed_bind(feed, field, &port, settings, &dataset->arena, error);
-}
-
-bool tt_dataset_bind(tt_dataset *dataset, const tt_signature *signature,
-                     const tt_data_settings *settings, tt_error *error) {
-    tt_arena_free(&dataset->arena);
-    dataset->input_count = signature->input_count;
-    dataset->has_target = signature->has_target && tt_dataset_wants_target(dataset);
-    tt_field field;
-    for (int i = 0; i < signature->input_count; i++) {
-        const tt_port *port = &signature->inputs[i];
-        if (!tt_dataset_input_field(dataset, port->name, signature->input_count, &field, error) ||
-            !bind_dataset_feed(dataset, &dataset->inputs[i], &field, *port, settings, error))
-            return false;
-    }
-    return !dataset->has_target ||
-           (tt_dataset_target_field(dataset, &field, error) &&
-            tt_indices_refuse_one_hot(&field, &signature->target, error) &&
-            bind_dataset_feed(dataset, &dataset->target, &field, signature->target, NULL, error));
-}
-
-size_t tt_dataset_rows(const tt_dataset *dataset) {
-    return (size_t)dataset->inputs[0].field.array.shape.dims[0];
+bool tt_dataset_bind(tt_dataset *dataset, const tt_signature *signature, tt_error *error) {
+    if (!dataset->reader->bind(dataset, signature, error))
+        return false;
+    if (dataset->used.count)
+        return true;
+    if (dataset->share == 0)
+        return tt_subset_all(dataset->rows, &dataset->used, error);
+    return tt_subset_split(dataset->rows, dataset->share, dataset->seed, &dataset->used,
+                           &dataset->held_out, error) ||
+           tt_fail_at(error, "%s", dataset->path);
 }
 
 tt_fingerprint tt_dataset_fingerprint(const tt_dataset *dataset) {
-    uint64_t key = 0;
-    for (int i = 0; i < dataset->input_count; i++)
-        key = tt_feed_digest(&dataset->inputs[i], key);
-    if (dataset->has_target)
-        key = tt_feed_digest(&dataset->target, key);
     tt_fingerprint fingerprint;
-    snprintf(fingerprint.text, sizeof fingerprint.text, "%016" PRIx64, key);
+    snprintf(fingerprint.text, sizeof fingerprint.text, "%016" PRIx64,
+             dataset->reader->digest(dataset));
     return fingerprint;
 }
 
-tt_value_range tt_dataset_range(const tt_dataset *dataset, int input) {
-    return dataset->inputs[input].range;
-}
-
-void tt_dataset_gather(const tt_dataset *dataset, const size_t *rows, size_t count,
-                       const tt_batch *batch) {
-    for (int i = 0; i < dataset->input_count; i++)
-        if (batch->inputs[i])
-            tt_feed_gather(&dataset->inputs[i], rows, count, batch->inputs[i]);
-    if (dataset->has_target && batch->target)
-        tt_feed_gather(&dataset->target, rows, count, batch->target);
+void tt_dataset_say(const tt_dataset *dataset, bool is_warning, const char *format, ...) {
+    if (!dataset->say)
+        return;
+    tt_error text;
+    va_list arguments;
+    va_start(arguments, format);
+    tt_error_set_list(&text, TTRAIN_OK, format, arguments);
+    va_end(arguments);
+    dataset->say(text.message, is_warning, dataset->context);
 }

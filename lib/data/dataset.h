@@ -1,10 +1,23 @@
-/* Rows of inputs and targets, whatever files they come from. A dataset is opened, asked for what
- * the spec leaves to the data, bound to a model, and then gathered from. It owns its files and
- * copies what it is given. Messages name the file. */
+/* Rows of inputs and targets, whatever files they come from. A dataset is opened, loaded for a
+ * model, asked for what the spec leaves to the data, bound to the model's ports, and then gathered
+ * from. It owns its files and copies what it is given. Messages name the file.
+ *
+ * What a dataset learns from training data is a JSON object, "fitted", which a checkpoint keeps as
+ * data.json and which later data is read by. Its "type" is the reader's. Its "target", if any, lets
+ * a model answer in the user's terms:
+ *
+ *   "names"        of the target's columns
+ *   "labels"       the text of each class; null for one that is never an answer, such as padding
+ *   "mean", "std"  for each column: the user's value is output * std + mean
+ *   "counts"       how often each class occurred, which makes the task one of ranking
+ *   "tokens"       true if the classes are a language's, so that perplexity suits
+ *
+ * The rest is the reader's own. */
 #ifndef TT_DATA_DATASET_H
 #define TT_DATA_DATASET_H
 
-#include "base/json.h"
+#include "data/subset.h"
+#include "format/file.h"
 #include "model/spec.h"
 
 typedef enum {
@@ -14,63 +27,132 @@ typedef enum {
 } tt_data_purpose;
 
 typedef struct {
-    const char *path;   /* --data */
+    const char *path;   /* --data; "-" is standard input */
     const char *labels; /* --labels, or NULL */
     tt_data_purpose purpose;
 } tt_data_request;
 
-typedef struct tt_dataset tt_dataset;
-
-tt_dataset *tt_dataset_open(const tt_data_request *request, tt_error *error);
-void tt_dataset_close(tt_dataset *dataset);
-
-/* ---- Before the spec is read ---- */
-
-/* Whether data can supply this var: "features", "classes" or "vocab". */
-bool tt_dataset_supplies(const char *name);
-
-/* The value of such a var. `document` is the spec's JSON, which tells what the inputs are called
- * and where the var stands in their shapes. */
-bool tt_dataset_variable(const tt_dataset *dataset, const cJSON *document, const char *name,
-                         int64_t *value, tt_error *error);
-
-/* Replaces each length of -1 in the shapes of a model's inputs by the data's. */
-bool tt_dataset_complete_shapes(const tt_dataset *dataset, tt_port *inputs, int input_count,
-                                tt_error *error);
-
-/* ---- With a model ---- */
-
-/* Matches the data to the ports and checks every value, so that gathering cannot fail. It may be
- * called again, for another model. */
-bool tt_dataset_bind(tt_dataset *dataset, const tt_signature *signature,
-                     const tt_data_settings *settings, tt_error *error);
-
-/* The rest needs a bound dataset. There is at least one row. */
-size_t tt_dataset_rows(const tt_dataset *dataset);
-
-/* Identifies the content that the model reads, whatever it is called and however it is packed. */
+/* What a model tells its data. All is borrowed for the call, except the callback. */
 typedef struct {
-    char text[17];
-} tt_fingerprint;
-
-tt_fingerprint tt_dataset_fingerprint(const tt_dataset *dataset);
+    const cJSON *document; /* the spec as written, which may still lack vars */
+    const char *spec_file;
+    const cJSON *fitted;      /* what earlier data taught the model; NULL if nothing */
+    bool may_fit;             /* with none, whether this data may teach it */
+    bool extends;             /* new items and classes are appended to those of `fitted` */
+    double share;             /* to hold out for validation, or 0 */
+    bool validated_elsewhere; /* so nothing is held out by default either */
+    void (*say)(const char *message, bool is_warning, void *context); /* optional */
+    void *context;
+} tt_data_context;
 
 typedef struct {
     double low, high;
 } tt_value_range;
-
-/* The least and greatest value of an input as the model gets it, after scaling. */
-tt_value_range tt_dataset_range(const tt_dataset *dataset, int input);
 
 /* Where a batch goes: for each port [count, the port's shape] of float or int32_t, row-major. A
  * NULL one is skipped. */
 typedef struct {
     void *inputs[TT_MAX_INPUTS];
     void *target;
+    /* In training, a row may vary, by a crop or a shift, as a function of this key and its number.
+     */
+    bool varies;
+    uint64_t epoch_key;
+    size_t
+        upcoming; /* how many rows after this batch's, in the same list, will be asked for next */
 } tt_batch;
 
-/* Allocates nothing and changes nothing in the dataset, so threads may share the work. */
-void tt_dataset_gather(const tt_dataset *dataset, const size_t *rows, size_t count,
-                       const tt_batch *batch);
+typedef struct tt_dataset tt_dataset;
+
+/* One kind of data. A reader's state is dataset->state; it goes through these in order. */
+typedef struct {
+    size_t state_size;
+
+    /* Reads the data. Unless it has nothing to learn, it leaves dataset->fitted: a copy of the
+     * context's, or else made from the rows that are not held out. */
+    bool (*load)(tt_dataset *dataset, const tt_data_context *context, tt_error *error);
+
+    /* The value of "features", "classes" or "vocab". */
+    bool (*variable)(const tt_dataset *dataset, const cJSON *document, const char *name,
+                     int64_t *value, tt_error *error);
+
+    /* Optional: replaces each length of -1 in the shapes of a model's inputs. */
+    bool (*complete_shapes)(const tt_dataset *dataset, tt_port *inputs, int input_count,
+                            tt_error *error);
+
+    /* Checks every value against the ports, and sets `rows` and `ranges`. It may set `used` and
+     * `held_out` too, here or in `load`; otherwise a share is held out at random. */
+    bool (*bind)(tt_dataset *dataset, const tt_signature *signature, tt_error *error);
+
+    /* Allocates nothing. */
+    void (*gather)(tt_dataset *dataset, const size_t *rows, size_t count, const tt_batch *batch);
+
+    /* Identifies the content that the model reads, whatever it is called and however it is packed.
+     */
+    uint64_t (*digest)(const tt_dataset *dataset);
+
+    /* Optional: the user or the file that a row stands for, under the heading `row_title`. */
+    const char *(*row_name)(const tt_dataset *dataset, size_t row);
+
+    /* Optional: the classes that must not be ranked for a row. They may repeat. */
+    size_t (*excluded)(const tt_dataset *dataset, size_t row, const int32_t **classes);
+
+    /* Optional: frees what is not in the arena. Also called after `load` failed. */
+    void (*unload)(tt_dataset *dataset);
+} tt_reader;
+
+struct tt_dataset {
+    char *path, *labels; /* `path` is as messages show it */
+    tt_data_purpose purpose;
+    bool is_folder;
+    tt_file file; /* no longer gzipped; empty for a folder */
+
+    /* The rest is of the latest load. */
+    tt_arena arena;
+    const tt_reader *reader;
+    void *state; /* starts zeroed */
+    tt_data_settings settings;
+    cJSON *section; /* which the settings borrow from */
+    uint64_t seed;
+    double share;
+    void (*say)(const char *message, bool is_warning, void *context);
+    void *context;
+    cJSON *fitted;
+
+    /* And of its binding. */
+    size_t rows;
+    tt_subset used, held_out;             /* the first is never empty */
+    tt_value_range ranges[TT_MAX_INPUTS]; /* of each input as the model gets it */
+    const char *row_title;
+};
+
+tt_dataset *tt_dataset_open(const tt_data_request *request, tt_error *error);
+void tt_dataset_close(tt_dataset *dataset);
+
+/* Chooses a reader and has it load. It may be called again, for another model. */
+bool tt_dataset_load(tt_dataset *dataset, const tt_data_context *context, tt_error *error);
+
+/* Whether data can supply this var. */
+bool tt_dataset_supplies(const char *name);
+
+bool tt_dataset_complete_shapes(const tt_dataset *dataset, tt_port *inputs, int input_count,
+                                tt_error *error);
+
+/* Once after each load. */
+bool tt_dataset_bind(tt_dataset *dataset, const tt_signature *signature, tt_error *error);
+
+typedef struct {
+    char text[17];
+} tt_fingerprint;
+
+tt_fingerprint tt_dataset_fingerprint(const tt_dataset *dataset);
+
+/* For readers: tells the user how the data was read, or warns. */
+void tt_dataset_say(const tt_dataset *dataset, bool is_warning, const char *format, ...)
+    TT_PRINTF(3, 4);
+
+static inline bool tt_dataset_wants_target(const tt_dataset *dataset) {
+    return dataset->purpose != TT_DATA_PREDICT;
+}
 
 #endif

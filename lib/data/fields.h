@@ -1,4 +1,4 @@
-/* What the files of this folder share of a dataset that is not bound yet. */
+/* What the two files of the arrays' reader share. */
 #ifndef TT_DATA_FIELDS_H
 #define TT_DATA_FIELDS_H
 
@@ -9,7 +9,10 @@
 bool tt_dataset_input_field(const tt_dataset *dataset, const char *name, int input_count,
                             tt_field *field, tt_error *error);
 
-bool tt_dataset_wants_target(const tt_dataset *dataset);
 bool tt_dataset_target_field(const tt_dataset *dataset, tt_field *field, tt_error *error);
+
+/* The reader's `variable`. */
+bool tt_array_variable(const tt_dataset *dataset, const cJSON *document, const char *name,
+                       int64_t *value, tt_error *error);
 
 #endif

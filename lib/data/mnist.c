@@ -21,6 +21,16 @@ static bool find_mnist_file(const char *folder, const char *part, const char *ro
     return true;
 }
 
+bool tt_is_mnist_folder(const char *folder) {
+    tt_arena arena = {0};
+    tt_error ignored;
+    const char *found = NULL;
+    if (find_mnist_file(folder, "train", "images", 3, &arena, &found, &ignored) && !found)
+        find_mnist_file(folder, "t10k", "images", 3, &arena, &found, &ignored);
+    tt_arena_free(&arena);
+    return found != NULL;
+}
+
 bool tt_mnist_resolve(tt_data_request *request, tt_arena *arena, tt_error *error) {
     const char *folder = request->path,
                *part = request->purpose == TT_DATA_TRAIN ? "train" : "t10k";

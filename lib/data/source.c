@@ -4,9 +4,7 @@ static const tt_source_type *const source_types[] = {&tt_source_idx, &tt_source_
                                                      &tt_source_npz};
 
 static bool choose_source_type(tt_source *source, tt_error *error) {
-    if (tt_file_identify(source->file.bytes) == TT_FILE_GZIP &&
-        !tt_file_gunzip(&source->file, error))
-        return false;
+
     tt_file_kind kind = tt_file_identify(source->file.bytes);
     for (size_t i = 0; i < TT_COUNT(source_types); i++) {
         if (source_types[i]->kind == kind) {
@@ -18,14 +16,17 @@ static bool choose_source_type(tt_source *source, tt_error *error) {
                    source->file.bytes.size ? tt_file_kind_name(kind) : "an empty file");
 }
 
-tt_source *tt_source_open(const char *path, tt_error *error) {
+tt_source *tt_source_open(const char *path, const tt_file *opened, tt_error *error) {
     tt_arena arena = {0};
     tt_source *source = tt_arena_allocate(&arena, 1, sizeof *source, error);
     if (!source)
         return NULL;
     source->arena = arena;
     source->path = tt_arena_print(&source->arena, error, "%s", path);
-    if (source->path && tt_file_open(&source->file, path, error)) {
+    source->borrows_file = opened != NULL;
+    if (opened)
+        source->file = *opened;
+    if (source->path && (opened || tt_file_open_unpacked(&source->file, path, error))) {
         if (choose_source_type(source, error) && source->type->open(source, error))
             return source;
         tt_error_locate(error, "%s", path);
@@ -39,7 +40,8 @@ void tt_source_close(tt_source *source) {
         return;
     if (source->type && source->type->close)
         source->type->close(source);
-    tt_file_close(&source->file);
+    if (!source->borrows_file)
+        tt_file_close(&source->file);
     tt_arena arena = source->arena;
     tt_arena_free(&arena);
 }

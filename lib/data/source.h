@@ -1,6 +1,5 @@
-/* A source turns one kind of file into fields: arrays whose first axis counts rows. Shapes, checks,
- * scaling and batches are the dataset's work, the same for every source. A new kind of file is a
- * tt_source_type and a line in source.c. */
+/* A source turns one kind of array file into fields: arrays whose first axis counts rows. Shapes,
+ * checks, scaling and batches are the work of the arrays' reader, the same for every source. */
 #ifndef TT_DATA_SOURCE_H
 #define TT_DATA_SOURCE_H
 
@@ -29,10 +28,12 @@ struct tt_source {
     const tt_source_type *type;
     const char *path;
     tt_file file; /* no longer gzipped */
-    void *state;  /* the type's own */
+    bool borrows_file;
+    void *state; /* the type's own */
 };
 
-tt_source *tt_source_open(const char *path, tt_error *error);
+/* `opened` is the path's file if the caller has it open and unpacked, or else NULL. */
+tt_source *tt_source_open(const char *path, const tt_file *opened, tt_error *error);
 void tt_source_close(tt_source *source);
 
 /* The field has at least one row, and its rows are not empty. */

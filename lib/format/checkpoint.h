@@ -11,6 +11,7 @@
 
 #define TT_MEMBER_MANIFEST "manifest.json"
 #define TT_MEMBER_MODEL "model.json"
+#define TT_MEMBER_DATA "data.json"
 #define TT_MEMBER_WEIGHTS "weights.safetensors"
 #define TT_MEMBER_BEST "best.safetensors"
 #define TT_MEMBER_OPTIMIZER "optimizer.safetensors"

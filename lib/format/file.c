@@ -72,9 +72,9 @@ static int load_descriptor(int descriptor, tt_file *file) {
     return 0;
 }
 
-bool tt_file_open(tt_file *file, const char *path, tt_error *error) {
+/* Takes the descriptor, or -1 with errno set. */
+static bool load_opened_file(tt_file *file, int descriptor, const char *path, tt_error *error) {
     *file = (tt_file){0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return tt_fail_system(error, errno, "cannot read %s", path);
     int failure = load_descriptor(descriptor, file);
@@ -82,6 +82,20 @@ bool tt_file_open(tt_file *file, const char *path, tt_error *error) {
     if (failure == ENOMEM)
         return tt_fail(error, TTRAIN_ERROR_MEMORY, "%s: out of memory", path);
     return failure == 0 || tt_fail_system(error, failure, "cannot read %s", path);
+}
+
+bool tt_file_open(tt_file *file, const char *path, tt_error *error) {
+    return load_opened_file(file, open(path, O_RDONLY | O_CLOEXEC), path, error);
+}
+
+bool tt_file_open_unpacked(tt_file *file, const char *path, tt_error *error) {
+    bool piped = strcmp(path, "-") == 0;
+    path = piped ? "standard input" : path;
+    if (!(piped ? load_opened_file(file, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), path, error)
+                : tt_file_open(file, path, error)))
+        return false;
+    return tt_file_identify(file->bytes) != TT_FILE_GZIP || tt_file_gunzip(file, error) ||
+           tt_fail_at(error, "%s", path);
 }
 
 /* Returns zlib's last status. A gzip file may be several streams in a row. */

@@ -20,6 +20,9 @@ typedef struct {
  * such as a pipe, to its end. The message names the path. */
 bool tt_file_open(tt_file *file, const char *path, tt_error *error);
 
+/* The same, and then gunzips it if it is gzipped. "-" is standard input. */
+bool tt_file_open_unpacked(tt_file *file, const char *path, tt_error *error);
+
 /* Replaces gzipped bytes by what they hold. Damage is TTRAIN_ERROR_DATA. */
 bool tt_file_gunzip(tt_file *file, tt_error *error);
 

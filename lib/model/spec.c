@@ -83,16 +83,6 @@ const tt_option tt_train_options[] = {
     {0},
 };
 
-const tt_option tt_data_options[] = {
-    {TT_NUMBER(tt_data_settings, divide_by), .fallback = "1", .range = TT_POSITIVE,
-     .help = "Float inputs are first divided by this: 255 for pixels."},
-    {TT_NUMBERS(tt_data_settings, mean), .fallback = "0",
-     .help = "Then this is subtracted: one number, or one for each channel."},
-    {TT_NUMBERS(tt_data_settings, std), .fallback = "1", .range = TT_POSITIVE,
-     .help = "Then they are divided by this, likewise."},
-    {0},
-};
-
 typedef struct {
     const char *type, *input, *target;
 } loss_keys;

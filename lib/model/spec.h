@@ -4,6 +4,7 @@
 #ifndef TT_MODEL_SPEC_H
 #define TT_MODEL_SPEC_H
 
+#include "model/data_settings.h"
 #include "model/loss.h"
 #include "optim/optimizer.h"
 #include "optim/schedule.h"
@@ -44,13 +45,6 @@ typedef struct {
     bool keep_best;
 } tt_train_settings;
 
-/* "data": a float input x enters the model as (x / divide_by - mean) / std. `mean` and `std` have
- * one item, or one for each index of a row's first axis. */
-typedef struct {
-    double divide_by;
-    tt_numbers mean, std;
-} tt_data_settings;
-
 typedef struct {
     tt_arena arena;
     cJSON *expanded;  /* holds the JSON that options borrow */
@@ -78,7 +72,7 @@ typedef struct {
 } tt_spec;
 
 /* The tables of the top level and of its sections. */
-extern const tt_option tt_spec_options[], tt_input_options[], tt_train_options[], tt_data_options[],
+extern const tt_option tt_spec_options[], tt_input_options[], tt_train_options[],
     tt_common_loss_options[];
 
 /* `file` starts every message about the spec, here and later. */

@@ -37,7 +37,10 @@ TestSuite(dataset, .init = set_up, .fini = tear_down);
 static bool load_for(tt_data_purpose purpose, const char *path, const char *target) {
     tt_dataset_close(dataset);
     dataset = tt_dataset_open(&(tt_data_request){path, target, purpose}, &error);
-    return dataset && tt_dataset_bind(dataset, &model, &settings, &error);
+    if (!dataset || !tt_dataset_load(dataset, &(tt_data_context){.spec_file = "m.json"}, &error))
+        return false;
+    dataset->settings = settings;
+    return tt_dataset_bind(dataset, &model, &error);
 }
 
 static bool load(const char *path, const char *target) {
@@ -64,11 +67,11 @@ Test(dataset, gathers_the_same_scaled_bits_from_any_type) {
     const double mean[] = {0.25, 0.6}, std = 0.3;
     for (int i = 0; i < 6; i++) {
         int means = 1 + i / 3;
-        settings = (tt_data_settings){255, {means, mean}, {1, &std}};
+        settings = (tt_data_settings){.divide_by = 255, .mean = {means, mean}, .std = {1, &std}};
         assert_succeeds(load(((const char *[]){"x", "floats", "shorts"})[i % 3], "y"));
         const size_t rows[] = {2, 0, 1, 2};
         int32_t y[4];
-        tt_dataset_gather(dataset, rows, 4, &(tt_batch){{x}, y});
+        dataset->reader->gather(dataset, rows, 4, &(tt_batch){.inputs = {x}, .target = y});
         float low = INFINITY, high = -INFINITY;
         for (size_t j = 0; j < TT_COUNT(x); j++) {
             float value = floats[rows[j / 40] * 40 + j % 40];
@@ -76,8 +79,7 @@ Test(dataset, gathers_the_same_scaled_bits_from_any_type) {
             cr_assert(y[j / 40] == labels[rows[j / 40]]);
             low = fminf(low, x[j]), high = fmaxf(high, x[j]);
         }
-        cr_assert(tt_dataset_range(dataset, 0).low == low &&
-                  tt_dataset_range(dataset, 0).high == high);
+        cr_assert(dataset->ranges[0].low == low && dataset->ranges[0].high == high);
     }
     settings.mean = (tt_numbers){3, (double[]){1, 2, 3}};
     assert_refused(load("x", "y"), TTRAIN_ERROR_SPEC, "data.mean has 3 numbers");
@@ -99,12 +101,12 @@ Test(dataset, fingerprint_is_of_the_content) {
 
 Test(dataset, a_folder_gives_the_files_for_the_purpose) {
     cr_assert(mkdir("f", 0777) == 0);
+    write_idx("f/t10k-images.idx3-ubyte", TT_SHAPE(2, 2, 20), pixels);
     assert_refused(load("f", NULL), TTRAIN_ERROR_DATA, "no train-images-idx3-ubyte");
     write_idx("f/train-images-idx3-ubyte.gz", TT_SHAPE(3, 2, 20), pixels);
     write_idx("f/train-labels.idx1-ubyte", TT_SHAPE(3), labels);
-    write_idx("f/t10k-images.idx3-ubyte", TT_SHAPE(2, 2, 20), pixels);
-    cr_assert(load("f/", NULL) && tt_dataset_rows(dataset) == 3);
-    cr_assert(load_for(TT_DATA_PREDICT, "f", NULL) && tt_dataset_rows(dataset) == 2);
+    cr_assert(load("f/", NULL) && dataset->rows == 3);
+    cr_assert(load_for(TT_DATA_PREDICT, "f", NULL) && dataset->rows == 2);
     assert_refused(load_for(TT_DATA_EVALUATE, "f", NULL), TTRAIN_ERROR_DATA, "--labels");
     assert_refused(load_for(TT_DATA_EVALUATE, "f", "y"), TTRAIN_ERROR_DATA,
                    "y has 3 rows, but f/t10k");
@@ -165,7 +167,7 @@ Test(dataset, labels_are_checked) {
     model.target.ignored = -100;
     assert_succeeds(load("x", "y"));
     int32_t y[2];
-    tt_dataset_gather(dataset, (size_t[]){1, 0}, 2, &(tt_batch){.target = y});
+    dataset->reader->gather(dataset, (size_t[]){1, 0}, 2, &(tt_batch){.target = y});
     cr_assert(y[0] == -100 && y[1] == 2);
 }
 
@@ -190,7 +192,7 @@ static int64_t variable(const char *name, const char *input, const char *loss) {
     cJSON *document = cJSON_Parse(text);
     int64_t value;
     assert_succeeds(tt_dataset_supplies(name) &&
-                    tt_dataset_variable(dataset, document, name, &value, &error));
+                    dataset->reader->variable(dataset, document, name, &value, &error));
     cJSON_Delete(document);
     return value;
 }

@@ -1,0 +1,54 @@
+#include "data/readers.h"
+
+#include "data/mnist.h"
+
+#include <string.h>
+
+static const tt_reader *const data_readers[TT_IMAGES + 1] = {
+    [TT_ARRAYS] = &tt_reader_arrays,
+};
+
+/* TT_UNSET if nothing was fitted. */
+static int64_t fitted_kind(const cJSON *fitted) {
+    const char *type = cJSON_GetStringValue(tt_json_get(fitted, "type"));
+    for (int64_t kind = 0; type && tt_data_kinds[kind]; kind++)
+        if (strcmp(type, tt_data_kinds[kind]) == 0)
+            return kind;
+    return TT_UNSET;
+}
+
+static bool first_input_takes_ids(const cJSON *document) {
+    const cJSON *inputs = tt_json_get(document, "inputs");
+    const char *dtype = cJSON_GetStringValue(tt_json_get(inputs ? inputs->child : NULL, "dtype"));
+    return dtype && strcmp(dtype, "int64") == 0;
+}
+
+static int64_t choose_data_kind(const tt_dataset *dataset, const tt_data_context *context) {
+    if (dataset->is_folder)
+        return tt_is_mnist_folder(dataset->path) ? TT_ARRAYS : TT_IMAGES;
+    if (tt_file_identify(dataset->file.bytes) != TT_FILE_OTHER || dataset->file.bytes.size == 0)
+        return TT_ARRAYS;
+    if (fitted_kind(context->fitted) != TT_UNSET)
+        return fitted_kind(context->fitted);
+    if (dataset->settings.type != TT_UNSET)
+        return dataset->settings.type;
+    if (dataset->settings.item)
+        return TT_EVENTS;
+    return first_input_takes_ids(context->document) && !dataset->settings.target ? TT_TEXT
+                                                                                 : TT_TABLE;
+}
+
+const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_context *context,
+                                  tt_error *error) {
+    int64_t kind = choose_data_kind(dataset, context), trained_on = fitted_kind(context->fitted);
+    /* Arrays can hold pixels or ids as they are, but not what a table's columns were made into. */
+    if (trained_on != TT_UNSET && kind != trained_on &&
+        (kind != TT_ARRAYS || trained_on == TT_TABLE)) {
+        tt_error_set(error, TTRAIN_ERROR_DATA,
+                     "%s: this would be read as \"%s\", but %s was trained on \"%s\" data",
+                     dataset->path, tt_data_kinds[kind], context->spec_file,
+                     tt_data_kinds[trained_on]);
+        return NULL;
+    }
+    return data_readers[kind] ? data_readers[kind] : &tt_reader_arrays;
+}

@@ -1,0 +1,13 @@
+/* The readers, and which of them suits a file and a model. */
+#ifndef TT_DATA_READERS_H
+#define TT_DATA_READERS_H
+
+#include "data/dataset.h"
+
+extern const tt_reader tt_reader_arrays;
+
+/* For a dataset whose settings have been read. */
+const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_context *context,
+                                  tt_error *error);
+
+#endif

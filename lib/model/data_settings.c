@@ -1,0 +1,39 @@
+#include "model/data_settings.h"
+
+const char *const tt_data_kinds[] = {"arrays", "table", "events", "text", "images", NULL};
+
+const tt_option tt_data_options[] = {
+    {TT_CHOICE(tt_data_settings, type), .fallback = "null", .choices = tt_data_kinds,
+     .help = "What the model reads. By default that follows from the file and the inputs. Array "
+             "files are always read as arrays."},
+    {TT_NUMBER(tt_data_settings, divide_by), .fallback = "1", .range = TT_POSITIVE,
+     .help = "Float inputs are first divided by this: 255 for pixels."},
+    {TT_NUMBERS(tt_data_settings, mean), .fallback = "0",
+     .help = "Then this is subtracted: one number, or one for each channel."},
+    {TT_NUMBERS(tt_data_settings, std), .fallback = "1", .range = TT_POSITIVE,
+     .help = "Then they are divided by this, likewise."},
+
+    /* Tables */
+    {TT_ANY(tt_data_settings, target), .fallback = "null",
+     .help = "Tables: the column to predict, by name or by number from 1, or a list of them "
+             "(`--target`)."},
+    {TT_ANY(tt_data_settings, ignore), .fallback = "null",
+     .help = "Tables: columns to leave out (`--ignore`)."},
+
+    /* Events */
+    {TT_ANY(tt_data_settings, item), .fallback = "null",
+     .help = "Events: the column that says what was chosen (`--item`)."},
+    {TT_ANY(tt_data_settings, user), .fallback = "null",
+     .help =
+         "Events: the column that says by whom (`--user`). Without it the log is one person's."},
+    {TT_ANY(tt_data_settings, time), .fallback = "null",
+     .help = "Events: the column that says when (`--time`). Without it the rows are in order."},
+    {TT_FLAG(tt_data_settings, exclude_seen), .fallback = "false",
+     .help = "Events: never rank an item that the user has already had (`--exclude-seen`)."},
+
+    /* Text */
+
+    /* Images */
+
+    {0},
+};

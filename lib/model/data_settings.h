@@ -1,0 +1,35 @@
+/* A spec's "data": how files become tensors. It can be read before the rest of the spec, whose
+ * sizes may depend on the data. */
+#ifndef TT_MODEL_DATA_SETTINGS_H
+#define TT_MODEL_DATA_SETTINGS_H
+
+#include "base/options.h"
+
+/* In the order of the choices of "type". */
+typedef enum { TT_ARRAYS, TT_TABLE, TT_EVENTS, TT_TEXT, TT_IMAGES } tt_data_kind;
+
+extern const char *const tt_data_kinds[]; /* ends with NULL */
+
+typedef struct {
+    /* A float input x enters the model as (x / divide_by - mean) / std. `mean` and `std` have one
+     * item, or one for each index of a row's first axis. */
+    double divide_by;
+    tt_numbers mean, std;
+
+    int64_t type; /* a tt_data_kind, or TT_UNSET */
+
+    /* Tables. A column is a name, or a number counted from 1. */
+    const cJSON *target, *ignore; /* a column or a list of them */
+
+    /* Events */
+    const cJSON *item, *user, *time;
+    bool exclude_seen;
+
+    /* Text */
+
+    /* Images */
+} tt_data_settings;
+
+extern const tt_option tt_data_options[];
+
+#endif
