@@ -1,0 +1,72 @@
+/* Rows of delimited UTF-8 text, as people and spreadsheets save it: with commas, semicolons, tabs,
+ * bars or spaces between cells, any line ending, a byte-order mark, quoted line breaks, blank rows,
+ * comments, a title above the header or no header at all. A tt_csv borrows the bytes and the path,
+ * and owns the rest until tt_csv_close. Messages name the file, the line and the column.
+ *
+ *     while (tt_csv_next(&csv, error))
+ *         use(csv.cells[column]);
+ *     return !csv.failed;
+ */
+#ifndef TT_FORMAT_CSV_H
+#define TT_FORMAT_CSV_H
+
+#include "base/arena.h"
+#include "base/json.h"
+#include "format/file.h"
+
+typedef struct {
+    const char *path;
+    char separator;
+    size_t columns;
+    bool has_header;    /* a guess, until tt_csv_find or tt_csv_set_header settles it */
+    const char **names; /* [columns], distinct; "column 3" where the file gives none */
+    size_t first_line;  /* of the header, or without one of the first row */
+    size_t titles;      /* how many lines of text above that were skipped */
+    size_t most_rows;   /* the file has no more than this */
+
+    /* The latest row, until the next is read. */
+    const char **cells; /* [columns], unquoted, without the spaces around them */
+    size_t line;        /* where it starts, from 1 */
+    bool failed;
+
+    struct tt_csv_state *state;
+    tt_arena arena;
+} tt_csv;
+
+/* Close it even if this fails. Closing a zeroed one does nothing. */
+bool tt_csv_open(tt_csv *csv, tt_bytes bytes, const char *path, tt_error *error);
+void tt_csv_close(tt_csv *csv);
+
+/* False at the end, or with `failed` and the error set. Blank rows are passed over. */
+bool tt_csv_next(tt_csv *csv, tt_error *error);
+
+/* Goes back to before the first row. */
+void tt_csv_rewind(tt_csv *csv);
+
+/* Overrules the guess, and rewinds. */
+void tt_csv_set_header(tt_csv *csv, bool has_header);
+
+/* The index of the column of this name, or -1. Case matters only between names that differ in
+ * nothing else. A name that the first row holds shows that row to be the header. */
+ptrdiff_t tt_csv_column(tt_csv *csv, const char *name);
+
+/* The same for what a user gave: a name, or a number from 1, as a JSON number or string. `role`,
+ * such as "--target", is for the message, which suggests a name or lists them. */
+bool tt_csv_find(tt_csv *csv, const cJSON *column, const char *role, size_t *index,
+                 tt_error *error);
+
+/* Appends `; its columns are "a", "b"` to the message. */
+void tt_csv_append_columns(const tt_csv *csv, tt_error *error);
+
+/* Fails with `my.csv: line 7, column 3 ("age"): <message>`, for the latest row. */
+bool tt_csv_fail(const tt_csv *csv, size_t column, tt_error *error, const char *format, ...)
+    TT_PRINTF(4, 5);
+
+/* Empty, NA, N/A, NaN, null, ? and the like. */
+bool tt_cell_is_missing(const char *cell);
+
+/* Reads a finite number whose decimal mark is `mark`, '.' or ',', to the same bits in any locale.
+ * Thousands may be grouped by the other mark, a space or an apostrophe. */
+bool tt_cell_number(const char *cell, char mark, double *value);
+
+#endif
