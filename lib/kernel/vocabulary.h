@@ -2,6 +2,7 @@
  *
  * vr is one register of VR_LANES floats. Each header in isa/ defines it, with the functions below.
  * Bodies use it directly only where the width cannot change a result, as in the matrix tile.
+ * VR_BY_LANE says that fma(set(v[lane]), b, c) is one instruction.
  *
  * vf is 16 floats on every instruction set; body/vector.inc builds it from vr, with the same
  * functions. Code written in vf gives the same bits everywhere by construction.
@@ -51,6 +52,7 @@
 
 #define VR_LANES TT_ISA(register_lanes)
 #define VR_REGISTERS TT_ISA(register_count)
+#define VR_BY_LANE TT_ISA(multiplies_by_lane)
 #define vr TT_ISA(vr)
 #define vf TT_ISA(vf)
 

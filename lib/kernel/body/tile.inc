@@ -14,7 +14,8 @@ typedef void tile_function(const tt_product *product, const tile_rows *rows, siz
 #endif
 
 #define TILE_MOST 8 /* rows, or registers in a row */
-#define TILE_PANEL_REGISTERS (VR_REGISTERS / 8)
+/* By lane, a tile needs registers for A too. */
+#define TILE_PANEL_REGISTERS (VR_BY_LANE ? 2 : VR_REGISTERS / 8)
 #define TILE_PANEL_WIDTH ((size_t)TILE_PANEL_REGISTERS * VR_LANES)
 #define TILE_EACH(i, count) \
     TT_UNROLL               \
@@ -23,8 +24,8 @@ typedef void tile_function(const tt_product *product, const tile_rows *rows, siz
     TILE_EACH (i, height)   \
         TILE_EACH (j, width)
 
-/* Hides where a value came from. gcc would otherwise derive a pointer for each use of it, and run
- * out of registers for them. */
+/* Hides where a value came from. A compiler would otherwise derive a pointer for each use of it,
+ * and run out of registers for them. */
 #define TILE_OPAQUE(variable) __asm__("" : "+r"(variable))
 
 /* Where column `column` of a row of panels is. */
@@ -46,6 +47,29 @@ static void TT_ISA(deliver)(const tt_sums *c, size_t row, size_t column, const f
     }
 }
 
+/* Takes the chains through VR_LANES values of k, with A loaded in whole registers and used by lane.
+ * A register holds neighbouring rows if `across`, and otherwise neighbouring values of k. */
+TT_INLINE void TT_ISA(tile_by_lane)(vr sums[TILE_MOST][TILE_MOST], const float *const *a,
+                                    size_t *a_at, size_t a_step, const float **b, size_t b_step,
+                                    bool across, size_t height, size_t width) {
+    vr factors[TILE_MOST], row[TILE_MOST];
+    TILE_EACH (k, VR_LANES) {
+        TILE_EACH (j, width)
+            row[j] = vr_load(*b + j * VR_LANES, VR_LANES);
+        TILE_EACH (i, height) {
+            if (across ? i % VR_LANES == 0 : k == 0)
+                factors[i] = vr_load((across ? a[0] + i : a[i]) + *a_at, VR_LANES);
+            vr factor = vr_set(across ? factors[i - i % VR_LANES][i % VR_LANES] : factors[i][k]);
+            TILE_EACH (j, width)
+                sums[i][j] = vr_fma(factor, row[j], sums[i][j]);
+        }
+        *b += b_step;
+        *a_at += a_step;
+        if (across)
+            TILE_OPAQUE(*a_at);
+    }
+}
+
 /* Runs the chains through all of k. `loaded` is how many lanes of a register of B may be read. */
 TT_INLINE void TT_ISA(tile_chains)(vr sums[TILE_MOST][TILE_MOST], const tt_product *product,
                                    const float *const *a, const float *b, size_t loaded,
@@ -53,9 +77,20 @@ TT_INLINE void TT_ISA(tile_chains)(vr sums[TILE_MOST][TILE_MOST], const tt_produ
     size_t a_step = product->a.step, b_step = product->b.step, depth = product->depth, b_at = 0;
     if (depth == 0)
         return;
+    bool by_lane = VR_BY_LANE && height % VR_LANES == 0, across = by_lane;
+    TILE_EACH (i, height)
+        across = across && a[i] == a[0] + i;
     for (size_t segment = 0; segment < product->segments; segment++) {
-        size_t a_at = product->a.segments ? product->a.segments[segment] : 0;
-        for (size_t left = depth; left > 0; left--, a_at += a_step, b_at += b_step) {
+        size_t a_at = product->a.segments ? product->a.segments[segment] : 0, left = depth;
+        const float *b_row = b + b_at;
+        if (by_lane && a_step == 1)
+            for (; left >= VR_LANES; left -= VR_LANES)
+                TT_ISA(tile_by_lane)(sums, a, &a_at, 1, &b_row, b_step, false, height, width);
+        else if (across)
+            for (; left >= VR_LANES; left -= VR_LANES)
+                TT_ISA(tile_by_lane)(sums, a, &a_at, a_step, &b_row, b_step, true, height, width);
+        b_at += (depth - left) * b_step;
+        for (; left > 0; left--, a_at += a_step, b_at += b_step) {
             TILE_OPAQUE(a_at);
             TILE_OPAQUE(b_at);
             vr row[TILE_MOST];

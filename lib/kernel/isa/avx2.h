@@ -2,7 +2,7 @@
 #ifndef TT_KERNEL_ISA_AVX2_H
 #define TT_KERNEL_ISA_AVX2_H
 
-enum { VR_LANES = 8, VR_REGISTERS = 16 };
+enum { VR_LANES = 8, VR_REGISTERS = 16, VR_BY_LANE = false };
 typedef __m256 vr;
 
 TT_INLINE vr vr_set(float x) {

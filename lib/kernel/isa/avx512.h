@@ -2,7 +2,7 @@
 #ifndef TT_KERNEL_ISA_AVX512_H
 #define TT_KERNEL_ISA_AVX512_H
 
-enum { VR_LANES = 16, VR_REGISTERS = 32 };
+enum { VR_LANES = 16, VR_REGISTERS = 32, VR_BY_LANE = false };
 typedef __m512 vr;
 
 TT_INLINE vr vr_set(float x) {

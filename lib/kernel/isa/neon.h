@@ -2,7 +2,7 @@
 #ifndef TT_KERNEL_ISA_NEON_H
 #define TT_KERNEL_ISA_NEON_H
 
-enum { VR_LANES = 4, VR_REGISTERS = 32 };
+enum { VR_LANES = 4, VR_REGISTERS = 32, VR_BY_LANE = true };
 typedef float32x4_t vr;
 
 TT_INLINE uint32x4_t neon_words(vr a) {

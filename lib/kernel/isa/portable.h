@@ -2,7 +2,7 @@
 #ifndef TT_KERNEL_ISA_PORTABLE_H
 #define TT_KERNEL_ISA_PORTABLE_H
 
-enum { VR_LANES = 4, VR_REGISTERS = 16 };
+enum { VR_LANES = 4, VR_REGISTERS = 16, VR_BY_LANE = false };
 typedef float vr __attribute__((vector_size(16)));
 typedef uint32_t portable_words __attribute__((vector_size(16)));
 typedef int32_t portable_ints __attribute__((vector_size(16)));
