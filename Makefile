@@ -31,7 +31,7 @@ record = $(call update,printf '%s\n' $(call quote,$(strip $1)))
 
 LIB_SOURCES := $(call find,lib,*.c)
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
-TEST_SOURCES := $(call find,tests,*.c)
+TEST_SOURCES := $(filter-out tests/cross/%,$(call find,tests,*.c))
 SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)
 objects = $(1:%.c=$(BUILD)/%.o)
 
@@ -120,6 +120,7 @@ $(BUILD)/amalgamation/ttrain.h: include/ttrain.h
 	cp $< $@
 
 include tools/android/android.mk
+include tests/cross/cross.mk
 include tools/checks.mk
 
 -include $(SOURCES:%.c=$(BUILD)/%.d)

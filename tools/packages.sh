@@ -67,6 +67,13 @@ probe_group() {
     adb)
         need adb program adb
         ;;
+    cross)
+        need qemu-user program qemu-aarch64
+        need llvm-22 program llvm-mca-22
+        need unzip program unzip
+        need gcc-aarch64-linux-gnu program aarch64-linux-gnu-gcc
+        need libc6-dev-arm64-cross test -f /usr/aarch64-linux-gnu/include/stdio.h
+        ;;
     emulator)
         need bochs program bochs
         need bochs-term ls /usr/lib/*/bochs/plugins/libbx_term_gui.so
