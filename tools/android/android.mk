@@ -3,7 +3,7 @@
 # It runs the Makefile's own rules again in a folder of its own, with a cross compiler:
 # `$(DEVICE_MAKE) FILE`, after android-dependencies, makes FILE under $(DEVICE_BUILD).
 
-.PHONY: android android-dependencies android-check android-confined push
+.PHONY: android android-dependencies android-check android-traps push
 
 ABI ?= arm64
 BLAS ?= none
@@ -109,7 +109,7 @@ $(BUILD)/confine: tools/android/confine.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $< -o $@
 
-android-confined: android $(BUILD)/confine ## Train under an app's system call traps; ABI must be this machine's
+android-traps: android $(BUILD)/confine ## Train under an app's system call traps; ABI must be this machine's
 	$(BUILD)/confine $(DEVICE_BUILD)/ttrain bench bench/workloads/mlp.json --steps 2 --threads 2 \
 		$(if $(filter openblas,$(BLAS)),--gemm openblas) >/dev/null
 
