@@ -4,16 +4,34 @@
 
 #include <string.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+/* The widest vectors for which the processor has all that our kernels use, and whose registers the
+ * operating system saves. zig's runtime library lacks what __builtin_cpu_supports needs. */
+static int x86_vector_bits(void) {
+    const unsigned basics = bit_OSXSAVE | bit_AVX | bit_FMA;
+    const unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512VL;
+    const unsigned ymm_state = 0x06, zmm_state = 0xe0;
+    unsigned a, b, c, d, saved;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basics) != basics)
+        return 128;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if ((saved & ymm_state) != ymm_state || !__get_cpuid_count(7, 0, &a, &b, &c, &d) ||
+        !(b & bit_AVX2))
+        return 128;
+    return (b & avx512) == avx512 && (saved & zmm_state) == zmm_state ? 512 : 256;
+}
+#endif
+
 const tt_kernels *tt_kernels_usable(size_t index) {
     const tt_kernels *usable[3];
     size_t count = 0;
 #if defined(__x86_64__)
-    /* These also ask whether the operating system saves the wide registers. */
-    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl"))
+    int bits = x86_vector_bits();
+    if (bits >= 512)
         usable[count++] = &tt_kernels_avx512;
-    if (avx2)
+    if (bits >= 256)
         usable[count++] = &tt_kernels_avx2;
 #elif defined(__aarch64__)
     usable[count++] = &tt_kernels_neon;
