@@ -59,6 +59,9 @@ typedef enum {
     VALUE_ASSIGNMENT /* PATH=VALUE; the option may be repeated */
 } value_kind;
 
+/* What "ttrain adb" must push or pull. Operands are always inputs. */
+typedef enum { PATH_NONE, PATH_INPUT, PATH_INPUT_OR_NUMBER, PATH_OUTPUT } path_role;
+
 typedef struct {
     const char *name;
     const char *value_name;
@@ -67,12 +70,15 @@ typedef struct {
                               --no-... to false */
     value_kind kind;
     option_id excludes;
+    path_role path;
+    bool continues; /* with it the output is read before it is written */
 } option;
 
 /* An option as one command takes it. */
 typedef struct {
     option_id id;
     bool required;
+    bool replaces;    /* an output that needs no --force */
     const char *help; /* if it differs from the option's own */
 } option_use;
 
@@ -85,6 +91,8 @@ typedef struct {
     const option_use *options;
     ttrain_purpose purpose; /* of its --data */
     const char *examples;
+    /* The output if none is given, which the caller frees. NULL if there is then none. */
+    char *(*default_out)(const ttrain_model *model);
     /* Returns the exit status, or EXIT_FAILED with `error` filled. */
     int (*run)(const arguments *given, ttrain_error *error);
 } command;

@@ -1,5 +1,7 @@
 #include "help.h"
 
+#include "adb.h"
+
 static const char operand_help[] =
     "MODEL is a spec (.json) or a checkpoint. RUN is a checkpoint.\n";
 
@@ -10,6 +12,8 @@ void print_overview(FILE *stream) {
     for (const command *const *each = commands; *each; each++)
         fprintf(stream, "  %-8s %-6s %s\n", (*each)->name, (*each)->operand ? (*each)->operand : "",
                 (*each)->summary);
+    if (HAS_ADB)
+        fprintf(stream, "  %-15s %s\n", "adb COMMAND", "Run any of these on an Android phone");
     fprintf(stream,
             "\n%s\nExamples:\n"
             "  ttrain train model.json --data train.npz --val 0.1 --out run.ttrain\n"

@@ -38,8 +38,7 @@ static bool is_same_file(const char *first, const char *second) {
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-/* Not even --force lets a result take the place of the data that it came from. */
-static bool check_out_spares_inputs(const arguments *given, ttrain_error *error) {
+bool check_out_spares_inputs(const arguments *given, ttrain_error *error) {
     static const option_id read[] = {OPTION_DATA, OPTION_LABELS, OPTION_VAL, OPTION_VAL_LABELS};
     const char *out = given->text[OPTION_OUT], *role = NULL;
     for (size_t i = 0; i < sizeof read / sizeof *read; i++)

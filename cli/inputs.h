@@ -16,4 +16,7 @@ ttrain_model_options model_options(const arguments *given);
 bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error);
 void close_inputs(inputs *opened);
 
+/* Not even --force lets a result take the place of the data that it came from. */
+bool check_out_spares_inputs(const arguments *given, ttrain_error *error);
+
 #endif

@@ -1,5 +1,5 @@
 /* The ttrain command: parses the call, runs it, and turns a failure into a message and a status. */
-#include "arguments.h"
+#include "adb.h"
 #include "help.h"
 #include "json.h"
 #include "signals.h"
@@ -21,10 +21,10 @@ static void prepare_streams(void) {
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like a full disk */
 }
 
-static int report_error(const arguments *given, const ttrain_error *error) {
+static int report_error(const arguments *given, const ttrain_error *error, const char *code) {
     if (given->text[OPTION_JSON]) {
         json_begin("error");
-        json_string("code", ttrain_status_name(error->status));
+        json_string("code", code ? code : ttrain_status_name(error->status));
         json_string("message", error->message);
         json_end();
     }
@@ -62,12 +62,17 @@ int main(int count, char **words) {
         print_overview(stderr);
         return EXIT_WRONG_CALL;
     }
-    arguments given;
+    arguments given = {0};
     ttrain_error error = {0};
-    bool parsed = parse_arguments(count - 1, words + 1, &given, &error);
-    int status = parsed ? run_call(&given, &error) : EXIT_FAILED;
-    if (status == EXIT_FAILED)
-        status = report_error(&given, &error);
+    const char *code = NULL;
+    int status = EXIT_FAILED;
+    bool remote = HAS_ADB && strcmp(words[1], "adb") == 0;
+    if (remote)
+        status = run_adb_call(words + 2, &given, &error, &code);
+    else if (parse_arguments(count - 1, words + 1, &given, &error))
+        status = run_call(&given, &error);
+    if (remote ? error.status != TTRAIN_OK : status == EXIT_FAILED)
+        status = report_error(&given, &error, code);
     free_arguments(&given);
     end_by_caught_signal();
     return status;

@@ -16,7 +16,7 @@ static int run_plot(const arguments *given, ttrain_error *error) {
 }
 
 static const option_use plot_options[] = {
-    {.id = OPTION_OUT, .required = true, .help = "an .svg file"},
+    {.id = OPTION_OUT, .replaces = true, .required = true, .help = "an .svg file"},
     {.id = OPTION_FORCE, .help = "accepted, and not needed to replace --out"},
     {.id = OPTION_JSON},
     {0},

@@ -62,7 +62,9 @@ static int run_predict(const arguments *given, ttrain_error *error) {
 static const option_use predict_options[] = {
     {.id = OPTION_DATA, .required = true},
     {.id = OPTION_LABELS, .help = "accepted as for eval, and not used"},
-    {.id = OPTION_OUT, .help = "write the model's raw output to this .npy file instead"},
+    {.id = OPTION_OUT,
+     .replaces = true,
+     .help = "write the model's raw output to this .npy file instead"},
     {.id = OPTION_FORCE, .help = "accepted, and not needed to replace --out"},
     COLUMN_OPTIONS,
     {.id = OPTION_EXCLUDE_SEEN},

@@ -13,12 +13,21 @@
 static const double BAR_SECONDS = 0.1, LINE_SECONDS = 5;
 enum { SHORTEST_BAR = 8, LONGEST_BAR = 30, MANY_EPOCHS = 200 };
 
+int terminal_width(void) {
+    const char *relayed = getenv(WIDTH_VARIABLE), *kind = getenv("TERM");
+    if (relayed)
+        return (int)strtol(relayed, NULL, 10);
+    if (!isatty(STDERR_FILENO) || (kind && strcmp(kind, "dumb") == 0))
+        return 0;
+    struct winsize window;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
+}
+
 progress begin_progress(const arguments *given, const char *out) {
-    const char *kind = getenv("TERM");
     return (progress){
         .out = out,
         .json = given->text[OPTION_JSON] != NULL,
-        .terminal = isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0),
+        .terminal = terminal_width() > 0,
         .log_every = (int64_t)given->number[OPTION_LOG_EVERY],
     };
 }
@@ -97,9 +106,7 @@ static int describe_pace(const progress *shown, const ttrain_report *report, dou
 
 /* A narrow terminal loses the bar itself first, then the epoch, then the end of the line. */
 static void draw_bar(progress *shown, const ttrain_report *report, double loss) {
-    struct winsize window;
-    bool measured = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
-    int width = (measured ? window.ws_col : 80) - 1; /* the last column would wrap */
+    int width = terminal_width() - 1; /* the last column would wrap */
     double done = (double)report->step / (double)report->total_steps;
 
     char epoch[64], bar[LONGEST_BAR + 4] = "", pace[128], line[256];

@@ -16,6 +16,12 @@ typedef struct {
     int64_t loss_count;
 } progress;
 
+/* Set by "ttrain adb" on the phone, whose standard error is a pipe to the desktop's terminal. */
+#define WIDTH_VARIABLE "TTRAIN_TERMINAL_WIDTH"
+
+/* The columns of standard error, or 0 if it cannot show a bar. */
+int terminal_width(void);
+
 progress begin_progress(const arguments *given, const char *out);
 
 /* The callback for ttrain_train; `context` is a progress. */

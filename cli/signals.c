@@ -40,6 +40,10 @@ bool wait_to_write(int stream) {
     }
 }
 
+bool signal_was_caught(void) {
+    return caught != 0;
+}
+
 void end_by_caught_signal(void) {
     int number = caught;
     if (number) {

@@ -12,6 +12,8 @@ void cancel_on_signals(ttrain_model *model);
  * that a reader who has stalled holds up neither the save nor the end. */
 bool wait_to_write(int stream);
 
+bool signal_was_caught(void);
+
 /* Returns only if none came. */
 void end_by_caught_signal(void);
 

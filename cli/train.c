@@ -118,5 +118,6 @@ const command train_command = {
                 "  ttrain train model.json --data x.npy --labels y.npy --epochs 20 --lr 0.01\n"
                 "  ttrain train model.json --data train.npz --resume --time-limit 10m\n"
                 "  ttrain train old.ttrain --data more.npz --out new.ttrain --steps 500\n",
+    .default_out = default_out,
     .run = run_train,
 };

@@ -105,6 +105,12 @@ ttrain_status ttrain_check_gradients(ttrain_model *model, int64_t batch_size,
 /* Draws the learning curves of a model that was opened from a checkpoint, replacing `path`. */
 ttrain_status ttrain_plot(ttrain_model *model, const char *path, ttrain_error *error);
 
+/* Fails as training or export would if `path` cannot be written, or may not be replaced. */
+ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);
+
+/* `to` always holds its old content or the new, whole. */
+ttrain_status ttrain_copy_file(const char *from, const char *to, ttrain_error *error);
+
 /* Writes the JSON Schema of specs, or their reference page. */
 void ttrain_describe_specs(FILE *out, bool markdown);
 

@@ -1,0 +1,288 @@
+#include "adb.h"
+
+#include "help.h"
+#include "inputs.h"
+#include "phone_files.h"
+#include "phone_jobs.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char adb_help[] =
+    "Run a command on an Android phone.\n\n"
+    "Usage: ttrain adb [-s SERIAL] [--detach] COMMAND [OPTION...]\n"
+    "Inputs are pushed and outputs pulled. A path that starts with \"device:\" is on the phone;\n"
+    "when an input is, the output stays there unless --out says otherwise.\n\n"
+    "Options:\n"
+    "  -s SERIAL       the phone, if there are several (default: $ANDROID_SERIAL)\n"
+    "  --detach        start the command as a job that outlives the cable\n\n"
+    "Further commands, each with --json; JOB is needed only if there are several:\n"
+    "  list            the phone's jobs\n"
+    "  follow [JOB]    show a job's output until it ends\n"
+    "  stop [JOB]      make it save and end\n"
+    "  collect [JOB]   fetch its output and remove it; --force replaces a changed file\n"
+    "  discard [JOB]   remove it and its output\n"
+    "  clean           remove the inputs that were pushed\n\n"
+    "Examples:\n"
+    "  ttrain adb train model.json --data train.npz --resume\n"
+    "  ttrain adb train model.json --data device:/sdcard/log.npz --detach\n"
+    "  ttrain adb predict device:model.ttrain --data new.npy\n";
+
+/* What follows "device:", or NULL for a path on the desktop. */
+static const char *device_path(const char *path) {
+    static const char prefix[] = "device:";
+    return strncmp(path, prefix, strlen(prefix)) == 0 ? path + strlen(prefix) : NULL;
+}
+
+static bool is_input(const option *known, const char *value) {
+    double number;
+    return known->path == PATH_INPUT ||
+           (known->path == PATH_INPUT_OR_NUMBER && !parse_number(value, &number));
+}
+
+/* A word of the call, or an option with its value. */
+typedef struct {
+    const option *known; /* NULL for an operand */
+    const char *value;   /* NULL for a flag */
+    bool input;
+} part;
+
+/* The words have passed parse_arguments. The parts end with an empty one. */
+static part *split_call(phone *device, char **words, size_t count) {
+    part *parts = keep(device, (count + 1) * sizeof *parts), *next = parts;
+    bool options_ended = false;
+    for (; *words; words++) {
+        const char *word = *words, *equals = strchr(word, '=');
+        if (!options_ended && strcmp(word, "--") == 0) {
+            options_ended = true;
+            continue;
+        }
+        *next = (part){.value = word, .input = true};
+        const char *name = format_text(device, "%.*s", (int)strcspn(word, "="), word);
+        for (int id = OPTION_NONE + 1; id < OPTION_COUNT && !options_ended; id++) {
+            const option *known = &options[id];
+            if (strcmp(name, known->name) != 0)
+                continue;
+            const char *value = !known->kind ? NULL : equals ? equals + 1 : *++words;
+            *next = (part){known, value, value && is_input(known, value)};
+            break;
+        }
+        next++;
+    }
+    return parts;
+}
+
+/* The same for every spelling of a path whose folder exists. */
+static const char *absolute_path(phone *device, const char *path) {
+    char folder[PATH_MAX];
+    if (realpath(format_text(device, "%s.", folder_of(device, path)), folder))
+        return format_text(device, "%s/%s", folder[1] ? folder : "", name_of(path));
+    phone_fail(device, "io", "cannot write %s: %s", path, strerror(errno));
+    return NULL;
+}
+
+/* The output that the command would name for itself here. */
+static const char *find_default_out(phone *device, const arguments *given) {
+    ttrain_model *model = NULL;
+    ttrain_model_options for_model = model_options(given);
+    for_model.isa = for_model.gemm = NULL; /* those are the phone's to judge */
+    for_model.warn = NULL;
+    if (ttrain_model_open(&model, given->operand, &for_model, device->error) != TTRAIN_OK)
+        return NULL;
+    char *made = given->command->default_out(model);
+    ttrain_model_free(model);
+    const char *path = made ? format_text(device, "%s", made) : NULL;
+    if (!made)
+        out_of_memory(device->error);
+    free(made);
+    return path;
+}
+
+/* Settles the job's id and target, and refuses what the command would refuse to replace here.
+ * `output` gets the option and the path that the phone is to write, if any. */
+static bool plan_output(phone *device, const arguments *given, const part *parts, job *work,
+                        part *output) {
+    bool private = false;
+    for (; parts->known || parts->value; parts++)
+    private = private || (parts->input && device_path(parts->value));
+    work->replaces = given->text[OPTION_FORCE] != NULL;
+    for (const option_use *use = given->command->options; use->id; use++) {
+        const option *known = &options[use->id];
+        work->continues = work->continues || (known->continues && given->text[use->id]);
+        work->replaces = work->replaces || use->replaces;
+        if (known->path == PATH_OUTPUT)
+            *output = (part){.known = known, .value = given->text[use->id]};
+    }
+    if (!output->value && !private && given->command->default_out &&
+        !(output->value = find_default_out(device, given)))
+        return false;
+    const char *path = output->value;
+    if (!path || device_path(path)) {
+        /* Calls that write the same file there share an id, so that only one runs at a time. */
+        const char *unique = format_text(device, "%ld %ld", (long)getpid(), (long)time(NULL));
+        work->id = short_key(device, path ? path : private && output->known ? work->call : unique);
+        return true;
+    }
+    if (!check_out_spares_inputs(given, device->error) ||
+        ttrain_check_output(path, work->continues || work->replaces, device->error) != TTRAIN_OK ||
+        !(work->target = absolute_path(device, path)))
+        return false;
+    work->id = short_key(device, work->target);
+    output->value = job_output(device, work->id, path);
+    rename_in_output(device, job_output(device, work->id, ""), folder_of(device, path));
+    return true;
+}
+
+/* A "device:" path must not be taken for an option, for standard input or for a number. */
+static const char *path_on_phone(phone *device, const char *path) {
+    const char *there = device_path(path);
+    double number;
+    if (there && (!*there || *there == '-' || parse_number(there, &number)))
+        return format_text(device, "./%s", there);
+    return there ? there : path;
+}
+
+static void add_part(phone *device, job *work, const option *known, const char *value) {
+    const char *word = !known  ? value
+                       : value ? format_text(device, "%s=%s", known->name, value)
+                               : known->name;
+    work->line = format_text(device, "%s %s", work->line, shell_word(device, word));
+}
+
+/* Pushes the inputs, and writes the call with the phone's paths. */
+static bool translate_call(phone *device, const part *parts, const part *output, job *work) {
+    for (; parts->known || parts->value; parts++) {
+        const char *value = parts->value;
+        if (parts->known && parts->known->path == PATH_OUTPUT)
+            continue;
+        if (parts->input && device_path(value)) {
+            value = path_on_phone(device, value);
+        } else if (parts->input) {
+            const char *pushed = push_input(device, value);
+            if (!pushed)
+                return false;
+            if (strcmp(value, "-") == 0)
+                work->line = format_text(device, "%s <%s", work->line, pushed);
+            else
+                value = pushed;
+        }
+        add_part(device, work, parts->known, value);
+    }
+    if (output->value)
+        add_part(device, work, output->known, path_on_phone(device, output->value));
+    return true;
+}
+
+static bool run_command(phone *device, char **words, bool detach, arguments *given, int *status) {
+    job work = {.call = words[0], .line = shell_word(device, words[0])};
+    size_t count = 1;
+    for (; words[count]; count++)
+        work.call = format_text(device, "%s %s", work.call, words[count]);
+    if (!parse_arguments((int)count, words, given, device->error))
+        return false;
+    if (given->help) {
+        if (given->command)
+            print_command_help(given->command);
+        else
+            fputs(adb_help, stdout);
+        return true;
+    }
+    const part *parts = split_call(device, words + 1, count);
+    part output = {0};
+    if (!plan_output(device, given, parts, &work, &output) || !connect_phone(device) ||
+        !install_binary(device) || !translate_call(device, parts, &output, &work) ||
+        !prepare_job(device, &work))
+        return false;
+    if (given->command->default_out && !work.target && !device->json)
+        fputs("the output stays on the phone\n", stderr);
+    return detach ? detach_job(device, &work) : run_job(device, &work, status);
+}
+
+typedef enum { LIST, CLEAN, FOLLOW, STOP, COLLECT, DISCARD, VERB_COUNT } job_verb;
+static const char *const verbs[VERB_COUNT] = {"list", "clean",   "follow",
+                                              "stop", "collect", "discard"};
+
+static bool manage_jobs(phone *device, job_verb verb, char **words, int *status) {
+    const char *id = NULL;
+    bool force = false;
+    for (; *words; words++) {
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
+            return fputs(adb_help, stdout) >= 0;
+        if (verb == COLLECT && strcmp(*words, "--force") == 0)
+            force = true;
+        else if (verb >= FOLLOW && !id && **words != '-')
+            id = *words;
+        else if (strcmp(*words, "--json") != 0)
+            return wrong_call(device->error,
+                              "unexpected argument \"%s\"; see \"ttrain adb --help\"", *words);
+    }
+    if (!connect_phone(device) || (verb >= FOLLOW && !find_job(device, &id)))
+        return false;
+    switch (verb) {
+    case LIST:
+        return list_jobs(device);
+    case CLEAN:
+        return ask_phone(device, "rm -rf inputs", NULL);
+    case FOLLOW:
+        return follow_job(device, id, status);
+    case STOP:
+        return stop_job(device, id);
+    case COLLECT:
+        return collect_job(device, id, force, status);
+    default:
+        return discard_job(device, id);
+    }
+}
+
+/* Takes "-s SERIAL" and "--detach" out of the words, wherever they are before a "--". */
+static bool take_own_options(phone *device, char **words, bool *detach) {
+    char **kept = words;
+    bool options_ended = false, complete = true;
+    for (; *words; words++) {
+        options_ended = options_ended || strcmp(*words, "--") == 0;
+        device->json = device->json || (!options_ended && strcmp(*words, "--json") == 0);
+        if (!options_ended && strcmp(*words, "--detach") == 0)
+            *detach = true;
+        else if (options_ended || strcmp(*words, "-s") != 0)
+            *kept++ = *words;
+        else if (words[1])
+            device->serial = *++words;
+        else
+            complete = false;
+    }
+    *kept = NULL;
+    return complete || wrong_call(device->error, "-s needs a value: -s SERIAL");
+}
+
+static bool dispatch(phone *device, char **words, arguments *given, int *status) {
+    bool detach = false;
+    if (!take_own_options(device, words, &detach))
+        return false;
+    if (!words[0] || strcmp(words[0], "--version") == 0)
+        return wrong_call(device->error, "adb needs a command; see \"ttrain adb --help\"");
+    for (job_verb verb = LIST; verb < VERB_COUNT; verb++)
+        if (strcmp(words[0], verbs[verb]) == 0)
+            return detach ? wrong_call(device->error, "%s has no option \"--detach\"", words[0])
+                          : manage_jobs(device, verb, words + 1, status);
+    return run_command(device, words, detach, given, status);
+}
+
+int run_adb_call(char **words, arguments *given, ttrain_error *error, const char **code) {
+    const char *serial = getenv("ANDROID_SERIAL");
+    phone device = {.serial = serial && *serial ? serial : NULL, .error = error};
+    int status = EXIT_DONE;
+    bool done = dispatch(&device, words, given, &status);
+    /* As on the desktop, training's result is its checkpoint and not what it printed. */
+    if (done && given->command != &train_command && (fflush(stdout) != 0 || ferror(stdout)))
+        done = phone_fail(&device, "io", "cannot write to standard output");
+    if (done)
+        error->status = TTRAIN_OK;
+    given->text[OPTION_JSON] = device.json ? "--json" : NULL;
+    *code = device.code;
+    close_phone(&device);
+    return done ? status : EXIT_FAILED;
+}

@@ -1,0 +1,191 @@
+#!/usr/bin/env bash
+# scenarios.sh BUILD [SCENARIO...]: "ttrain adb" against a real adb and adbd. Run it through
+# mock-phone.sh.
+# shellcheck disable=SC2016,SC2317
+set -u
+[ -n "${INSIDE_MOCK_PHONE:-}" ] || exec "$(dirname "$0")/mock-phone.sh" "$0" "$@"
+root=$(realpath "$(dirname "$0")/../..") build=$(realpath "$1")
+shift
+PATH=$build:$PATH
+home=/data/local/tmp/ttrain
+train=(train small.json --data images --threads 1)
+endless=(--steps 100000000 --log-every 5)
+
+# exits STATUS COMMAND...: leaves the command's streams in the files out and err.
+exits() {
+    local status=0
+    "${@:2}" >out 2>err || status=$?
+    ((status == $1)) || { echo "status $status, not $1: ${*:2}" && cat err && false; }
+}
+has() { grep -qF -- "$2" "$1" || { echo "no \"$2\" in $1:" && tail "$1" && false; }; }
+lacks() { ! grep -F -- "$2" "$1"; }
+await() {
+    for _ in $(seq 300); do
+        "$@" >/dev/null 2>&1 && return
+        sleep 0.1
+    done
+    "$@"
+}
+step_of() { ttrain inspect "$1" --json | sed 's/.*"step":\([0-9]*\).*/\1/'; }
+
+# The run has the weights of an unbroken one of that many steps on this machine.
+equals_local_run() {
+    exits 0 ttrain "${train[@]}" --steps "$2" --out local.ttrain --force
+    ttrain export local.ttrain --out local.safetensors --force
+    ttrain export "$1" --out phone.safetensors --force
+    cmp local.safetensors phone.safetensors
+}
+
+scenario_train_and_predict() {
+    exits 0 ttrain adb "${train[@]}" --val 0.1 --epochs 1
+    has err 'pushing images'
+    has err 'epoch 1/1'
+    grep -q '^small.ttrain: finished' out
+    exits 1 ttrain adb "${train[@]}"
+    has err 'small.ttrain exists'
+    exits 0 ttrain adb "${train[@]}" --steps 3 --force
+    lacks err pushing
+    exits 0 ttrain adb "${train[@]}" --steps 6 --resume
+    has err 'resuming after step 3'
+    equals_local_run small.ttrain 6
+    exits 0 ttrain adb predict small.ttrain --data images/
+    ttrain predict small.ttrain --data images | cmp - out
+    echo old >phone.npy
+    exits 0 ttrain adb predict small.ttrain --data <(cat images/t10k-images*) --out phone.npy
+    ttrain predict small.ttrain --data images --out local.npy
+    cmp local.npy phone.npy
+    exits 2 ttrain adb eval small.json --data images
+    has err 'ttrain: small.json is a spec'
+    echo 'not data' >images/t10k-images-idx3-ubyte
+    exits 1 ttrain adb eval small.ttrain --data images --json
+    has out '"code":"data","message":"images/t10k-images'
+    exits 3 ttrain adb "${train[@]}" "${endless[@]}" --time-limit 0.1 --out limited.ttrain
+    test -f limited.ttrain
+}
+
+scenario_names() {
+    local name='a "b" '\''c'\'' $(touch hit) `touch hit`;*\n é'
+    mkdir "$name"
+    cp small.json "$name/$name.json"
+    mv images "$name/-$name"
+    exits 0 ttrain adb train "$name/$name.json" --data "$name/-$name" --steps 1 \
+        --out "$PWD/$name/$name.ttrain"
+    has out "$PWD/$name/$name.ttrain: finished"
+    exits 0 ttrain adb export "$name/$name.ttrain" --out "$name/w.json" --json
+    ttrain export "$name/$name.ttrain" --out "$name/w.json" --json --force | cmp - out
+    test -z "$(find . -name hit)$(adb shell find /data -name hit)"
+}
+
+scenario_disconnect() {
+    ttrain adb "${train[@]}" "${endless[@]}" --json >log 2>err &
+    await has log '"step":10,'
+    adb disconnect >/dev/null
+    exits 1 wait $!
+    has log '"code":"disconnected"'
+    test ! -e small.ttrain
+    adb connect 127.0.0.1:5555 >/dev/null
+    adb wait-for-device
+    exits 3 ttrain adb "${train[@]}" "${endless[@]}" --resume --time-limit 0.1
+    has err 'resuming after step'
+    local steps=$(($(step_of small.ttrain) + 5))
+    exits 0 ttrain adb "${train[@]}" --steps $steps --resume
+    equals_local_run small.ttrain $steps
+}
+
+scenario_interrupt_on_a_terminal() {
+    mkfifo keys
+    TERM=xterm env --default-signal script -qefc "exec ttrain adb ${train[*]} --steps 100000000" \
+        log <keys >/dev/null &
+    exec 3>keys
+    await has log '] '
+    printf '\3' >&3
+    exits 130 wait $!
+    has log 'small.ttrain: stopped'
+    equals_local_run small.ttrain "$(step_of small.ttrain)"
+}
+
+scenario_detach() {
+    exits 0 ttrain adb "${train[@]}" "${endless[@]}" --detach
+    local job
+    job=$(cat out)
+    adb disconnect >/dev/null
+    adb connect 127.0.0.1:5555 >/dev/null
+    adb wait-for-device
+    exits 0 ttrain adb list
+    has out "$job  running   train small.json"
+    exits 1 ttrain adb collect
+    has err 'still running'
+    ttrain adb follow "$job" >log 2>&1 &
+    await has log 'step 10/'
+    exits 0 ttrain adb stop "$job" --json
+    has out '"state":"stopped"'
+    exits 143 wait $!
+    has log 'small.ttrain: stopped'
+    echo mine >small.ttrain
+    exits 1 ttrain adb collect "$job"
+    has small.ttrain mine
+    exits 3 ttrain adb collect "$job" --force
+    equals_local_run small.ttrain "$(step_of small.ttrain)"
+    exits 0 ttrain adb list
+    test ! -s out
+}
+
+scenario_private_data() {
+    adb push images /sdcard/private >/dev/null
+    exits 0 ttrain adb train small.json --data device:/sdcard/private --steps 2
+    exits 0 ttrain adb predict device:small.ttrain --data images --out device:answers.npy
+    test "$(echo ./*)" = './err ./images ./out ./small.json'
+    test -z "$(ls -A "$TMPDIR")"
+    adb shell test -s $home/answers.npy
+    exits 0 ttrain adb train small.json --data device:/sdcard/private --steps 2 --out asked.ttrain
+    equals_local_run asked.ttrain 2
+}
+
+scenario_full_phone() {
+    exits 0 ttrain adb "${train[@]}" --steps 2
+    cp small.ttrain before.ttrain
+    adb shell "head -c 65536 /dev/zero >$home/spare; cat /dev/zero >$home/filler; rm $home/spare" \
+        2>/dev/null
+    exits 1 ttrain adb "${train[@]}" --force --val images/t10k-images-idx3-ubyte
+    has err 'the phone is full'
+    test -z "$(adb shell "ls $home/inputs | grep partial")"
+    exits 1 ttrain adb "${train[@]}" --steps 1 --force --set 'layers[0].out_features=64'
+    has err 'the phone is full'
+    cmp small.ttrain before.ttrain
+    adb shell rm $home/filler
+    exits 0 ttrain adb "${train[@]}" --steps 4 --resume
+    equals_local_run small.ttrain 4
+}
+
+scenario_installed_and_owner_check() {
+    mkdir -p bin lib/ttrain/android-arm64
+    cp "$build/ttrain" bin/
+    exits 1 bin/ttrain adb info
+    has err 'make android'
+    cp "$build/android-arm64/ttrain" lib/ttrain/android-arm64/
+    STEPS=2 exits 0 "$root/tools/check-phone.sh" bin/ttrain small.json
+    has out 'bit for bit'
+}
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+export TMPDIR=$work/scratch
+mkdir "$TMPDIR"
+(($#)) || { mapfile -t all < <(compgen -A function scenario_) && set -- "${all[@]#scenario_}"; }
+failed=0
+for name; do
+    (
+        set -eE
+        trap 'echo "failed at line $LINENO"' ERR
+        adb shell "rm -rf $home"
+        mkdir "$work/$name"
+        cd "$work/$name"
+        cp "$root/tests/adb/small.json" .
+        "$root/tools/made-up-images.sh" images
+        "scenario_$name"
+    )
+    status=$?
+    ((status == 0)) && echo "ok    $name" || echo "FAIL  $name"
+    failed=$((failed | status != 0))
+done
+exit $failed
