@@ -79,3 +79,11 @@ parity-record: $(TTRAIN) $(call environment,torch) ## Record the values from PyT
 docs: $(TTRAIN) ## Write the schema and the reference page from the option tables
 	$< schema >docs/spec.schema.json
 	$< schema --markdown >docs/reference.md
+
+.PHONY: test-adb check-phone
+
+test-adb: $(BUILD)/ttrain android ## Test "ttrain adb" against a real adbd and an emulated phone
+	tests/adb/scenarios.sh $(BUILD)
+
+check-phone: $(BUILD)/ttrain android ## Check and time the connected phone, and compare its bits with ours
+	tools/check-phone.sh $< models/fashion-cnn.json

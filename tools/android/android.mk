@@ -64,7 +64,7 @@ DEVICE_LDFLAGS = -static -Wl,--gc-sections,--build-id=sha1 -Wl,-z,max-page-size=
 
 DEVICE_MAKE = $(MAKE) --no-print-directory BUILD=$(DEVICE_BUILD) ANDROID_CACHE=$(ANDROID_CACHE) \
 	NEEDS=need-android CC='$(DEVICE_CC)' AR='$(DEVICE_AR)' CFLAGS=$(call quote,$(ANDROID_CFLAGS)) \
-	CPPFLAGS=-DTTRAIN_$(if $(filter openblas,$(BLAS)),LINK,NO)_OPENBLAS \
+	CPPFLAGS='-DHAS_ADB=0 -DTTRAIN_$(if $(filter openblas,$(BLAS)),LINK,NO)_OPENBLAS' \
 	PACKAGE_FLAGS='$(DEVICE_LIBRARIES:%=-isystem $(DEVICE_PREFIX)/%/include)' \
 	LDFLAGS='$(DEVICE_LDFLAGS)' LIBS='$(DEVICE_ARCHIVES) -lm' \
 	PROGRAM=$(DEVICE_BUILD)/ttrain.full LIBRARY=$(DEVICE_BUILD)/libttrain-core.a
