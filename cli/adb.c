@@ -106,9 +106,9 @@ static const char *find_default_out(phone *device, const arguments *given) {
  * `output` gets the option and the path that the phone is to write, if any. */
 static bool plan_output(phone *device, const arguments *given, const part *parts, job *work,
                         part *output) {
-    bool private = false;
+    bool confined = false;
     for (; parts->known || parts->value; parts++)
-    private = private || (parts->input && device_path(parts->value));
+        confined = confined || (parts->input && device_path(parts->value));
     work->replaces = given->text[OPTION_FORCE] != NULL;
     for (const option_use *use = given->command->options; use->id; use++) {
         const option *known = &options[use->id];
@@ -117,14 +117,14 @@ static bool plan_output(phone *device, const arguments *given, const part *parts
         if (known->path == PATH_OUTPUT)
             *output = (part){.known = known, .value = given->text[use->id]};
     }
-    if (!output->value && !private && given->command->default_out &&
+    if (!output->value && !confined && given->command->default_out &&
         !(output->value = find_default_out(device, given)))
         return false;
     const char *path = output->value;
     if (!path || device_path(path)) {
         /* Calls that write the same file there share an id, so that only one runs at a time. */
         const char *unique = format_text(device, "%ld %ld", (long)getpid(), (long)time(NULL));
-        work->id = short_key(device, path ? path : private && output->known ? work->call : unique);
+        work->id = short_key(device, path ? path : confined && output->known ? work->call : unique);
         return true;
     }
     if (!check_out_spares_inputs(given, device->error) ||

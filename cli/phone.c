@@ -185,7 +185,7 @@ static bool start_adb(phone *device, const char *const call[3], struct pollfd en
  */
 static int run_adb(phone *device, const char *const call[3], channel channels[2],
                    const char *on_signal) {
-    struct pollfd ends[2];
+    struct pollfd ends[2] = {{.fd = -1}, {.fd = -1}};
     pid_t child = 0;
     if (!start_adb(device, call, ends, &child))
         return -1;

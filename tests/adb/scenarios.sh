@@ -88,8 +88,8 @@ scenario_disconnect() {
     exits 3 ttrain adb "${train[@]}" "${endless[@]}" --resume --time-limit 0.1
     has err 'resuming after step'
     local steps=$(($(step_of small.ttrain) + 5))
-    exits 0 ttrain adb "${train[@]}" --steps $steps --resume
-    equals_local_run small.ttrain $steps
+    exits 0 ttrain adb "${train[@]}" --steps "$steps" --resume
+    equals_local_run small.ttrain "$steps"
 }
 
 scenario_interrupt_on_a_terminal() {
@@ -97,7 +97,7 @@ scenario_interrupt_on_a_terminal() {
     TERM=xterm env --default-signal script -qefc "exec ttrain adb ${train[*]} --steps 100000000" \
         log <keys >/dev/null &
     exec 3>keys
-    await has log '] '
+    await has log '%  loss'
     printf '\3' >&3
     exits 130 wait $!
     has log 'small.ttrain: stopped'
@@ -136,7 +136,7 @@ scenario_private_data() {
     exits 0 ttrain adb predict device:small.ttrain --data images --out device:answers.npy
     test "$(echo ./*)" = './err ./images ./out ./small.json'
     test -z "$(ls -A "$TMPDIR")"
-    adb shell test -s $home/answers.npy
+    adb shell test -s "$home/answers.npy"
     exits 0 ttrain adb train small.json --data device:/sdcard/private --steps 2 --out asked.ttrain
     equals_local_run asked.ttrain 2
 }
@@ -148,11 +148,12 @@ scenario_full_phone() {
         2>/dev/null
     exits 1 ttrain adb "${train[@]}" --force --val images/t10k-images-idx3-ubyte
     has err 'the phone is full'
-    test -z "$(adb shell "ls $home/inputs | grep partial")"
+    exits 0 adb shell ls "$home/inputs"
+    lacks out partial
     exits 1 ttrain adb "${train[@]}" --steps 1 --force --set 'layers[0].out_features=64'
     has err 'the phone is full'
     cmp small.ttrain before.ttrain
-    adb shell rm $home/filler
+    adb shell rm "$home/filler"
     exits 0 ttrain adb "${train[@]}" --steps 4 --resume
     equals_local_run small.ttrain 4
 }
@@ -176,7 +177,7 @@ failed=0
 for name; do
     (
         set -eE
-        trap 'echo "failed at line $LINENO"' ERR
+        trap 'echo "failed at lines $LINENO ${BASH_LINENO[*]}" >&2' ERR
         adb shell "rm -rf $home"
         mkdir "$work/$name"
         cd "$work/$name"
