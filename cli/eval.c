@@ -12,9 +12,9 @@ static void show_evaluation(const ttrain_report *report, bool json) {
         json_end();
         return;
     }
-    printf("%-9s %" PRId64 "\n", "rows", report->rows);
+    printf("%-18s %" PRId64 "\n", "rows", report->rows);
     for (size_t i = 0; i < report->metric_count; i++)
-        printf("%-9s %s\n", report->metrics[i].name, as_metric(report->metrics[i].value).text);
+        printf("%-18s %s\n", report->metrics[i].name, as_metric(report->metrics[i].value).text);
 }
 
 static int run_eval(const arguments *given, ttrain_error *error) {

@@ -105,7 +105,7 @@ typedef enum ttrain_event {
     TTRAIN_EVENT_STEP = 1,  /* "loss" is that batch's, before the update */
     TTRAIN_EVENT_EPOCH = 2, /* "loss" is the epoch's mean; "val_" metrics follow it */
     TTRAIN_EVENT_DONE = 3,  /* the last metrics, then the "best_" ones */
-    TTRAIN_EVENT_EVAL = 4,  /* "loss", then "accuracy" or "rmse" */
+    TTRAIN_EVENT_EVAL = 4,  /* "loss", then the metrics that suit the task */
     TTRAIN_EVENT_PAUSE = 5  /* the report's `pause` has changed */
 } ttrain_event;
 
@@ -130,6 +130,17 @@ typedef struct ttrain_metric {
     double value;
 } ttrain_metric;
 
+typedef struct ttrain_class_score {
+    const char *label;        /* the user's, or else the class's number */
+    double precision, recall; /* NaN if it was never predicted, or never occurred */
+    int64_t support;          /* how often it occurred */
+} ttrain_class_score;
+
+typedef struct ttrain_target_score {
+    const char *name;
+    double rmse, mae, r2;
+} ttrain_target_score;
+
 /* The model owns it, and it lasts until the callback returns or the model's next call. Ignore
  * events that you do not know. */
 typedef struct ttrain_report {
@@ -144,6 +155,13 @@ typedef struct ttrain_report {
     size_t metric_count;
     int64_t best_epoch; /* by the spec's "monitor"; 0 until one has been measured */
     ttrain_pause pause;
+
+    /* From ttrain_evaluate alone, and NULL where they do not suit the task. */
+    const ttrain_class_score *classes;
+    size_t class_count;
+    const int64_t *confusion; /* [actual, predicted], in the order of `classes`; up to 1,024 */
+    const ttrain_target_score *targets; /* a regression's named columns */
+    size_t target_count;
 } ttrain_report;
 
 /* NaN if the report has no such metric. */

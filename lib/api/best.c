@@ -14,13 +14,13 @@ static const char *monitored_metric(const tt_run *run) {
 }
 
 /* Scores one batch, to learn which metrics an epoch will have. */
-static bool check_monitor(const tt_run *run, tt_error *error) {
+static bool check_monitor(tt_run *run, tt_error *error) {
     tt_metrics metrics = {0};
     tt_metrics_set(&metrics, "", "loss", 0);
     tt_runner sample = run->validation;
     sample.batch_count = 1;
     if (sample.whole)
-        tt_evaluate(run->model, &sample, "val_", &metrics);
+        tt_evaluate(&run->score, &sample, "val_", &metrics);
 
     tt_suggestion names = {.typed = monitored_metric(run)};
     for (size_t i = 0; i < metrics.count; i++)

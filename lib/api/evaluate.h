@@ -2,11 +2,15 @@
 #ifndef TT_API_EVALUATE_H
 #define TT_API_EVALUATE_H
 
-#include "api/runner.h"
+#include "api/score.h"
 
-/* Runs a bound runner that was compiled for evaluation, adds the metrics under `prefix` and returns
- * the loss. It allocates nothing. */
-double tt_evaluate(const ttrain_model *model, const tt_runner *runner, const char *prefix,
+/* Makes the score for a runner that was compiled for evaluation. */
+bool tt_evaluate_prepare(tt_score *score, const ttrain_model *model, const tt_runner *runner,
+                         tt_arena *arena, tt_error *error);
+
+/* Runs it once it is bound, adds the metrics under `prefix` and returns the loss. It allocates
+ * nothing. */
+double tt_evaluate(tt_score *score, const tt_runner *runner, const char *prefix,
                    tt_metrics *metrics);
 
 #endif

@@ -28,7 +28,7 @@ static bool measure_run(tt_run *run, bool epoch_ended, tt_error *error) {
     if (!epoch_ended && record->step < record->total_steps)
         return true;
     if (run->validation.whole &&
-        !isfinite(tt_evaluate(run->model, &run->validation, "val_", &record->last)))
+        !isfinite(tt_evaluate(&run->score, &run->validation, "val_", &record->last)))
         return tt_run_diverged(run, "the validation loss", true, error);
     tt_run_note_best(run);
     if (epoch_ended) {

@@ -34,7 +34,11 @@ double tt_metrics_get(const tt_metrics *metrics, const char *name) {
 }
 
 bool tt_higher_is_better(const char *name) {
-    return strstr(name, "accuracy") != NULL;
+    static const char *const rising[] = {"accuracy", "r2", "hr_at_", "ndcg_at_"};
+    for (size_t i = 0; i < TT_COUNT(rising); i++)
+        if (strstr(name, rising[i]))
+            return true;
+    return false;
 }
 
 void tt_metrics_keep_best(tt_metrics *best, const tt_metrics *latest) {

@@ -1,7 +1,8 @@
-/* Named figures, and the report that shows them to a caller. Plain values: nothing is allocated. */
+/* Named figures, and the report that shows them to a caller. Nothing here allocates. */
 #ifndef TT_API_METRICS_H
 #define TT_API_METRICS_H
 
+#include "base/arena.h"
 #include "base/json.h"
 
 enum { TT_MAX_METRICS = 12 };
@@ -35,6 +36,7 @@ typedef struct {
     ttrain_report report;
     tt_metrics last, best;
     ttrain_metric shown[2 * TT_MAX_METRICS];
+    tt_arena details; /* what the latest evaluation's report points to; its holder frees it */
 } tt_report;
 
 /* Copies all three into `holder`. The metrics may be NULL. */

@@ -148,6 +148,7 @@ void ttrain_model_free(ttrain_model *model) {
     tt_compute_close(&model->compute);
     cJSON_Delete(model->document);
     cJSON_Delete(model->fitted);
+    tt_arena_free(&model->report.details);
     tt_arena_free(&model->arena);
     free(model);
 }

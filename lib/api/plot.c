@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char PLOT_VALIDATION[] = "val_";
+static const char PLOT_VALIDATION[] = "val_", PLOT_BASELINE[] = "val_popular_";
 
 typedef struct {
     ttrain_model *model;
@@ -45,6 +45,17 @@ static bool plot_steps(plot_job *job, tt_error *error) {
     return points != NULL;
 }
 
+static tt_chart_series series_for_metric(const char *name, const tt_chart_point *points,
+                                         size_t count) {
+    size_t baseline = strlen(PLOT_BASELINE), validation = strlen(PLOT_VALIDATION);
+    if (strncmp(name, PLOT_BASELINE, baseline) == 0)
+        return (tt_chart_series){name + baseline, "most popular", TT_CHART_PALE_BLUE, points,
+                                 count};
+    if (strncmp(name, PLOT_VALIDATION, validation) == 0)
+        return (tt_chart_series){name + validation, "validation", TT_CHART_ORANGE, points, count};
+    return (tt_chart_series){name, "epoch mean", TT_CHART_BLUE, points, count};
+}
+
 /* One of the last step's metrics, with its values in the epochs before. */
 static bool plot_metric(plot_job *job, size_t index, tt_error *error) {
     const tt_history *history = &job->history;
@@ -65,11 +76,7 @@ static bool plot_metric(plot_job *job, size_t index, tt_error *error) {
     }
     points[count++] = (tt_chart_point){(double)record->step / job->steps_per_unit,
                                        record->last.items[index].value};
-    size_t prefix = strlen(PLOT_VALIDATION);
-    job->series[job->series_count++] =
-        strncmp(name, PLOT_VALIDATION, prefix) == 0
-            ? (tt_chart_series){name + prefix, "validation", TT_CHART_ORANGE, points, count}
-            : (tt_chart_series){name, "epoch mean", TT_CHART_BLUE, points, count};
+    job->series[job->series_count++] = series_for_metric(name, points, count);
     return true;
 }
 

@@ -68,7 +68,7 @@ static void deliver_predictions(const prediction_job *job, const float *outputs,
         batch.classes = job->classes;
         batch.classes_per_row = batch.outputs_per_row / classes;
         for (size_t i = 0; i < rows * batch.classes_per_row; i++)
-            job->classes[i] = tt_best_class(outputs + i * classes, classes);
+            job->classes[i] = tt_best_class(outputs + i * classes, classes, NULL);
     }
     job->options.receive(&batch, job->options.context);
 }

@@ -16,8 +16,10 @@ typedef struct {
 
     tt_runner training;
     tt_runner validation; /* empty if there is none */
-    void *memory;         /* the arena of all their programs */
-    size_t *order;        /* the training rows, as this epoch takes them */
+    tt_score score;       /* of the validation */
+    tt_arena score_arena;
+    void *memory;  /* the arena of all their programs */
+    size_t *order; /* the training rows, as this epoch takes them */
     int64_t steps_per_epoch;
 
     ttrain_ending ending;

@@ -62,6 +62,9 @@ static bool compile_run(tt_run *run, tt_error *error) {
     if (!tt_runner_compile(&run->training, model, run->data, TT_TRAIN, error) ||
         (validation && !tt_runner_compile(&run->validation, model, validation, TT_EVALUATE, error)))
         return false;
+    if (validation &&
+        !tt_evaluate_prepare(&run->score, model, &run->validation, &run->score_arena, error))
+        return false;
     size_t rows = run->training.subset.count;
     run->steps_per_epoch =
         (int64_t)tt_divide_up(run->training.batch_count, (size_t)model->spec->train.accumulate);
@@ -166,6 +169,7 @@ ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
         *report = trained ? &model->report.report : NULL;
     tt_runner_free(&run.training);
     tt_runner_free(&run.validation);
+    tt_arena_free(&run.score_arena);
     tt_history_free(&run.history);
     tt_store_free(&run.best);
     free(run.order);
