@@ -1,5 +1,7 @@
 #include "format/chart.h"
 
+#include "base/utf8.h"
+
 #include "format/replace.h"
 
 #include <math.h>
@@ -32,24 +34,15 @@ typedef struct {
 } chart_panel;
 
 /* The length of the UTF-8 character at `text`, or 0 if it is broken or XML forbids it. */
-static size_t xml_character_length(const unsigned char *text) {
-    static const uint32_t least[] = {0, ' ', 0x80, 0x800, 0x10000};
-    size_t length = *text < 0x80 ? 1 : 2U + (*text >= 0xe0) + (*text >= 0xf0);
-    if (length > 1 && (*text < 0xc0 || *text > 0xf4))
-        return 0;
-    uint32_t code = length == 1 ? *text : *text & 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if (text[i] >> 6 != 2)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    bool forbidden = (code >= 0xd800 && code < 0xe000) || code >> 1 == 0x7fff || code > 0x10ffff;
-    return code < least[length] || forbidden ? 0 : length;
+static size_t xml_character_length(const char *text) {
+    bool forbidden = (uint8_t)*text < ' ' || strncmp(text, "\xef\xbf\xbe", 3) == 0 ||
+                     strncmp(text, "\xef\xbf\xbf", 3) == 0;
+    return forbidden ? 0 : tt_utf8_length(text);
 }
 
 static void write_xml_text(FILE *out, const char *text) {
     while (*text) {
-        size_t length = xml_character_length((const unsigned char *)text);
+        size_t length = xml_character_length(text);
         if (length == 0)
             fputs("&#xfffd;", out);
         else if (strchr("<>&", *text))

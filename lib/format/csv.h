@@ -65,6 +65,12 @@ bool tt_csv_fail(const tt_csv *csv, size_t column, tt_error *error, const char *
 /* Empty, NA, N/A, NaN, null, ? and the like. */
 bool tt_cell_is_missing(const char *cell);
 
+/* Whether it starts like a date or a time of day, in any order of day, month and year. */
+bool tt_cell_is_date(const char *cell);
+
+/* Whatever the case of their ASCII letters. */
+bool tt_cell_equals(const char *a, const char *b);
+
 /* Reads a finite number whose decimal mark is `mark`, '.' or ',', to the same bits in any locale.
  * Thousands may be grouped by the other mark, a space or an apostrophe. */
 bool tt_cell_number(const char *cell, char mark, double *value);
