@@ -60,6 +60,8 @@ static bool parse_whole(const char *text, double *number) {
 /* NULL if `text` is a value of that kind, else what was expected. */
 static const char *parse_value(value_kind kind, const char *text, double *number) {
     switch (kind) {
+    case VALUE_ANY:
+        return NULL;
     case VALUE_POSITIVE:
         return parse_whole(text, number) && *number > 0 ? NULL : "a whole number above 0";
     case VALUE_WHOLE:

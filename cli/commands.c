@@ -1,9 +1,9 @@
 #include "commands.h"
 
 const command *const commands[] = {
-    &train_command, &eval_command, &predict_command, &inspect_command, &check_command,
-    &bench_command, &plot_command, &export_command,  &schema_command,  &info_command,
-    NULL,
+    &train_command,   &eval_command,   &predict_command, &generate_command,
+    &inspect_command, &check_command,  &bench_command,   &plot_command,
+    &export_command,  &schema_command, &info_command,    NULL,
 };
 
 const option options[OPTION_COUNT] = {
@@ -60,6 +60,13 @@ const option options[OPTION_COUNT] = {
                       .help = "give this layer's output instead of the model's"},
     [OPTION_SET] = {"--set", "PATH=VALUE", .kind = VALUE_ASSIGNMENT,
                     .help = "override anything in the spec; may be repeated"},
+    [OPTION_PROMPT] = {"--prompt", "TEXT", .kind = VALUE_ANY, .help = "the text to continue"},
+    [OPTION_LENGTH] = {"--length", "N", .kind = VALUE_POSITIVE,
+                       .help = "bytes to add (default: 500)"},
+    [OPTION_TEMPERATURE] = {"--temperature", "T", .kind = VALUE_NUMBER,
+                            .help = "lower is safer; 0 takes the likeliest byte (default: 1)"},
+    [OPTION_TOP_K] = {"--top-k", "N", .kind = VALUE_WHOLE,
+                      .help = "draw among the N likeliest bytes (default: all)"},
     [OPTION_SAVE_EVERY] = {"--save-every", "N", .kind = VALUE_POSITIVE,
                            .help = "steps between saves (default: each minute and epoch)"},
     [OPTION_TIME_LIMIT] = {"--time-limit", "TIME", .kind = VALUE_DURATION,

@@ -32,6 +32,10 @@ typedef enum {
     OPTION_SET,
     OPTION_LAST,
     OPTION_LAYER,
+    OPTION_PROMPT,
+    OPTION_LENGTH,
+    OPTION_TEMPERATURE,
+    OPTION_TOP_K,
     OPTION_SAVE_EVERY,
     OPTION_TIME_LIMIT,
     OPTION_MAX_TEMP,
@@ -51,6 +55,7 @@ typedef enum {
 typedef enum {
     VALUE_NONE,
     VALUE_TEXT,
+    VALUE_ANY,      /* text that may be empty */
     VALUE_POSITIVE, /* a whole number */
     VALUE_WHOLE,    /* from 0 */
     VALUE_NUMBER,   /* from 0 */
@@ -100,8 +105,9 @@ typedef struct {
 extern const option options[OPTION_COUNT];
 extern const command *const commands[]; /* ends with NULL */
 
-extern const command train_command, eval_command, predict_command, inspect_command, bench_command,
-    check_command, plot_command, export_command, schema_command, info_command;
+extern const command train_command, eval_command, predict_command, generate_command,
+    inspect_command, bench_command, check_command, plot_command, export_command, schema_command,
+    info_command;
 
 #define ENGINE_OPTIONS                            \
     {.id = OPTION_THREADS}, {.id = OPTION_ISA}, { \

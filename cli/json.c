@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 static bool needs_comma;
 
-/* The bytes in the UTF-8 character at `text`, or 0 if there is no valid one. */
-static int character_length(const unsigned char *text) {
+int character_length(const unsigned char *text) {
     static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
     if (*text < 0x80)
         return 1;
@@ -25,14 +25,16 @@ static int character_length(const unsigned char *text) {
 }
 
 /* A file's name may be any bytes, but the line must stay valid JSON. */
-void print_json_string(FILE *out, const char *text) {
+static void print_json_bytes(FILE *out, const char *text, size_t size) {
     fputc('"', out);
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+    for (const unsigned char *at = (const unsigned char *)text, *end = at + size; at < end;) {
         int length = character_length(at);
         if (length == 0)
             fputs("\\ufffd", out);
         else if (*at < ' ')
             fprintf(out, "\\u%04x", *at);
+        else if (*at == 0x7f || (*at == 0xc2 && at[1] < 0xa0)) /* a terminal acts on these too */
+            fprintf(out, "\\u%04x", at[length - 1]);
         else if (*at == '"' || *at == '\\')
             fprintf(out, "\\%c", *at);
         else
@@ -40,6 +42,10 @@ void print_json_string(FILE *out, const char *text) {
         at += length ? length : 1;
     }
     fputc('"', out);
+}
+
+void print_json_string(FILE *out, const char *text) {
+    print_json_bytes(out, text, strlen(text));
 }
 
 static void put_key(const char *key) {
@@ -77,6 +83,11 @@ void json_end(void) {
 void json_string(const char *key, const char *text) {
     put_key(key);
     print_json_string(stdout, text);
+}
+
+void json_bytes(const char *key, const char *text, size_t size) {
+    put_key(key);
+    print_json_bytes(stdout, text, size);
 }
 
 void json_integer(const char *key, int64_t value) {

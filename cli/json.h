@@ -7,6 +7,9 @@
 
 #include <stdio.h>
 
+/* The bytes in the UTF-8 character at `text`, or 0 if there is no valid one. */
+int character_length(const unsigned char *text);
+
 /* Quoted and escaped, to any stream. */
 void print_json_string(FILE *out, const char *text);
 
@@ -14,6 +17,7 @@ void json_begin(const char *event);
 void json_end(void);
 
 void json_string(const char *key, const char *text);
+void json_bytes(const char *key, const char *text, size_t size); /* text[size] is zero */
 void json_integer(const char *key, int64_t value);
 
 /* To 9 digits, which tell any two floats apart; null if it is not finite. */

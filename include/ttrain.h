@@ -224,6 +224,23 @@ typedef struct ttrain_predict_options {
 ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
                              const ttrain_predict_options *options, ttrain_error *error);
 
+/* Text */
+
+typedef struct ttrain_generate_options {
+    size_t size;
+    const char *prompt; /* the text to continue; default: the start of a line */
+    int64_t length;     /* bytes to add; default: 500 */
+    double temperature; /* 1 draws by the model's probabilities; default: take the likeliest */
+    int64_t top_k;      /* draw among this many of the likeliest; default: all */
+    uint64_t seed;
+    bool (*receive)(uint8_t byte, void *context); /* required; returns false to end the text */
+    void *context;
+} ttrain_generate_options;
+
+/* For a model that was trained on a text file. */
+ttrain_status ttrain_generate(ttrain_model *model, const ttrain_generate_options *options,
+                              ttrain_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,7 @@
 #include "api/run.h"
 
 #include "api/battery.h"
+#include "api/window.h"
 #include "base/clock.h"
 #include "base/size.h"
 #include "format/weights.h"
@@ -145,6 +146,8 @@ static bool train_model(tt_run *run, tt_error *error) {
             tt_state_initialize(store->states[i], 0);
     bool resumes = run->options.resume && tt_is_regular_file(run->options.out);
     if (!(resumes ? tt_run_resume(run, error) : start_run(run, error)))
+        return false;
+    if (!tt_warn_of_visible_targets(run->model, run->data, error))
         return false;
     run->model->has_weights = true;
     run->model->record = run->record;

@@ -6,6 +6,7 @@
 
 static const tt_reader *const data_readers[TT_IMAGES + 1] = {
     [TT_ARRAYS] = &tt_reader_arrays,
+    [TT_TEXT] = &tt_reader_text,
 };
 
 /* TT_UNSET if nothing was fitted. */
