@@ -37,5 +37,5 @@ static tt_tensor build_dropout(tt_builder *builder, const dropout_options *optio
 
 DROPOUT_LAYER(dropout, 0,
               "In training, zeroes each element with probability p and divides the rest by 1 - p.");
-DROPOUT_LAYER(dropout1d, 1, "Like dropout, for whole channels of " TT_SEQUENCES ".");
-DROPOUT_LAYER(dropout2d, 2, "Like dropout, for whole channels of " TT_IMAGES ".");
+DROPOUT_LAYER(dropout1d, 1, "Like dropout, for whole channels of " TT_SEQUENCE_PATTERN ".");
+DROPOUT_LAYER(dropout2d, 2, "Like dropout, for whole channels of " TT_IMAGE_PATTERN ".");

@@ -134,20 +134,21 @@ static tt_tensor build_pooling(tt_builder *builder, const pooling_options *optio
     TT_SPATIAL_LAYER(name, table, pooling_options, name##_build, summary)
 
 POOLING_LAYER(max_pool1d, max_pool1d_table, 1, true,
-              "The largest element of each window of " TT_SEQUENCES ".");
+              "The largest element of each window of " TT_SEQUENCE_PATTERN ".");
 POOLING_LAYER(max_pool2d, max_pool2d_table, 2, true,
-              "The largest element of each window of " TT_IMAGES ".");
+              "The largest element of each window of " TT_IMAGE_PATTERN ".");
 POOLING_LAYER(avg_pool1d, avg_pool1d_table, 1, false,
-              "The average of each window of " TT_SEQUENCES ".");
+              "The average of each window of " TT_SEQUENCE_PATTERN ".");
 POOLING_LAYER(avg_pool2d, avg_pool2d_table, 2, false,
-              "The average of each window of " TT_IMAGES ".");
+              "The average of each window of " TT_IMAGE_PATTERN ".");
 POOLING_LAYER(adaptive_max_pool1d, adaptive_max_table, 1, true,
-              "Cuts " TT_SEQUENCES
+              "Cuts " TT_SEQUENCE_PATTERN
               " into output_size windows, and takes the largest element of each.");
 POOLING_LAYER(adaptive_max_pool2d, adaptive_max_table, 2, true,
-              "Cuts " TT_IMAGES
+              "Cuts " TT_IMAGE_PATTERN
               " into output_size windows, and takes the largest element of each.");
 POOLING_LAYER(adaptive_avg_pool1d, adaptive_average_table, 1, false,
-              "Cuts " TT_SEQUENCES " into output_size windows, and takes the average of each.");
+              "Cuts " TT_SEQUENCE_PATTERN
+              " into output_size windows, and takes the average of each.");
 POOLING_LAYER(adaptive_avg_pool2d, adaptive_average_table, 2, false,
-              "Cuts " TT_IMAGES " into output_size windows, and takes the average of each.");
+              "Cuts " TT_IMAGE_PATTERN " into output_size windows, and takes the average of each.");

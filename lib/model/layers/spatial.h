@@ -4,11 +4,12 @@
 
 #include "model/layers/layers.h"
 
-#define TT_SEQUENCES "[batch, channels, length]"
-#define TT_IMAGES "[batch, channels, height, width]"
+#define TT_SEQUENCE_PATTERN "[batch, channels, length]"
+#define TT_IMAGE_PATTERN "[batch, channels, height, width]"
 
 static inline bool tt_expect_spatial(tt_builder *builder, tt_tensor input, int axes) {
-    return tt_expect_rank(builder, input, 2 + axes, axes == 1 ? TT_SEQUENCES : TT_IMAGES);
+    return tt_expect_rank(builder, input, 2 + axes,
+                          axes == 1 ? TT_SEQUENCE_PATTERN : TT_IMAGE_PATTERN);
 }
 
 static inline const char *tt_spatial_name(int axes, int index) {

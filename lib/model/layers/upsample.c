@@ -46,7 +46,8 @@ static bool upsample_check(tt_builder *builder, const upsample_options *options,
     const char *mode = upsample_mode_names[options->mode];
     if (axes != 1 && axes != 2)
         tt_refuse(builder, NULL,
-                  "expected an input of shape " TT_SEQUENCES " or " TT_IMAGES ", found %s",
+                  "expected an input of shape " TT_SEQUENCE_PATTERN " or " TT_IMAGE_PATTERN
+                  ", found %s",
                   tt_shape_format(&input).text);
     else if (!options->size.count == !options->scale_factor.count)
         tt_refuse(builder, NULL, "expected either size or scale_factor, found %s",
@@ -104,4 +105,4 @@ static tt_tensor upsample_build(tt_builder *builder, const void *values, const t
 }
 
 TT_SPATIAL_LAYER(upsample, upsample_table, upsample_options, upsample_build,
-                 "Resizes " TT_SEQUENCES " or " TT_IMAGES ".");
+                 "Resizes " TT_SEQUENCE_PATTERN " or " TT_IMAGE_PATTERN ".");
