@@ -56,6 +56,8 @@ const option options[OPTION_COUNT] = {
                        .help = "do not train these parameters; may be repeated",
                        .overrides = "train.freeze"},
     [OPTION_LAST] = {"--last", .help = "use the last weights of a run that keeps its best"},
+    [OPTION_TOP] = {"--top", "K", .kind = VALUE_POSITIVE, .excludes = OPTION_OUT,
+                    .help = "give each row's K likeliest classes or items"},
     [OPTION_LAYER] = {"--layer", "NAME", .kind = VALUE_TEXT,
                       .help = "give this layer's output instead of the model's"},
     [OPTION_SET] = {"--set", "PATH=VALUE", .kind = VALUE_ASSIGNMENT,

@@ -66,10 +66,19 @@ void print_metrics(FILE *stream, const ttrain_report *report) {
     }
 }
 
+int control_length(const char *text) {
+    const unsigned char *at = (const unsigned char *)text;
+    if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+        return 2;
+    return *at < ' ' || *at == 0x7f;
+}
+
 void print_plain(FILE *stream, const char *text, int width) {
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        fputc(*at < ' ' || *at == 0x7f ? '?' : *at, stream);
-        width -= (*at & 0xc0) != 0x80;
+    while (*text) {
+        int control = control_length(text);
+        fputc(control ? '?' : *text, stream);
+        width -= (*text & 0xc0) != 0x80;
+        text += control ? control : 1;
     }
     fprintf(stream, "%*s", width > 0 ? width : 0, "");
 }

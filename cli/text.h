@@ -19,6 +19,9 @@ figure as_metric(double value);  /* 0.9051, 1.25e-05 */
 /* "  loss 0.3121  val_loss 0.3307", without the best ones. */
 void print_metrics(FILE *stream, const ttrain_report *report);
 
+/* The bytes of the character at `text` if a terminal would act on it, else 0. */
+int control_length(const char *text);
+
 /* Text from a file, padded to `width`, with "?" for what a terminal would act on. */
 void print_plain(FILE *stream, const char *text, int width);
 

@@ -208,8 +208,16 @@ typedef struct ttrain_predictions {
     size_t first_row, rows;
     const float *outputs; /* [rows, outputs_per_row]: the model's raw output */
     size_t outputs_per_row;
-    const int32_t *classes; /* [rows, classes_per_row]; NULL unless the model is a classifier */
+    /* [rows, classes_per_row]; NULL unless the model is a classifier. A row has a class for each
+     * of its answers, or with `top` its best ones in order; -1 where no class is left to give. */
+    const int32_t *classes;
     size_t classes_per_row;
+    const double *probabilities;     /* of each of `classes` */
+    const char *const *labels;       /* by class; NULL if the data had none */
+    const double *values;            /* without classes: the outputs, in the target's units */
+    const char *const *target_names; /* [outputs_per_row], if there are several; or NULL */
+    const char *const *row_names;    /* [rows], or NULL */
+    const char *row_title;           /* what those name: "user", "file" */
 } ttrain_predictions;
 
 typedef struct ttrain_predict_options {
@@ -219,6 +227,7 @@ typedef struct ttrain_predict_options {
     void (*receive)(const ttrain_predictions *predictions, void *context);
     void *context;
     const char *layer; /* whose output to give, in place of the model's */
+    size_t top;        /* how many of a row's likeliest classes to give; default: one */
 } ttrain_predict_options;
 
 ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,

@@ -1,6 +1,6 @@
 #include "api/runner.h"
 
-#include "api/score.h"
+#include "api/answers.h"
 #include "format/npy.h"
 
 #include <stdlib.h>
@@ -10,15 +10,10 @@ typedef struct {
     const tt_signature *signature;
     tt_runner runner;
     void *memory;
-    int32_t *classes;     /* a batch's; NULL unless the model is a classifier */
+    tt_arena arena;
+    tt_answers answers;   /* only with `receive` */
     tt_replacement *file; /* NULL without `out` */
 } prediction_job;
-
-static bool is_classifier(const ttrain_model *model, const ttrain_data *data) {
-    const tt_signature *signature = &data->signature;
-    return signature->has_target && signature->target.dtype == TT_INT32 &&
-           model->spec->loss_input == data->output;
-}
 
 static bool begin_output_file(prediction_job *job, tt_error *error) {
     tt_shape shape =
@@ -45,32 +40,46 @@ static bool prepare_prediction(prediction_job *job, ttrain_model *model, ttrain_
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s: \"%s\" gives ids that are already in the data, not a result",
                        model->path, data->signature.output.name);
-    if (is_classifier(model, data)) {
-        size_t count = job->runner.batch_size * tt_shape_elements(&job->signature->target.shape);
-        job->classes = tt_allocate_aligned(count * sizeof(int32_t), error);
-        if (!job->classes)
-            return false;
-    }
+    const tt_program *rest = job->runner.rest;
+    size_t rows = TT_MAX(job->runner.batch_size, rest ? (size_t)rest->request.rows : 0);
+    if (job->options.receive &&
+        !tt_answers_create(&job->answers, model, data, &job->options, rows, &job->arena, error))
+        return false;
     job->memory = tt_runners_bind(model, &job->runner, NULL, error);
     return job->memory && (!out || begin_output_file(job, error));
 }
 
-static void deliver_predictions(const prediction_job *job, const float *outputs, size_t first,
-                                size_t rows) {
+/* Copies, so that a reader may write each name in the same place. */
+static bool name_predicted_rows(const tt_dataset *dataset, const size_t *rows,
+                                ttrain_predictions *batch, tt_arena *arena, tt_error *error) {
+    if (!dataset->reader->row_name || !dataset->row_title)
+        return true;
+    const char **names = (const char **)tt_arena_allocate(arena, batch->rows, sizeof *names, error);
+    for (size_t i = 0; names && i < batch->rows; i++)
+        if (!(names[i] =
+                  tt_arena_print(arena, error, "%s", dataset->reader->row_name(dataset, rows[i]))))
+            return false;
+    batch->row_names = names;
+    batch->row_title = dataset->row_title;
+    return names != NULL;
+}
+
+static bool deliver_predictions(const prediction_job *job, const float *outputs, size_t first,
+                                size_t count, tt_error *error) {
+    const size_t *rows = job->runner.subset.rows + first;
     ttrain_predictions batch = {
         .first_row = first,
-        .rows = rows,
+        .rows = count,
         .outputs = outputs,
-        .outputs_per_row = tt_shape_elements(&job->signature->output.shape),
+        .outputs_per_row = job->answers.outputs_per_row,
     };
-    if (job->classes) {
-        size_t classes = tt_shape_last(&job->signature->output.shape);
-        batch.classes = job->classes;
-        batch.classes_per_row = batch.outputs_per_row / classes;
-        for (size_t i = 0; i < rows * batch.classes_per_row; i++)
-            job->classes[i] = tt_best_class(outputs + i * classes, classes, NULL);
-    }
-    job->options.receive(&batch, job->options.context);
+    tt_answers_fill(&job->answers, rows, &batch);
+    tt_arena names = {0};
+    bool named = name_predicted_rows(job->answers.dataset, rows, &batch, &names, error);
+    if (named)
+        job->options.receive(&batch, job->options.context);
+    tt_arena_free(&names);
+    return named;
 }
 
 static bool run_prediction(prediction_job *job, tt_error *error) {
@@ -82,9 +91,9 @@ static bool run_prediction(prediction_job *job, tt_error *error) {
         if (job->file &&
             !tt_replacement_write(job->file, outputs, tt_value_bytes(program->output), error))
             return false;
-        if (job->options.receive)
-            deliver_predictions(job, outputs, batch * runner->batch_size,
-                                (size_t)program->request.rows);
+        if (job->options.receive && !deliver_predictions(job, outputs, batch * runner->batch_size,
+                                                         (size_t)program->request.rows, error))
+            return false;
     }
     tt_replacement *file = job->file;
     job->file = NULL;
@@ -100,6 +109,6 @@ ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
     tt_replacement_abandon(job.file);
     tt_runner_free(&job.runner);
     free(job.memory);
-    free(job.classes);
+    tt_arena_free(&job.arena);
     return tt_status_of(done, error);
 }

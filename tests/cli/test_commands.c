@@ -16,7 +16,8 @@ Test(cli_commands, predict_agrees_with_eval) {
     double accuracy =
         event_number(succeed("eval toy.ttrain --data test.npz --json")->out, "eval", "accuracy");
     const char *csv = succeed("predict toy.ttrain --data test.npz")->out;
-    cr_assert(strstr(csv, "prediction\n") == csv && count_text(csv, "\n") == TOY_ROWS + 1);
+    cr_assert(strstr(csv, "prediction,probability\n") == csv &&
+              count_text(csv, "\n") == TOY_ROWS + 1);
     int hits = 0;
     for (int row = 0; row < TOY_ROWS; row++) {
         csv = strchr(csv, '\n') + 1;

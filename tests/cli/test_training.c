@@ -143,8 +143,9 @@ Test(cli_training, lengths_follow_each_file_and_a_layer_needs_only_its_inputs) {
     const outcome *run = succeed(
         "train open.json --data short.npz --val long.npz --epochs 30 --json --log-every 99");
     cr_assert(event_number(run->out, "done", "val_accuracy") == 1);
-    cr_assert(strstr(succeed("predict model.ttrain --data long.npz")->out,
-                     "prediction_9\n0,1,2,3,4,0,1,2,3\n"));
+    cr_assert(strstr(succeed("predict model.ttrain --data long.npz")->out, "probability_9\n0,"));
+    cr_assert(strstr(succeed("predict model.ttrain --data long.npz --json")->out,
+                     "\"prediction\":[0,1,2,3,4,0,1,2,3],"));
     cr_assert(strstr(succeed("predict model.ttrain --data bare.npz --layer table")->out,
                      "prediction_10\n"));
     succeed("inspect model.ttrain");
