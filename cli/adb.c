@@ -122,9 +122,11 @@ static bool plan_output(phone *device, const arguments *given, const part *parts
         return false;
     const char *path = output->value;
     if (!path || device_path(path)) {
-        /* Calls that write the same file there share an id, so that only one runs at a time. */
+        /* Calls that write the same file there share an id, so that only one runs at a time and a
+         * resumed run takes over its job. A default output is named after the model. */
         const char *unique = format_text(device, "%ld %ld", (long)getpid(), (long)time(NULL));
-        work->id = short_key(device, path ? path : confined && output->known ? work->call : unique);
+        const char *written = path ? path : given->command->default_out ? given->operand : unique;
+        work->id = short_key(device, format_text(device, "written there: %s", written));
         return true;
     }
     if (!check_out_spares_inputs(given, device->error) ||

@@ -3,6 +3,12 @@
 
 #include <stdio.h>
 
+#ifdef TTRAIN_NO_OPENBLAS
+#define UNUSED_BLAS "not in this build"
+#else
+#define UNUSED_BLAS "not in use; --gemm openblas loads OpenBLAS"
+#endif
+
 static void put_system_json(const ttrain_system *system) {
     json_begin("info");
     json_string("version", ttrain_version());
@@ -25,7 +31,7 @@ static void print_system(const ttrain_system *system) {
     for (size_t i = 0; i < system->isa_count; i++)
         printf(" %s", system->isas[i]);
     printf(")\ngemm     %s\nblas     %s\n", system->engine.gemm,
-           *system->blas ? system->blas : "not in use; --gemm openblas loads OpenBLAS");
+           *system->blas ? system->blas : UNUSED_BLAS);
 }
 
 static int run_info(const arguments *given, ttrain_error *error) {
@@ -47,6 +53,6 @@ const command info_command = {
     .summary = "Show the version, the CPU, and the kernels and BLAS in use",
     .options = info_options,
     .examples = "  ttrain info\n"
-                "  ttrain info --gemm openblas --json\n",
+                "  ttrain info --isa portable --json\n",
     .run = run_info,
 };

@@ -214,8 +214,12 @@ static int run_adb(phone *device, const char *const call[3], channel channels[2]
 }
 
 /* adb puts some of its complaints on standard output. */
+static bool tells_of_no_space(const channel channels[2]) {
+    return strstr(channels[0].text, no_space) || strstr(channels[1].text, no_space);
+}
+
 static bool fail_as_told(phone *device, const char *what, const channel channels[2]) {
-    if (strstr(channels[0].text, no_space) || strstr(channels[1].text, no_space))
+    if (tells_of_no_space(channels))
         return phone_fail(device, "io", "%s: %s", what, full_advice);
     const char *told = *channels[1].text ? channels[1].text : channels[0].text;
     return phone_fail(device, "device", "%s: %.*s", what, (int)strcspn(told, "\r\n"), told);
@@ -266,8 +270,14 @@ static bool transfer(phone *device, const char *verb, const char *from, const ch
     int status = run_adb(device, (const char *[]){verb, from, to}, channels, NULL);
     if (status <= 0)
         return status == 0;
-    return ask_phone(device, ":", NULL) &&
-           fail_as_told(device, format_text(device, "cannot %s %s", verb, from), channels);
+    if (!ask_phone(device, ":", NULL))
+        return false;
+    if (strcmp(verb, "pull") == 0 && tells_of_no_space(channels))
+        return phone_fail(device, "io",
+                          "cannot write %s: %s; the output is still on the phone, so make room or "
+                          "set TMPDIR, and run \"ttrain adb collect\"",
+                          to, no_space);
+    return fail_as_told(device, format_text(device, "cannot %s %s", verb, from), channels);
 }
 
 bool push_file(phone *device, const char *local, const char *remote) {

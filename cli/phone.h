@@ -41,7 +41,8 @@ bool relay_script(phone *device, const char *script, const char *on_signal, int 
 /* From now on relayed text has `shown` in place of `folder`. */
 void rename_in_output(phone *device, const char *folder, const char *shown);
 
-/* One file each, and neither is atomic. `local` is absolute. */
+/* Neither is atomic. `local` is absolute. A folder may be pushed, but its links are not followed.
+ */
 bool push_file(phone *device, const char *local, const char *remote);
 bool pull_file(phone *device, const char *remote, const char *local);
 

@@ -22,6 +22,7 @@ typedef struct listed_file {
 typedef struct {
     listed_file *files;
     uint64_t sum, bytes;
+    bool irregular; /* it holds something other than files and folders, such as a link */
 } listing;
 
 const char *name_of(const char *path) {
@@ -72,6 +73,8 @@ static bool list_file(phone *device, const char *path, const char *inside, listi
 static bool list_tree(phone *device, const char *root, const char *inside, listing *found) {
     const char *path = format_text(device, "%s%s", root, inside);
     struct stat facts;
+    if (lstat(path, &facts) != 0 || !(S_ISREG(facts.st_mode) || S_ISDIR(facts.st_mode)))
+        found->irregular = true;
     if (stat(path, &facts) != 0)
         return errno == ENOENT || fail_to_read(device, path);
     if (!S_ISDIR(facts.st_mode))
@@ -107,7 +110,10 @@ static bool push_listing(phone *device, const char *root, const listing *found, 
                   format_text(device, "rm -rf inputs/%s-* inputs/partial.%s.*; mkdir -p %s", place,
                               place, partial),
                   NULL);
-    for (const listed_file *file = found->files; file && pushed; file = file->next)
+    /* A call of adb for each of a folder's thousands of pictures would take minutes. */
+    const listed_file whole = {.inside = ""};
+    for (const listed_file *file = found->irregular ? found->files : &whole; file && pushed;
+         file = file->next)
         pushed = push_file(device, format_text(device, "%s%s", root, file->inside),
                            format_text(device, "%s/%s%s", partial, name, file->inside));
     if (pushed)

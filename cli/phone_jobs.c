@@ -18,7 +18,7 @@ static const char functions[] =
     "  [ -f $j/state ] && read p s <$j/state; false; }; }\n"
     "settle() { n=$1; while running && ((n-- > 0)); do sleep 0.1; done; }\n";
 
-enum { UNKNOWN_STATUS = -1 };
+enum { UNKNOWN_STATUS = -1, BY_SIGNAL = 128 };
 
 typedef struct {
     bool running, has_output;
@@ -137,6 +137,20 @@ static bool take_output(phone *device, const char *id, bool force, job_facts *fa
     return ask_phone(device, job_script(device, id, "rm -rf $j"), NULL);
 }
 
+/* With its shell, or alone, as Android does when memory is short. Either way it did not save. */
+static bool was_killed(int status) {
+    return status == UNKNOWN_STATUS || status == BY_SIGNAL + SIGKILL;
+}
+
+static bool give_status(phone *device, const char *id, int ended_with, int *status) {
+    *status = ended_with;
+    return !was_killed(ended_with) ||
+           phone_fail(device, "job",
+                      "job %s was killed, perhaps for want of memory, or the phone restarted; its "
+                      "command with --resume continues from the last save",
+                      id);
+}
+
 static const char signal_job[] = "if running; then kill $p; print stopping; fi\n";
 
 bool run_job(phone *device, const job *work, int *status) {
@@ -147,7 +161,8 @@ bool run_job(phone *device, const job *work, int *status) {
     cancel_on_signals(NULL);
     return relay_script(device, supervised(device, work, environment),
                         job_script(device, work->id, signal_job), status) &&
-           take_output(device, work->id, false, &facts);
+           take_output(device, work->id, false, &facts) &&
+           give_status(device, work->id, *status, status);
 }
 
 bool detach_job(phone *device, const job *work) {
@@ -199,12 +214,26 @@ bool find_job(phone *device, const char **id) {
     return true;
 }
 
+static const char *state_of(const job_facts *facts) {
+    if (facts->running)
+        return "running";
+    if (was_killed(facts->status))
+        return "lost";
+    switch (facts->status) {
+    case EXIT_DONE:
+        return "finished";
+    case EXIT_STOPPED:
+    case BY_SIGNAL + SIGHUP:
+    case BY_SIGNAL + SIGINT:
+    case BY_SIGNAL + SIGTERM:
+        return "stopped";
+    default:
+        return "failed";
+    }
+}
+
 static void show_job(const phone *device, const char *id, const job_facts *facts) {
-    const char *state = facts->running                                         ? "running"
-                        : facts->status == UNKNOWN_STATUS                      ? "lost"
-                        : facts->status == 0                                   ? "finished"
-                        : facts->status == EXIT_STOPPED || facts->status > 128 ? "stopped"
-                                                                               : "failed";
+    const char *state = state_of(facts);
     if (!device->json) {
         printf("%s  %-8s  ", id, state);
         print_plain(stdout, facts->call, 0);
@@ -235,27 +264,22 @@ bool list_jobs(phone *device) {
     return true;
 }
 
-static bool give_status(phone *device, const char *id, const job_facts *facts, int *status) {
-    *status = facts->status;
-    return *status != UNKNOWN_STATUS ||
-           phone_fail(device, "job",
-                      "job %s was killed, or the phone restarted; its command with --resume "
-                      "continues from the last save",
-                      id);
-}
-
-bool follow_job(phone *device, const char *id, int *status) {
+/* Shows what the job has printed, until it ends. */
+static bool relay_job(phone *device, const char *id, const job_facts *facts) {
     static const char script[] =
         "show() { n=0; [ -f $j/$1 ] || return; n=$(stat -c %s $j/$1)\n"
         "  ((n == $2)) || tail -c +$(($2 + 1)) $j/$1 2>/dev/null | head -c $((n - $2)); }\n"
         "o=0 e=0; while running; r=$?; show stderr $e >&2; e=$n; show stdout $o; o=$n; ((r == 0))\n"
         "do sleep 0.3; done";
+    int status;
+    rename_in_output(device, job_output(device, id, ""), folder_of(device, facts->target));
+    return relay_script(device, job_script(device, id, script), NULL, &status);
+}
+
+bool follow_job(phone *device, const char *id, int *status) {
     job_facts facts;
-    if (!examine_job(device, id, 0, &facts))
-        return false;
-    rename_in_output(device, job_output(device, id, ""), folder_of(device, facts.target));
-    return relay_script(device, job_script(device, id, script), NULL, status) &&
-           examine_job(device, id, 0, &facts) && give_status(device, id, &facts, status);
+    return examine_job(device, id, 0, &facts) && relay_job(device, id, &facts) &&
+           examine_job(device, id, 0, &facts) && give_status(device, id, facts.status, status);
 }
 
 bool stop_job(phone *device, const char *id) {
@@ -271,14 +295,12 @@ bool stop_job(phone *device, const char *id) {
 bool collect_job(phone *device, const char *id, bool force, int *status) {
     /* What it printed goes with its folder, and may be its only result. */
     job_facts facts;
-    if (!examine_ended_job(device, id, 0, &facts))
-        return false;
-    if (facts.status != UNKNOWN_STATUS && !follow_job(device, id, status))
+    if (!examine_ended_job(device, id, 0, &facts) || !relay_job(device, id, &facts))
         return false;
     if (ferror(stdout))
         return phone_fail(device, "io", "cannot write to standard output");
-    if (!take_output(device, id, force, &facts) || !give_status(device, id, &facts, status))
+    if (!take_output(device, id, force, &facts) || !give_status(device, id, facts.status, status))
         return false;
-    *status = *status == 128 + SIGTERM ? EXIT_STOPPED : *status; /* by stop_job */
+    *status = *status == BY_SIGNAL + SIGTERM ? EXIT_STOPPED : *status; /* by stop_job */
     return true;
 }

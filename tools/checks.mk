@@ -85,5 +85,6 @@ docs: $(TTRAIN) ## Write the schema and the reference page from the option table
 test-adb: $(BUILD)/ttrain android ## Test "ttrain adb" against a real adbd and an emulated phone
 	tests/adb/scenarios.sh $(BUILD)
 
-check-phone: $(BUILD)/ttrain android ## Check and time the connected phone, and compare its bits with ours
+check-phone: $(BUILD)/ttrain | need-adb ## Check and time the connected phone, and compare its bits with ours
+	+@abi=$$(tools/android/push.sh abi) && $(MAKE) --no-print-directory android ABI=$$abi
 	tools/check-phone.sh $< models/fashion-cnn.json

@@ -130,6 +130,53 @@ scenario_detach() {
     test ! -s out
 }
 
+# The shell and ttrain die together in a restart, and ttrain alone when memory is short.
+scenario_killed() {
+    local victims
+    for victims in '$child' '$shell $child'; do
+        exits 0 ttrain adb "${train[@]}" "${endless[@]}" --save-every 2 --detach --force
+        await adb shell "grep -q step $home/jobs/*/stderr && test -f $home/jobs/*/out/small.ttrain"
+        adb shell "read shell rest <$(adb shell echo "$home/jobs/*/state")
+            child=\$(pgrep -P \$shell); kill -9 $victims"
+        exits 1 ttrain adb follow
+        exits 0 ttrain adb list
+        has out '  lost  '
+        exits 1 ttrain adb collect
+        has err 'was killed'
+        equals_local_run small.ttrain "$(step_of small.ttrain)"
+    done
+}
+
+scenario_discard_and_clean() {
+    exits 0 ttrain adb "${train[@]}" "${endless[@]}" --detach
+    exits 1 ttrain adb discard
+    has err 'still running'
+    exits 0 ttrain adb stop
+    exits 0 ttrain adb discard
+    exits 1 ttrain adb collect
+    has err 'no jobs'
+    test ! -e small.ttrain
+    exits 0 ttrain adb clean
+    adb shell test ! -e "$home/inputs"
+    mkdir linked
+    ln -s "$PWD"/images/* linked
+    exits 0 ttrain adb train small.json --data linked --steps 1
+    has err 'pushing linked'
+    equals_local_run small.ttrain 1
+    exits 0 ttrain adb predict small.ttrain --data - <images/t10k-images-idx3-ubyte
+    ttrain predict small.ttrain --data images | cmp - out
+}
+
+scenario_full_desktop() {
+    mkdir tiny
+    mount -t tmpfs -o size=4k none tiny
+    TMPDIR=$PWD/tiny exits 1 ttrain adb "${train[@]}" --steps 2
+    umount tiny
+    has err 'still on the phone'
+    exits 0 ttrain adb collect
+    equals_local_run small.ttrain 2
+}
+
 scenario_private_data() {
     adb push images /sdcard/private >/dev/null
     exits 0 ttrain adb train small.json --data device:/sdcard/private --steps 2
@@ -139,6 +186,13 @@ scenario_private_data() {
     adb shell test -s "$home/answers.npy"
     exits 0 ttrain adb train small.json --data device:/sdcard/private --steps 2 --out asked.ttrain
     equals_local_run asked.ttrain 2
+    local private=(train small.json --data device:/sdcard/private --threads 1 "${endless[@]}")
+    exits 0 ttrain adb "${private[@]}" --force --detach
+    exits 1 ttrain adb "${private[@]}" --resume --time-limit 0.1
+    has err 'still running'
+    exits 0 ttrain adb stop
+    exits 3 ttrain adb collect
+    test ! -e small.ttrain
 }
 
 scenario_full_phone() {
@@ -164,6 +218,8 @@ scenario_installed_and_owner_check() {
     exits 1 bin/ttrain adb info
     has err 'make android'
     cp "$build/android-arm64/ttrain" lib/ttrain/android-arm64/
+    exits 0 bin/ttrain adb info
+    lacks out openblas
     STEPS=2 exits 0 "$root/tools/check-phone.sh" bin/ttrain small.json
     has out 'bit for bit'
 }
