@@ -48,9 +48,15 @@ END
 download_source() {
     versions=$(apt-cache -c "$apt/apt.conf" showsrc "$1" 2>/dev/null |
         awk '$1 == "Package:" {name = $2} $1 == "Version:" {print name "=" $2}' | sort -urV)
+    missed=''
     for version in $versions; do
-        private_apt source --only-source --download-only "$version" >/dev/null && return
-        echo "The mirror lacks $version" >&2
+        if private_apt source --only-source --download-only "$version" >/dev/null; then
+            [ -z "$missed" ] || printf '%s\n' \
+                "Warning: could not download$missed, so the phone's program gets the older" \
+                "$version, which may lack security fixes. To try again, delete ANDROID_CACHE." >&2
+            return 0
+        fi
+        missed="$missed $version"
         rm -f ./*
     done
     return 1
