@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -87,6 +88,12 @@ static const char *absolute_path(phone *device, const char *path) {
 
 /* The output that the command would name for itself here. */
 static const char *find_default_out(phone *device, const arguments *given) {
+    struct stat facts;
+    if (stat(given->operand, &facts) == 0 && S_ISFIFO(facts.st_mode)) {
+        wrong_call(device->error, "%s is a pipe, which can be read only once; give --out",
+                   given->operand);
+        return NULL;
+    }
     ttrain_model *model = NULL;
     ttrain_model_options for_model = model_options(given);
     for_model.isa = for_model.gemm = NULL; /* those are the phone's to judge */

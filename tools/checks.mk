@@ -85,6 +85,9 @@ docs: $(TTRAIN) ## Write the schema and the reference page from the option table
 test-adb: $(BUILD)/ttrain android ## Test "ttrain adb" against a real adbd and an emulated phone
 	tests/adb/scenarios.sh $(BUILD)
 
+# Any model of 28 x 28 images in ten classes.
+PHONE_MODEL ?= models/fashion-cnn.json
+
 check-phone: $(BUILD)/ttrain | need-adb ## Check and time the connected phone, and compare its bits with ours
 	+@abi=$$(tools/android/push.sh abi) && $(MAKE) --no-print-directory android ABI=$$abi
-	tools/check-phone.sh $< models/fashion-cnn.json
+	tools/check-phone.sh $< $(PHONE_MODEL)

@@ -53,6 +53,8 @@ Test(cli_adb, refuses_a_wrong_call_without_a_phone) {
     expect_refusal(2, "needs --data", "adb train toy.json");
     expect_refusal(2, "unexpected argument", "adb stop one two");
     expect_refusal(2, "also read as --data", "adb " TRAIN_TOY " --out train.npz --force");
+    cr_assert(mkfifo("piped.json", 0600) == 0);
+    expect_refusal(2, "give --out", "adb train piped.json --data train.npz");
     write_text("toy.ttrain", "an earlier run");
     expect_refusal(1, "toy.ttrain exists", "adb " TRAIN_TOY);
     cr_assert(strstr(succeed("adb --help")->out, "collect [JOB]"));
