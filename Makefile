@@ -5,10 +5,12 @@ CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 PKG_CONFIG ?= pkg-config
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
-export CC PKG_CONFIG FASHION_MNIST
+# IMAGES=no leaves out the decoders, and the need for their libraries.
+NO_IMAGES := $(filter no,$(IMAGES))
+export CC PKG_CONFIG FASHION_MNIST NO_IMAGES
 
 # What asks pkg-config is expanded only in recipes, since `make setup all` may start without it.
-PACKAGES := libcjson minizip zlib
+PACKAGES := libcjson minizip zlib $(if $(NO_IMAGES),,libjpeg spng libexif)
 PACKAGE_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -pthread -ldl -lm
 # See tests/support/allocations.h.
@@ -16,7 +18,8 @@ TEST_LIBS = $(shell $(PKG_CONFIG) --libs criterion) \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
-BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Iinclude $(WARNINGS)
+BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Iinclude $(WARNINGS) \
+	$(if $(NO_IMAGES),-DTTRAIN_NO_IMAGES)
 # The flags for source file $1. cli/ sees only include/.
 source_flags = $(BASE_FLAGS) $(if $(filter cli/%,$1),,-Ilib) $(if $(filter tests/%,$1),-Itests) \
 	$(PACKAGE_FLAGS) $(CPPFLAGS)

@@ -170,6 +170,10 @@ static option_id find_option(const command *chosen, const char *name, ttrain_err
     return OPTION_NONE;
 }
 
+static bool takes_more_data(const arguments *given) {
+    return given->text[OPTION_DATA] && given->command->purpose == TTRAIN_FOR_PREDICTION;
+}
+
 /* Reads "--name", "--name=value" or "--name value" at words[*at], and leaves *at on its end. */
 static bool read_option(char **words, int *at, arguments *given, ttrain_error *error) {
     char name[64];
@@ -190,6 +194,10 @@ static bool read_option(char **words, int *at, arguments *given, ttrain_error *e
     const char *expected = parse_value(known->kind, value, &given->number[id]);
     if (expected)
         return wrong_call(error, "%s: expected %s, found \"%s\"", name, expected, value);
+    if (id == OPTION_DATA && takes_more_data(given)) {
+        given->more_data[given->more_data_count++] = value;
+        return true;
+    }
     /* The last of a repeated option counts, but a second file is not dropped in silence. */
     if (given->text[id] && (id == OPTION_DATA || id == OPTION_LABELS || id == OPTION_VAL))
         return wrong_call(error, "%s is given twice; it takes one path", name);
@@ -231,6 +239,8 @@ static bool read_command_words(char **words, arguments *given, ttrain_error *err
                 return false;
         } else if (given->command->operand && !given->operand) {
             given->operand = words[at];
+        } else if (takes_more_data(given)) {
+            given->more_data[given->more_data_count++] = words[at];
         } else {
             return wrong_call(error, "unexpected argument \"%s\"; see \"ttrain %s --help\"",
                               words[at], given->command->name);
@@ -244,7 +254,8 @@ bool parse_arguments(int count, char **words, arguments *given, ttrain_error *er
     /* Known first, so that a fault in any other word is reported as JSON. */
     given->text[OPTION_JSON] = has_word(words, "--json") ? "--json" : NULL;
     given->overrides = calloc((size_t)count + 1, sizeof(char *));
-    if (!given->overrides)
+    given->more_data = calloc((size_t)count + 1, sizeof(char *));
+    if (!given->overrides || !given->more_data)
         return out_of_memory(error);
     if (strcmp(words[0], "help") == 0) {
         given->help = true;
@@ -261,4 +272,5 @@ void free_arguments(arguments *given) {
     for (size_t i = 0; i < given->override_count; i++)
         free(given->overrides[i]);
     free(given->overrides);
+    free(given->more_data);
 }

@@ -12,6 +12,8 @@ struct arguments {
     double number[OPTION_COUNT];    /* 0 unless given; a duration is in seconds */
     char **overrides;               /* "PATH=VALUE", in the order given */
     size_t override_count;
+    const char **more_data; /* the paths after the first, for a prediction */
+    size_t more_data_count;
 };
 
 /* `words` are at least one, and end with NULL. Call free_arguments whatever this returns. */

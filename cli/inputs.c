@@ -55,7 +55,8 @@ bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error) {
     const char *path = given->text[OPTION_DATA];
     ttrain_model_options for_model = model_options(given);
     ttrain_data_options for_data = {sizeof for_data, given->text[OPTION_LABELS],
-                                    given->command->purpose};
+                                    given->command->purpose, given->more_data,
+                                    given->more_data_count};
     if (!check_out_spares_inputs(given, error) ||
         ttrain_model_open(&opened->model, given->operand, &for_model, error))
         return false;

@@ -11,7 +11,7 @@ static bool open_validation(const arguments *given, ttrain_train_options *run,
     const char *value = given->text[OPTION_VAL], *labels = given->text[OPTION_VAL_LABELS];
     double share;
     if (value && !parse_number(value, &share)) {
-        ttrain_data_options for_data = {sizeof for_data, labels, TTRAIN_FOR_EVALUATION};
+        ttrain_data_options for_data = {sizeof for_data, labels, .purpose = TTRAIN_FOR_EVALUATION};
         return ttrain_data_open(&run->validation, value, &for_data, error) == TTRAIN_OK;
     }
     if (labels)

@@ -91,6 +91,8 @@ typedef struct ttrain_data_options {
     size_t size;
     const char *labels; /* the file with the targets of a lone array */
     ttrain_purpose purpose;
+    const char *const *more_paths; /* further images, or folders of them */
+    size_t more_path_count;
 } ttrain_data_options;
 
 /* Opens an .npz, .npy or IDX file, or a folder laid out like MNIST. */

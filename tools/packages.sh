@@ -33,6 +33,10 @@ probe_group() {
         need libcjson-dev library libcjson
         need libminizip-dev library minizip
         need zlib1g-dev library zlib
+        [ -z "${NO_IMAGES-}" ] || return 0
+        need libjpeg-dev library libjpeg
+        need libspng-dev library spng
+        need libexif-dev library libexif
         ;;
     test)
         need libcriterion-dev library criterion

@@ -20,7 +20,14 @@ static bool open_data(ttrain_data *data, const char *path, const ttrain_data_opt
     tt_data_request request = {
         .path = path, .labels = options.labels, .purpose = purposes[options.purpose]};
     data->dataset = tt_dataset_open(&request, error);
-    return data->dataset != NULL;
+    if (!data->dataset || (options.more_path_count &&
+                           !tt_require((const void *)options.more_paths, "more_paths", error)))
+        return false;
+    for (size_t i = 0; i < options.more_path_count; i++)
+        if (!tt_require(options.more_paths[i], "more_paths", error) ||
+            !tt_dataset_add_path(data->dataset, options.more_paths[i], error))
+            return false;
+    return true;
 }
 
 ttrain_status ttrain_data_open(ttrain_data **data, const char *path,

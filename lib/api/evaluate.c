@@ -85,6 +85,8 @@ static bool measure_model(ttrain_model *model, const tt_runner *runner, ttrain_r
         !tt_score_by_class(&score, arena, error))
         return false;
     tt_evaluate(&score, runner, "", metrics);
+    if (!tt_runner_check_rows(runner, error))
+        return false;
     if (score.target.task == TT_TASK_VALUES && score.target.names)
         return report_targets(&score, report, arena, error);
     return !score.classes || report_classes(&score, report, arena, error);

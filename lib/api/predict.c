@@ -86,6 +86,8 @@ static bool run_prediction(prediction_job *job, tt_error *error) {
     const tt_runner *runner = &job->runner;
     for (size_t batch = 0; batch < runner->batch_count; batch++) {
         tt_program *program = tt_runner_load(runner, runner->subset.rows, batch);
+        if (!tt_runner_check_rows(runner, error))
+            return false;
         tt_plan_run(program->plan, TT_FORWARD);
         const float *outputs = tt_plan_data(program->plan, program->output);
         if (job->file &&

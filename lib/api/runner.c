@@ -74,6 +74,13 @@ tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t 
     return program;
 }
 
+bool tt_runner_check_rows(const tt_runner *runner, tt_error *error) {
+    const tt_error *fault = &runner->data->dataset->fault;
+    if (fault->status != TTRAIN_OK)
+        *error = *fault;
+    return fault->status == TTRAIN_OK;
+}
+
 double tt_peak_bytes(const ttrain_model *model, const tt_program *program) {
     const tt_store *store = &model->network->store;
     double bytes = (double)program->plan->arena_bytes;

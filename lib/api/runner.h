@@ -1,6 +1,6 @@
 /* Takes some rows of a dataset through a model, a batch at a time. It owns two
- * programs, one for whole batches and one for a last batch of another size; the data, its subset and the
- * programs' memory are borrowed. Zeroed, it is empty. */
+ * programs, one for whole batches and one for a last batch of another size; the data, its subset
+ * and the programs' memory are borrowed. Zeroed, it is empty. */
 #ifndef TT_API_RUNNER_H
 #define TT_API_RUNNER_H
 
@@ -27,6 +27,10 @@ void *tt_runners_bind(ttrain_model *model, tt_runner *first, tt_runner *second, 
 /* Fills the program that suits a batch, counted from 0, of `order`, which lists the subset's rows.
  */
 tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t batch);
+
+/* Fails if a row that was loaded could not be read. Training goes on regardless; a result must not.
+ */
+bool tt_runner_check_rows(const tt_runner *runner, tt_error *error);
 
 static inline float tt_program_scalar(const tt_program *program, tt_value *value) {
     return *(const float *)tt_plan_data(program->plan, value);

@@ -122,6 +122,7 @@ static bool load_for_model(ttrain_model *model, ttrain_data *data, const tt_meet
         .may_fit = meeting->purpose == TT_TRAIN || !model->has_weights,
         .share = meeting->share,
         .validated_elsewhere = meeting->validated_elsewhere,
+        .threads = model->compute.threads,
         .say = pass_on_message,
         .context = model,
     };

@@ -30,6 +30,16 @@ tt_dataset *tt_dataset_open(const tt_data_request *request, tt_error *error) {
     return NULL;
 }
 
+bool tt_dataset_add_path(tt_dataset *dataset, const char *path, tt_error *error) {
+    tt_paths *paths = &dataset->more_paths;
+    char **items = (char **)realloc((void *)paths->items, (paths->count + 1) * sizeof *items);
+    if (!items)
+        return tt_fail_memory(error);
+    paths->items = items;
+    items[paths->count] = strdup(path);
+    return items[paths->count++] || tt_fail_memory(error);
+}
+
 static void unload_dataset(tt_dataset *dataset) {
     if (dataset->state && dataset->reader->unload)
         dataset->reader->unload(dataset);
@@ -40,6 +50,7 @@ static void unload_dataset(tt_dataset *dataset) {
     tt_arena_free(&dataset->arena);
     *dataset = (tt_dataset){.path = dataset->path,
                             .labels = dataset->labels,
+                            .more_paths = dataset->more_paths,
                             .purpose = dataset->purpose,
                             .is_folder = dataset->is_folder,
                             .file = dataset->file};
@@ -52,6 +63,9 @@ void tt_dataset_close(tt_dataset *dataset) {
     tt_file_close(&dataset->file);
     free(dataset->path);
     free(dataset->labels);
+    for (size_t i = 0; i < dataset->more_paths.count; i++)
+        free(dataset->more_paths.items[i]);
+    free((void *)dataset->more_paths.items);
     free(dataset);
 }
 

@@ -32,6 +32,11 @@ typedef struct {
     tt_data_purpose purpose;
 } tt_data_request;
 
+typedef struct {
+    char **items;
+    size_t count;
+} tt_paths;
+
 /* What a model tells its data. All is borrowed for the call, except the callback. */
 typedef struct {
     const cJSON *document; /* the spec as written, which may still lack vars */
@@ -41,6 +46,7 @@ typedef struct {
     bool extends;             /* new items and classes are appended to those of `fitted` */
     double share;             /* to hold out for validation, or 0 */
     bool validated_elsewhere; /* so nothing is held out by default either */
+    int threads;              /* that the model computes with */
     void (*say)(const char *message, bool is_warning, void *context); /* optional */
     void *context;
 } tt_data_context;
@@ -84,7 +90,8 @@ typedef struct {
      * `held_out` too, here or in `load`; otherwise a share is held out at random. */
     bool (*bind)(tt_dataset *dataset, const tt_signature *signature, tt_error *error);
 
-    /* Allocates nothing. */
+    /* Allocates nothing, except to decode an image. A row that can no longer be read is filled in,
+     * with a warning, and sets dataset->fault. */
     void (*gather)(tt_dataset *dataset, const size_t *rows, size_t count, const tt_batch *batch);
 
     /* Identifies the content that the model reads, whatever it is called and however it is packed.
@@ -103,6 +110,7 @@ typedef struct {
 
 struct tt_dataset {
     char *path, *labels; /* `path` is as messages show it */
+    tt_paths more_paths; /* of further images */
     tt_data_purpose purpose;
     bool is_folder;
     tt_file file; /* no longer gzipped; empty for a folder */
@@ -124,10 +132,14 @@ struct tt_dataset {
     tt_subset used, held_out;             /* the first is never empty */
     tt_value_range ranges[TT_MAX_INPUTS]; /* of each input as the model gets it */
     const char *row_title;
+    tt_error fault; /* its status is TTRAIN_OK until `gather` loses a row */
 };
 
 tt_dataset *tt_dataset_open(const tt_data_request *request, tt_error *error);
 void tt_dataset_close(tt_dataset *dataset);
+
+/* A further image or folder of them. Before loading. */
+bool tt_dataset_add_path(tt_dataset *dataset, const char *path, tt_error *error);
 
 /* Chooses a reader and has it load. It may be called again, for another model. */
 bool tt_dataset_load(tt_dataset *dataset, const tt_data_context *context, tt_error *error);

@@ -1,12 +1,14 @@
 #include "data/readers.h"
 
 #include "data/mnist.h"
+#include "format/image.h"
 
 #include <string.h>
 
 static const tt_reader *const data_readers[TT_IMAGES + 1] = {
     [TT_ARRAYS] = &tt_reader_arrays,
     [TT_TEXT] = &tt_reader_text,
+    [TT_IMAGES] = &tt_reader_images,
 };
 
 /* TT_UNSET if nothing was fitted. */
@@ -27,6 +29,8 @@ static bool first_input_takes_ids(const cJSON *document) {
 static int64_t choose_data_kind(const tt_dataset *dataset, const tt_data_context *context) {
     if (dataset->is_folder)
         return tt_is_mnist_folder(dataset->path) ? TT_ARRAYS : TT_IMAGES;
+    if (tt_is_image(dataset->file.bytes) || tt_is_image_name(dataset->path))
+        return TT_IMAGES;
     if (tt_file_identify(dataset->file.bytes) != TT_FILE_OTHER || dataset->file.bytes.size == 0)
         return TT_ARRAYS;
     if (fitted_kind(context->fitted) != TT_UNSET)
@@ -42,6 +46,12 @@ static int64_t choose_data_kind(const tt_dataset *dataset, const tt_data_context
 const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_context *context,
                                   tt_error *error) {
     int64_t kind = choose_data_kind(dataset, context), trained_on = fitted_kind(context->fitted);
+    if (dataset->more_paths.count && kind != TT_IMAGES) {
+        tt_error_set(error, TTRAIN_ERROR_USAGE,
+                     "%s: only images can be given several at a time, and this is not one",
+                     dataset->path);
+        return NULL;
+    }
     /* Arrays can hold pixels or ids as they are, but not what a table's columns were made into. */
     if (trained_on != TT_UNSET && kind != trained_on &&
         (kind != TT_ARRAYS || trained_on == TT_TABLE)) {

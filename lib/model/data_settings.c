@@ -34,6 +34,20 @@ const tt_option tt_data_options[] = {
     /* Text */
 
     /* Images */
+    {TT_INT(tt_data_settings, resize), .fallback = "null", .range = TT_POSITIVE,
+     .help = "Images: the length of the shorter side before the input's size is cropped out. By "
+             "default an image just covers the input."},
+    {TT_FLAG(tt_data_settings, stretch), .fallback = "false",
+     .help =
+         "Images: resize both sides, to `resize` or the input's size, whatever the proportions."},
+    {TT_FLAG(tt_data_settings, random_crop), .fallback = "false",
+     .help = "Images: in training, crop at a random place instead of the centre."},
+    {TT_INT(tt_data_settings, crop_padding), .fallback = "0", .range = TT_NOT_NEGATIVE,
+     .help = "Images: how many black pixels a random crop may take from beyond each edge."},
+    {TT_FLAG(tt_data_settings, random_flip), .fallback = "false",
+     .help = "Images: in training, mirror half of them from left to right."},
+    {TT_INT(tt_data_settings, max_pixels), .fallback = "128000000", .range = TT_POSITIVE,
+     .help = "Images: a file with more pixels than this is not decoded."},
 
     {0},
 };

@@ -28,6 +28,9 @@ typedef struct {
     /* Text */
 
     /* Images */
+    int64_t resize; /* or TT_UNSET */
+    int64_t crop_padding, max_pixels;
+    bool stretch, random_crop, random_flip;
 } tt_data_settings;
 
 extern const tt_option tt_data_options[];

@@ -156,8 +156,7 @@ void tt_parallel_for(tt_pool *pool, size_t count, size_t block, tt_task *task,
     wait_until(pool, job_is_done, 0);
 }
 
-/* Returns an errno value. Workers block every signal, which leaves those to the program. */
-static int start_workers(tt_pool *pool) {
+int tt_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     pthread_attr_t attributes;
     int failure = pthread_attr_init(&attributes);
     if (failure)
@@ -166,14 +165,21 @@ static int start_workers(tt_pool *pool) {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
+    failure = pthread_create(thread, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
+    return failure;
+}
+
+/* Returns an errno value. */
+static int start_workers(tt_pool *pool) {
+    int failure = 0;
     while (!failure && pool->started < pool->threads) {
         pool_worker *worker = &pool->workers[pool->started];
         worker->pool = pool;
-        failure = pthread_create(&worker->thread, &attributes, run_worker, worker);
+        failure = tt_thread_start(&worker->thread, run_worker, worker);
         pool->started += !failure;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    pthread_attr_destroy(&attributes);
     return failure;
 }
 

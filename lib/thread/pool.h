@@ -6,7 +6,12 @@
 #include "base/error.h"
 #include "thread/cores.h"
 
+#include <pthread.h>
+
 #define TT_MAX_THREADS 256
+
+/* Returns an errno value. The thread blocks every signal, which leaves those to the program. */
+int tt_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 typedef struct tt_pool tt_pool;
 

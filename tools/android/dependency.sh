@@ -57,6 +57,47 @@ build_minizip() {
     headers minizip ioapi.h unzip.h zip.h
 }
 
+# The decoder alone, in plain C. Its vector code is written to give the same pixels.
+build_jpeg() {
+    unpack libturbojpeg0-dev
+    cat >"$result/include/jconfig.h" <<END
+#define JPEG_LIB_VERSION 62
+#define BITS_IN_JSAMPLE 8
+#define D_ARITH_CODING_SUPPORTED 1
+#define MEM_SRCDST_SUPPORTED 1
+END
+    cat >"$work/jconfigint.h" <<END
+#define INLINE inline __attribute__((always_inline))
+#define FALLTHROUGH
+#define SIZEOF_SIZE_T __SIZEOF_SIZE_T__
+END
+    cp "$source/jversion.h.in" "$work/jversion.h"
+    compile "-I$result/include -I$work -DNO_GETENV -DNO_PUTENV" jaricom.c jcomapi.c jdapimin.c jdapistd.c \
+        jdarith.c jdatasrc.c jdcoefct.c jdcolor.c jddctmgr.c jdhuff.c jdinput.c jdmainct.c \
+        jdmarker.c jdmaster.c jdmerge.c jdphuff.c jdpostct.c jdsample.c jerror.c jidctflt.c \
+        jidctfst.c jidctint.c jidctred.c jmemmgr.c jmemnobs.c jquant1.c jquant2.c jsimd_none.c \
+        jutils.c
+    headers . jerror.h jmorecfg.h jpeglib.h
+}
+
+build_spng() {
+    unpack zlib1g-dev
+    unpack libspng-dev
+    compile "-I$sources/zlib1g-dev -DSPNG_STATIC" spng/spng.c
+    headers . spng/spng.h
+}
+
+build_exif() {
+    unpack libexif-dev
+    echo '#define GETTEXT_PACKAGE "libexif"' >"$work/config.h"
+    # shellcheck disable=SC2046 # lists of words
+    headers libexif $(cd "$source" && echo libexif/exif-*.h)
+    echo '#include <stdint.h>' >"$result/include/libexif/_stdint.h"
+    # shellcheck disable=SC2046
+    compile "-I$source -I$work -I$result/include -DNO_VERBOSE_TAG_STRINGS -DNO_VERBOSE_TAG_DATA" \
+        $(cd "$source" && echo libexif/*.c libexif/*/*.c)
+}
+
 # Single precision only. It gets threads, and as few as it allows, because our threads would have
 # to take turns at a serial build.
 build_openblas() {

@@ -1,0 +1,44 @@
+/* Decodes a list's images on threads of its own, ahead of their use. It holds one batch of rows and
+ * as many pictures as a fixed budget allows; the others are decoded each time. It borrows the list,
+ * and owns what it leaves in the files' `kept` and `fault`. Zeroed, it can be closed. */
+#ifndef TT_DATA_IMAGE_LOADER_H
+#define TT_DATA_IMAGE_LOADER_H
+
+#include "data/image_list.h"
+#include "thread/background.h"
+
+#include <stdatomic.h>
+
+enum { TT_MOST_STAGED_IMAGES = 1024 };
+
+typedef struct {
+    tt_image_list *list;
+    tt_framing framing;
+    tt_bytes first_file; /* if the list's first is open already, as a pipe must be */
+    size_t budget;       /* in bytes, for pictures that are kept */
+
+    /* The rest is the loader's own. */
+    tt_background *background;
+    atomic_size_t spent;
+    uint8_t *staged; /* [capacity, row_bytes] */
+    size_t capacity, row_bytes;
+    size_t rows[TT_MOST_STAGED_IMAGES], count; /* being staged */
+    bool varies;
+    uint64_t epoch_key;
+} tt_image_loader;
+
+/* Reads every file once, which sets its `digest`, or `failed`. There is room for 2 rows or more. */
+bool tt_image_loader_open(tt_image_loader *loader, int threads, tt_error *error);
+void tt_image_loader_close(tt_image_loader *loader);
+
+/* Begins to stage up to `capacity` rows, unless they are under way. */
+void tt_image_loader_request(tt_image_loader *loader, const size_t *rows, size_t count,
+                             const tt_batch *batch);
+
+/* Until they are in `staged`. A file that can no longer be read gives black, and is `failed`. */
+void tt_image_loader_wait(tt_image_loader *loader);
+
+/* Why a file `failed`. Returns false. */
+bool tt_image_file_fault(const tt_image_file *file, tt_error *error);
+
+#endif
