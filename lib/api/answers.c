@@ -52,11 +52,11 @@ bool tt_answers_create(tt_answers *answers, const ttrain_model *model, const ttr
 }
 
 /* Best first, and the lower class first among equals; -1 once none is left. */
-static void list_best_classes(const tt_target *target, const float *scores, size_t top,
+static void list_best_classes(const float *scores, size_t classes, const bool *barred, size_t top,
                               int32_t *best) {
     size_t count = 0;
-    for (size_t i = 0; i < target->classes; i++) {
-        if (target->barred[i] || (count == top && !(scores[i] > scores[best[top - 1]])))
+    for (size_t i = 0; i < classes; i++) {
+        if (barred[i] || (count == top && !(scores[i] > scores[best[top - 1]])))
             continue;
         size_t place = 0;
         for (size_t end = count; place < end;) {
@@ -74,11 +74,12 @@ static void list_best_classes(const tt_target *target, const float *scores, size
         best[count] = -1;
 }
 
-static void answer_choice(const tt_answers *answers, const float *scores, size_t choice) {
+static void answer_choice(const tt_answers *answers, const float *scores, size_t classes,
+                          size_t choice) {
     int32_t *best = answers->classes + choice * answers->top;
     double *probabilities = answers->probabilities + choice * answers->top;
-    double total = tt_log_sum_exp(scores, answers->target.classes);
-    list_best_classes(&answers->target, scores, answers->top, best);
+    double total = tt_log_sum_exp(scores, classes);
+    list_best_classes(scores, classes, answers->target.barred, answers->top, best);
     for (size_t i = 0; i < answers->top; i++)
         probabilities[i] = best[i] < 0 ? 0 : tt_exp(scores[best[i]] - total);
 }
@@ -89,10 +90,10 @@ static void answer_row(const tt_answers *answers, const float *outputs, size_t r
     for (size_t i = 0; i < answers->choices; i++) {
         size_t choice = row * answers->choices + i, from_end = answers->choices - i;
         if (target->task == TT_TASK_BINARY)
-            answer_choice(answers, (float[]){0, outputs[i]}, choice);
+            answer_choice(answers, (float[]){0, outputs[i]}, 2, choice);
         else
             answer_choice(answers, outputs + answers->outputs_per_row - from_end * target->classes,
-                          choice);
+                          target->classes, choice);
     }
 }
 
