@@ -139,7 +139,8 @@ bool tt_picture_make(tt_bytes file, const tt_framing *framing, tt_picture *pictu
         choose_picture_size(turn_extent(image.full, image.orientation), framing, &picture->size,
                             error) &&
         resize_image(&image, turn_extent(picture->size, image.orientation), error)) {
-        picture->pixels = calloc(picture->size.width * picture->size.height, image.channels);
+        picture->pixels =
+            calloc(TT_MAX(picture->size.width * picture->size.height, 1), image.channels);
         if (picture->pixels)
             turn_upright(&image, picture);
         else
