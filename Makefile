@@ -35,7 +35,8 @@ record = $(call update,printf '%s\n' $(call quote,$(strip $1)))
 LIB_SOURCES := $(call find,lib,*.c)
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
 TEST_SOURCES := $(filter-out tests/cross/%,$(call find,tests,*.c))
-SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)
+BENCH_SOURCES := $(sort $(wildcard bench/*.c))
+SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES)
 objects = $(1:%.c=$(BUILD)/%.o)
 
 # The device build sets these otherwise.
@@ -125,5 +126,6 @@ $(BUILD)/amalgamation/ttrain.h: include/ttrain.h
 include tools/android/android.mk
 include tests/cross/cross.mk
 include tools/checks.mk
+include bench/bench.mk
 
 -include $(SOURCES:%.c=$(BUILD)/%.d)

@@ -3,7 +3,7 @@
 .PHONY: lint format check-format tidy lint-python lint-shell sanitize one-file test-avx512 bench
 .PHONY: parity parity-record docs
 
-C_FILES = $(foreach kind,c h inc,$(call find,cli include lib tests,*.$(kind)))
+C_FILES = $(foreach kind,c h inc,$(call find,bench cli include lib tests,*.$(kind)))
 PYTHON_FOLDERS := bench tools
 
 lint: check-format tidy lint-python lint-shell ## Run every linter
