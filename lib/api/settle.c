@@ -120,6 +120,7 @@ static bool load_for_model(ttrain_model *model, ttrain_data *data, const tt_meet
         .spec_file = model->path,
         .fitted = model->fitted,
         .may_fit = meeting->purpose == TT_TRAIN || !model->has_weights,
+        .trained = model->record.range_count > 0,
         .share = meeting->share,
         .validated_elsewhere = meeting->validated_elsewhere,
         .threads = model->compute.threads,

@@ -5,6 +5,7 @@
 #include "data/mnist.h"
 #include "data/readers.h"
 #include "data/reshape.h"
+#include "data/table.h"
 
 #include <inttypes.h>
 
@@ -17,13 +18,15 @@ typedef struct {
 } array_data;
 
 static bool load_arrays(tt_dataset *dataset, const tt_data_context *context, tt_error *error) {
-    (void)context;
     array_data *arrays = dataset->state;
     tt_data_request request = {dataset->path, dataset->labels, dataset->purpose};
     if (dataset->is_folder && !tt_mnist_resolve(&request, &dataset->arena, error))
         return false;
+    bool is_table =
+        dataset->file.bytes.size && tt_file_identify(dataset->file.bytes) == TT_FILE_OTHER;
     arrays->source =
-        tt_source_open(request.path, dataset->is_folder ? NULL : &dataset->file, error);
+        is_table ? tt_table_as_source(dataset, context->document, error)
+                 : tt_source_open(request.path, dataset->is_folder ? NULL : &dataset->file, error);
     if (!arrays->source || !request.labels || !tt_dataset_wants_target(dataset))
         return arrays->source != NULL;
     arrays->labels = tt_source_open(request.labels, NULL, error);

@@ -1,26 +1,11 @@
 /* The vars that data supplies. They are needed to read a spec, so this looks at its raw JSON, and
  * leaves whatever is wrong there for the spec's reader to report. */
+#include "data/declared.h"
 #include "data/fields.h"
 #include "data/indices.h"
 #include "data/reshape.h"
 
 #include <string.h>
-
-static bool json_is_text(const cJSON *item, const char *text) {
-    return cJSON_IsString(item) && strcmp(item->valuestring, text) == 0;
-}
-
-/* The value that `item` stands for, if it names one of the document's vars. */
-static const cJSON *through_document_vars(const cJSON *document, const cJSON *item) {
-    if (!cJSON_IsString(item) || item->valuestring[0] != '$')
-        return item;
-    const cJSON *value = tt_json_get(tt_json_get(document, "vars"), item->valuestring + 1);
-    return value ? value : item;
-}
-
-static const cJSON *declared_value(const cJSON *document, const cJSON *object, const char *key) {
-    return through_document_vars(document, tt_json_get(object, key));
-}
 
 typedef struct {
     const cJSON *items[TT_MAX_INPUTS];
@@ -36,22 +21,6 @@ static declared_inputs list_declared_inputs(const cJSON *document) {
     return inputs;
 }
 
-/* Lengths that are not known yet are -1. Returns the axis of "$features", or -1. */
-static int read_declared_shape(const cJSON *document, const cJSON *input, tt_shape *shape) {
-    const cJSON *list = declared_value(document, input, "shape");
-    int features = -1;
-    *shape = TT_SCALAR;
-    for (const cJSON *item = list ? list->child : NULL; item && shape->rank < TT_MAX_RANK;
-         item = item->next) {
-        const cJSON *value = through_document_vars(document, item);
-        if (json_is_text(value, "$features"))
-            features = shape->rank;
-        int64_t length;
-        shape->dims[shape->rank++] = tt_json_integer(value, &length) && length > 0 ? length : -1;
-    }
-    return features;
-}
-
 /* The length that makes an input's shape fit, or if none has it, the size of the first one's rows.
  */
 static bool count_features(const tt_dataset *dataset, const cJSON *document, int64_t *value,
@@ -61,7 +30,7 @@ static bool count_features(const tt_dataset *dataset, const cJSON *document, int
     tt_shape shape;
     for (int i = 0; i < inputs.count; i++) {
         const char *name = inputs.items[i]->string;
-        int axis = read_declared_shape(document, inputs.items[i], &shape);
+        int axis = tt_declared_shape(document, inputs.items[i], &shape);
         if (axis < 0)
             continue;
         if (!tt_dataset_input_field(dataset, name, inputs.count, &field, error) ||
@@ -88,11 +57,6 @@ static bool count_indices(const tt_field *field, const tt_port *port, const char
     return true;
 }
 
-static bool loss_takes_classes(const cJSON *document) {
-    const cJSON *loss = tt_json_get(document, "loss");
-    return json_is_text(declared_value(document, loss, "type"), "cross_entropy");
-}
-
 /* Any other loss has a column of the target for each class. */
 static bool count_classes(const tt_dataset *dataset, const cJSON *document, int64_t *value,
                           tt_error *error) {
@@ -100,13 +64,14 @@ static bool count_classes(const tt_dataset *dataset, const cJSON *document, int6
     if (!tt_dataset_target_field(dataset, &field, error))
         return false;
     const cJSON *loss = tt_json_get(document, "loss");
-    if (loss && !loss_takes_classes(document)) {
+    if (loss && !tt_declares_loss(document, "cross_entropy")) {
         tt_shape row = tt_field_row_shape(&field);
         *value = (int64_t)tt_shape_last(&row);
         return true;
     }
     tt_port port = {0};
-    port.ignores = tt_json_integer(declared_value(document, loss, "ignore_index"), &port.ignored);
+    port.ignores =
+        tt_json_integer(tt_declared_value(document, loss, "ignore_index"), &port.ignored);
     return count_indices(&field, &port, "label", value, error);
 }
 
@@ -117,7 +82,7 @@ static bool count_vocabulary(const tt_dataset *dataset, const cJSON *document, i
     bool found = false;
     for (int i = 0; i < inputs.count; i++) {
         tt_field field;
-        if (!json_is_text(declared_value(document, inputs.items[i], "dtype"), "int64"))
+        if (!tt_declares(document, inputs.items[i], "dtype", "int64"))
             continue;
         found = true;
         if (!tt_dataset_input_field(dataset, inputs.items[i]->string, inputs.count, &field,
@@ -128,7 +93,8 @@ static bool count_vocabulary(const tt_dataset *dataset, const cJSON *document, i
     if (!found)
         return tt_fail(error, TTRAIN_ERROR_SPEC,
                        "$vocab counts the ids of inputs whose dtype is int64, and there is none");
-    bool has_labels = tt_dataset_wants_target(dataset) && loss_takes_classes(document) &&
+    bool has_labels = tt_dataset_wants_target(dataset) &&
+                      tt_declares_loss(document, "cross_entropy") &&
                       !tt_json_get(tt_json_get(document, "loss"), "target");
     return !has_labels || count_classes(dataset, document, value, error);
 }

@@ -43,6 +43,7 @@ typedef struct {
     const char *spec_file;
     const cJSON *fitted;      /* what earlier data taught the model; NULL if nothing */
     bool may_fit;             /* with none, whether this data may teach it */
+    bool trained;             /* a run has already made its weights */
     bool extends;             /* new items and classes are appended to those of `fitted` */
     double share;             /* to hold out for validation, or 0 */
     bool validated_elsewhere; /* so nothing is held out by default either */

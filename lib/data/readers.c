@@ -7,6 +7,7 @@
 
 static const tt_reader *const data_readers[TT_IMAGES + 1] = {
     [TT_ARRAYS] = &tt_reader_arrays,
+    [TT_TABLE] = &tt_reader_table,
     [TT_TEXT] = &tt_reader_text,
     [TT_IMAGES] = &tt_reader_images,
 };
@@ -43,6 +44,17 @@ static int64_t choose_data_kind(const tt_dataset *dataset, const tt_data_context
                                                                                  : TT_TABLE;
 }
 
+/* Fitting a table would change what the inputs of a trained model mean, or scale them twice. */
+static bool takes_numbers_as_they_are(const tt_data_settings *settings,
+                                      const tt_data_context *context) {
+    bool scales = settings->divide_by != 1;
+    for (int i = 0; i < settings->mean.count; i++)
+        scales |= settings->mean.items[i] != 0;
+    for (int i = 0; i < settings->std.count; i++)
+        scales |= settings->std.items[i] != 1;
+    return !context->fitted && (scales || context->trained || !context->may_fit);
+}
+
 const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_context *context,
                                   tt_error *error) {
     int64_t kind = choose_data_kind(dataset, context), trained_on = fitted_kind(context->fitted);
@@ -61,5 +73,7 @@ const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_conte
                      tt_data_kinds[trained_on]);
         return NULL;
     }
+    if (kind == TT_TABLE && takes_numbers_as_they_are(&dataset->settings, context))
+        kind = TT_ARRAYS;
     return data_readers[kind] ? data_readers[kind] : &tt_reader_arrays;
 }

@@ -5,6 +5,7 @@
 #include "data/dataset.h"
 
 extern const tt_reader tt_reader_arrays;
+extern const tt_reader tt_reader_table;
 extern const tt_reader tt_reader_text;
 extern const tt_reader tt_reader_images;
 

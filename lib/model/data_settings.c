@@ -2,6 +2,10 @@
 
 const char *const tt_data_kinds[] = {"arrays", "table", "events", "text", "images", NULL};
 
+static const char *const table_header_choices[] = {"present", "absent", NULL};
+static const char *const table_decimal_choices[] = {"point", "comma", NULL};
+static const char *const window_label_choices[] = {"last", "majority", NULL};
+
 const tt_option tt_data_options[] = {
     {TT_CHOICE(tt_data_settings, type), .fallback = "null", .choices = tt_data_kinds,
      .help = "What the model reads. By default that follows from the file and the inputs. Array "
@@ -19,6 +23,24 @@ const tt_option tt_data_options[] = {
              "(`--target`)."},
     {TT_ANY(tt_data_settings, ignore), .fallback = "null",
      .help = "Tables: columns to leave out (`--ignore`)."},
+    {TT_ANY(tt_data_settings, numeric), .fallback = "null",
+     .help = "Tables: columns to read as numbers, whatever they look like. Text in them counts as "
+             "missing."},
+    {TT_ANY(tt_data_settings, categorical), .fallback = "null",
+     .help = "Tables: columns to read as categories, whatever they look like."},
+    {TT_CHOICE(tt_data_settings, header), .fallback = "null", .choices = table_header_choices,
+     .help =
+         "Tables: whether the training file has a header. By default its first rows show that."},
+    {TT_CHOICE(tt_data_settings, decimal), .fallback = "null", .choices = table_decimal_choices,
+     .help = "Tables: the decimal mark. By default each file's numbers show it."},
+    {TT_ANY(tt_data_settings, recording), .fallback = "null",
+     .help =
+         "Series: a column whose value changes where a new recording starts. No window spans two."},
+    {TT_INT(tt_data_settings, stride), .fallback = "1", .range = TT_POSITIVE,
+     .help = "Series: the rows from the start of one window to that of the next."},
+    {TT_CHOICE(tt_data_settings, window_label), .fallback = "\"last\"",
+     .choices = window_label_choices,
+     .help = "Series: a window has the label of its last row, or the commonest among its rows."},
 
     /* Events */
     {TT_ANY(tt_data_settings, item), .fallback = "null",

@@ -10,6 +10,11 @@ typedef enum { TT_ARRAYS, TT_TABLE, TT_EVENTS, TT_TEXT, TT_IMAGES } tt_data_kind
 
 extern const char *const tt_data_kinds[]; /* ends with NULL */
 
+/* Likewise for "header", "decimal" and "window_label". */
+enum { TT_HEADER_PRESENT, TT_HEADER_ABSENT };
+enum { TT_DECIMAL_POINT, TT_DECIMAL_COMMA };
+enum { TT_LABEL_LAST, TT_LABEL_MAJORITY };
+
 typedef struct {
     /* A float input x enters the model as (x / divide_by - mean) / std. `mean` and `std` have one
      * item, or one for each index of a row's first axis. */
@@ -20,6 +25,9 @@ typedef struct {
 
     /* Tables. A column is a name, or a number counted from 1. */
     const cJSON *target, *ignore; /* a column or a list of them */
+    const cJSON *numeric, *categorical, *recording;
+    int64_t header, decimal; /* as below, or TT_UNSET */
+    int64_t stride, window_label;
 
     /* Events */
     const cJSON *item, *user, *time;
