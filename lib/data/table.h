@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     size_t values, dates; /* the cells that are not missing, and those of them that are dates */
     tt_sighting words;    /* not a number, whichever the decimal mark */
-    tt_sighting units;    /* of those, a number but for a currency or percent sign */
+    tt_sighting units;    /* of those, a number but for a unit */
     tt_sighting points, commas, either;  /* a number with only that mark; another with each */
     size_t fractions, rises, increments; /* the last two from the number before */
     double latest;

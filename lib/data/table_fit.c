@@ -216,7 +216,11 @@ static const char *fault_of_numbers(const tt_table *table, const tt_column *colu
         return "an id";
     if (whole && name_ends_in(column->name, counters) && survey->increments > steps - steps / 10)
         return "an id: it counts the rows";
-    if (name_ends_in(column->name, clocks) && tally->low > 1e7) /* since 1970, or 20240131 */
+    /* Seconds since 1970 or 20240131, and then a spreadsheet's days since 1900. */
+    if ((name_ends_in(column->name, clocks) && tally->low > 1e7) ||
+        ((strstr(column->name, "Date") || strncmp(column->name, "date", 4) == 0 ||
+          strstr(column->name, "_date")) &&
+         tally->low > 2e4 && tally->high < 7e4))
         return "dates or times";
     bool keeps_rising = many && survey->rises + table->recordings >= steps - steps / 20;
     return table->length > 1 && keeps_rising ? "a clock: it keeps rising" : NULL;
@@ -345,6 +349,22 @@ static void describe_column(const tt_table *table, const tt_column *column,
     }
 }
 
+/* "Male" and "male" may be a slip, or may differ as "a" and "A" can. */
+static void warn_of_near_twins(const tt_table *table, const tt_column *column) {
+    bool is_target = column->role == TT_COLUMN_TARGET;
+    const tt_dictionary *words = is_target ? &table->labels : &column->categories;
+    for (int32_t i = 1; i < TT_MIN(words->count, FIT_MOST_CATEGORIES); i++) {
+        for (int32_t j = 0; j < i; j++) {
+            if (tt_cell_equals(words->words[i], words->words[j])) {
+                tt_dataset_say(table->dataset, true,
+                               "%s: \"%s\" has both \"%s\" and \"%s\", which count as different",
+                               table->csv.path, column->name, words->words[j], words->words[i]);
+                return;
+            }
+        }
+    }
+}
+
 static void describe_table(const tt_table *table, const column_tally *tallies) {
     enum { MOST_PLAIN_NUMBERS = 40 };
     const tt_dataset *dataset = table->dataset;
@@ -360,6 +380,7 @@ static void describe_table(const tt_table *table, const column_tally *tallies) {
         tt_error text = {0};
         describe_column(table, column, &tallies[i], &text);
         tt_dataset_say(dataset, false, "  %s: %s", column->name, text.message);
+        warn_of_near_twins(table, column);
     }
     if (plain > MOST_PLAIN_NUMBERS)
         tt_dataset_say(dataset, false, "  the other %zu: numbers", plain - MOST_PLAIN_NUMBERS);

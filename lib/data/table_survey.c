@@ -48,14 +48,18 @@ const char *tt_table_word(const tt_table *table, const tt_column *column, tt_lab
     return room->text;
 }
 
+/* "$5", "12%" or "40.3 mm", but not a code such as "12B" or a class such as "1st". */
 static bool is_number_with_unit(const char *cell) {
-    static const char *const units[] = {"%", "$", "\xe2\x82\xac", "\xc2\xa3", "\xc2\xa5"};
+    static const char *const signs[] = {"%", "$", "\xe2\x82\xac", "\xc2\xa3", "\xc2\xa5"};
+    static const char figure[] = "0123456789.,-+ \xc2\xa0";
+    const char *after = cell + strspn(cell, "0123456789.,-+");
+    if (after > cell && after[-1] >= '0' && *after == ' ' && strlen(after) <= 5)
+        return !strpbrk(after, "0123456789");
     if (!strpbrk(cell, "%$\xe2\xc2") || !strpbrk(cell, "0123456789"))
         return false;
-    const char *figure = "0123456789.,-+ \xc2\xa0";
-    for (size_t i = 0; i < TT_COUNT(units); i++) {
-        const char *unit = strstr(cell, units[i]), *rest = unit ? unit + strlen(units[i]) : NULL;
-        if (unit && cell + strspn(cell, figure) >= unit && !rest[strspn(rest, figure)])
+    for (size_t i = 0; i < TT_COUNT(signs); i++) {
+        const char *sign = strstr(cell, signs[i]), *rest = sign ? sign + strlen(signs[i]) : NULL;
+        if (sign && cell + strspn(cell, figure) >= sign && !rest[strspn(rest, figure)])
             return true;
     }
     return false;

@@ -161,6 +161,9 @@ Test(table, refuses_to_guess) {
     assert_refused(fit(CLASSIFIER, doubtful, 0), TTRAIN_ERROR_DATA, "line 2, column 1");
     assert_succeeds(fit(SPEC(ROWS, CLASSES, TARGET ",\"decimal\":\"comma\""), doubtful, 0));
     expect_said("mean 2250");
+    assert_succeeds(fit(CLASSIFIER, "c,y\nMale,u\nmale,v\n", 0));
+    expect_said("has both \"Male\" and \"male\"");
+    assert_refused(fit(CLASSIFIER, "a,y\n5.1 mm,u\n6 mm,v\n", 0), TTRAIN_ERROR_DATA, "with a unit");
     assert_refused(fit(CLASSIFIER, "a,y\n$5,u\n$6,v\n", 0), TTRAIN_ERROR_DATA, "with a unit");
 }
 
