@@ -79,7 +79,7 @@ static bool give_listed_roles(tt_table *table, const cJSON *given, const column_
 }
 
 static const cJSON *first_given_column(const cJSON *given) {
-    return cJSON_IsArray(given) ? given->child : given;
+    return given && cJSON_IsArray(given) ? given->child : given;
 }
 
 static const cJSON *next_given_column(const cJSON *given, const cJSON *item) {
