@@ -215,12 +215,12 @@ bool tt_table_make_examples(tt_table *table, tt_error *error) {
     dataset->rows = table->examples;
     if (dataset->share == 0)
         return tt_subset_all(table->examples, &dataset->used, error);
-    if (!(dataset->share > 0 && dataset->share < 1))
-        return hold_out_at_random(table, 0, NULL, error); /* which words the refusal */
+    /* A share that is out of range is left for the random split to refuse. */
+    bool by_windows =
+        (table->length > 1 || table->recording) && dataset->share > 0 && dataset->share < 1;
     uint8_t *parts = tt_table_allocate(table, table->examples, 1, error);
-    if (!parts || !(table->length > 1 || table->recording
-                        ? hold_out_windows(table, parts, error)
-                        : hold_out_at_random(table, table->examples, parts, error)))
+    if (!parts || !(by_windows ? hold_out_windows(table, parts, error)
+                               : hold_out_at_random(table, table->examples, parts, error)))
         return false;
     mark_overlapping_windows(table, parts);
     if (examples_are_labelled(table) && !keep_rare_labels(table, parts, error))
