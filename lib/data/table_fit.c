@@ -283,10 +283,10 @@ static bool fit_input_column(const tt_table *table, tt_column *column, column_ta
         fault = "empty";
     else if (is_number ? tally->low == tally->high && !tally->missing : tally->words.count == 1)
         fault = "constant";
-    else if (table->input_count == 1 && is_number)
-        fault = NULL;
+    else if (is_number)
+        fault = table->input_count > 1 ? fault_of_numbers(table, column, tally) : NULL;
     else
-        fault = is_number ? fault_of_numbers(table, column, tally) : fault_of_words(tally);
+        fault = fault_of_words(tally);
     if (fault)
         leave_column_out(column, fault);
     return fault || is_number || keep_categories(table, column, tally, error);
