@@ -12,6 +12,9 @@
 /* So few prefetches before each tile do not hold it up. */
 #define TILE_LINES_AHEAD 8
 #define TILE_LINE_FLOATS 16
+#define TILE_A_AHEAD ((size_t)TILE_PANEL_REGISTERS * TILE_LINE_FLOATS) /* from each row */
+/* A matrix spread over more floats than this is unlikely to be in the second cache. */
+#define TILE_NEAR_FLOATS 65536
 
 /* One function for each shape of tile: inlined together, they would spill. A width beyond the
  * instruction set's panel is never called, and so is not compiled. */
@@ -57,8 +60,23 @@ TT_INLINE void TT_ISA(fetch_ahead)(tt_ahead *ahead, size_t *at, size_t count) {
     }
 }
 
+/* How many of the product's rows from `next` on are worth asking for, in A or in C. */
+TT_INLINE size_t TT_ISA(rows_to_fetch)(const tt_product *product, const tt_offsets *offsets,
+                                       size_t next, size_t height) {
+    bool is_far = !offsets->table && product->rows * offsets->step > TILE_NEAR_FLOATS;
+    return is_far ? TT_MIN(product->rows - next, height) : 0;
+}
+
+/* Asks for columns `first` to `end` of `count` rows from `row` on. */
+TT_INLINE void TT_ISA(fetch_rows)(const float *data, size_t step, size_t row, size_t count,
+                                  size_t first, size_t end) {
+    for (size_t i = row; i < row + count; i++)
+        for (size_t at = first; at < end; at += TILE_LINE_FLOATS)
+            __builtin_prefetch(data + i * step + at, 0, 2);
+}
+
 /* Columns `column` to `end`, in tiles of `width` registers. A tile's rows of A stay in the first
- * cache while the panels of B stream past. */
+ * cache while the panels of B stream past, and meanwhile the next rows of A and C are drawn in. */
 TT_INLINE void TT_ISA(multiply_columns)(const tt_product *product, size_t column, size_t end,
                                         size_t width, tile_function *tall, tile_function *low) {
     tt_ahead ahead = column == 0 ? product->ahead : (tt_ahead){0};
@@ -71,11 +89,21 @@ TT_INLINE void TT_ISA(multiply_columns)(const tt_product *product, size_t column
         tile_rows rows = {row, count,
                           TT_ISA(tile_offsets)(&product->a.row, row, count, height, in_a),
                           TT_ISA(tile_offsets)(&product->c.row, row, count, height, in_c)};
-        for (size_t n = column; n < end; n += width * VR_LANES) {
+        size_t next = row + count, k = 0;
+        size_t of_c = TT_ISA(rows_to_fetch)(product, &product->c.row, next, TILE_TALL(width));
+        size_t of_a = TT_ISA(rows_to_fetch)(product, &product->a.row, next,
+                                            product->a.step == 1 ? TILE_TALL(width) : 0);
+        for (size_t n = column; n < end; n += width * VR_LANES, k += TILE_A_AHEAD) {
+            TT_ISA(fetch_rows)
+            (product->c.data, product->c.row.step, next, of_c, n,
+             TT_MIN(n + width * VR_LANES, end));
+            TT_ISA(fetch_rows)
+            (product->a.data, product->a.row.step, next, of_a, k,
+             TT_MIN(k + TILE_A_AHEAD, product->depth));
             TT_ISA(fetch_ahead)(&ahead, &at, TILE_LINES_AHEAD);
             (is_short ? low : tall)(product, &rows, n);
         }
-        row += count;
+        row = next;
     }
 }
 
