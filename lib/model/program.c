@@ -95,7 +95,8 @@ static void build_program_graph(tt_program *program, tt_network *network) {
 
 static void optimize_program(tt_program *program, const tt_spec *spec) {
     void (*const passes[])(tt_graph *) = {
-        tt_prune, tt_fuse, spec->train.accumulate > 1 ? tt_accumulate_early : tt_update_early};
+        tt_prune, tt_fuse, spec->train.accumulate > 1 ? tt_accumulate_early : tt_update_early,
+        tt_fuse_updates};
     tt_graph_verify(&program->graph);
     for (size_t i = 0; i < TT_COUNT(passes) && !program->request.unoptimized; i++) {
         passes[i](&program->graph);

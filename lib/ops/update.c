@@ -1,31 +1,48 @@
 #include "ops/update.h"
 
 #include "base/scalar_math.h"
+#include "base/size.h"
+#include "compute/gemm_stream.h"
+#include "ops/linear.h"
 
 #include <math.h>
 #include <stdatomic.h>
 
 enum {
     UPDATE_BLOCK = 4096,
+    UPDATE_SHORTEST_ROW = 64, /* that is worth a call of the kernel */
     UPDATED_INPUTS = 1U << TT_UPDATE_WEIGHT | 7U << TT_UPDATE_STATE | 1U << TT_UPDATE_TOUCHED,
 };
+
+typedef union {
+    tt_update_factors common; /* which each of the others starts with */
+    tt_sgd_factors sgd;
+    tt_adam_factors adam;
+    tt_rmsprop_factors rmsprop;
+} update_factors;
 
 typedef struct {
     const tt_call *call;
     tt_update_kernel *kernel;
-    const void *factors;
+    update_factors factors;
     atomic_bool *spoilt;
 } update_job;
 
-static void update_elements(const update_job *job, size_t first, size_t end) {
+static void update_from(const void *context, size_t first, const float *gradient, size_t count) {
+    const update_job *job = context;
     void *const *inputs = job->call->inputs;
     tt_update_arrays arrays = {.weight = (float *)inputs[TT_UPDATE_WEIGHT] + first,
-                               .gradient = (const float *)inputs[TT_UPDATE_GRADIENT] + first};
+                               .gradient = gradient};
     for (size_t i = 0; i < TT_COUNT(arrays.state); i++)
         if (inputs[TT_UPDATE_STATE + i])
             arrays.state[i] = (float *)inputs[TT_UPDATE_STATE + i] + first;
-    if (!job->kernel(arrays, job->factors, end - first))
+    if (!job->kernel(arrays, &job->factors, count))
         atomic_store(job->spoilt, true);
+}
+
+static void update_elements(const update_job *job, size_t first, size_t end) {
+    const float *gradient = job->call->inputs[TT_UPDATE_GRADIENT];
+    update_from(job, first, gradient + first, end - first);
 }
 
 static void update_task(const void *context, size_t first, size_t end, int worker) {
@@ -46,13 +63,71 @@ static void update_rows_task(const void *context, size_t first, size_t end, int 
     }
 }
 
-static void run_update(const tt_call *call, tt_update_kernel *kernel, const void *factors) {
+/* For a single example, a row of the gradient is x itself, scaled by one element of dy. */
+static void update_outer_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    update_job job = *(const update_job *)context;
+    const float *dy = job.call->inputs[TT_UPDATE_GRADIENT], scale = job.factors.common.scale;
+    size_t width = tt_value_elements(job.call->node->inputs[TT_UPDATE_LINEAR_INPUT]);
+    for (size_t row = first; row < end; row++) {
+        job.factors.common.scale = scale * dy[row];
+        update_from(&job, row * width, job.call->inputs[TT_UPDATE_LINEAR_INPUT], width);
+    }
+}
+
+/* The lengths of dy' x. */
+static tt_gemm_stream_problem update_product(const tt_value *dy, const tt_value *x) {
+    return (tt_gemm_stream_problem){.m = tt_shape_last(&dy->shape),
+                                    .n = tt_shape_last(&x->shape),
+                                    .k = tt_shape_span(&x->shape, 0, x->shape.rank - 1)};
+}
+
+static tt_gemm_stream_problem update_own_product(const tt_node *node) {
+    const tt_value *x = node->inputs[TT_UPDATE_LINEAR_INPUT];
+    return x ? update_product(node->inputs[TT_UPDATE_GRADIENT], x) : (tt_gemm_stream_problem){0};
+}
+
+static bool update_is_outer(const tt_gemm_stream_problem *product) {
+    return product->k == 1 && product->n >= UPDATE_SHORTEST_ROW;
+}
+
+static size_t update_scratch(const tt_node *node, const tt_compute *compute) {
+    tt_gemm_stream_problem product = update_own_product(node);
+    return product.k && !update_is_outer(&product) ? tt_gemm_stream_scratch(compute, &product) : 0;
+}
+
+static double update_flops(const tt_node *node) {
+    tt_gemm_stream_problem product = update_own_product(node);
+    return 2 * (double)product.m * (double)product.n * (double)product.k;
+}
+
+bool tt_update_can_absorb(const tt_node *node, const tt_node *gradient) {
+    if (node->op->scratch != update_scratch || gradient->op != &tt_op_linear_weight_gradient)
+        return false;
+    tt_gemm_stream_problem product = update_product(gradient->inputs[0], gradient->inputs[1]);
+    return product.m * product.n > UPDATE_BLOCK && product.k > 0 &&
+           product.k <= TT_GEMM_STREAM_DEEPEST;
+}
+
+static void run_update(const tt_call *call, tt_update_kernel *kernel, update_factors factors) {
     atomic_bool spoilt = false;
+    update_job job = {call, kernel, factors, &spoilt};
     const tt_value *touched = call->node->inputs[TT_UPDATE_TOUCHED];
-    tt_parallel_for(call->compute->pool,
-                    tt_value_elements(touched ? touched : call->node->inputs[TT_UPDATE_WEIGHT]),
-                    UPDATE_BLOCK, touched ? update_rows_task : update_task,
-                    &(update_job){call, kernel, factors, &spoilt});
+    tt_gemm_stream_problem product = update_own_product(call->node);
+    if (update_is_outer(&product)) {
+        tt_parallel_for(call->compute->pool, product.m, tt_divide_up(UPDATE_BLOCK, product.n),
+                        update_outer_task, &job);
+    } else if (product.k) {
+        product.a = (tt_matrix){call->inputs[TT_UPDATE_GRADIENT], 1, product.m};
+        product.b = (tt_matrix){call->inputs[TT_UPDATE_LINEAR_INPUT], product.n, 1};
+        product.consume = update_from;
+        product.context = &job;
+        tt_gemm_stream(call->compute, &product, call->scratch);
+    } else {
+        tt_parallel_for(call->compute->pool,
+                        tt_value_elements(touched ? touched : call->node->inputs[TT_UPDATE_WEIGHT]),
+                        UPDATE_BLOCK, touched ? update_rows_task : update_task, &job);
+    }
     *(float *)call->outputs[0] = atomic_load(&spoilt) ? NAN : 0;
 }
 
@@ -80,7 +155,7 @@ static void sgd_run(const tt_call *call) {
         .undamped = earlier_updates(call) ? (float)(1 - sgd->dampening) : 1,
         .nesterov = sgd->nesterov,
     };
-    run_update(call, call->compute->kernels->update->sgd, &factors);
+    run_update(call, call->compute->kernels->update->sgd, (update_factors){.sgd = factors});
 }
 
 const tt_op tt_op_sgd = {
@@ -89,6 +164,8 @@ const tt_op tt_op_sgd = {
     .output_count = 1,
     .infer = tt_infer_scalars,
     .run = sgd_run,
+    .scratch = update_scratch,
+    .flops = update_flops,
     .updates = UPDATED_INPUTS,
 };
 
@@ -113,7 +190,7 @@ static void adam_run(const tt_call *call) {
         factors.common.decay = 0;
         factors.shrink = (float)(1 - rate * adam->common.weight_decay);
     }
-    run_update(call, call->compute->kernels->update->adam, &factors);
+    run_update(call, call->compute->kernels->update->adam, (update_factors){.adam = factors});
 }
 
 const tt_op tt_op_adam = {
@@ -122,6 +199,8 @@ const tt_op tt_op_adam = {
     .output_count = 1,
     .infer = tt_infer_scalars,
     .run = adam_run,
+    .scratch = update_scratch,
+    .flops = update_flops,
     .updates = UPDATED_INPUTS,
 };
 
@@ -134,7 +213,7 @@ static void rmsprop_run(const tt_call *call) {
         .eps = (float)rmsprop->eps,
         .momentum = (float)scheduled_momentum(call, rmsprop->momentum),
     };
-    run_update(call, call->compute->kernels->update->rmsprop, &factors);
+    run_update(call, call->compute->kernels->update->rmsprop, (update_factors){.rmsprop = factors});
 }
 
 const tt_op tt_op_rmsprop = {
@@ -143,6 +222,8 @@ const tt_op tt_op_rmsprop = {
     .output_count = 1,
     .infer = tt_infer_scalars,
     .run = rmsprop_run,
+    .scratch = update_scratch,
+    .flops = update_flops,
     .updates = UPDATED_INPUTS,
 };
 

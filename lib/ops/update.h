@@ -14,6 +14,9 @@ enum {
     /* Optional TT_INT32 state [rows]: only the rows where it is 1 are updated, and it is cleared.
      */
     TT_UPDATE_TOUCHED,
+    /* Optional x [..., in]. TT_UPDATE_GRADIENT is then dy [..., out], and the gradient is what
+     * tt_op_linear_weight_gradient would make of the two, which is never stored. */
+    TT_UPDATE_LINEAR_INPUT,
     TT_UPDATE_INPUTS
 };
 
@@ -44,6 +47,10 @@ typedef struct {
 extern const tt_op tt_op_sgd;  /* states: the momentum buffer; tt_sgd */
 extern const tt_op tt_op_adam; /* states: the mean, the mean square, AMSGrad's largest; tt_adam */
 extern const tt_op tt_op_rmsprop; /* states: mean square, momentum buffer, mean; tt_rmsprop */
+
+/* Whether `node` is one of those three, and would gain by computing its own gradient in place of
+ * the node `gradient`. */
+bool tt_update_can_absorb(const tt_node *node, const tt_node *gradient);
 
 /* (counter): adds 1 to a TT_INT64 scalar state, and has no output. */
 extern const tt_op tt_op_increment;

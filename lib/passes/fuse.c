@@ -1,5 +1,7 @@
 #include "passes/passes.h"
 
+#include "ops/update.h"
+
 /* An epilogue's stages have a fixed order, and its clamp and gate share their bounds. */
 static bool has_room_for_stage(const tt_node *producer, const tt_stage *stage) {
     if (stage->kind == TT_STAGE_NONE || producer->epilogue.clamps || producer->epilogue.gate)
@@ -53,17 +55,57 @@ static bool fuse_with_producer(tt_graph *graph, tt_node *consumer, int input, co
     return true;
 }
 
-void tt_fuse(tt_graph *graph) {
+/* By value; NULL on failure. */
+static int *fuse_count_readers(tt_graph *graph) {
     int *readers = tt_graph_table(graph, sizeof *readers);
     if (!readers)
-        return;
+        return NULL;
     TT_EACH_NODE (node, graph)
         for (int i = 0; i < node->input_count; i++)
             if (node->inputs[i])
                 readers[node->inputs[i]->id]++;
+    return readers;
+}
 
+void tt_fuse(tt_graph *graph) {
+    const int *readers = fuse_count_readers(graph);
+    if (!readers)
+        return;
     TT_EACH_NODE (node, graph)
         for (int i = node->input_count - 1; i >= 0 && node->op->as_stage; i--)
             if (fuse_with_producer(graph, node, i, readers))
                 break;
+}
+
+/* The node just before `node`, views aside, if it computes `value` for nothing else. */
+static tt_node *private_producer(const tt_node *node, const tt_value *value, const int *readers) {
+    for (tt_node *before = node->previous; before; before = before->previous) {
+        if (value->producer != before || value->kept || readers[value->id] != 1)
+            return NULL;
+        if (!before->op->is_view)
+            return before;
+        value = before->inputs[0];
+    }
+    return NULL;
+}
+
+static void fuse_with_gradient(tt_graph *graph, tt_node *update, const int *readers) {
+    tt_node *gradient = private_producer(update, update->inputs[TT_UPDATE_GRADIENT], readers);
+    if (!gradient || !tt_update_can_absorb(update, gradient) || gradient->epilogue.addend ||
+        gradient->epilogue.clamps || gradient->epilogue.gate ||
+        tt_value_base(gradient->inputs[1])->state) /* which might be the very weight */
+        return;
+    update->inputs[TT_UPDATE_GRADIENT] = gradient->inputs[0];
+    update->inputs[TT_UPDATE_LINEAR_INPUT] = gradient->inputs[1];
+    for (const tt_node *stays = gradient->previous; update->previous != stays;)
+        tt_graph_remove(graph, update->previous);
+}
+
+void tt_fuse_updates(tt_graph *graph) {
+    const int *readers = fuse_count_readers(graph);
+    if (!readers)
+        return;
+    TT_EACH_NODE (node, graph)
+        if (node->op->updates && node->input_count == TT_UPDATE_INPUTS)
+            fuse_with_gradient(graph, node, readers);
 }

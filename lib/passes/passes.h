@@ -23,4 +23,8 @@ void tt_update_early(tt_graph *graph);
 /* The same for only those of the backward phase, which add gradients to states. */
 void tt_accumulate_early(tt_graph *graph);
 
+/* Lets an update that directly follows a linear layer's weight gradient compute that itself, a
+ * piece at a time, so that it is never stored. Changes no bit. */
+void tt_fuse_updates(tt_graph *graph);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include <criterion/criterion.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +46,44 @@ Test(program, passes_and_threads_change_no_bit) {
         cr_assert(rig_states_equal(&plain, &optimized), "on %s", kernels->isa);
         rig_close(&plain);
         rig_close(&optimized);
+    }
+}
+
+/* Weights wider than one block of a streamed product, and narrower than a row is worth. */
+static void train_wide_net(model_rig *rig, int batch, const char *optimizer, bool unoptimized,
+                           int threads) {
+    char spec[512];
+    snprintf(spec, sizeof spec,
+             "{'inputs': {'x': {'shape': [1031]}}, 'layers': [{'type': 'linear', 'out_features': "
+             "29}, {'type': 'relu'}, {'type': 'linear', 'out_features': 177}, {'type': 'linear', "
+             "'out_features': 53}], 'loss': {'type': 'cross_entropy'}, 'optimizer': {'type': %s}, "
+             "'train': {'batch_size': %d}}",
+             optimizer, batch);
+    tt_program_request request = {.purpose = TT_TRAIN, .unoptimized = unoptimized};
+    cr_assert(rig_open(rig, spec) && rig_compile(rig, request, threads, NULL), "%s",
+              rig->error.message);
+    for (uint64_t step = 0; step < 3; step++) {
+        rig_fill(rig, step);
+        cr_assert(isfinite(rig_run(rig)));
+    }
+}
+
+Test(program, an_update_computes_its_own_gradient_to_the_same_bits) {
+    const char *const optimizers[] = {"'adam'", "'adam', 'amsgrad': true, 'weight_decay': 0.1",
+                                      "'sgd', 'momentum': 0.9, 'maximize': true", "'rmsprop'"};
+    const int batches[] = {1, 2, 70};
+    for (size_t i = 0; i < TT_COUNT(optimizers) * TT_COUNT(batches); i++) {
+        const char *optimizer = optimizers[i / TT_COUNT(batches)];
+        int batch = batches[i % TT_COUNT(batches)];
+        model_rig plain, fused;
+        train_wide_net(&plain, batch, optimizer, true, 1);
+        train_wide_net(&fused, batch, optimizer, false, 1 + (int)(i % 4));
+        char *listing = tt_graph_list(&fused.program->graph, &fused.error);
+        cr_assert(!strstr(listing, "linear_weight_gradient"), "%s", listing);
+        cr_assert(rig_states_equal(&plain, &fused), "%s at batch size %d", optimizer, batch);
+        free(listing);
+        rig_close(&plain);
+        rig_close(&fused);
     }
 }
 

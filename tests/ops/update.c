@@ -76,7 +76,7 @@ static void increment_reference(const op_reference_call *call) {
 #define SCALE \
     { .fill = OP_UNIFORM, .given = VALUES(0.375) }
 #define DENSE(n, count, ...) \
-    { FLOATS(n), FLOATS(n), COUNT(count), __VA_ARGS__, ABSENT }
+    { FLOATS(n), FLOATS(n), COUNT(count), __VA_ARGS__, ABSENT, ABSENT }
 
 OP_FAMILY(update) {
     const tt_update_common plain = {.lr = 0.1}, decaying = {0.1, 0.5, true};
@@ -102,7 +102,7 @@ OP_FAMILY(update) {
                 .inputs = DENSE(n, 2, FLOATS(n), POSITIVE(n), POSITIVE(n), ABSENT));
         OP_CASE(&tt_op_adam, adam_reference, &adam,
                 .inputs = {FLOATS(n, 3), FLOATS(n, 3), COUNT(2), FLOATS(n, 3), POSITIVE(n, 3),
-                           ABSENT, ABSENT, INDICES(2, n)});
+                           ABSENT, ABSENT, INDICES(2, n), ABSENT});
         OP_CASE(&tt_op_rmsprop, rmsprop_reference, &rmsprop,
                 .inputs = DENSE(n, 2, POSITIVE(n), ABSENT, ABSENT, ABSENT));
         OP_CASE(&tt_op_rmsprop, rmsprop_reference, &rmsprop,
