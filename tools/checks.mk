@@ -1,6 +1,6 @@
-# The targets for developers: lint, sanitizers, emulation, the benchmark and parity.
+# The targets for developers: lint, sanitizers, emulation and parity.
 
-.PHONY: lint format check-format tidy lint-python lint-shell sanitize one-file test-avx512 bench
+.PHONY: lint format check-format tidy lint-python lint-shell sanitize one-file test-avx512
 .PHONY: parity parity-record docs
 
 C_FILES = $(foreach kind,c h inc,$(call find,bench cli include lib tests,*.$(kind)))
@@ -59,13 +59,6 @@ $(BUILD)/one-file/%.o: $(addprefix $(BUILD)/amalgamation/ttrain,.c .h) | need-bu
 
 test-avx512: $(BUILD)/ttrain $(BUILD)/ttrain-tests | need-demo need-emulator ## Test AVX-512 under an emulator
 	tools/avx512/check.sh $(BUILD) $(call quote,$(FASHION_MNIST)) $(call quote,$(or $(FILTER),ops/*))
-
-THREADS ?= 1
-WORKLOADS ?= mlp cnn
-
-bench: $(BUILD)/ttrain $(call environment,torch) ## Time a step against PyTorch: THREADS=1 WORKLOADS='mlp cnn'
-	PYTHONPATH=tools $(call python,torch) bench/compare.py --ttrain $< --threads $(THREADS) \
-		$(WORKLOADS:%=bench/workloads/%.json)
 
 TTRAIN ?= $(BUILD)/ttrain
 

@@ -54,6 +54,10 @@ probe_group() {
         need clang-tidy program clang-tidy
         need shellcheck program shellcheck
         ;;
+    bench)
+        need time program /usr/bin/time
+        need libopenblas-dev library openblas
+        ;;
     python)
         need python3-venv python3 -c 'import ensurepip, venv'
         ;;
