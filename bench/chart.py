@@ -45,7 +45,8 @@ def panel(
         for (_, colour), values in series.items():
             length = scale * values[workload]
             shapes.append(box(axis, y, length, BAR - 1, colour))
-            shapes.append(label(axis + length + 4, y + BAR - 2, show(values[workload]), 11, FAINT))
+            end = axis + max(length, scale * (mark or 0))
+            shapes.append(label(end + 4, y + BAR - 2, show(values[workload]), 11, FAINT))
             y += BAR
         y += GAP
     if mark:
