@@ -5,6 +5,7 @@
 #include "base/carver.h"
 #include "base/size.h"
 #include "compute/conv_windows.h"
+#include "compute/conv_winograd.h"
 
 #include <string.h>
 
@@ -235,6 +236,9 @@ static size_t sweep_run(conv_sweep *sweep, void *scratch) {
 
 static size_t sweep_forward(conv_sweep *sweep, void *scratch) {
     const tt_conv *conv = sweep->conv;
+    if (tt_winograd_pays(sweep->compute, conv))
+        return tt_winograd_convolve(sweep->compute, conv, false, &sweep->result, sweep->source,
+                                    sweep->weight, scratch);
     sweep->grid = tt_grid_of_conv(conv);
     sweep->y = (sweep_axis){.length = conv->y.output, .step = 1, .tap_step = 1};
     sweep->x = (sweep_axis){.length = conv->x.output, .step = 1, .tap_step = 1};
@@ -281,6 +285,9 @@ static void sweep_phase(const tt_conv_axis *axis, size_t phase, tt_grid_axis *fr
 
 static size_t sweep_backward(conv_sweep *sweep, void *scratch) {
     const tt_conv *conv = sweep->conv;
+    if (tt_winograd_pays(sweep->compute, conv))
+        return tt_winograd_convolve(sweep->compute, conv, true, &sweep->result, sweep->source,
+                                    sweep->weight, scratch);
     sweep->backward = true;
     sweep->grid = (tt_grid){.images = conv->images, .channels = conv->out_channels};
     size_t most = 0;

@@ -6,6 +6,7 @@
 #include "base/carver.h"
 #include "base/size.h"
 #include "compute/conv_windows.h"
+#include "compute/conv_winograd.h"
 #include "compute/gemm.h"
 
 #include <string.h>
@@ -147,6 +148,8 @@ static weight_job weight_plan(const tt_compute *compute, const tt_conv *conv, tt
 }
 
 size_t tt_conv_weight_gradient_scratch(const tt_compute *compute, const tt_conv *conv) {
+    if (tt_winograd_pays(compute, conv))
+        return tt_winograd_weight_gradient(compute, conv, NULL, NULL, NULL, NULL);
     tt_carver carver = {0};
     weight_plan(compute, conv, &carver);
     return carver.used;
@@ -154,6 +157,10 @@ size_t tt_conv_weight_gradient_scratch(const tt_compute *compute, const tt_conv 
 
 void tt_conv_weight_gradient(const tt_compute *compute, const tt_conv *conv, float *dweight,
                              const float *x, const float *dy, void *scratch) {
+    if (tt_winograd_pays(compute, conv)) {
+        tt_winograd_weight_gradient(compute, conv, dweight, x, dy, scratch);
+        return;
+    }
     weight_job job = weight_plan(compute, conv, &(tt_carver){.base = scratch});
     size_t floats = job.rows * conv->out_channels;
     if (conv->images == 0) {

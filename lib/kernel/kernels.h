@@ -18,6 +18,7 @@
 #include "kernel/product.h"
 #include "kernel/recurrent.h"
 #include "kernel/update.h"
+#include "kernel/winograd.h"
 
 typedef struct {
     const char *isa;
@@ -34,6 +35,7 @@ typedef struct {
     const tt_pooling_kernels *pooling;
     const tt_recurrent_kernels *recurrent;
     const tt_depthwise_kernels *depthwise;
+    const tt_winograd_kernels *winograd;
     const tt_product_kernels *product;
 } tt_kernels;
 

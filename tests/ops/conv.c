@@ -89,6 +89,14 @@ OP_FAMILY(conv) {
     CONV_CASE(true, 2, 3, 4, 1, {5, 5, 2, 1, 1, 0}, {6, 6, 4, 1, 1, 1});
 }
 
+OP_FAMILY(winograd) {
+    CONV_CASE(true, 11, 12, 17, 1, axis(11, 3, 1, 1, 1), axis(14, 3, 1, 1, 1)); /* in parts */
+    CONV_CASE(false, 24, 67, 12, 1, axis(3, 3, 1, 1, 1), axis(5, 3, 1, 0, 1));  /* in blocks */
+    CONV_CASE(true, 4, 13, 70, 1, axis(3, 3, 1, 3, 1), axis(7, 3, 1, 2, 1));
+    CONV_CASE(true, 2, 12, 12, 1, axis(2, 3, 1, 7, 1), axis(1, 3, 1, 8, 1)); /* tiles of padding */
+    TRANSPOSED_CASE(true, 6, 16, 12, 1, axis(8, 3, 1, 1, 1), axis(9, 3, 1, 0, 1));
+}
+
 OP_FAMILY(depthwise) {
     CONV_CASE(false, 2, 9, 9, 9, axis(6, 3, 1, 1, 1), axis(5, 3, 1, 1, 1));
     CONV_CASE(true, 3, 83, 83, 83, axis(11, 3, 1, 1, 1), axis(7, 3, 1, 1, 1)); /* many a chunk */

@@ -18,6 +18,7 @@
 #include "kernel/body/product.inc"
 #include "kernel/body/recurrent.inc"
 #include "kernel/body/update.inc"
+#include "kernel/body/winograd.inc"
 
 const tt_kernels TT_ISA(tt_kernels) = {
     .isa = TT_ISA_NAME,
@@ -34,5 +35,6 @@ const tt_kernels TT_ISA(tt_kernels) = {
     .pooling = &TT_ISA(pooling_kernels),
     .recurrent = &TT_ISA(recurrent_kernels),
     .depthwise = &TT_ISA(depthwise_kernels),
+    .winograd = &TT_ISA(winograd_kernels),
     .product = &TT_ISA(product_kernels),
 };

@@ -1,0 +1,45 @@
+/* The transforms of Winograd's F(4x4, 3x3), which makes a 4x4 tile of a 3x3 convolution out of 36
+ * multiplications for each pair of channels, in place of 144. With d the 6x6 pixels under the tile
+ * and g the taps, y = A'[(G g G') (B' d B)]A, multiplied point by point. So the gradient of the
+ * taps is G'[(A dy A') (B' d B)]G. Everything is borrowed. */
+#ifndef TT_KERNEL_WINOGRAD_H
+#define TT_KERNEL_WINOGRAD_H
+
+#include "kernel/epilogue.h"
+
+enum { TT_WINOGRAD_TILE = 4, TT_WINOGRAD_SIDE = 6, TT_WINOGRAD_POINTS = 36, TT_WINOGRAD_TAPS = 9 };
+
+/* Tile t starts at pixel origin + 4 t. Pixels outside the length read as 0 and are not written. */
+typedef struct {
+    size_t length, tiles;
+    ptrdiff_t origin;
+} tt_winograd_axis;
+
+/* Some tiles of channels-last images, counted row by row through the batch, and their points.
+ * Point p of the i-th starts at points[p * point_step + i * tile_step], and takes whole registers.
+ */
+typedef struct {
+    tt_winograd_axis y, x;
+    size_t pixel_step, channels;
+    size_t first, count;
+    float *points;
+    size_t point_step, tile_step;
+    const float *zeros; /* TT_WINOGRAD_SIDE pixels of them */
+} tt_winograd_tiles;
+
+typedef struct {
+    /* The points are B' d B, or A dy A'. */
+    void (*from_input)(const tt_winograd_tiles *tiles, const float *x);
+    void (*from_gradient)(const tt_winograd_tiles *tiles, const float *dy);
+
+    /* y = the epilogue of A' points A + bias; the bias may be NULL. */
+    void (*to_output)(const tt_winograd_tiles *tiles, float *y, const float *bias,
+                      const tt_epilogue *epilogue);
+
+    /* In place, on planes of `count` floats in whole registers, `step` apart: from 9 taps to the 36
+     * points G g G', or from 36 points to the 9 taps G' points G. */
+    void (*from_taps)(float *planes, size_t step, size_t count);
+    void (*to_taps)(float *planes, size_t step, size_t count);
+} tt_winograd_kernels;
+
+#endif
