@@ -4,6 +4,7 @@
 
 #include "base/carver.h"
 #include "base/size.h"
+#include "compute/conv_slide.h"
 #include "compute/conv_windows.h"
 #include "compute/conv_winograd.h"
 
@@ -239,6 +240,9 @@ static size_t sweep_forward(conv_sweep *sweep, void *scratch) {
     if (tt_winograd_pays(sweep->compute, conv))
         return tt_winograd_convolve(sweep->compute, conv, false, &sweep->result, sweep->source,
                                     sweep->weight, scratch);
+    if (tt_slide_applies(conv))
+        return tt_slide_convolve(sweep->compute, conv, false, &sweep->result, sweep->source,
+                                 sweep->weight, scratch);
     sweep->grid = tt_grid_of_conv(conv);
     sweep->y = (sweep_axis){.length = conv->y.output, .step = 1, .tap_step = 1};
     sweep->x = (sweep_axis){.length = conv->x.output, .step = 1, .tap_step = 1};
@@ -288,6 +292,9 @@ static size_t sweep_backward(conv_sweep *sweep, void *scratch) {
     if (tt_winograd_pays(sweep->compute, conv))
         return tt_winograd_convolve(sweep->compute, conv, true, &sweep->result, sweep->source,
                                     sweep->weight, scratch);
+    if (tt_slide_applies(conv))
+        return tt_slide_convolve(sweep->compute, conv, true, &sweep->result, sweep->source,
+                                 sweep->weight, scratch);
     sweep->backward = true;
     sweep->grid = (tt_grid){.images = conv->images, .channels = conv->out_channels};
     size_t most = 0;

@@ -5,6 +5,7 @@
 
 #include "base/carver.h"
 #include "base/size.h"
+#include "compute/conv_slide.h"
 #include "compute/conv_windows.h"
 #include "compute/conv_winograd.h"
 #include "compute/gemm.h"
@@ -12,7 +13,7 @@
 #include <string.h>
 
 enum {
-    WEIGHT_CHUNK_WINDOWS = 256,
+    WEIGHT_CHUNK_WINDOWS = 128,
     WEIGHT_MOST_PARTS = 16,
     WEIGHT_PARTS_FLOATS = 1 << 17, /* for all parts together */
     WEIGHT_ROW_MULTIPLE = 24       /* of every tile's height */
@@ -150,6 +151,8 @@ static weight_job weight_plan(const tt_compute *compute, const tt_conv *conv, tt
 size_t tt_conv_weight_gradient_scratch(const tt_compute *compute, const tt_conv *conv) {
     if (tt_winograd_pays(compute, conv))
         return tt_winograd_weight_gradient(compute, conv, NULL, NULL, NULL, NULL);
+    if (tt_slide_applies(conv))
+        return tt_slide_weight_gradient(compute, conv, NULL, NULL, NULL, NULL);
     tt_carver carver = {0};
     weight_plan(compute, conv, &carver);
     return carver.used;
@@ -159,6 +162,10 @@ void tt_conv_weight_gradient(const tt_compute *compute, const tt_conv *conv, flo
                              const float *x, const float *dy, void *scratch) {
     if (tt_winograd_pays(compute, conv)) {
         tt_winograd_weight_gradient(compute, conv, dweight, x, dy, scratch);
+        return;
+    }
+    if (tt_slide_applies(conv)) {
+        tt_slide_weight_gradient(compute, conv, dweight, x, dy, scratch);
         return;
     }
     weight_job job = weight_plan(compute, conv, &(tt_carver){.base = scratch});

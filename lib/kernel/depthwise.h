@@ -1,5 +1,5 @@
 /* Depthwise convolution of channels-last images, where each channel has a kernel of its own. The
- * kernels know windows only through tables of offsets. Everything is borrowed. */
+ * general kernels know windows only through tables of offsets. Everything is borrowed. */
 #ifndef TT_KERNEL_DEPTHWISE_H
 #define TT_KERNEL_DEPTHWISE_H
 
@@ -25,7 +25,22 @@ typedef struct {
     bool accumulate; /* adds the sum to what dweight held */
 } tt_depthwise_gradient;
 
+/* Some lines, counted through the batch, of the usual case: 3x3 at stride 1 with a padding of 1.
+ * Its kernels slide along the images themselves, so that a pixel is loaded once for three taps. */
 typedef struct {
+    size_t height, width, channels;
+    size_t first, count;
+    const float *x;
+    const float *zeros; /* a line of them */
+} tt_depthwise_lines;
+
+typedef struct {
+    /* `weight` is the first of the 9 taps, which are `tap_step` apart. The bias may be NULL. */
+    void (*slide)(const tt_depthwise_lines *lines, float *y, const float *weight,
+                  ptrdiff_t tap_step, const float *bias, const tt_epilogue *epilogue);
+    void (*slide_gradient)(const tt_depthwise_lines *lines, float *dweight, const float *dy,
+                           bool accumulate);
+
     void (*convolve)(const tt_depthwise *job);
     void (*weight_gradient)(const tt_depthwise_gradient *job);
 } tt_depthwise_kernels;

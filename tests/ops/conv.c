@@ -99,7 +99,9 @@ OP_FAMILY(winograd) {
 
 OP_FAMILY(depthwise) {
     CONV_CASE(false, 2, 9, 9, 9, axis(6, 3, 1, 1, 1), axis(5, 3, 1, 1, 1));
-    CONV_CASE(true, 3, 83, 83, 83, axis(11, 3, 1, 1, 1), axis(7, 3, 1, 1, 1)); /* many a chunk */
+    CONV_CASE(true, 3, 83, 83, 83, axis(11, 3, 1, 1, 1), axis(7, 3, 1, 1, 1)); /* in parts */
+    CONV_CASE(true, 2, 5, 5, 5, axis(1, 3, 1, 1, 1), axis(1, 3, 1, 1, 1));
+    CONV_CASE(true, 3, 83, 83, 83, axis(11, 3, 1, 1, 1), axis(7, 3, 1, 2, 1)); /* many a chunk */
     CONV_CASE(true, 2, 16, 16, 16, axis(9, 5, 2, 2, 1), axis(8, 7, 3, 3, 1));  /* slices of taps */
     CONV_CASE(true, 1, 2, 2, 2, axis(9, 2, 1, 0, 3), axis(8, 2, 2, 0, 2));     /* read in place */
     CONV_CASE(true, 2, 19, 19, 19, axis(5, 1, 2, 0, 1), axis(4, 1, 3, 0, 1));  /* pixels unread */

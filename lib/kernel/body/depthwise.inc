@@ -24,13 +24,13 @@ TT_INLINE void TT_ISA(depthwise_tile)(const tt_depthwise *job, const float *cons
         vr_store(to[i] + channel, sums[i], n);
 }
 
-/* Applies the epilogue to a pixel that was just stored, which keeps its branches out of the tile.
- */
-TT_INLINE void TT_ISA(depthwise_finish)(const tt_depthwise *job, size_t pixel) {
-    for (size_t at = pixel, end = pixel + job->channels; at < end; at += VR_LANES) {
-        vr y = vr_load(job->y + at, end - at);
-        vr_store(job->y + at, vr_finish(y, &job->epilogue, at, end - at), end - at);
-    }
+/* Applies the epilogue to what was just stored, which keeps its branches out of the tile. */
+TT_INLINE void TT_ISA(depthwise_finish)(float *y, const tt_epilogue *epilogue, size_t at,
+                                        size_t count) {
+    for (; count >= VR_LANES; at += VR_LANES, count -= VR_LANES)
+        vr_store(y + at, vr_finish(vr_load(y + at, VR_LANES), epilogue, at, VR_LANES), VR_LANES);
+    if (count > 0)
+        vr_store(y + at, vr_finish(vr_load(y + at, count), epilogue, at, count), count);
 }
 
 static void TT_ISA(depthwise_convolve)(const tt_depthwise *shared) {
@@ -51,7 +51,7 @@ static void TT_ISA(depthwise_convolve)(const tt_depthwise *shared) {
             TT_ISA(depthwise_tile)(&job, from, to, channel, job.channels - channel);
         if (!tt_epilogue_is_empty(&job.epilogue))
             for (size_t window = first; window < end; window++)
-                TT_ISA(depthwise_finish)(&job, job.results[window]);
+                TT_ISA(depthwise_finish)(job.y, &job.epilogue, job.results[window], job.channels);
     }
 }
 
@@ -102,11 +102,119 @@ static void TT_ISA(depthwise_weight_gradient)(const tt_depthwise_gradient *share
         TT_ISA(depthwise_gradient_lanes)(&job, channel, job.channels - channel);
 }
 
+#define DEPTHWISE_EACH(i, count) \
+    TT_UNROLL                    \
+    for (size_t i = 0; (i) < (count); (i)++)
+
+/* The line above, the line itself, which is that `row` of its image, and the line below. */
+TT_INLINE void TT_ISA(depthwise_rows)(const float *rows[3], const tt_depthwise_lines *lines,
+                                      size_t line, size_t row) {
+    size_t step = lines->width * lines->channels;
+    rows[1] = lines->x + line * step;
+    rows[0] = row > 0 ? rows[1] - step : lines->zeros;
+    rows[2] = row + 1 < lines->height ? rows[1] + step : lines->zeros;
+}
+
+/* Adds a column of pixels times that column of the taps. */
+TT_INLINE vr TT_ISA(depthwise_column)(vr sum, const vr x[3], const vr *taps) {
+    return vr_fma(x[2], taps[6], vr_fma(x[1], taps[3], vr_fma(x[0], taps[0], sum)));
+}
+
+/* n channels of one line. Each column of x ends one sum, continues the next and starts a third. */
+TT_INLINE void TT_ISA(depthwise_slide_lanes)(const tt_depthwise_lines *lines,
+                                             const float *const *rows, float *y,
+                                             const float *weight, ptrdiff_t tap_step,
+                                             const float *bias, size_t at, size_t n) {
+    vr taps[9], x[3], shift = bias ? vr_load(bias + at, n) : vr_set(0);
+    DEPTHWISE_EACH(i, 9)
+    taps[i] = vr_load(weight + (ptrdiff_t)i * tap_step + at, n);
+    DEPTHWISE_EACH(i, 3)
+    x[i] = vr_load(rows[i] + at, n);
+    vr sum = TT_ISA(depthwise_column)(shift, x, taps + 1);
+    vr next = TT_ISA(depthwise_column)(shift, x, taps);
+    for (size_t left = lines->width - 1; left > 0; left--, at += lines->channels) {
+        DEPTHWISE_EACH(i, 3)
+        x[i] = vr_load(rows[i] + at + lines->channels, n);
+        vr_store(y + at, TT_ISA(depthwise_column)(sum, x, taps + 2), n);
+        sum = TT_ISA(depthwise_column)(next, x, taps + 1);
+        next = TT_ISA(depthwise_column)(shift, x, taps);
+    }
+    vr_store(y + at, sum, n);
+}
+
+static void TT_ISA(depthwise_slide)(const tt_depthwise_lines *shared, float *y, const float *weight,
+                                    ptrdiff_t tap_step, const float *bias,
+                                    const tt_epilogue *epilogue) {
+    const tt_depthwise_lines lines = *shared;
+    const tt_epilogue stages = *epilogue;
+    size_t step = lines.width * lines.channels, row = lines.first % lines.height;
+    for (size_t line = lines.first; line < lines.first + lines.count; line++) {
+        const float *rows[3];
+        TT_ISA(depthwise_rows)(rows, &lines, line, row);
+        row = row + 1 < lines.height ? row + 1 : 0;
+        float *to = y + line * step;
+        size_t c = 0;
+        for (; c + VR_LANES <= lines.channels; c += VR_LANES)
+            TT_ISA(depthwise_slide_lanes)(&lines, rows, to, weight, tap_step, bias, c, VR_LANES);
+        size_t rest = lines.channels - c;
+        if (rest > 0)
+            TT_ISA(depthwise_slide_lanes)(&lines, rows, to, weight, tap_step, bias, c, rest);
+        if (!tt_epilogue_is_empty(&stages))
+            TT_ISA(depthwise_finish)(y, &stages, line * step, step);
+    }
+}
+
+/* n channels of all the lines. Each column of x meets the gradients of three pixels. */
+TT_INLINE void TT_ISA(depthwise_slide_gradient_lanes)(const tt_depthwise_lines *lines,
+                                                      float *dweight, const float *dy,
+                                                      bool accumulate, size_t channel, size_t n) {
+    vr sums[9];
+    DEPTHWISE_EACH(i, 9)
+    sums[i] = vr_set(0);
+    size_t step = lines->width * lines->channels, row = lines->first % lines->height;
+    for (size_t line = lines->first; line < lines->first + lines->count; line++) {
+        const float *rows[3], *gradients = dy + line * step;
+        TT_ISA(depthwise_rows)(rows, lines, line, row);
+        row = row + 1 < lines->height ? row + 1 : 0;
+        vr before = vr_set(0), here = vr_load(gradients + channel, n);
+        for (size_t at = channel; at < step; at += lines->channels) {
+            size_t next = at + lines->channels;
+            vr after = next < step ? vr_load(gradients + next, n) : vr_set(0);
+            DEPTHWISE_EACH(i, 3) {
+                vr x = vr_load(rows[i] + at, n);
+                sums[3 * i] = vr_fma(x, after, sums[3 * i]);
+                sums[3 * i + 1] = vr_fma(x, here, sums[3 * i + 1]);
+                sums[3 * i + 2] = vr_fma(x, before, sums[3 * i + 2]);
+            }
+            before = here;
+            here = after;
+        }
+    }
+    DEPTHWISE_EACH(i, 9) {
+        float *to = dweight + i * lines->channels + channel;
+        vr_store(to, accumulate ? vr_add(vr_load(to, n), sums[i]) : sums[i], n);
+    }
+}
+
+static void TT_ISA(depthwise_slide_gradient)(const tt_depthwise_lines *shared, float *dweight,
+                                             const float *dy, bool accumulate) {
+    const tt_depthwise_lines lines = *shared;
+    size_t c = 0;
+    for (; c + VR_LANES <= lines.channels; c += VR_LANES)
+        TT_ISA(depthwise_slide_gradient_lanes)(&lines, dweight, dy, accumulate, c, VR_LANES);
+    size_t rest = lines.channels - c;
+    if (rest > 0)
+        TT_ISA(depthwise_slide_gradient_lanes)(&lines, dweight, dy, accumulate, c, rest);
+}
+
+#undef DEPTHWISE_EACH
 #undef DEPTHWISE_WINDOWS
 #undef DEPTHWISE_MANY_TAPS
 #undef DEPTHWISE_FEW_TAPS
 
 static const tt_depthwise_kernels TT_ISA(depthwise_kernels) = {
+    .slide = TT_ISA(depthwise_slide),
+    .slide_gradient = TT_TRAINING(TT_ISA(depthwise_slide_gradient)),
     .convolve = TT_ISA(depthwise_convolve),
     .weight_gradient = TT_ISA(depthwise_weight_gradient),
 };

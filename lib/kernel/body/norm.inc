@@ -10,26 +10,56 @@ TT_INLINE norm_sums TT_ISA(norm_add)(norm_sums sums, vf term, vf deviation) {
     return (norm_sums){vf_add(sums.sum, term), vf_fma(term, deviation, sums.product)};
 }
 
-TT_INLINE norm_sums TT_ISA(norm_add_row)(norm_sums sums, const float *dy, const float *x, size_t at,
-                                         vf centre, size_t lanes) {
-    vf deviation = vf_sub(vf_load(x + at, lanes), centre);
-    return TT_ISA(norm_add)(sums, dy ? vf_load(dy + at, lanes) : deviation, deviation);
+/* Down the columns, lanes never mix, so the width of a register changes no bit. A band of rows
+ * shares its loads of the columns' numbers and its branches, yet memory is still read almost in
+ * order. */
+#define NORM_BAND 8
+#define NORM_EACH_ROW(i) \
+    TT_UNROLL            \
+    for (size_t i = 0; (i) < height; (i)++)
+
+/* Asks for memory some bands further on, which need not exist. */
+TT_INLINE void TT_ISA(norm_fetch)(const float *place) {
+    __builtin_prefetch(
+        (const void *)((uintptr_t)place + 3072)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* One vector of columns, from column `first`. Even and odd rows make two independent chains. */
-TT_INLINE void TT_ISA(norm_strip)(tt_column_sums sums, const float *dy, const float *x, size_t rows,
-                                  size_t n, size_t first) {
-    size_t lanes = n - first, at = first;
-    vf centre = vf_load(sums.centre + first, lanes);
-    norm_sums even = {vf_zero(), vf_zero()}, odd = even;
-    for (size_t pair = 0; pair < rows / 2; pair++, at += 2 * n) {
-        even = TT_ISA(norm_add_row)(even, dy, x, at, centre, lanes);
-        odd = TT_ISA(norm_add_row)(odd, dy, x, at + n, centre, lanes);
+/* Adds one register of columns of a band to the sums. */
+TT_INLINE void TT_ISA(sum_band_lanes)(tt_column_sums sums, const float *dy, const float *x,
+                                      size_t at, size_t height, size_t n, size_t column,
+                                      size_t lanes) {
+    vr centre = vr_load(sums.centre + column, lanes), sum = vr_set(0), product = sum;
+    NORM_EACH_ROW(i) {
+        TT_ISA(norm_fetch)(x + at + i * n);
+        if (dy)
+            TT_ISA(norm_fetch)(dy + at + i * n);
+        vr deviation = vr_sub(vr_load(x + at + i * n, lanes), centre);
+        vr term = dy ? vr_load(dy + at + i * n, lanes) : deviation;
+        sum = i ? vr_add(sum, term) : term;
+        product = vr_fma(term, deviation, product);
     }
-    if (rows % 2)
-        even = TT_ISA(norm_add_row)(even, dy, x, at, centre, lanes);
-    vf_store(sums.sum + first, vf_add(even.sum, odd.sum), lanes);
-    vf_store(sums.product + first, vf_add(even.product, odd.product), lanes);
+    vr_store(sums.sum + column, vr_add(vr_load(sums.sum + column, lanes), sum), lanes);
+    vr_store(sums.product + column, vr_add(vr_load(sums.product + column, lanes), product), lanes);
+}
+
+TT_INLINE void TT_ISA(sum_band)(tt_column_sums sums, const float *dy, const float *x, size_t row,
+                                size_t height, size_t n) {
+    size_t i = 0;
+    for (; i + VR_LANES <= n; i += VR_LANES)
+        TT_ISA(sum_band_lanes)(sums, dy, x, row * n + i, height, n, i, VR_LANES);
+    if (i < n)
+        TT_ISA(sum_band_lanes)(sums, dy, x, row * n + i, height, n, i, n - i);
+}
+
+TT_INLINE void TT_ISA(sum_columns)(tt_column_sums sums, const float *dy, const float *x,
+                                   size_t rows, size_t n) {
+    memset(sums.sum, 0, n * sizeof(float));
+    memset(sums.product, 0, n * sizeof(float));
+    size_t row = 0;
+    for (; row + NORM_BAND <= rows; row += NORM_BAND)
+        TT_ISA(sum_band)(sums, dy, x, row, NORM_BAND, n);
+    for (; row < rows; row++)
+        TT_ISA(sum_band)(sums, dy, x, row, 1, n);
 }
 
 /* The mean of a few rows is near enough to the true one, and saves a pass. */
@@ -40,39 +70,65 @@ static void TT_ISA(column_moments)(tt_column_sums sums, const float *x, size_t r
         for (size_t sample = 0; sample < samples; sample++)
             total = vf_add(total, vf_load(x + sample * step + i, n - i));
         vf_store(sums.centre + i, vf_div(total, vf_set((float)samples)), n - i);
-        TT_ISA(norm_strip)(sums, NULL, x, rows, n, i);
     }
+    TT_ISA(sum_columns)(sums, NULL, x, rows, n);
 }
 
 __attribute__((nonnull)) static void TT_ISA(column_gradients)(tt_column_sums sums, const float *dy,
                                                               const float *x, size_t rows,
                                                               size_t n) {
-    for (size_t i = 0; i < n; i += VF_LANES)
-        TT_ISA(norm_strip)(sums, dy, x, rows, n, i);
+    TT_ISA(sum_columns)(sums, dy, x, rows, n);
 }
 
-TT_INLINE void TT_ISA(map_vector)(float *y, const float *x, const float *dy, tt_column_map map,
-                                  const tt_epilogue *stages, size_t at, size_t column,
-                                  size_t lanes) {
-    vf deviation = vf_sub(vf_load(x + at, lanes), vf_load(map.centre + column, lanes));
-    vf result =
-        vf_fma(deviation, vf_load(map.scale + column, lanes), vf_load(map.shift + column, lanes));
+TT_INLINE void TT_ISA(map_band_lanes)(float *y, const float *x, const float *dy, tt_column_map map,
+                                      const tt_epilogue *all, size_t at, size_t height, size_t n,
+                                      size_t column, size_t lanes) {
+    vr centre = vr_load(map.centre + column, lanes), scale = vr_load(map.scale + column, lanes);
+    vr shift = vr_load(map.shift + column, lanes), band[NORM_BAND];
+    NORM_EACH_ROW(i) {
+        TT_ISA(norm_fetch)(x + at + i * n);
+        TT_ISA(norm_fetch)((dy ? dy : y) + at + i * n);
+    }
+    NORM_EACH_ROW(i)
+    band[i] = vr_fma(vr_sub(vr_load(x + at + i * n, lanes), centre), scale, shift);
     if (dy)
-        result = vf_fma(vf_load(dy + at, lanes), vf_load(map.gain + column, lanes), result);
-    vf_store(y + at, vf_finish(result, stages, at, lanes), lanes);
+        NORM_EACH_ROW(i)
+    band[i] = vr_fma(vr_load(dy + at + i * n, lanes), vr_load(map.gain + column, lanes), band[i]);
+#define NORM_STAGE(...) \
+    NORM_EACH_ROW(i)    \
+    band[i] = vr_finish(band[i], &(tt_epilogue){__VA_ARGS__}, at + i * n, lanes)
+    if (all->addend)
+        NORM_STAGE(.addend = all->addend);
+    if (all->clamps)
+        NORM_STAGE(.clamps = true, .low = all->low, .high = all->high);
+    if (all->gate)
+        NORM_STAGE(.gate = all->gate, .low = all->low, .high = all->high);
+#undef NORM_STAGE
+    NORM_EACH_ROW(i)
+    vr_store(y + at + i * n, band[i], lanes);
+}
+
+TT_INLINE void TT_ISA(map_band)(float *y, const float *x, const float *dy, tt_column_map map,
+                                const tt_epilogue *stages, size_t row, size_t height, size_t n) {
+    size_t i = 0;
+    for (; i + VR_LANES <= n; i += VR_LANES)
+        TT_ISA(map_band_lanes)(y, x, dy, map, stages, row * n + i, height, n, i, VR_LANES);
+    if (i < n)
+        TT_ISA(map_band_lanes)(y, x, dy, map, stages, row * n + i, height, n, i, n - i);
 }
 
 static void TT_ISA(map_columns)(float *y, const float *x, const float *dy, tt_column_map map,
                                 const tt_epilogue *epilogue, size_t rows, size_t n) {
     const tt_epilogue stages = *epilogue;
-    size_t tail = n % VF_LANES, whole = n - tail;
-    for (size_t row = 0; row < rows * n; row += n) {
-        for (size_t i = 0; i < whole; i += VF_LANES)
-            TT_ISA(map_vector)(y, x, dy, map, &stages, row + i, i, VF_LANES);
-        if (tail)
-            TT_ISA(map_vector)(y, x, dy, map, &stages, row + whole, whole, tail);
-    }
+    size_t row = 0;
+    for (; row + NORM_BAND / 2 <= rows; row += NORM_BAND / 2)
+        TT_ISA(map_band)(y, x, dy, map, &stages, row, NORM_BAND / 2, n);
+    for (; row < rows; row++)
+        TT_ISA(map_band)(y, x, dy, map, &stages, row, 1, n);
 }
+
+#undef NORM_BAND
+#undef NORM_EACH_ROW
 
 TT_INLINE vf TT_ISA(norm_weighted)(vf v, const float *weight, size_t i, size_t lanes) {
     return weight ? vf_mul(v, vf_load(weight + i, lanes)) : v;
