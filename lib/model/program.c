@@ -42,6 +42,8 @@ static void add_training(tt_program *program, tt_network *network) {
     /* Accumulated batches count by their weights, as the rows of one large batch would. */
     bool accumulates = spec->train.accumulate > 1 && !program->request.gradients_only;
     bool weighted = accumulates && !spec->loss_is_summed;
+    if (!program->request.unoptimized)
+        tt_pool_early(graph);
     graph->phase = TT_BACKWARD;
     tt_value *seed = weighted ? program->loss_weight : tt_constant(graph, &TT_SCALAR, 1);
     tt_update_request updates = {
@@ -97,6 +99,8 @@ static void optimize_program(tt_program *program, const tt_spec *spec) {
     void (*const passes[])(tt_graph *) = {
         tt_prune, tt_fuse, spec->train.accumulate > 1 ? tt_accumulate_early : tt_update_early,
         tt_fuse_updates};
+    if (program->request.purpose != TT_TRAIN && !program->request.unoptimized)
+        tt_fold_norms(&program->graph);
     tt_graph_verify(&program->graph);
     for (size_t i = 0; i < TT_COUNT(passes) && !program->request.unoptimized; i++) {
         passes[i](&program->graph);

@@ -55,8 +55,7 @@ static bool fuse_with_producer(tt_graph *graph, tt_node *consumer, int input, co
     return true;
 }
 
-/* By value; NULL on failure. */
-static int *fuse_count_readers(tt_graph *graph) {
+int *tt_count_readers(tt_graph *graph) {
     int *readers = tt_graph_table(graph, sizeof *readers);
     if (!readers)
         return NULL;
@@ -68,7 +67,7 @@ static int *fuse_count_readers(tt_graph *graph) {
 }
 
 void tt_fuse(tt_graph *graph) {
-    const int *readers = fuse_count_readers(graph);
+    const int *readers = tt_count_readers(graph);
     if (!readers)
         return;
     TT_EACH_NODE (node, graph)
@@ -102,7 +101,7 @@ static void fuse_with_gradient(tt_graph *graph, tt_node *update, const int *read
 }
 
 void tt_fuse_updates(tt_graph *graph) {
-    const int *readers = fuse_count_readers(graph);
+    const int *readers = tt_count_readers(graph);
     if (!readers)
         return;
     TT_EACH_NODE (node, graph)

@@ -142,6 +142,50 @@ Test(norms, a_residual_and_relu_fuse_into_a_batch_norm) {
     rig_close(&rig);
 }
 
+/* After a step has moved every statistic and parameter. `fused` is in the optimised listing. */
+static void check_folding(const char *shape, const char *layers, const char *fused) {
+    model_rig rig;
+    open_spec(&rig, shape, 12, layers);
+    compile_for(&rig, TT_TRAIN);
+    rig_fill(&rig, 0);
+    rig_run(&rig);
+    float results[2][1024];
+    size_t count = 0;
+    for (int i = 0; i < 2; i++) {
+        tt_program_request request = {.purpose = TT_PREDICT, .unoptimized = i == 0};
+        cr_assert(rig_compile(&rig, request, 1, NULL), "%s", rig.error.message);
+        rig_fill(&rig, 1);
+        rig_run(&rig);
+        count = tt_value_elements(rig.program->output);
+        cr_assert(count <= TT_COUNT(results[i]));
+        memcpy(results[i], rig_data(&rig, rig.program->output), count * sizeof(float));
+    }
+    for (size_t i = 0; i < count; i++)
+        cr_assert(fabsf(results[0][i] - results[1][i]) < 2e-6, "element %zu", i);
+    char *listing = tt_graph_list(&rig.program->graph, &rig.error);
+    cr_assert(listing != NULL);
+    cr_expect(strstr(listing, fused) != NULL, "%s", listing);
+    free(listing);
+    rig_close(&rig);
+}
+
+Test(norms, prediction_folds_a_batch_norm_into_the_product_before_it) {
+    check_folding("[2, 3, 3]",
+                  "{'type': 'conv2d', 'out_channels': 4, 'kernel_size': 3, 'padding': 1}, "
+                  "{'type': 'batch_norm2d'}, {'type': 'relu'}, "
+                  "{'type': 'conv2d', 'out_channels': 3, 'kernel_size': 1, 'bias': false}, "
+                  "{'type': 'batch_norm2d', 'affine': false}",
+                  "conv+clamp(");
+    check_folding("[5]",
+                  "{'type': 'linear', 'out_features': 7}, {'type': 'batch_norm1d'}, "
+                  "{'type': 'batch_norm1d'}, {'type': 'relu'}",
+                  "linear+clamp(");
+    check_folding("[5]",
+                  "{'type': 'linear', 'name': 'l', 'out_features': 7}, "
+                  "{'type': 'batch_norm1d', 'name': 'bn'}, {'type': 'add', 'inputs': ['bn', 'l']}",
+                  "channel_norm+add(");
+}
+
 Test(norms, what_cannot_work_is_refused) {
     static const struct {
         const char *shape, *layer, *message;

@@ -1,0 +1,96 @@
+/* Rewrites of the forward phase that save passes over large tensors. */
+#include "ops/arithmetic.h"
+#include "ops/constant.h"
+#include "ops/conv.h"
+#include "ops/layout.h"
+#include "ops/linear.h"
+#include "ops/norm.h"
+#include "ops/pooling.h"
+#include "passes/passes.h"
+
+/* The producer of a node's input 0, if nothing else reads that. */
+static tt_node *sole_source(const tt_node *node, const int *readers) {
+    const tt_value *x = node->inputs[0];
+    return readers[x->id] == 1 && !x->kept ? x->producer : NULL;
+}
+
+/* Dilated taps can all fall in the padding. */
+static bool may_pool_nothing(const tt_pooling *pooling) {
+    return (pooling->dilation[0] > 1 && pooling->padding[0] > 0) ||
+           (pooling->dilation[1] > 1 && pooling->padding[1] > 0);
+}
+
+/* Where a clamp would change which element is largest, it also stops the gradient. */
+static void pool_before_clamp(tt_graph *graph, tt_node *pool, tt_node *clamp) {
+    if (!clamp || !clamp->op->as_stage || clamp->op->as_stage(clamp, 0).kind != TT_STAGE_CLAMP ||
+        may_pool_nothing(pool->attributes))
+        return;
+    tt_value *between = pool->inputs[0], *result = pool->outputs[0];
+    between->shape = result->shape;
+    pool->inputs[0] = clamp->inputs[0];
+    pool->outputs[0] = clamp->inputs[0] = between;
+    between->producer = pool;
+    clamp->outputs[0] = result;
+    result->producer = clamp;
+    tt_graph_move(graph, clamp, pool);
+}
+
+void tt_pool_early(tt_graph *graph) {
+    const int *readers = tt_count_readers(graph);
+    if (!readers)
+        return;
+    TT_EACH_NODE (node, graph)
+        if (node->op == &tt_op_max_pool)
+            pool_before_clamp(graph, node, sole_source(node, readers));
+}
+
+/* Adds the nodes that compute `norm` of `product` as one product with other weights. */
+static tt_node *add_folded_product(tt_graph *graph, const tt_node *norm, const tt_node *product) {
+    tt_value *weight = product->inputs[1], *bias = product->inputs[2];
+    tt_value *gain = norm->inputs[1], *variance = norm->inputs[4];
+    const tt_shape *channels = &variance->shape, row = TT_SHAPE(1, channels->dims[0]);
+    tt_value *zeros = tt_constant(graph, channels, 0);
+    bool is_linear = product->op == &tt_op_linear; /* whose channels are the weight's rows */
+    tt_value *scaled =
+        TT_APPLY(graph, norm->op, norm->attributes,
+                 is_linear ? tt_constant(graph, &row, 1) : weight, gain, NULL, zeros, variance);
+    if (is_linear)
+        scaled = tt_binary(graph, TT_BINARY_MULTIPLY, weight,
+                           tt_reshape(graph, scaled, &TT_SHAPE(channels->dims[0], 1)));
+    tt_value *shift =
+        TT_APPLY(graph, norm->op, norm->attributes, tt_reshape(graph, bias ? bias : zeros, &row),
+                 gain, norm->inputs[2], norm->inputs[3], variance);
+    shift = tt_reshape(graph, shift, channels);
+    return TT_NODE(graph, product->op, product->attributes, product->inputs[0], scaled, shift);
+}
+
+/* Returns the node that stands where the norm stood. */
+static tt_node *fold_norm(tt_graph *graph, tt_node *norm, tt_node *product) {
+    tt_value *result = norm->outputs[0];
+    if (!product || (product->op != &tt_op_conv && product->op != &tt_op_linear) ||
+        tt_value_elements(product->inputs[1]) > tt_value_elements(result) / 2)
+        return norm;
+    tt_node *last = graph->last;
+    graph->phase = product->phase;
+    graph->label = product->label;
+    tt_node *folded = add_folded_product(graph, norm, product);
+    if (tt_graph_failed(graph))
+        return norm;
+    while (last != norm && graph->last != last)
+        tt_graph_move(graph, graph->last, norm);
+    tt_value *unread = folded->outputs[0];
+    norm->outputs[0] = unread;
+    unread->producer = norm;
+    folded->outputs[0] = result;
+    result->producer = folded;
+    return folded;
+}
+
+void tt_fold_norms(tt_graph *graph) {
+    const int *readers = tt_count_readers(graph);
+    if (!readers)
+        return;
+    TT_EACH_NODE (node, graph)
+        if (node->op == &tt_op_channel_norm && ((const tt_channel_norm *)node->attributes)->stored)
+            node = fold_norm(graph, node, sole_source(node, readers));
+}
