@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { ARENA_BLOCK_BYTES = 16384, ARENA_FIRST_LIST_ITEMS = 8 };
+enum { ARENA_BLOCK_BYTES = 16384, ARENA_FIRST_LIST_ITEMS = 8, HUGE_PAGE_BYTES = 2 << 20 };
 
 struct tt_arena_block {
     struct tt_arena_block *older;
@@ -76,7 +77,12 @@ void tt_arena_free(tt_arena *arena) {
 
 void *tt_allocate_aligned(size_t bytes, tt_error *error) {
     void *memory;
-    if (posix_memalign(&memory, TT_ALIGNMENT, TT_MAX(bytes, 1)) != 0)
+    size_t huge = bytes - bytes % HUGE_PAGE_BYTES;
+    if (posix_memalign(&memory, huge ? HUGE_PAGE_BYTES : TT_ALIGNMENT, TT_MAX(bytes, 1)) != 0)
         return report_no_memory(error, (double)bytes);
+    /* Huge pages save faults and address translations. Only those that the block fills are asked
+     * for, so they cost no memory, and a refusal costs only time. */
+    if (huge)
+        (void)madvise(memory, huge, MADV_HUGEPAGE);
     return memory;
 }
