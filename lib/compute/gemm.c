@@ -14,6 +14,7 @@ enum {
      * further, for balance between unequal cores. */
     GEMM_SMALL_TASK = 1 << 17,
     GEMM_LARGE_TASK = 1 << 24,
+    GEMM_SMALL_PACKING = 1 << 14, /* floats */
     /* A thin product does little with each element that it moves, so it counts as this thick. */
     GEMM_LEAST_THICKNESS = 4,
     SUM_ROWS_SHORTEST_PART = 64,
@@ -279,9 +280,27 @@ size_t tt_gemm_packed_size(const tt_compute *compute, size_t k, size_t n) {
     return tt_round_up(floats * sizeof(float), TT_ALIGNMENT);
 }
 
+typedef struct {
+    const tt_product_kernels *kernels;
+    tt_matrix b;
+    size_t k;
+    float *packed;
+} gemm_packing;
+
+static void gemm_pack_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const gemm_packing *job = context;
+    size_t width = job->kernels->panel_width;
+    job->kernels->pack(job->packed + first * job->k, width, width * job->k,
+                       tt_matrix_from(job->b, 0, first), job->k, end - first);
+}
+
 void tt_gemm_pack(const tt_compute *compute, tt_matrix b, size_t k, size_t n, float *packed) {
-    const tt_product_kernels *kernels = compute->kernels->product;
-    kernels->pack(packed, kernels->panel_width, kernels->panel_width * k, b, k, n);
+    gemm_packing job = {compute->kernels->product, b, k, packed};
+    size_t share =
+        TT_MAX(tt_divide_up(n, (size_t)compute->threads), GEMM_SMALL_PACKING / (k + 1) + 1);
+    tt_parallel_for(compute->pool, n, tt_round_up(share, job.kernels->panel_width), gemm_pack_task,
+                    &job);
 }
 
 typedef struct {
