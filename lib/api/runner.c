@@ -6,6 +6,7 @@
 bool tt_runner_compile(tt_runner *runner, ttrain_model *model, const ttrain_data *data,
                        tt_purpose purpose, tt_error *error) {
     runner->data = data;
+    runner->pool = model->compute.pool;
     if (!runner->subset.count)
         runner->subset = data->dataset->used;
     int64_t rows = (int64_t)runner->subset.count,
@@ -62,7 +63,8 @@ tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t 
     bool is_rest =
         runner->rest && runner->subset.count - first == (size_t)runner->rest->request.rows;
     tt_program *program = is_rest ? runner->rest : runner->whole;
-    tt_batch buffers = {.target = tt_plan_data(program->plan, program->target)};
+    tt_batch buffers = {.target = tt_plan_data(program->plan, program->target),
+                        .pool = runner->pool};
     for (int i = 0; i < data->signature.input_count; i++)
         if (data->slots[i] >= 0)
             buffers.inputs[data->slots[i]] = tt_plan_data(program->plan, program->inputs[i]);

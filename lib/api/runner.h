@@ -9,6 +9,7 @@
 
 typedef struct {
     const ttrain_data *data;
+    tt_pool *pool;
     tt_subset subset;
     uint64_t epoch_key;             /* for rows that vary in training */
     size_t batch_size, batch_count; /* the size is at most the subset's count */

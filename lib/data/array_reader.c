@@ -1,4 +1,5 @@
 /* Reads arrays: .npz, .npy and IDX files, and folders laid out like MNIST. It fits nothing. */
+#include "base/size.h"
 #include "data/feed.h"
 #include "data/fields.h"
 #include "data/indices.h"
@@ -6,6 +7,7 @@
 #include "data/readers.h"
 #include "data/reshape.h"
 #include "data/table.h"
+#include "thread/pool.h"
 
 #include <inttypes.h>
 
@@ -104,14 +106,34 @@ static bool bind_arrays(tt_dataset *dataset, const tt_signature *signature, tt_e
             bind_array_feed(dataset, &arrays->target, &field, signature->target, error));
 }
 
+typedef struct {
+    const tt_feed *feed;
+    const size_t *rows;
+    char *to;
+} array_gathering;
+
+static void gather_array_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const array_gathering *job = context;
+    size_t row_bytes = job->feed->row_size * tt_dtype_size(job->feed->dtype);
+    tt_feed_gather(job->feed, job->rows + first, end - first, job->to + first * row_bytes);
+}
+
+static void gather_array(tt_pool *pool, const tt_feed *feed, const size_t *rows, size_t count,
+                         void *to) {
+    enum { WORTH_A_TASK = 1 << 13 }; /* elements */
+    tt_parallel_for(pool, count, tt_divide_up(WORTH_A_TASK, TT_MAX(feed->row_size, 1)),
+                    gather_array_task, &(array_gathering){feed, rows, to});
+}
+
 static void gather_arrays(tt_dataset *dataset, const size_t *rows, size_t count,
                           const tt_batch *batch) {
     const array_data *arrays = dataset->state;
     for (int i = 0; i < arrays->input_count; i++)
         if (batch->inputs[i])
-            tt_feed_gather(&arrays->inputs[i], rows, count, batch->inputs[i]);
+            gather_array(batch->pool, &arrays->inputs[i], rows, count, batch->inputs[i]);
     if (arrays->has_target && batch->target)
-        tt_feed_gather(&arrays->target, rows, count, batch->target);
+        gather_array(batch->pool, &arrays->target, rows, count, batch->target);
 }
 
 static uint64_t digest_arrays(const tt_dataset *dataset) {

@@ -67,6 +67,7 @@ typedef struct {
     uint64_t epoch_key;
     size_t
         upcoming; /* how many rows after this batch's, in the same list, will be asked for next */
+    struct tt_pool *pool; /* idle threads that a reader may use, or NULL */
 } tt_batch;
 
 typedef struct tt_dataset tt_dataset;
