@@ -81,8 +81,9 @@ static tt_panels gemm_panels(const gemm_job *job, const gemm_block *block, size_
  * another. So this packs A too, a strip of rows at a time. */
 static void gemm_strips(const gemm_job *job, const tt_product *whole, float *copy) {
     size_t width = job->kernels->panel_width, depth = whole->depth, offsets[GEMM_STRIP];
-    for (size_t i = 0; i < GEMM_STRIP; i++)
-        offsets[i] = i / width * width * depth + i % width;
+    for (size_t panel = 0; panel < GEMM_STRIP; panel += width)
+        for (size_t i = panel; i < TT_MIN(panel + width, GEMM_STRIP); i++)
+            offsets[i] = panel * depth + (i - panel);
     tt_product strip = *whole;
     strip.a = (tt_windows){.data = copy, .row.table = offsets, .step = width};
     for (size_t row = 0; row < whole->rows; row += GEMM_STRIP) {

@@ -23,16 +23,22 @@ typedef struct {
 } stream_job;
 
 typedef struct {
-    float *packed, *piece;
+    float *packed, *rows_of_a, *piece;
     void *for_product;
     size_t bytes;
 } stream_areas;
+
+/* A piece's rows of A are copied, transposed, with this step. */
+static size_t stream_a_step(const stream_job *job) {
+    return tt_round_up(job->piece_rows, job->serial.kernels->product->lanes);
+}
 
 static stream_areas stream_carve(const stream_job *job, void *base) {
     size_t k = job->problem->k, columns = job->block_columns;
     tt_carver carver = {base, 0};
     stream_areas areas;
     areas.packed = tt_carve(&carver, job->packs, tt_gemm_packed_size(&job->serial, k, columns));
+    areas.rows_of_a = tt_carve(&carver, k * stream_a_step(job), sizeof(float));
     areas.piece = tt_carve(&carver, job->piece_rows * columns, sizeof(float));
     areas.for_product =
         tt_carve(&carver, 1, tt_gemm_scratch(&job->serial, job->piece_rows, columns, k));
@@ -50,8 +56,8 @@ static stream_job stream_plan(const tt_compute *compute, const tt_gemm_stream_pr
     size_t sharers = TT_MIN(tt_divide_up(p->m * p->n, STREAM_SMALL_TASK), (size_t)compute->threads);
     job.block_rows = tt_divide_up(p->m, sharers);
     size_t multiple = job.packs ? STREAM_TILE_ROWS : STREAM_BLAS_ROWS;
-    job.piece_rows =
-        TT_MIN(tt_round_up(STREAM_PIECE_FLOATS / job.block_columns, multiple), job.block_rows);
+    size_t fitting = STREAM_PIECE_FLOATS / TT_MAX(job.block_columns, p->k);
+    job.piece_rows = TT_MIN(tt_round_up(fitting, multiple), job.block_rows);
     job.worker_bytes = stream_carve(&job, NULL).bytes;
     return job;
 }
@@ -60,6 +66,7 @@ static void stream_task(const void *context, size_t index, size_t end, int worke
     (void)end;
     const stream_job *job = context;
     const tt_gemm_stream_problem *p = job->problem;
+    const tt_product_kernels *kernels = job->serial.kernels->product;
     stream_areas areas = stream_carve(job, job->scratch + (size_t)worker * job->worker_bytes);
     size_t row = index / job->column_blocks * job->block_rows;
     size_t column = index % job->column_blocks * job->block_columns;
@@ -67,6 +74,7 @@ static void stream_task(const void *context, size_t index, size_t end, int worke
     size_t columns = TT_MIN(job->block_columns, p->n - column);
     tt_gemm_problem piece = {.n = columns,
                              .k = p->k,
+                             .a = {areas.rows_of_a, 1, stream_a_step(job)},
                              .b = tt_matrix_from(p->b, 0, column),
                              .packed_b = job->packs ? areas.packed : NULL,
                              .c = areas.piece,
@@ -75,7 +83,8 @@ static void stream_task(const void *context, size_t index, size_t end, int worke
         tt_gemm_pack(&job->serial, piece.b, p->k, columns, areas.packed);
     for (; row < end_row; row += piece.m) {
         piece.m = TT_MIN(job->piece_rows, end_row - row);
-        piece.a = tt_matrix_from(p->a, row, 0);
+        kernels->pack(areas.rows_of_a, piece.a.column_step, kernels->panel_width,
+                      tt_matrix_transposed(tt_matrix_from(p->a, row, 0)), p->k, piece.m);
         tt_gemm(&job->serial, &piece, areas.for_product);
         size_t together = columns == p->n ? piece.m : 1; /* whole rows follow one another */
         for (size_t i = 0; i < piece.m; i += together)

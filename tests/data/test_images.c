@@ -231,9 +231,11 @@ Test(images, crop_and_flip_follow_the_key_and_the_row) {
     for (uint64_t key = 0; key < 40; key++) {
         const size_t rows[] = {0, 1, 0};
         float again[4];
-        dataset->reader->gather(dataset, rows, 2, &(tt_batch){{x}, NULL, true, key, 0});
-        dataset->reader->gather(dataset, rows + 1, 1, &(tt_batch){{again + 2}, NULL, true, key, 1});
-        dataset->reader->gather(dataset, rows + 2, 1, &(tt_batch){{again}, NULL, true, key, 0});
+        dataset->reader->gather(dataset, rows, 2, &(tt_batch){{x}, NULL, true, key, 0, NULL});
+        dataset->reader->gather(dataset, rows + 1, 1,
+                                &(tt_batch){{again + 2}, NULL, true, key, 1, NULL});
+        dataset->reader->gather(dataset, rows + 2, 1,
+                                &(tt_batch){{again}, NULL, true, key, 0, NULL});
         for (int i = 0; i < 4; i++)
             cr_assert(x[i] == again[i]);
         seen |= UINT64_C(1) << (int)(10 * x[0] + x[1]);
