@@ -64,6 +64,7 @@ static int run_train(const arguments *given, ttrain_error *error) {
         .time_limit = given->number[OPTION_TIME_LIMIT],
         .save_every = (int64_t)given->number[OPTION_SAVE_EVERY],
         .resume = given->text[OPTION_RESUME] != NULL,
+        .extend = given->text[OPTION_CONTINUE] != NULL,
         .replace = given->text[OPTION_FORCE] != NULL,
         .max_temperature = given->number[OPTION_MAX_TEMP],
         .min_battery = given->number[OPTION_MIN_BATTERY],
@@ -85,6 +86,7 @@ static const option_use train_options[] = {
     {.id = OPTION_VAL_LABELS},
     {.id = OPTION_OUT},
     {.id = OPTION_RESUME},
+    {.id = OPTION_CONTINUE},
     {.id = OPTION_FORCE},
     {.id = OPTION_INIT},
     {.id = OPTION_EPOCHS},
@@ -117,7 +119,8 @@ const command train_command = {
     .examples = "  ttrain train model.json --data train.npz --val 0.1\n"
                 "  ttrain train model.json --data x.npy --labels y.npy --epochs 20 --lr 0.01\n"
                 "  ttrain train model.json --data train.npz --resume --time-limit 10m\n"
-                "  ttrain train old.ttrain --data more.npz --out new.ttrain --steps 500\n",
+                "  ttrain train old.ttrain --data more.npz --out new.ttrain --steps 500\n"
+                "  ttrain train base.ttrain --data log.csv --item app --out me.ttrain --continue\n",
     .default_out = default_out,
     .run = run_train,
 };

@@ -189,6 +189,9 @@ typedef struct ttrain_train_options {
      * not charging. */
     double max_temperature, min_battery;
     bool only_charging;
+    /* As `resume` while the data is the same. When it has changed, train the spec's epochs or steps
+     * more on it, and append its new items and classes to the model's. */
+    bool extend;
 } ttrain_train_options;
 
 /* Starts a run on the model's present weights, or resumes one. Stopping early is a success: see

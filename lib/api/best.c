@@ -79,8 +79,9 @@ void tt_run_note_best(tt_run *run) {
 
 bool tt_run_lost_patience(const tt_run *run) {
     int64_t patience = run->model->spec->train.patience;
-    return patience != TT_UNSET && run->record.step % run->steps_per_epoch == 0 &&
-           run->record.epoch - run->record.leader.epoch >= patience;
+    return patience != TT_UNSET && tt_run_steps_into_epoch(run) == 0 &&
+           run->record.epoch - TT_MAX(run->record.leader.epoch, run->record.stretch.epoch) >=
+               patience;
 }
 
 const tt_store *tt_run_best_weights(const tt_run *run) {

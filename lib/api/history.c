@@ -1,6 +1,7 @@
 #include "api/history.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { HISTORY_CAPACITY = 2048 };
 
@@ -33,7 +34,16 @@ static void thin_history(tt_history *history) {
         history->rows[i] = history->rows[2 * i + 1];
 }
 
+static bool has_history_columns(const tt_history *history, const tt_metrics *metrics) {
+    bool same = history->columns.count == metrics->count;
+    for (size_t i = 0; same && i < metrics->count; i++)
+        same = strcmp(history->columns.items[i].name, metrics->items[i].name) == 0;
+    return same;
+}
+
 void tt_history_add(tt_history *history, int64_t epoch, int64_t step, const tt_metrics *metrics) {
+    if (!has_history_columns(history, metrics)) /* a run on new data gained or lost validation */
+        history->count = 0;
     if (history->count == HISTORY_CAPACITY && epoch % history->every == 0)
         thin_history(history);
     if (epoch % history->every != 0)

@@ -45,7 +45,7 @@ static bool advance_run(tt_run *run, tt_error *error) {
     if (!tt_run_step(run, &loss, error))
         return false;
     tt_history_add_step(&run->history, loss);
-    bool epoch_ended = run->record.step % run->steps_per_epoch == 0;
+    bool epoch_ended = tt_run_steps_into_epoch(run) == 0;
     if (!measure_run(run, epoch_ended, error))
         return false;
     run->ending = find_ending(run);
@@ -90,10 +90,10 @@ static bool wait_for_battery(tt_run *run, tt_error *error) {
 bool tt_run_loop(tt_run *run, tt_error *error) {
     if (run->record.step == run->record.total_steps || tt_run_lost_patience(run))
         run->ending = find_ending(run);
-    else if (run->record.step % run->steps_per_epoch != 0)
+    else if (tt_run_steps_into_epoch(run) != 0)
         tt_run_order_rows(run);
     /* A run of no steps has its starting weights as its result. */
-    if (run->record.total_steps == 0 && !save_if_unsaved(run, error))
+    if (run->record.total_steps == run->record.stretch.step && !save_if_unsaved(run, error))
         return false;
     run->save_time = tt_seconds();
     tt_run_report(run, TTRAIN_EVENT_START, NULL);

@@ -166,13 +166,26 @@ bool ttrain_model_has_weights(const ttrain_model *model) {
     return model->has_weights;
 }
 
-void tt_model_warn(const ttrain_model *model, const char *format, ...) {
-    if (!model->warn)
+TT_PRINTF(3, 0)
+static void tell_listener(void (*listener)(const char *, void *), void *context, const char *format,
+                          va_list arguments) {
+    if (!listener)
         return;
-    tt_error warning;
+    tt_error text;
+    tt_error_set_list(&text, TTRAIN_OK, format, arguments);
+    listener(text.message, context);
+}
+
+void tt_model_inform(const ttrain_model *model, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    tt_error_set_list(&warning, TTRAIN_OK, format, arguments);
+    tell_listener(model->inform, model->context, format, arguments);
     va_end(arguments);
-    model->warn(warning.message, model->context);
+}
+
+void tt_model_warn(const ttrain_model *model, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    tell_listener(model->warn, model->context, format, arguments);
+    va_end(arguments);
 }

@@ -40,6 +40,9 @@ struct ttrain_data {
 bool tt_open_compute(tt_compute *compute, const ttrain_model_options *options, tt_error *error);
 ttrain_engine tt_describe_engine(const tt_compute *compute);
 
+/* The vars that new data may raise. */
+extern const char *const tt_growing_vars[2];
+
 /* Builds the spec and the network, unless that was done. `data` is loaded, or NULL. */
 bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error);
 
@@ -48,6 +51,7 @@ typedef struct {
     const char *layer;        /* to predict, in place of the model's output */
     double share;             /* of training data, to hold out */
     bool validated_elsewhere; /* so that none of it is held out by default */
+    bool extends;             /* it may add items and classes to a model that is not yet settled */
 } tt_meeting;
 
 /* Loads the data for the model, settles the model, and binds the two, with every check that they
@@ -58,6 +62,7 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *mee
 /* Warns if bound data is on another scale than that of the model's record. */
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data);
 
+void tt_model_inform(const ttrain_model *model, const char *format, ...) TT_PRINTF(2, 3);
 void tt_model_warn(const ttrain_model *model, const char *format, ...) TT_PRINTF(2, 3);
 
 #endif

@@ -25,6 +25,9 @@ static const record_field record_fields[] = {
     {"monitor", "step", RECORD_COUNT, RECORD_MEMBER(leader.step)},
     {"monitor", "epoch", RECORD_COUNT, RECORD_MEMBER(leader.epoch)},
     {"monitor", "value", RECORD_NUMBER, RECORD_MEMBER(leader.value)},
+    {"stretch", "number", RECORD_COUNT, RECORD_MEMBER(stretch.number)},
+    {"stretch", "step", RECORD_COUNT, RECORD_MEMBER(stretch.step)},
+    {"stretch", "epoch", RECORD_COUNT, RECORD_MEMBER(stretch.epoch)},
     {"data", "rows", RECORD_COUNT, RECORD_MEMBER(data.rows)},
     {"data", "fingerprint", RECORD_TEXT, RECORD_MEMBER(data.fingerprint.text)},
     {"validation", "share", RECORD_NUMBER, RECORD_MEMBER(validation_share)},
@@ -99,6 +102,9 @@ bool tt_record_read(tt_record *record, const cJSON *manifest, tt_error *error) {
                            TT_MEMBER_MANIFEST " is damaged: found %s for \"%s\"",
                            tt_json_describe(item).text, field->key);
     }
+    if (record->stretch.step > record->step || record->stretch.epoch > record->epoch)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                       TT_MEMBER_MANIFEST " is damaged: its \"stretch\" starts after its end");
     const cJSON *ranges = tt_json_get(tt_json_get(manifest, "data"), "ranges"), *range;
     cJSON_ArrayForEach (range, ranges)
         if (record->range_count < TT_MAX_INPUTS)

@@ -31,6 +31,12 @@ typedef struct {
     double value;
 } tt_leader;
 
+/* The part of a run that is on its present data. Zeroed, it is the whole of a plain run. */
+typedef struct {
+    int64_t number;      /* how often the model has been extended to other data */
+    int64_t step, epoch; /* the last before it */
+} tt_stretch;
+
 typedef struct {
     int64_t step, total_steps;   /* `step` have been taken */
     int64_t epoch, total_epochs; /* `epoch`, from 1, is that of the last step */
@@ -38,6 +44,7 @@ typedef struct {
     tt_mean epoch_loss;          /* over those rows */
     tt_metrics last, best;       /* `best` is over whole epochs */
     tt_leader leader;
+    tt_stretch stretch; /* `best` and `leader` are of this alone */
 
     tt_data_identity data, validation;
     double validation_share;

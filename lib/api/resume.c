@@ -65,15 +65,33 @@ static bool keep_deciding_settings(cJSON *document, const tt_spec *spec, tt_erro
             tt_json_put(optimizer, "lr", cJSON_CreateNumber(spec->optimizer.lr), error));
 }
 
-static bool match_spec(const tt_run *run, tt_checkpoint *checkpoint, tt_error *error) {
+/* Leaves what gives the weights their meaning. How to train, and the sizes and columns that follow
+ * the data, may change with it. */
+static bool keep_model_settings(cJSON *document, const tt_spec *spec, tt_error *error) {
+    static const char *const free_keys[][2] = {
+        {NULL, "optimizer"}, {NULL, "schedule"}, {NULL, "train"},
+        {"vars", "classes"}, {"vars", "vocab"},  {"data", "item"},
+        {"data", "user"},    {"data", "time"},   {"data", "exclude_seen"}};
+    if (!keep_deciding_settings(document, spec, error))
+        return false;
+    for (size_t i = 0; i < TT_COUNT(free_keys); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(
+            free_keys[i][0] ? tt_json_get(document, free_keys[i][0]) : document, free_keys[i][1]);
+    cJSON *inputs = tt_json_get(document, "inputs"), *input;
+    cJSON_ArrayForEach (input, inputs)
+        cJSON_DeleteItemFromObjectCaseSensitive(input, "example_shape");
+    return true;
+}
+
+static bool match_spec(const tt_run *run, tt_checkpoint *checkpoint,
+                       bool (*keep)(cJSON *, const tt_spec *, tt_error *), tt_error *error) {
     char path[256] = "";
     cJSON *asked = cJSON_Duplicate(run->model->document, true);
     if (!asked)
         return tt_fail_memory(error);
     cJSON *stored = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error);
     tt_spec *spec = stored ? tt_spec_read(stored, run->options.out, error) : NULL;
-    bool matches = spec && keep_deciding_settings(stored, spec, error) &&
-                   keep_deciding_settings(asked, run->model->spec, error) &&
+    bool matches = spec && keep(stored, spec, error) && keep(asked, run->model->spec, error) &&
                    match_setting(stored, asked, path, sizeof path, error);
     tt_spec_free(spec);
     cJSON_Delete(stored);
@@ -108,14 +126,19 @@ static bool match_record(const tt_record *stored, const tt_record *asked, tt_err
         return tt_fail(error, TTRAIN_ERROR_MISMATCH,
                        "it has taken %" PRId64 " steps, and --epochs or --steps now come to only "
                        "%" PRId64,
-                       stored->step, asked->total_steps);
+                       stored->step - stored->stretch.step,
+                       asked->total_steps - stored->stretch.step);
     return true;
+}
+
+static bool holds_a_run(const tt_checkpoint *checkpoint, const tt_record *stored) {
+    return stored->data.rows && tt_checkpoint_has(checkpoint, TT_MEMBER_OPTIMIZER);
 }
 
 static bool match_run(const tt_run *run, tt_checkpoint *checkpoint, const tt_record *stored,
                       tt_error *error) {
     const char *out = run->options.out;
-    bool matches = stored->data.rows && tt_checkpoint_has(checkpoint, TT_MEMBER_OPTIMIZER);
+    bool matches = holds_a_run(checkpoint, stored);
     if (!matches)
         tt_error_set(error, TTRAIN_ERROR_MISMATCH, "it holds weights but no run");
     /* Other data can change a spec's vars, and another spec what is read of the data. So the size
@@ -123,7 +146,8 @@ static bool match_run(const tt_run *run, tt_checkpoint *checkpoint, const tt_rec
     else if (stored->data.rows != run->record.data.rows)
         matches = match_record(stored, &run->record, error);
     else
-        matches = match_spec(run, checkpoint, error) && match_record(stored, &run->record, error);
+        matches = match_spec(run, checkpoint, keep_deciding_settings, error) &&
+                  match_record(stored, &run->record, error);
     if (!matches && error->status == TTRAIN_ERROR_MISMATCH) {
         tt_error_locate(error, "cannot resume %s", out);
         tt_error_append(error, "; to start a new run on its weights, give it as the model");
@@ -139,29 +163,61 @@ static bool restore_history(tt_run *run, tt_checkpoint *checkpoint, tt_error *er
     return restored;
 }
 
-static bool restore_run(tt_run *run, tt_checkpoint *checkpoint, tt_error *error) {
-    tt_record stored;
+static bool restore_states(tt_run *run, tt_error *error) {
     tt_store *store = &run->model->network->store;
-    if (!tt_record_read(&stored, tt_checkpoint_manifest(checkpoint), error))
-        return tt_fail_at(error, "%s", run->options.out);
-    if (!match_run(run, checkpoint, &stored, error) || !restore_history(run, checkpoint, error) ||
-        !tt_weights_restore(checkpoint, TT_MEMBER_OPTIMIZER, store, error) ||
-        !tt_weights_restore(checkpoint, TT_MEMBER_WEIGHTS, store, error))
+    return restore_history(run, run->resumed, error) &&
+           tt_weights_restore(run->resumed, TT_MEMBER_WEIGHTS, store, error) &&
+           tt_weights_restore(run->resumed, TT_MEMBER_OPTIMIZER, store, error);
+}
+
+/* The totals, which were counted from 0, become those of a stretch. */
+static void enter_stretch(tt_record *record, tt_stretch stretch) {
+    record->stretch = stretch;
+    record->total_steps += stretch.step;
+    record->total_epochs += stretch.epoch;
+}
+
+static bool resume_stretch(tt_run *run, tt_error *error) {
+    tt_record stored = run->stored;
+    enter_stretch(&run->record, stored.stretch);
+    if (!match_run(run, run->resumed, &stored, error) || !restore_states(run, error))
         return false;
     stored.total_steps = run->record.total_steps;
     stored.total_epochs = run->record.total_epochs;
     run->record = stored;
-    run->saved_step = stored.step;
     run->is_saved = true;
+    if (run->extends && run->model->fitted) { /* as it was when the stretch began */
+        cJSON_Delete(run->model->fitted);
+        run->model->fitted = tt_checkpoint_json(run->resumed, TT_MEMBER_DATA, error);
+        if (!run->model->fitted)
+            return false;
+    }
     return !tt_run_best_weights(run) ||
-           tt_weights_restore(checkpoint, TT_MEMBER_BEST, &run->best, error);
+           tt_weights_restore(run->resumed, TT_MEMBER_BEST, &run->best, error);
+}
+
+static bool begin_stretch(tt_run *run, tt_error *error) {
+    const tt_record *stored = &run->stored;
+    tt_record *record = &run->record;
+    if (!match_spec(run, run->resumed, keep_model_settings, error) || !restore_states(run, error))
+        return tt_fail_at(error, "cannot continue %s", run->options.out);
+    tt_model_inform(run->model,
+                    "the data has changed since step %" PRId64 ", so %" PRId64 " more steps follow",
+                    stored->step, record->total_steps);
+    record->step = stored->step;
+    record->epoch = stored->epoch;
+    enter_stretch(record, (tt_stretch){stored->stretch.number + 1, stored->step, stored->epoch});
+    run->model->record = *stored;
+    tt_model_compare_ranges(run->model, run->data);
+    return true;
 }
 
 bool tt_run_resume(tt_run *run, tt_error *error) {
-    tt_checkpoint *checkpoint = tt_checkpoint_open(run->options.out, error);
-    if (!checkpoint)
-        return false;
-    bool restored = restore_run(run, checkpoint, error);
-    tt_checkpoint_close(checkpoint);
-    return restored;
+    const tt_data_identity *was = &run->stored.data, *is = &run->record.data;
+    bool changed =
+        was->rows != is->rows || strcmp(was->fingerprint.text, is->fingerprint.text) != 0;
+    run->saved_step = run->stored.step;
+    return run->options.extend && changed && holds_a_run(run->resumed, &run->stored)
+               ? begin_stretch(run, error)
+               : resume_stretch(run, error);
 }

@@ -5,6 +5,14 @@
 
 #include "api/evaluate.h"
 #include "api/history.h"
+#include "format/checkpoint.h"
+
+/* The members of a model that change when it is built anew. */
+typedef struct {
+    cJSON *document, *fitted;
+    tt_spec *spec;
+    tt_network *network;
+} tt_model_parts;
 
 typedef struct {
     ttrain_model *model;
@@ -13,6 +21,12 @@ typedef struct {
     tt_record record;
     tt_history history;
     tt_store best; /* a copy of the best weights; empty unless the spec keeps them */
+
+    /* Until the run starts. */
+    tt_checkpoint *resumed; /* `out`, if the run goes on from there */
+    tt_record stored;       /* its record */
+    tt_model_parts former;  /* the model as it came; empty unless it is built anew */
+    bool extends;           /* whether the data may add items and classes */
 
     tt_runner training;
     tt_runner validation; /* empty if there is none */
@@ -31,8 +45,19 @@ typedef struct {
     double start_time, save_time, save_seconds; /* when the last save ended, and what it took */
 } tt_run;
 
-/* resume.c: takes the record, the history and the states from `out`, if that holds this very run.
- */
+/* How many steps have been taken of an epoch that is not yet complete. */
+static inline int64_t tt_run_steps_into_epoch(const tt_run *run) {
+    return (run->record.step - run->record.stretch.step) % run->steps_per_epoch;
+}
+
+/* inherit.c, in the order of their calls */
+
+bool tt_run_inherit(tt_run *run, tt_error *error);
+bool tt_run_carry_weights(tt_run *run, tt_error *error); /* from the former network to the new */
+void tt_run_release_former(tt_run *run, bool restores);  /* `restores` undoes the inheriting */
+
+/* resume.c: takes the record, the history and the states from `out`, if that holds this very run,
+ * or one that may be extended to this data. */
 bool tt_run_resume(tt_run *run, tt_error *error);
 
 /* loop.c: takes steps until the run has an ending. Only its saves allocate. */

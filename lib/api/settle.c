@@ -3,6 +3,10 @@
 
 #include "model/document.h"
 
+#include <inttypes.h>
+
+const char *const tt_growing_vars[2] = {"classes", "vocab"};
+
 static bool settle_vars(cJSON *document, const char *file, const ttrain_data *data,
                         tt_error *error) {
     static const char *const names[] = {"features", "classes", "vocab"};
@@ -121,6 +125,7 @@ static bool load_for_model(ttrain_model *model, ttrain_data *data, const tt_meet
         .fitted = model->fitted,
         .may_fit = meeting->purpose == TT_TRAIN || !model->has_weights,
         .trained = model->record.range_count > 0,
+        .extends = meeting->extends,
         .share = meeting->share,
         .validated_elsewhere = meeting->validated_elsewhere,
         .threads = model->compute.threads,
@@ -134,6 +139,23 @@ ttrain_status ttrain_model_settle(ttrain_model *model, ttrain_data *data, ttrain
     bool loaded = !data || model->network ||
                   load_for_model(model, data, &(tt_meeting){.purpose = TT_TRAIN}, error);
     return tt_status_of(loaded && tt_model_settle(model, data, error), error);
+}
+
+/* Raises $classes and $vocab to what the data needs. Where it cannot tell, binding has the say. */
+static bool raise_vars(ttrain_model *model, const tt_dataset *dataset, tt_error *error) {
+    for (size_t i = 0; i < TT_COUNT(tt_growing_vars); i++) {
+        const char *name = tt_growing_vars[i];
+        int64_t had, needed;
+        if (!tt_document_uses_var(model->document, name) ||
+            !tt_json_integer(tt_json_get(tt_json_get(model->document, "vars"), name), &had) ||
+            !dataset->reader->variable(dataset, model->document, name, &needed, error) ||
+            needed <= had)
+            continue;
+        tt_model_inform(model, "$%s grows from %" PRId64 " to %" PRId64, name, had, needed);
+        if (!tt_document_set_var(model->document, name, needed, error))
+            return false;
+    }
+    return true;
 }
 
 static bool adopt_fitted(ttrain_model *model, const tt_dataset *dataset, tt_error *error) {
@@ -180,7 +202,9 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *mee
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s was opened for prediction, so its targets were not read",
                        data->dataset->path);
-    if (!load_for_model(model, data, meeting, error) || !tt_model_settle(model, data, error))
+    if (!load_for_model(model, data, meeting, error) ||
+        (meeting->extends && !raise_vars(model, data->dataset, error)) ||
+        !tt_model_settle(model, data, error))
         return false;
     data->output = model->spec->output;
     if (meeting->layer && !tt_spec_find(model->spec, meeting->layer, &data->output, error)) {

@@ -35,13 +35,14 @@ void tt_run_order_rows(tt_run *run) {
 }
 
 tt_step tt_run_rates(const tt_run *run) {
-    return tt_scheduled_step(&run->model->spec->schedule, TT_MAX(run->record.step - 1, 0),
-                             run->record.total_steps);
+    int64_t before = run->record.stretch.step;
+    return tt_scheduled_step(&run->model->spec->schedule, TT_MAX(run->record.step - before - 1, 0),
+                             run->record.total_steps - before);
 }
 
 /* Within its epoch. A step never spans two epochs, so an epoch's last may have fewer batches. */
 static size_t first_batch_of_step(const tt_run *run) {
-    return (size_t)((run->record.step - 1) % run->steps_per_epoch *
+    return (size_t)((run->record.step - run->record.stretch.step - 1) % run->steps_per_epoch *
                     run->model->spec->train.accumulate);
 }
 
@@ -57,7 +58,9 @@ static tt_program *run_forward(const tt_run *run, size_t batch) {
 bool tt_run_step(tt_run *run, float *step_loss, tt_error *error) {
     const tt_spec *spec = run->model->spec;
     tt_record *record = &run->record;
-    if (record->step++ % run->steps_per_epoch == 0) {
+    bool starts_epoch = tt_run_steps_into_epoch(run) == 0;
+    record->step++;
+    if (starts_epoch) {
         record->epoch++;
         record->row = 0;
         record->epoch_loss = (tt_mean){0};
@@ -107,7 +110,7 @@ bool tt_run_try_weights(const tt_run *run, tt_error *error) {
     for (size_t i = 0; i < store->count; i++)
         if (!is_finite_weight(store->states[i]))
             return tt_run_diverged(run, store->states[i]->name, run->record.step > 0, error);
-    if (run->record.step == 0)
+    if (run->record.step == run->record.stretch.step)
         return true;
     const tt_program *program = run_forward(run, first_batch_of_step(run));
     return isfinite(tt_program_scalar(program, program->loss)) ||

@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A checkpoint under another format's name would fail only later, in the program that opens it. */
 static bool check_checkpoint_name(const char *out, tt_error *error) {
@@ -25,7 +26,7 @@ static bool check_checkpoint_name(const char *out, tt_error *error) {
 static bool check_train_options(const ttrain_train_options *options, tt_error *error) {
     const char *fault = NULL;
     if (options->resume && (options->replace || !options->out))
-        fault = "\"resume\" needs \"out\", and excludes \"replace\"";
+        fault = "\"resume\" and \"extend\" need \"out\", and exclude \"replace\"";
     else if (!(options->validation_share >= 0 && options->validation_share < 1))
         fault = "\"validation_share\" must be from 0 to below 1";
     else if (options->validation_share > 0 && options->validation)
@@ -51,10 +52,17 @@ static bool compile_run(tt_run *run, tt_error *error) {
     ttrain_model *model = run->model;
     ttrain_data *validation = run->options.validation;
     tt_meeting training = {TT_TRAIN, .share = run->options.validation_share,
-                           .validated_elsewhere = validation != NULL};
-    if (!tt_model_meet(model, run->data, &training, error) ||
-        (validation &&
-         !tt_model_meet(model, validation, &(tt_meeting){.purpose = TT_EVALUATE}, error)))
+                           .validated_elsewhere = validation != NULL, .extends = run->extends};
+    if (!tt_model_meet(model, run->data, &training, error)) {
+        if (run->options.init && !run->resumed && run->former.document)
+            tt_error_append(error,
+                            "; the data is read as that of %s was, so for its weights alone, "
+                            "export them as .safetensors",
+                            run->options.init);
+        return false;
+    }
+    if (validation &&
+        !tt_model_meet(model, validation, &(tt_meeting){.purpose = TT_EVALUATE}, error))
         return false;
     if (run->data->dataset->held_out.count) {
         validation = run->data;
@@ -122,6 +130,7 @@ static void warn_of_names(const tt_run *run, const tt_name_list *list, const cha
 
 static bool start_run(tt_run *run, tt_error *error) {
     tt_store *store = &run->model->network->store;
+    run->record.stretch.number = run->extends;
     if (!run->options.init) {
         tt_model_compare_ranges(run->model, run->data);
         return true;
@@ -135,18 +144,26 @@ static bool start_run(tt_run *run, tt_error *error) {
     return true;
 }
 
-static bool train_model(tt_run *run, tt_error *error) {
-    if (!check_train_options(&run->options, error) || !compile_run(run, error) ||
-        !set_totals(run, error))
+static bool prepare_run(tt_run *run, tt_error *error) {
+    if (!tt_run_inherit(run, error) || !compile_run(run, error) || !set_totals(run, error) ||
+        !tt_run_carry_weights(run, error))
         return false;
     describe_run(run);
     const tt_store *store = &run->model->network->store;
     for (size_t i = 0; i < store->count; i++) /* an earlier run on this handle left its own */
         if (tt_state_serves_training(store->states[i]))
             tt_state_initialize(store->states[i], 0);
-    bool resumes = run->options.resume && tt_is_regular_file(run->options.out);
-    if (!(resumes ? tt_run_resume(run, error) : start_run(run, error)))
+    return run->resumed ? tt_run_resume(run, error) : start_run(run, error);
+}
+
+static bool train_model(tt_run *run, tt_error *error) {
+    run->options.resume |= run->options.extend;
+    if (!tt_require(run->model, "model", error) || !check_train_options(&run->options, error) ||
+        !prepare_run(run, error))
         return false;
+    tt_run_release_former(run, false);
+    memset(run->model->network->store.grown_lengths, 0,
+           sizeof run->model->network->store.grown_lengths);
     if (!tt_warn_of_visible_targets(run->model, run->data, error))
         return false;
     run->model->has_weights = true;
@@ -177,6 +194,7 @@ ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
     tt_store_free(&run.best);
     free(run.order);
     free(run.memory);
+    tt_run_release_former(&run, true);
     return tt_status_of(trained, error);
 }
 

@@ -1,5 +1,6 @@
 #include "format/weights.h"
 
+#include "format/growth.h"
 #include "format/safetensors.h"
 
 #include <string.h>
@@ -15,8 +16,10 @@ static bool add_to_name_list(tt_arena *arena, tt_name_list *list, const char *na
     return true;
 }
 
-static bool check_tensor_fits(const tt_array *array, const tt_state *state, tt_error *error) {
-    if (!tt_shape_equal(&array->shape, &state->shape))
+static bool check_tensor_fits(const tt_array *array, const tt_store *store, const tt_state *state,
+                              tt_error *error) {
+    if (!tt_shape_equal(&array->shape, &state->shape) &&
+        !tt_state_outgrew(store, state, &array->shape))
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s is %s in the file, but %s in the model",
                        state->name, tt_shape_format(&array->shape).text,
                        tt_shape_format(&state->shape).text);
@@ -64,7 +67,7 @@ static bool match_tensors(const tt_safetensors *file, const tt_store *store, tt_
         if (!tt_selection_has(selection, state))
             continue;
         const tt_named_array *tensor = find_state_tensor(file, store, state);
-        if (tensor && !check_tensor_fits(&tensor->array, state, error))
+        if (tensor && !check_tensor_fits(&tensor->array, store, state, error))
             return false;
         if (tensor)
             used[tensor - file->tensors] = true;
@@ -82,6 +85,8 @@ static bool match_tensors(const tt_safetensors *file, const tt_store *store, tt_
 static bool copy_tensor_to_state(const tt_array *array, tt_state *state, tt_error *error) {
     if (!tt_state_allocate(state, error))
         return false;
+    if (!tt_shape_equal(&array->shape, &state->shape))
+        return tt_state_grow(state, array, error);
     _Alignas(double) uint8_t piece[16384];
     size_t step = sizeof piece / tt_dtype_size(state->dtype);
     size_t total = tt_shape_elements(&state->shape);

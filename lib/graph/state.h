@@ -52,6 +52,7 @@ typedef struct {
     size_t count;
     tt_state_alias *aliases;
     size_t alias_count;
+    int64_t grown_lengths[2]; /* an axis of such a length may be shorter in a file that is loaded */
 } tt_store;
 
 /* Copies the description, name included. */

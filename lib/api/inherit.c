@@ -1,0 +1,111 @@
+/* What a run takes over before it meets its data: the items, classes and scaling that go with the
+ * weights that it will start from. The model is then built anew, since it may have to grow. */
+#include "api/run.h"
+
+#include "format/growth.h"
+#include "model/document.h"
+
+static int64_t document_var(const cJSON *document, const char *name) {
+    int64_t value = 0;
+    return tt_json_integer(tt_json_get(tt_json_get(document, "vars"), name), &value) ? value : 0;
+}
+
+static void swap_model_parts(ttrain_model *model, tt_model_parts *parts) {
+    tt_model_parts own = {model->document, model->fitted, model->spec, model->network};
+    model->document = parts->document;
+    model->fitted = parts->fitted;
+    model->spec = parts->spec;
+    model->network = parts->network;
+    *parts = own;
+}
+
+/* Gives the model copies of its document and of what was fitted, and no network. */
+static bool set_model_aside(tt_run *run, tt_error *error) {
+    ttrain_model *model = run->model;
+    run->former.document = cJSON_Duplicate(model->document, true);
+    run->former.fitted = cJSON_Duplicate(model->fitted, true);
+    if (!run->former.document || (model->fitted && !run->former.fitted)) {
+        tt_run_release_former(run, false);
+        return tt_fail_memory(error);
+    }
+    swap_model_parts(model, &run->former);
+    return true;
+}
+
+static bool inherit_vars(ttrain_model *model, tt_checkpoint *checkpoint, tt_error *error) {
+    cJSON *stored = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error);
+    bool taken = stored != NULL;
+    for (size_t i = 0; taken && i < TT_COUNT(tt_growing_vars); i++) {
+        const char *name = tt_growing_vars[i];
+        if (tt_document_uses_var(model->document, name) &&
+            document_var(stored, name) > document_var(model->document, name))
+            taken = tt_document_set_var(model->document, name, document_var(stored, name), error);
+    }
+    cJSON_Delete(stored);
+    return taken;
+}
+
+static bool inherit_from(tt_run *run, tt_checkpoint *checkpoint, tt_error *error) {
+    ttrain_model *model = run->model;
+    bool has_fitted = tt_checkpoint_has(checkpoint, TT_MEMBER_DATA);
+    if (!has_fitted && !run->extends)
+        return true;
+    if (!set_model_aside(run, error) || (run->extends && !inherit_vars(model, checkpoint, error)))
+        return false;
+    if (!has_fitted)
+        return true;
+    cJSON_Delete(model->fitted);
+    model->fitted = tt_checkpoint_json(checkpoint, TT_MEMBER_DATA, error);
+    return model->fitted != NULL;
+}
+
+/* A plain run is fitted to its data again, so that other data is refused as just that. */
+static bool inherit_from_out(tt_run *run, tt_error *error) {
+    run->resumed = tt_checkpoint_open(run->options.out, error);
+    if (!run->resumed)
+        return false;
+    if (!tt_record_read(&run->stored, tt_checkpoint_manifest(run->resumed), error))
+        return tt_fail_at(error, "%s", run->options.out);
+    run->extends = run->options.extend || run->stored.stretch.number > 0;
+    return (!run->extends && !run->options.init) || inherit_from(run, run->resumed, error);
+}
+
+/* Whatever is wrong with the file is reported when its weights are read. */
+static tt_checkpoint *open_init_checkpoint(const char *init) {
+    tt_error ignored;
+    return init && tt_is_regular_file(init) ? tt_checkpoint_open(init, &ignored) : NULL;
+}
+
+bool tt_run_inherit(tt_run *run, tt_error *error) {
+    if (run->options.resume && tt_is_regular_file(run->options.out))
+        return inherit_from_out(run, error);
+    tt_checkpoint *init = open_init_checkpoint(run->options.init);
+    run->extends = run->options.extend && (init || run->model->has_weights);
+    if (!init)
+        return !run->extends || set_model_aside(run, error);
+    bool inherited = inherit_from(run, init, error);
+    tt_checkpoint_close(init);
+    return inherited;
+}
+
+bool tt_run_carry_weights(tt_run *run, tt_error *error) {
+    ttrain_model *model = run->model;
+    tt_store *store = &model->network->store;
+    for (size_t i = 0; run->extends && i < TT_COUNT(tt_growing_vars); i++)
+        store->grown_lengths[i] = document_var(model->document, tt_growing_vars[i]);
+    return run->resumed || !model->has_weights || !run->former.network ||
+           tt_store_grow(store, &run->former.network->store, error) ||
+           tt_fail_at(error, "%s", model->path);
+}
+
+void tt_run_release_former(tt_run *run, bool restores) {
+    if (restores && run->former.document)
+        swap_model_parts(run->model, &run->former);
+    tt_network_free(run->former.network);
+    tt_spec_free(run->former.spec);
+    cJSON_Delete(run->former.document);
+    cJSON_Delete(run->former.fitted);
+    run->former = (tt_model_parts){0};
+    tt_checkpoint_close(run->resumed);
+    run->resumed = NULL;
+}
