@@ -10,6 +10,7 @@ static const tt_reader *const data_readers[TT_IMAGES + 1] = {
     [TT_TABLE] = &tt_reader_table,
     [TT_TEXT] = &tt_reader_text,
     [TT_IMAGES] = &tt_reader_images,
+    [TT_EVENTS] = &tt_reader_events,
 };
 
 /* TT_UNSET if nothing was fitted. */

@@ -1,0 +1,135 @@
+#include "data/dataset.h"
+#include "format/timestamp.h"
+#include "support/files.h"
+
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <string.h>
+
+TestSuite(events, .init = scratch_enter, .fini = scratch_leave);
+
+enum { LENGTH = 3, IGNORED = -100 };
+
+typedef struct {
+    const char *columns; /* the spec's "data"; by default i, u and t */
+    tt_data_purpose purpose;
+    double share;
+    bool every_position;
+} reading;
+
+#define APPEND(text, ...) snprintf((text) + strlen(text), 1024 - strlen(text), __VA_ARGS__)
+
+static void print_rows(tt_dataset *dataset, const tt_subset *subset, size_t targets, char *text) {
+    const cJSON *labels = tt_json_get(tt_json_get(dataset->fitted, "target"), "labels");
+    for (size_t i = 0; i < subset->count; i++) {
+        int32_t ids[2 * LENGTH];
+        tt_batch batch = {.inputs = {ids}, .target = ids + LENGTH};
+        dataset->reader->gather(dataset, &subset->rows[i], 1, &batch);
+        for (size_t j = 0; j < LENGTH + targets; j++)
+            APPEND(text, "%s%s", j == LENGTH ? ">" : "",
+                   ids[j] > 0 ? cJSON_GetArrayItem(labels, ids[j])->valuestring
+                   : ids[j]   ? "?"
+                              : ".");
+        APPEND(text, " ");
+    }
+}
+
+/* The rows as "history>target", with those held out after a bar; or else the error's message. */
+static const char *rows_of(const char *log, reading how) {
+    static char text[1024];
+    static tt_error error;
+    write_text("log.csv", log);
+    snprintf(text, sizeof text, "{\"data\": {%s}}",
+             how.columns ? how.columns : "\"item\": \"i\", \"user\": \"u\", \"time\": \"t\"");
+    cJSON *document = cJSON_Parse(text);
+    tt_data_context context = {document, "spec", .may_fit = true, .share = how.share};
+    tt_signature signature = {
+        .inputs = {{"x", TT_SHAPE(LENGTH), .dtype = TT_INT32}},
+        .input_count = 1,
+        .has_target = how.purpose != TT_DATA_PREDICT,
+        .target = {"y", .ignored = IGNORED, .ignores = true, .dtype = TT_INT32}};
+    if (how.every_position)
+        signature.target.shape = TT_SHAPE(LENGTH);
+    tt_dataset *dataset = tt_dataset_open(&(tt_data_request){"log.csv", NULL, how.purpose}, &error);
+    bool read =
+        tt_dataset_load(dataset, &context, &error) && tt_dataset_bind(dataset, &signature, &error);
+    size_t targets = how.every_position ? LENGTH : signature.has_target;
+    text[0] = '\0';
+    if (read) {
+        print_rows(dataset, &dataset->used, targets, text);
+        APPEND(text, "|");
+        print_rows(dataset, &dataset->held_out, targets, text);
+    }
+    tt_dataset_close(dataset);
+    cJSON_Delete(document);
+    return read ? text : error.message;
+}
+
+#define EXPECT_ROWS(log, expected, ...) \
+    cr_assert_str_eq(rows_of(log, (reading){__VA_ARGS__}), expected)
+
+static const char two_users[] = "u,i,t\n10,b,7\n9,a,1\n9,c,3\n10,a,5\n9,b,2\n10,z,8\n9,a,9\n";
+
+Test(events, each_users_last_item_is_held_out_and_nothing_is_fitted_to_it) {
+    EXPECT_ROWS(two_users, "..a>b .ab>c ..a>b |abc>a .ab>? ", 0);
+}
+
+Test(events, a_share_holds_out_the_latest) {
+    EXPECT_ROWS(two_users, "..a>b .ab>c |abc>a ..a>b .ab>? ", .share = 0.4);
+}
+
+Test(events, evaluation_and_prediction_have_a_row_for_each_user) {
+    EXPECT_ROWS(two_users, "abc>a .ab>? |", .purpose = TT_DATA_EVALUATE);
+    EXPECT_ROWS(two_users, "bca abz |", .purpose = TT_DATA_PREDICT);
+}
+
+Test(events, one_persons_newest_event_is_trained_on) {
+    EXPECT_ROWS("i,n\na,1\nb,1\nc,1\n", "..a>b .ab>c |", "\"item\": \"i\"");
+}
+
+Test(events, with_a_target_at_every_position_each_event_is_learned_once) {
+    EXPECT_ROWS("i,n\na,1\nb,1\nc,1\nd,1\ne,1\nf,1\na,1\n", ".ab>?bc cde>def |def>??a ",
+                "\"item\": \"i\"", .share = 0.1, .every_position = true);
+}
+
+Test(events, ties_follow_a_file_that_is_in_order_and_else_the_items) {
+    EXPECT_ROWS("u,i,t\n1,c,1\n1,b,2\n1,a,2\n1,d,3\n", "..c>b .cb>a cba>d |", 0);
+    EXPECT_ROWS("u,i,t\n1,d,3\n1,a,2\n1,b,2\n1,c,1\n", "..c>b .cb>a cba>d |", 0);
+    EXPECT_ROWS("u,i,t\n1,b,2\n1,d,3\n1,a,2\n1,c,1\n", "..c>a .ca>b cab>d |", 0);
+    EXPECT_ROWS("u,i,t\n1,a,2\n1,c,1\n1,d,3\n1,b,2\n", "..c>a .ca>b cab>d |", 0);
+}
+
+Test(events, a_half_written_last_line_is_left_out_and_a_whole_one_kept) {
+    static const char *const logs[] = {
+        "t,u,i\n1700000001,1,ab\n1700000002,1,c\n1700000003,1,a",
+        "t,u,i\n1700000001,1,ab\n1700000002,1,c\n1700000003,1,\"x",
+        "t,u,i\n1700000001,1,ab\n1700000002,1,c\n17000",
+        "u,i,t\n1,ab,1700000001\n1,c,1700000002\n1,c,170000000",
+        "u,i,t\n1,ab,2024-03-01T10:00Z\n1,c,2024-03-01T11:00Z\n1,c,2024-03-01T1",
+        "u,i,t\n1,ab,10\n1,c,11"};
+    for (size_t i = 0; i < TT_COUNT(logs); i++)
+        EXPECT_ROWS(logs[i], "..ab>c |", 0);
+}
+
+Test(events, times_that_cannot_be_ordered_are_refused) {
+    cr_assert(strstr(rows_of("u,i,t\n1,a,01/02/2024\n1,b,02/02/2024\n", (reading){0}),
+                     "line 2, column 3 (\"t\"): expected a number or an ISO date"));
+    cr_assert(strstr(rows_of("u,i,t\n1,a,2024-01-02 10:00\n1,b,2024-01-02 10:00Z\n", (reading){0}),
+                     "write them all one way"));
+}
+
+Test(events, dates_are_seconds_since_1970) {
+    static const char *const same[] = {"2024-03-01",
+                                       "2024/3/1 0:00",
+                                       "20240301T000000Z",
+                                       "2024-02-29T19:00:00.000-05:00",
+                                       "2024-03-01 05:30:00 +0530",
+                                       "2024-03-01 00:00:00 UTC"};
+    static const char *const wrong[] = {"2023-02-29", "2024-13-01",          "2024-03-01T",
+                                        "2024-03",    "2024-03-01 10:00 PM", "01/02/2024"};
+    tt_timestamp time;
+    for (size_t i = 0; i < TT_COUNT(same); i++)
+        cr_assert(tt_timestamp_parse(same[i], &time) && time.seconds == 1709251200, "%s", same[i]);
+    for (size_t i = 0; i < TT_COUNT(wrong); i++)
+        cr_assert(!tt_timestamp_parse(wrong[i], &time), "%s", wrong[i]);
+}
