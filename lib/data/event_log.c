@@ -253,13 +253,19 @@ static void order_log_events(tt_event_log *log, const tt_dataset *dataset) {
     qsort(log->events, log->count, sizeof *log->events, compare_log_events);
     bool rises = true, falls = true;
     size_t ties = 0;
+    /* The first row in the file at this event's time, and at the user's time before. */
+    int64_t top = log->events[0].tie, top_before = INT64_MAX;
     for (size_t i = 1; i < log->count; i++) {
         const tt_log_event *before = &log->events[i - 1], *event = &log->events[i];
+        if (event->user != before->user || event->time != before->time) {
+            top_before = event->user == before->user ? top : INT64_MAX;
+            top = event->tie;
+        }
         if (event->user != before->user)
             continue;
         ties += event->time == before->time;
         rises &= event->tie > before->tie;
-        falls &= event->time == before->time || event->tie < before->tie;
+        falls &= event->tie < top_before;
     }
     if (ties)
         tt_dataset_say(dataset, false, "%s: %zu events have the time of the one before; %s",

@@ -94,10 +94,13 @@ static void kill_night_after(int step) {
     fclose(output);
 }
 
-static void expect_next_app(const char *history, const char *app) {
-    write_text("now.csv", history);
-    const char *rows = strchr(succeed("predict me.ttrain --data now.csv")->out, '\n') + 1;
-    cr_assert(strncmp(rows, app, strlen(app)) == 0, "%s", rows);
+/* The model must give the log's last app a probability above 0.6. */
+static void expect_last_app(const char *log) {
+    write_text("now.csv", log);
+    const char *lines = succeed("eval me.ttrain --data now.csv --json")->out;
+    cr_assert(event_number(lines, "eval", "hr_at_10") == 1 &&
+                  event_number(lines, "eval", "loss") < 0.5,
+              "%s", lines);
 }
 
 Test(cli_continue, three_nights_with_new_apps_and_a_kill) {
@@ -115,9 +118,9 @@ Test(cli_continue, three_nights_with_new_apps_and_a_kill) {
         cr_assert(files_equal("me.ttrain", "unbroken.ttrain"), "night %d", night);
     }
     expect_items("me.ttrain", "chat mail maps news bank zoo art gym ");
-    expect_next_app("app\nart\ngym\nmail\nmaps\nnews\nchat\nbank\n", "zoo");
-    expect_next_app("app\ngym\nmail\nmaps\nnews\nchat\nbank\nzoo\n", "art");
-    expect_next_app("app\nnews\nchat\nnever seen\nbank\nzoo\nart\n", "gym");
+    expect_last_app("app\nart\ngym\nmail\nmaps\nnews\nchat\nbank\nzoo\n");
+    expect_last_app("app\ngym\nmail\nmaps\nnews\nchat\nbank\nzoo\nart\n");
+    expect_last_app("app\nnews\nchat\nnever seen\nbank\nzoo\nart\ngym\n");
 }
 
 Test(cli_continue, a_killed_night_whose_log_has_grown_gives_way_to_a_whole_new_one) {

@@ -84,12 +84,12 @@ Test(events, evaluation_and_prediction_have_a_row_for_each_user) {
 }
 
 Test(events, one_persons_newest_event_is_trained_on) {
-    EXPECT_ROWS("i,n\na,1\nb,1\nc,1\n", "..a>b .ab>c |", "\"item\": \"i\"");
+    EXPECT_ROWS("i,n\na,1\nb,1\nc,1\n", "..a>b .ab>c |", .columns = "\"item\": \"i\"");
 }
 
 Test(events, with_a_target_at_every_position_each_event_is_learned_once) {
     EXPECT_ROWS("i,n\na,1\nb,1\nc,1\nd,1\ne,1\nf,1\na,1\n", ".ab>?bc cde>def |def>??a ",
-                "\"item\": \"i\"", .share = 0.1, .every_position = true);
+                .columns = "\"item\": \"i\"", .share = 0.1, .every_position = true);
 }
 
 Test(events, ties_follow_a_file_that_is_in_order_and_else_the_items) {
