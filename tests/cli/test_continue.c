@@ -118,9 +118,9 @@ Test(cli_continue, three_nights_with_new_apps_and_a_kill) {
         cr_assert(files_equal("me.ttrain", "unbroken.ttrain"), "night %d", night);
     }
     expect_items("me.ttrain", "chat mail maps news bank zoo art gym ");
-    expect_last_app("app\nart\ngym\nmail\nmaps\nnews\nchat\nbank\nzoo\n");
-    expect_last_app("app\ngym\nmail\nmaps\nnews\nchat\nbank\nzoo\nart\n");
-    expect_last_app("app\nnews\nchat\nnever seen\nbank\nzoo\nart\ngym\n");
+    /* Not "art": the log has "mail" after "zoo" as often. */
+    expect_last_app("app\nzoo\nart\ngym\nmail\nmaps\nnews\nchat\nbank\nzoo\n");
+    expect_last_app("app\ngym\nmail\nmaps\nnews\nchat\nnever seen\nbank\nzoo\nart\ngym\n");
 }
 
 Test(cli_continue, a_killed_night_whose_log_has_grown_gives_way_to_a_whole_new_one) {
