@@ -5,7 +5,14 @@ CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 PKG_CONFIG ?= pkg-config
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
-# IMAGES=no leaves out the decoders, and the need for their libraries.
+# IMAGES=no leaves out the decoders, and the need for their libraries. So does a plain build on a
+# machine that lacks them.
+ifeq ($(IMAGES)$(filter-out all install,$(MAKECMDGOALS)),)
+ifneq ($(shell $(PKG_CONFIG) --exists libjpeg spng libexif 2>/dev/null && echo found),found)
+$(info Building without JPEG and PNG input, for want of their libraries; `make setup` installs them.)
+IMAGES := no
+endif
+endif
 NO_IMAGES := $(filter no,$(IMAGES))
 export CC PKG_CONFIG FASHION_MNIST NO_IMAGES
 

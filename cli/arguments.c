@@ -2,6 +2,7 @@
 
 #include "json.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -53,6 +54,19 @@ static bool parse_duration(const char *text, double *seconds) {
     return isfinite(*seconds);
 }
 
+/* "200M", "1.5GiB", "64mb": every unit is a power of 1024. */
+static bool parse_size(const char *text, double *bytes) {
+    static const char units[] = "kmgt";
+    char *unit;
+    *bytes = strtod(text, &unit);
+    const char *power = *unit ? strchr(units, tolower((unsigned char)*unit)) : NULL;
+    if (power) {
+        *bytes = ldexp(*bytes, 10 * (int)(power - units + 1));
+        unit += 1 + (unit[1] == 'i');
+    }
+    return (!*unit || strcasecmp(unit, "b") == 0) && *bytes >= 1 && *bytes < 0x1p63;
+}
+
 static bool parse_whole(const char *text, double *number) {
     return parse_number(text, number) && *number == floor(*number) && *number < 0x1p53;
 }
@@ -70,6 +84,8 @@ static const char *parse_value(value_kind kind, const char *text, double *number
         return parse_number(text, number) && *number >= 0 ? NULL : "a number from 0";
     case VALUE_DURATION:
         return parse_duration(text, number) && *number > 0 ? NULL : "a time such as 90s, 10m or 2h";
+    case VALUE_SIZE:
+        return parse_size(text, number) ? NULL : "a size such as 200M or 1.5G";
     case VALUE_ASSIGNMENT:
         return *text != '=' && strchr(text, '=') ? NULL : "PATH=VALUE, such as optimizer.lr=0.01";
     default:
@@ -117,14 +133,14 @@ static bool add_text_override(arguments *given, const option *known, const char 
     return written || out_of_memory(error);
 }
 
-static bool add_override(arguments *given, option_id id, ttrain_error *error) {
+static bool add_override(arguments *given, option_id id, const char *text, ttrain_error *error) {
     const option *known = &options[id];
     if (known->kind == VALUE_NAMES)
-        return add_to_list_override(given, known, given->text[id], error);
+        return add_to_list_override(given, known, text, error);
     if (known->kind == VALUE_TEXT)
-        return add_text_override(given, known, given->text[id], error);
+        return add_text_override(given, known, text, error);
     char **slot = &given->overrides[given->override_count];
-    const char *text = given->text[id], *equals = strchr(text, '=');
+    const char *equals = strchr(text, '=');
     double number;
     int length;
     if (equals && parse_number(equals + 1, &number)) /* JSON has no ".5" */
@@ -202,7 +218,8 @@ static bool read_option(char **words, int *at, arguments *given, ttrain_error *e
     if (given->text[id] && (id == OPTION_DATA || id == OPTION_LABELS || id == OPTION_VAL))
         return wrong_call(error, "%s is given twice; it takes one path", name);
     given->text[id] = value;
-    return (!known->overrides && known->kind != VALUE_ASSIGNMENT) || add_override(given, id, error);
+    return (!known->overrides && known->kind != VALUE_ASSIGNMENT) ||
+           add_override(given, id, value, error);
 }
 
 static bool check_complete(const arguments *given, ttrain_error *error) {

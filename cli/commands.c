@@ -74,6 +74,8 @@ const option options[OPTION_COUNT] = {
                       .help = "draw among the N likeliest bytes (default: all)"},
     [OPTION_SAVE_EVERY] = {"--save-every", "N", .kind = VALUE_POSITIVE,
                            .help = "steps between saves (default: each minute and epoch)"},
+    [OPTION_MEMORY_LIMIT] = {"--memory-limit", "SIZE", .kind = VALUE_SIZE,
+                             .help = "keep the whole process within 200M, 1.5G"},
     [OPTION_TIME_LIMIT] = {"--time-limit", "TIME", .kind = VALUE_DURATION,
                            .help = "save and exit with status 3 after 90s, 10m, 1h30m"},
     [OPTION_MAX_TEMP] = {"--max-temp", "CELSIUS", .kind = VALUE_NUMBER,

@@ -39,6 +39,7 @@ typedef enum {
     OPTION_TOP_K,
     OPTION_TOP,
     OPTION_SAVE_EVERY,
+    OPTION_MEMORY_LIMIT,
     OPTION_TIME_LIMIT,
     OPTION_MAX_TEMP,
     OPTION_MIN_BATTERY,
@@ -62,6 +63,7 @@ typedef enum {
     VALUE_WHOLE,    /* from 0 */
     VALUE_NUMBER,   /* from 0 */
     VALUE_DURATION,
+    VALUE_SIZE,
     VALUE_NAMES,     /* one of a list; the option may be repeated */
     VALUE_ASSIGNMENT /* PATH=VALUE; the option may be repeated */
 } value_kind;

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* Past these, a table shows only its most telling lines. JSON always has all. */
-enum { MOST_CLASS_LINES = 40, MOST_MATRIX_CLASSES = 20, TELLING_LINES = 15, WIDEST_LABEL = 40 };
+enum { MOST_CLASS_LINES = 40, MOST_MATRIX_CLASSES = 20, TELLING_LINES = 15, WIDEST_LABEL = 80 };
 
 static void json_classes(const ttrain_report *report) {
     json_open("classes", '[');
@@ -233,6 +233,7 @@ static const option_use eval_options[] = {
     {.id = OPTION_SET},
     {.id = OPTION_LAST},
     ENGINE_OPTIONS,
+    {.id = OPTION_MEMORY_LIMIT},
     {.id = OPTION_JSON},
     {0},
 };

@@ -28,6 +28,7 @@ ttrain_model_options model_options(const arguments *given) {
         .threads = (int64_t)given->number[OPTION_THREADS],
         .warn = print_warning,
         .inform = print_note,
+        .memory_limit = (uint64_t)given->number[OPTION_MEMORY_LIMIT],
         .last_weights = given->text[OPTION_LAST] != NULL,
     };
 }

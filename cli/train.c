@@ -106,6 +106,7 @@ static const option_use train_options[] = {
     {.id = OPTION_MIN_BATTERY},
     {.id = OPTION_ONLY_CHARGING},
     ENGINE_OPTIONS,
+    {.id = OPTION_MEMORY_LIMIT},
     {.id = OPTION_JSON},
     {.id = OPTION_LOG_EVERY},
     {0},

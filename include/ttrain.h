@@ -64,6 +64,9 @@ typedef struct ttrain_model_options {
     void (*inform)(const char *message, void *context);
     void *context;
     bool last_weights; /* of a checkpoint that also keeps its best ones */
+    /* Bytes for the whole process to stay within. Training then recomputes activations or, failing
+     * that, runs each batch in parts. */
+    uint64_t memory_limit;
 } ttrain_model_options;
 
 /* Opens a spec or a checkpoint. What a spec leaves to the data is settled by the first data that

@@ -6,68 +6,95 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Steps take turns on several batches, so that the model does not just learn one by heart. */
-enum { BENCH_BATCHES = 8, BENCH_WARM_UP_STEPS = 5, BENCH_MOST_STEPS = 100000000 };
+/* Steps take turns on several batches, if they are small, so that the model does not just learn one
+ * by heart. */
+enum {
+    BENCH_MOST_BATCHES = 8,
+    BENCH_FEED_BYTES = 1 << 19,
+    BENCH_WARM_UP_STEPS = 5,
+    BENCH_MOST_STEPS = 100000000
+};
 
 typedef struct {
-    tt_value *value;
-    char *batches; /* [BENCH_BATCHES, the value's shape] */
+    char *rows;
+    size_t row_bytes, batches;
 } bench_feed;
 
 typedef struct {
     tt_arena arena;
-    tt_runner runner; /* only its program for whole batches */
+    tt_runner runner;
     void *memory;
-    bench_feed feeds[TT_MAX_INPUTS + 1];
-    size_t feed_count;
+    size_t rows; /* in a step */
+    bench_feed inputs[TT_MAX_INPUTS], target;
     uint64_t steps_taken;
 } bench_job;
 
-static bool add_bench_feed(bench_job *job, tt_value *value, const tt_port *port, tt_error *error) {
-    if (!value)
-        return true;
-    void *batches = tt_arena_allocate(&job->arena, BENCH_BATCHES, tt_value_bytes(value), error);
-    if (!batches)
-        return false;
-    tt_fill_synthetic(port, batches, BENCH_BATCHES * tt_value_elements(value), -1, 0);
-    job->feeds[job->feed_count++] = (bench_feed){value, batches};
-    return true;
+static bool fill_bench_feed(bench_job *job, bench_feed *feed, const tt_port *port,
+                            tt_error *error) {
+    size_t elements = tt_shape_elements(&port->shape);
+    feed->row_bytes = elements * tt_dtype_size(port->dtype);
+    feed->batches =
+        TT_MAX(1, TT_MIN(BENCH_FEED_BYTES / (job->rows * feed->row_bytes), BENCH_MOST_BATCHES));
+    feed->rows = tt_arena_allocate(&job->arena, feed->batches * job->rows, feed->row_bytes, error);
+    if (feed->rows)
+        tt_fill_synthetic(port, feed->rows, feed->batches * job->rows * elements, -1, 0);
+    return feed->rows != NULL;
 }
 
+/* The data comes first, so that a memory limit counts it. */
 static bool prepare_bench(bench_job *job, ttrain_model *model, tt_purpose purpose,
                           tt_error *error) {
     if (!tt_model_settle(model, NULL, error))
         return false;
-    tt_program_request request = {.purpose = purpose, .rows = model->spec->train.batch_size};
-    tt_program *program = tt_program_compile(model->network, &request, &model->compute, error);
-    job->runner.whole = program;
-    job->memory = program ? tt_runners_bind(model, &job->runner, NULL, error) : NULL;
-    if (!job->memory)
-        return false;
     const tt_signature *signature = &model->network->signature;
+    job->rows = (size_t)model->spec->train.batch_size;
     for (int i = 0; i < signature->input_count; i++)
-        if (!add_bench_feed(job, program->inputs[i], &signature->inputs[i], error))
+        if (!fill_bench_feed(job, &job->inputs[i], &signature->inputs[i], error))
             return false;
-    return add_bench_feed(job, program->target, &signature->target, error);
+    if ((signature->has_target && !fill_bench_feed(job, &job->target, &signature->target, error)) ||
+        !tt_runner_plan(&job->runner, model, (tt_program_request){.purpose = purpose}, job->rows,
+                        error))
+        return false;
+    job->memory = tt_runners_bind(model, &job->runner, NULL, error);
+    return job->memory != NULL;
+}
+
+static void copy_bench_rows(const bench_job *job, const bench_feed *feed, const tt_program *program,
+                            tt_value *value, size_t first) {
+    if (!value)
+        return;
+    first += (size_t)(job->steps_taken % feed->batches) * job->rows;
+    memcpy(tt_plan_data(program->plan, value), feed->rows + first * feed->row_bytes,
+           tt_value_bytes(value));
+}
+
+static void run_bench_phase(const bench_job *job, const tt_program *program, tt_phase phase,
+                            double *call_seconds) {
+    if (call_seconds && program == job->runner.whole)
+        tt_plan_run_timed(program->plan, phase, call_seconds);
+    else
+        tt_plan_run(program->plan, phase);
 }
 
 /* Copying the batch in counts as part of the step. `call_seconds` may be NULL. */
 static double time_bench_step(bench_job *job, double *call_seconds) {
-    tt_plan *plan = job->runner.whole->plan;
+    const tt_runner *runner = &job->runner;
     double start = tt_seconds();
-    for (size_t i = 0; i < job->feed_count; i++) {
-        const bench_feed *feed = &job->feeds[i];
-        size_t bytes = tt_value_bytes(feed->value),
-               batch = (size_t)(job->steps_taken % BENCH_BATCHES);
-        memcpy(tt_plan_data(plan, feed->value), feed->batches + batch * bytes, bytes);
+    for (size_t first = 0; first < job->rows;) {
+        tt_program *program =
+            tt_runner_program(runner, first / runner->batch_size, first % runner->batch_size);
+        for (int i = 0; i < TT_MAX_INPUTS; i++)
+            copy_bench_rows(job, &job->inputs[i], program, program->inputs[i], first);
+        copy_bench_rows(job, &job->target, program, program->target, first);
+        program->plan->step.random_key = tt_random_bits(0, job->steps_taken);
+        program->plan->step.first_row = (int64_t)first;
+        program->plan->step.accumulates = first > 0;
+        run_bench_phase(job, program, TT_FORWARD, call_seconds);
+        run_bench_phase(job, program, TT_BACKWARD, call_seconds);
+        first += (size_t)program->request.rows;
     }
-    plan->step.random_key = tt_random_bits(0, job->steps_taken++);
-    for (tt_phase phase = TT_FORWARD; phase < TT_PHASE_COUNT; phase++) {
-        if (call_seconds)
-            tt_plan_run_timed(plan, phase, call_seconds);
-        else
-            tt_plan_run(plan, phase);
-    }
+    run_bench_phase(job, runner->whole, TT_UPDATE, call_seconds);
+    job->steps_taken++;
     return tt_seconds() - start;
 }
 
@@ -135,8 +162,8 @@ static bool measure_bench(bench_job *job, ttrain_model *model, const ttrain_benc
     const tt_program *program = job->runner.whole;
     *timing = (ttrain_timing){
         .engine = tt_describe_engine(&model->compute),
-        .batch_size = program->request.rows,
-        .flops_per_step = program->plan->flops,
+        .batch_size = (int64_t)job->rows,
+        .flops_per_step = tt_flops_for_rows(program, job->rows),
         .peak_bytes = tt_peak_bytes(model, program),
     };
     size_t steps = (size_t)options->steps;

@@ -19,6 +19,7 @@ static bool check_monitor(tt_run *run, tt_error *error) {
     tt_metrics_set(&metrics, "", "loss", 0);
     tt_runner sample = run->validation;
     sample.batch_count = 1;
+    sample.last_rows = sample.batch_size;
     if (sample.whole)
         tt_evaluate(&run->score, &sample, "val_", &metrics);
 

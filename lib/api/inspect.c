@@ -33,14 +33,18 @@ ttrain_status ttrain_inspect(ttrain_model *model, ttrain_inspection *inspection,
         .batch_size = spec->train.batch_size,
     };
     inspection->trains = spec->loss && spec->optimizer.optimizer && inspection->parameters;
-    tt_program_request request = {.purpose = inspection->trains ? TT_TRAIN : TT_PREDICT,
-                                  .rows = spec->train.batch_size};
-    tt_program *program = tt_program_compile(model->network, &request, &model->compute, error);
-    if (!program)
+    tt_runner runner = {0};
+    size_t rows = (size_t)spec->train.batch_size;
+    bool planned = tt_runner_plan(
+        &runner, model, (tt_program_request){.purpose = inspection->trains ? TT_TRAIN : TT_PREDICT},
+        rows, error);
+    if (planned) {
+        inspection->flops_per_step = tt_flops_for_rows(runner.whole, rows);
+        inspection->peak_bytes = tt_peak_bytes(model, runner.whole);
+    }
+    tt_runner_free(&runner);
+    if (!planned)
         return error->status;
-    inspection->flops_per_step = program->plan->flops;
-    inspection->peak_bytes = tt_peak_bytes(model, program);
-    tt_program_free(program);
     if (model->record.data.rows) {
         ttrain_report position = tt_record_position(&model->record);
         inspection->progress =

@@ -121,6 +121,7 @@ static bool open_model(ttrain_model *model, const char *path, const ttrain_model
         return false;
     model->warn = options.warn;
     model->inform = options.inform;
+    model->memory_limit = (double)options.memory_limit;
     model->context = options.context;
     model->path = tt_arena_print(&model->arena, error, "%s", path);
     return model->path && tt_open_compute(&model->compute, &options, error) &&
@@ -166,26 +167,14 @@ bool ttrain_model_has_weights(const ttrain_model *model) {
     return model->has_weights;
 }
 
-TT_PRINTF(3, 0)
-static void tell_listener(void (*listener)(const char *, void *), void *context, const char *format,
-                          va_list arguments) {
+void tt_model_say(const ttrain_model *model, bool is_warning, const char *format, ...) {
+    void (*listener)(const char *, void *) = is_warning ? model->warn : model->inform;
     if (!listener)
         return;
     tt_error text;
+    va_list arguments;
+    va_start(arguments, format);
     tt_error_set_list(&text, TTRAIN_OK, format, arguments);
-    listener(text.message, context);
-}
-
-void tt_model_inform(const ttrain_model *model, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tell_listener(model->inform, model->context, format, arguments);
     va_end(arguments);
-}
-
-void tt_model_warn(const ttrain_model *model, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tell_listener(model->warn, model->context, format, arguments);
-    va_end(arguments);
+    listener(text.message, model->context);
 }

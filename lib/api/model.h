@@ -15,6 +15,8 @@ struct ttrain_model {
     cJSON *document; /* the spec, with overrides and whatever the data settled */
     cJSON *fitted;   /* what its training data taught it: see data/dataset.h. NULL if nothing. */
     tt_compute compute;
+    double memory_limit; /* in bytes; 0 for none */
+    double held_bytes;   /* by the process, when the model last met data; 0 until it is measured */
     tt_spec *spec;       /* NULL until it is settled */
     tt_network *network; /* likewise */
     bool has_weights;    /* trained or loaded */
@@ -62,7 +64,9 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *mee
 /* Warns if bound data is on another scale than that of the model's record. */
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data);
 
-void tt_model_inform(const ttrain_model *model, const char *format, ...) TT_PRINTF(2, 3);
-void tt_model_warn(const ttrain_model *model, const char *format, ...) TT_PRINTF(2, 3);
+void tt_model_say(const ttrain_model *model, bool is_warning, const char *format, ...)
+    TT_PRINTF(3, 4);
+#define tt_model_warn(model, ...) tt_model_say(model, true, __VA_ARGS__)
+#define tt_model_inform(model, ...) tt_model_say(model, false, __VA_ARGS__)
 
 #endif

@@ -40,8 +40,7 @@ static bool prepare_prediction(prediction_job *job, ttrain_model *model, ttrain_
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s: \"%s\" gives ids that are already in the data, not a result",
                        model->path, data->signature.output.name);
-    const tt_program *rest = job->runner.rest;
-    size_t rows = TT_MAX(job->runner.batch_size, rest ? (size_t)rest->request.rows : 0);
+    size_t rows = job->runner.batch_size;
     if (job->options.receive &&
         !tt_answers_create(&job->answers, model, data, &job->options, rows, &job->arena, error))
         return false;

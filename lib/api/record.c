@@ -19,6 +19,7 @@ static const record_field record_fields[] = {
     {NULL, "total_steps", RECORD_COUNT, RECORD_MEMBER(total_steps)},
     {NULL, "total_epochs", RECORD_COUNT, RECORD_MEMBER(total_epochs)},
     {NULL, "arithmetic", RECORD_TEXT, RECORD_MEMBER(arithmetic)},
+    {NULL, "part_rows", RECORD_COUNT, RECORD_MEMBER(part_rows)},
     {"position", "row", RECORD_COUNT, RECORD_MEMBER(row)},
     {"position", "loss_sum", RECORD_NUMBER, RECORD_MEMBER(epoch_loss.sum)},
     {"position", "loss_weight", RECORD_NUMBER, RECORD_MEMBER(epoch_loss.weight)},

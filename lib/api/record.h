@@ -50,6 +50,7 @@ typedef struct {
     double validation_share;
     tt_value_range ranges[TT_MAX_INPUTS]; /* of the training inputs */
     int range_count;
+    int64_t part_rows;   /* that a memory limit split its batches into; 0 if they are whole */
     char arithmetic[16]; /* runs that agree in this round alike */
 } tt_record;
 

@@ -1,7 +1,66 @@
 #include "api/runner.h"
 
-#include <inttypes.h>
+#include "base/size.h"
+
 #include <stdlib.h>
+
+static bool compile_whole(tt_runner *runner, ttrain_model *model, tt_program_request *request,
+                          tt_error *error) {
+    bool is_settled = runner->part_rows != 0;
+    request->rows =
+        (int64_t)(is_settled ? TT_MIN(runner->part_rows, runner->batch_size) : runner->batch_size);
+    request->is_part = (size_t)request->rows < runner->batch_size;
+    runner->whole = tt_compile_within_limit(model, *request, !is_settled, error);
+    if (!runner->whole)
+        return false;
+    *request = runner->whole->request;
+    runner->part_rows = (size_t)request->rows;
+    if (request->purpose != TT_TRAIN)
+        runner->batch_size = runner->part_rows;
+    if (request->is_part)
+        tt_model_inform(
+            model,
+            "to fit in memory, each batch of %zu runs in parts of %zu rows, which rounds "
+            "differently",
+            runner->batch_size, runner->part_rows);
+    else if (runner->whole->recomputes)
+        tt_model_inform(
+            model,
+            "to fit in memory, some activations are computed twice, which changes no result");
+    return true;
+}
+
+bool tt_runner_plan(tt_runner *runner, ttrain_model *model, tt_program_request request, size_t rows,
+                    tt_error *error) {
+    runner->batch_size = TT_MIN((size_t)model->spec->train.batch_size, rows);
+    if (!compile_whole(runner, model, &request, error))
+        return false;
+    runner->batch_count = tt_divide_up(rows, runner->batch_size);
+    runner->last_rows = rows - (runner->batch_count - 1) * runner->batch_size;
+    if (runner->last_rows == 1 && runner->batch_size > 1 && request.purpose == TT_TRAIN &&
+        runner->whole->joins_rows) {
+        request.rows = 1;
+        runner->rests[1] = tt_compile_within_limit(model, request, false, error);
+        if (runner->rests[1] || error->status != TTRAIN_ERROR_SPEC)
+            return runner->rests[1] != NULL;
+        tt_model_warn(model,
+                      "%zu rows in batches of %zu leave one row, which is too few for this model's "
+                      "batch statistics; it joins the batch before it",
+                      rows, runner->batch_size);
+        runner->batch_count--;
+        request.rows = (int64_t)(runner->last_rows += runner->batch_size);
+        runner->rests[1] = tt_compile_within_limit(model, request, false, error);
+        return runner->rests[1] != NULL;
+    }
+    const size_t rests[] = {runner->batch_size % runner->part_rows,
+                            runner->last_rows % runner->part_rows};
+    for (size_t i = 0; i < TT_COUNT(rests); i++) {
+        request.rows = (int64_t)rests[i];
+        if (rests[i] && !(runner->rests[i] = tt_compile_within_limit(model, request, false, error)))
+            return false;
+    }
+    return true;
+}
 
 bool tt_runner_compile(tt_runner *runner, ttrain_model *model, const ttrain_data *data,
                        tt_purpose purpose, tt_error *error) {
@@ -9,41 +68,21 @@ bool tt_runner_compile(tt_runner *runner, ttrain_model *model, const ttrain_data
     runner->pool = model->compute.pool;
     if (!runner->subset.count)
         runner->subset = data->dataset->used;
-    int64_t rows = (int64_t)runner->subset.count,
-            size = TT_MIN(model->spec->train.batch_size, rows);
-    tt_program_request request = {.purpose = purpose,
-                                  .rows = size,
-                                  .inputs = data->signature.inputs,
-                                  .output = &data->output};
-    runner->batch_size = (size_t)size;
-    runner->batch_count = (size_t)((rows + size - 1) / size);
-    runner->whole = tt_program_compile(model->network, &request, &model->compute, error);
-    request.rows = rows % size;
-    if (!runner->whole || request.rows == 0)
-        return runner->whole != NULL;
-    runner->rest = tt_program_compile(model->network, &request, &model->compute, error);
-    if (runner->rest || request.rows > 1 || error->status != TTRAIN_ERROR_SPEC)
-        return runner->rest != NULL;
-
-    tt_model_warn(model,
-                  "%" PRId64 " rows in batches of %" PRId64
-                  " leave one row, which is too few for this model's batch statistics; it joins "
-                  "the batch before it",
-                  rows, size);
-    runner->batch_count--;
-    request.rows += size;
-    runner->rest = tt_program_compile(model->network, &request, &model->compute, error);
-    return runner->rest != NULL;
+    runner->releases_data = tt_must_release(model, data->dataset->file.bytes.size);
+    tt_program_request request = {
+        .purpose = purpose, .inputs = data->signature.inputs, .output = &data->output};
+    return tt_runner_plan(runner, model, request, runner->subset.count, error);
 }
 
 void tt_runner_free(tt_runner *runner) {
     tt_program_free(runner->whole);
-    tt_program_free(runner->rest);
+    tt_program_free(runner->rests[0]);
+    tt_program_free(runner->rests[1]);
 }
 
 void *tt_runners_bind(ttrain_model *model, tt_runner *first, tt_runner *second, tt_error *error) {
-    tt_program *programs[] = {first->whole, first->rest, second ? second->whole : NULL,
-                              second ? second->rest : NULL};
+    tt_program *programs[] = {first->whole, first->rests[0], first->rests[1],
+                              second ? second->whole : NULL, second ? second->rests[1] : NULL};
     size_t bytes = 0;
     for (size_t i = 0; i < TT_COUNT(programs); i++)
         if (programs[i])
@@ -57,12 +96,22 @@ void *tt_runners_bind(ttrain_model *model, tt_runner *first, tt_runner *second, 
     return memory;
 }
 
-tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t batch) {
+size_t tt_runner_batch_rows(const tt_runner *runner, size_t batch) {
+    return batch + 1 < runner->batch_count ? runner->batch_size : runner->last_rows;
+}
+
+tt_program *tt_runner_program(const tt_runner *runner, size_t batch, size_t first) {
+    tt_program *rest = runner->rests[batch + 1 == runner->batch_count];
+    return rest && (size_t)rest->request.rows == tt_runner_batch_rows(runner, batch) - first
+               ? rest
+               : runner->whole;
+}
+
+tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, size_t batch,
+                                size_t first) {
     const ttrain_data *data = runner->data;
-    size_t first = batch * runner->batch_size;
-    bool is_rest =
-        runner->rest && runner->subset.count - first == (size_t)runner->rest->request.rows;
-    tt_program *program = is_rest ? runner->rest : runner->whole;
+    tt_program *program = tt_runner_program(runner, batch, first);
+    first += batch * runner->batch_size;
     tt_batch buffers = {.target = tt_plan_data(program->plan, program->target),
                         .pool = runner->pool};
     for (int i = 0; i < data->signature.input_count; i++)
@@ -71,8 +120,10 @@ tt_program *tt_runner_load(const tt_runner *runner, const size_t *order, size_t 
     size_t count = (size_t)program->request.rows;
     buffers.varies = program->request.purpose == TT_TRAIN;
     buffers.epoch_key = runner->epoch_key;
-    buffers.upcoming = TT_MIN(runner->batch_size, runner->subset.count - first - count);
+    buffers.upcoming = TT_MIN(runner->part_rows, runner->subset.count - first - count);
     data->dataset->reader->gather(data->dataset, order + first, count, &buffers);
+    if (runner->releases_data)
+        tt_file_release(&data->dataset->file);
     return program;
 }
 
@@ -81,13 +132,4 @@ bool tt_runner_check_rows(const tt_runner *runner, tt_error *error) {
     if (fault->status != TTRAIN_OK)
         *error = *fault;
     return fault->status == TTRAIN_OK;
-}
-
-double tt_peak_bytes(const ttrain_model *model, const tt_program *program) {
-    const tt_store *store = &model->network->store;
-    double bytes = (double)program->plan->arena_bytes;
-    for (size_t i = 0; i < store->count; i++)
-        if (program->request.purpose == TT_TRAIN || !tt_state_serves_training(store->states[i]))
-            bytes += (double)tt_state_bytes(store->states[i]);
-    return bytes;
 }

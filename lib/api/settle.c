@@ -111,10 +111,7 @@ bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *err
 }
 
 static void pass_on_message(const char *message, bool is_warning, void *context) {
-    const ttrain_model *model = context;
-    void (*listener)(const char *, void *) = is_warning ? model->warn : model->inform;
-    if (listener)
-        listener(message, model->context);
+    tt_model_say(context, is_warning, "%s", message);
 }
 
 static bool load_for_model(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
@@ -206,6 +203,7 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *mee
         (meeting->extends && !raise_vars(model, data->dataset, error)) ||
         !tt_model_settle(model, data, error))
         return false;
+    model->held_bytes = 0;
     data->output = model->spec->output;
     if (meeting->layer && !tt_spec_find(model->spec, meeting->layer, &data->output, error)) {
         error->status = TTRAIN_ERROR_USAGE;

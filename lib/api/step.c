@@ -46,10 +46,11 @@ static size_t first_batch_of_step(const tt_run *run) {
                     run->model->spec->train.accumulate);
 }
 
-static tt_program *run_forward(const tt_run *run, size_t batch) {
+static tt_program *run_forward(const tt_run *run, size_t batch, size_t first) {
     uint64_t number = (uint64_t)(run->record.epoch - 1) * run->training.batch_count + batch;
-    tt_program *program = tt_runner_load(&run->training, run->order, batch);
+    tt_program *program = tt_runner_load_part(&run->training, run->order, batch, first);
     program->plan->step = tt_run_rates(run);
+    program->plan->step.first_row = (int64_t)first;
     program->plan->step.random_key = tt_random_bits((uint64_t)run->model->spec->train.seed, number);
     tt_plan_run(program->plan, TT_FORWARD);
     return program;
@@ -70,8 +71,8 @@ bool tt_run_step(tt_run *run, float *step_loss, tt_error *error) {
     size_t end = batch + TT_MIN((size_t)spec->train.accumulate, run->training.batch_count - batch);
     tt_mean losses = {0};
     const tt_program *contributor = NULL;
-    for (; batch < end; batch++) {
-        tt_program *program = run_forward(run, batch);
+    for (size_t first = 0; batch < end;) {
+        tt_program *program = run_forward(run, batch, first);
         float loss = tt_program_scalar(program, program->loss);
         float weight = tt_program_scalar(program, program->loss_weight);
         if (!isfinite(loss))
@@ -85,6 +86,9 @@ bool tt_run_step(tt_run *run, float *step_loss, tt_error *error) {
         tt_mean_add(&record->epoch_loss, loss, weight);
         record->row += program->request.rows;
         run->rows += program->request.rows;
+        first =
+            (first + (size_t)program->request.rows) % tt_runner_batch_rows(&run->training, batch);
+        batch += first == 0;
     }
     *step_loss = (float)(spec->loss_is_summed ? losses.sum : tt_mean_value(&losses));
     if (!contributor)
@@ -112,7 +116,7 @@ bool tt_run_try_weights(const tt_run *run, tt_error *error) {
             return tt_run_diverged(run, store->states[i]->name, run->record.step > 0, error);
     if (run->record.step == run->record.stretch.step)
         return true;
-    const tt_program *program = run_forward(run, first_batch_of_step(run));
+    const tt_program *program = run_forward(run, first_batch_of_step(run), 0);
     return isfinite(tt_program_scalar(program, program->loss)) ||
            tt_run_diverged(run, "the loss after the update", true, error);
 }

@@ -68,6 +68,10 @@ static bool compile_run(tt_run *run, tt_error *error) {
         validation = run->data;
         run->validation.subset = run->data->dataset->held_out;
     }
+    /* How a batch is split decides the rounding, so only a new stretch may choose afresh. */
+    const tt_record *stored = &run->stored;
+    if (run->resumed && !(run->options.extend && stored->step == stored->total_steps))
+        run->training.part_rows = stored->part_rows ? (size_t)stored->part_rows : SIZE_MAX;
     if (!tt_runner_compile(&run->training, model, run->data, TT_TRAIN, error) ||
         (validation && !tt_runner_compile(&run->validation, model, validation, TT_EVALUATE, error)))
         return false;
@@ -107,6 +111,7 @@ static void describe_run(tt_run *run) {
     record->data = identify_data(run->data);
     record->validation = identify_data(run->options.validation);
     record->validation_share = run->options.validation_share;
+    record->part_rows = run->training.whole->request.is_part ? (int64_t)run->training.part_rows : 0;
     record->range_count = run->model->spec->input_count;
     for (int i = 0; i < record->range_count; i++)
         record->ranges[i] = run->data->dataset->ranges[i];

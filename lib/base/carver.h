@@ -1,6 +1,6 @@
-/* Deals out a scratch area that the caller owns. With no `base` it only measures, so one function
- * can do both. A size that cannot be addressed gives `used` = PTRDIFF_MAX, which no allocation will
- * meet. */
+/* Deals out a scratch area that the caller owns. With no `base` it only measures, and its pieces
+ * must not be used, so one function can do both. A size that cannot be addressed gives `used` =
+ * PTRDIFF_MAX, which no allocation will meet. */
 #ifndef TT_BASE_CARVER_H
 #define TT_BASE_CARVER_H
 
@@ -12,7 +12,7 @@ typedef struct {
 } tt_carver;
 
 static inline void *tt_carve(tt_carver *carver, size_t count, size_t size) {
-    void *piece = carver->base ? carver->base + carver->used : NULL;
+    void *piece = (void *)((uintptr_t)carver->base + carver->used);
     size_t bytes, end;
     bool fits = tt_size_multiply(count, size, &bytes) && tt_size_add(carver->used, bytes, &end) &&
                 end < PTRDIFF_MAX - TT_ALIGNMENT;

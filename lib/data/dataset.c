@@ -97,8 +97,9 @@ bool tt_dataset_load(tt_dataset *dataset, const tt_data_context *context, tt_err
     if (!read_dataset_settings(dataset, context->document, error))
         return tt_fail_at(error, "%s", context->spec_file);
     dataset->reader = tt_choose_reader(dataset, context, error);
-    if (dataset->reader)
-        dataset->state = tt_arena_allocate(&dataset->arena, 1, dataset->reader->state_size, error);
+    if (!dataset->reader)
+        return false;
+    dataset->state = tt_arena_allocate(&dataset->arena, 1, dataset->reader->state_size, error);
     return dataset->state && dataset->reader->load(dataset, context, error);
 }
 

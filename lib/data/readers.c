@@ -6,11 +6,8 @@
 #include <string.h>
 
 static const tt_reader *const data_readers[TT_IMAGES + 1] = {
-    [TT_ARRAYS] = &tt_reader_arrays,
-    [TT_TABLE] = &tt_reader_table,
-    [TT_TEXT] = &tt_reader_text,
-    [TT_IMAGES] = &tt_reader_images,
-    [TT_EVENTS] = &tt_reader_events,
+    [TT_ARRAYS] = &tt_reader_arrays, [TT_TABLE] = &tt_reader_table,   [TT_TEXT] = &tt_reader_text,
+    [TT_IMAGES] = &tt_reader_images, [TT_EVENTS] = &tt_reader_events,
 };
 
 /* TT_UNSET if nothing was fitted. */
@@ -33,7 +30,7 @@ static int64_t choose_data_kind(const tt_dataset *dataset, const tt_data_context
         return tt_is_mnist_folder(dataset->path) ? TT_ARRAYS : TT_IMAGES;
     if (tt_is_image(dataset->file.bytes) || tt_is_image_name(dataset->path))
         return TT_IMAGES;
-    if (tt_file_identify(dataset->file.bytes) != TT_FILE_OTHER || dataset->file.bytes.size == 0)
+    if (tt_file_identify(dataset->file.bytes) != TT_FILE_OTHER)
         return TT_ARRAYS;
     if (fitted_kind(context->fitted) != TT_UNSET)
         return fitted_kind(context->fitted);
@@ -59,6 +56,10 @@ static bool takes_numbers_as_they_are(const tt_data_settings *settings,
 const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_context *context,
                                   tt_error *error) {
     int64_t kind = choose_data_kind(dataset, context), trained_on = fitted_kind(context->fitted);
+    if (!dataset->is_folder && dataset->file.bytes.size == 0) {
+        tt_error_set(error, TTRAIN_ERROR_DATA, "%s: this is an empty file", dataset->path);
+        return NULL;
+    }
     if (dataset->more_paths.count && kind != TT_IMAGES) {
         tt_error_set(error, TTRAIN_ERROR_USAGE,
                      "%s: only images can be given several at a time, and this is not one",

@@ -139,6 +139,11 @@ bool tt_file_gunzip(tt_file *file, tt_error *error) {
                                          : "damaged: the gzip stream fails its checks");
 }
 
+void tt_file_release(const tt_file *file) {
+    if (file->mapped)
+        madvise((void *)file->bytes.data, file->bytes.size, MADV_DONTNEED);
+}
+
 void tt_file_close(tt_file *file) {
     if (file->mapped)
         munmap((void *)file->bytes.data, file->bytes.size);

@@ -26,6 +26,9 @@ bool tt_file_open_unpacked(tt_file *file, const char *path, tt_error *error);
 /* Replaces gzipped bytes by what they hold. Damage is TTRAIN_ERROR_DATA. */
 bool tt_file_gunzip(tt_file *file, tt_error *error);
 
+/* Gives back the pages of a mapped file, which are read in again as they are needed. */
+void tt_file_release(const tt_file *file);
+
 void tt_file_close(tt_file *file);
 
 typedef enum {

@@ -10,6 +10,7 @@ typedef struct tt_assembly {
     tt_graph *graph;
     int64_t rows;
     bool training;
+    const char **joins_rows; /* optional: learns of tt_note_joined_rows */
     const tt_port *inputs;
     tt_signature *signature; /* optional: learns the target, and the limits on ids */
     bool

@@ -151,6 +151,12 @@ void tt_limit_ids(tt_builder *builder, const tt_value *ids, int64_t limit) {
     }
 }
 
+void tt_note_joined_rows(tt_builder *builder) {
+    const char **first = builder->assembly->joins_rows;
+    if (first && !*first)
+        *first = builder->name;
+}
+
 tt_tensor tt_refuse(tt_builder *builder, const char *option, const char *format, ...) {
     tt_graph *graph = builder->graph;
     if (!tt_graph_failed(graph)) {

@@ -56,6 +56,9 @@ tt_value *tt_layer_state(tt_builder *builder, const tt_state *description);
 /* Has the data checked so that `ids` are from 0 to limit - 1, which operators then trust. */
 void tt_limit_ids(tt_builder *builder, const tt_value *ids, int64_t limit);
 
+/* Says that a row's result depends on the other rows, so that a batch cannot be run in parts. */
+void tt_note_joined_rows(tt_builder *builder);
+
 /* Fails the build with a message about `option`, or with NULL about the layer as a whole. */
 tt_tensor tt_refuse(tt_builder *builder, const char *option, const char *format, ...)
     TT_PRINTF(3, 4);

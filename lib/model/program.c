@@ -36,11 +36,16 @@ static void keep_gradients(tt_program *program, tt_value **gradients, size_t cou
     program->gradient_count = count;
 }
 
+static bool accumulates_gradients(const tt_program *program, const tt_spec *spec) {
+    return (spec->train.accumulate > 1 || program->request.is_part) &&
+           !program->request.gradients_only;
+}
+
 static void add_training(tt_program *program, tt_network *network) {
     const tt_spec *spec = network->spec;
     tt_graph *graph = &program->graph;
     /* Accumulated batches count by their weights, as the rows of one large batch would. */
-    bool accumulates = spec->train.accumulate > 1 && !program->request.gradients_only;
+    bool accumulates = accumulates_gradients(program, spec);
     bool weighted = accumulates && !spec->loss_is_summed;
     if (!program->request.unoptimized)
         tt_pool_early(graph);
@@ -72,6 +77,7 @@ static void build_program_graph(tt_program *program, tt_network *network) {
     tt_assembly assembly = {network, &program->graph, program->request.rows,
                             .training = purpose == TT_TRAIN};
     assembly.inputs = program->request.inputs ? program->request.inputs : spec->inputs;
+    assembly.joins_rows = &program->joins_rows;
     tt_assemble_layers(&assembly);
     if (tt_graph_failed(&program->graph))
         return;
@@ -95,36 +101,77 @@ static void build_program_graph(tt_program *program, tt_network *network) {
     program->truth = keep_value(values.truth);
 }
 
-static void optimize_program(tt_program *program, const tt_spec *spec) {
-    void (*const passes[])(tt_graph *) = {
-        tt_prune, tt_fuse, spec->train.accumulate > 1 ? tt_accumulate_early : tt_update_early,
-        tt_fuse_updates};
-    if (program->request.purpose != TT_TRAIN && !program->request.unoptimized)
-        tt_fold_norms(&program->graph);
-    tt_graph_verify(&program->graph);
-    for (size_t i = 0; i < TT_COUNT(passes) && !program->request.unoptimized; i++) {
-        passes[i](&program->graph);
-        tt_graph_verify(&program->graph);
+/* `budget` is 0 for no recomputation. */
+static void optimize_program(tt_program *program, const tt_spec *spec, const tt_compute *compute,
+                             size_t budget) {
+    static void (*const passes[])(tt_graph *) = {tt_prune, tt_fuse, tt_accumulate_early};
+    tt_graph *graph = &program->graph;
+    tt_graph_verify(graph);
+    if (program->request.unoptimized)
+        return;
+    if (program->request.purpose != TT_TRAIN)
+        tt_fold_norms(graph);
+    for (size_t i = 0; i < TT_COUNT(passes); i++) {
+        passes[i](graph);
+        tt_graph_verify(graph);
+    }
+    if (budget) {
+        tt_recompute(graph, compute, budget);
+        tt_graph_verify(graph);
+    }
+    if (!accumulates_gradients(program, spec)) {
+        tt_update_early(graph);
+        tt_graph_verify(graph);
+        tt_fuse_updates(graph);
+        tt_graph_verify(graph);
     }
 }
 
-tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
-                               const tt_compute *compute, tt_error *error) {
-    if (!check_purpose(network->spec, request, error))
-        return NULL;
+static tt_program *compile_with_budget(tt_network *network, const tt_program_request *request,
+                                       const tt_compute *compute, size_t budget, tt_error *error) {
     tt_program *program = calloc(1, sizeof *program);
     if (!program) {
         (void)tt_fail_memory(error);
         return NULL;
     }
     program->request = *request;
+    program->recomputes = budget != 0;
     build_program_graph(program, network);
-    optimize_program(program, network->spec);
+    optimize_program(program, network->spec, compute, budget);
     program->plan = tt_plan_create(&program->graph, compute, error);
     if (program->plan)
         return program;
     tt_program_free(program);
     return NULL;
+}
+
+/* The pass counts bytes but does not place them, so budgets are tried in falling order until a plan
+ * fits. They do not depend on the limit: the least arena that one search finds, another will too.
+ */
+tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
+                               const tt_compute *compute, tt_error *error) {
+    enum { FRUITLESS_TRIES = 12 };
+    if (!check_purpose(network->spec, request, error))
+        return NULL;
+    tt_program *best = compile_with_budget(network, request, compute, 0, error);
+    if (!best || !request->arena_limit || request->purpose != TT_TRAIN)
+        return best;
+    size_t budget = best->plan->arena_bytes;
+    for (int fruitless = 0;
+         best->plan->arena_bytes > request->arena_limit && fruitless < FRUITLESS_TRIES;
+         fruitless++) {
+        budget -= budget / 20;
+        tt_program *trial = compile_with_budget(network, request, compute, budget, error);
+        if (trial && trial->plan->arena_bytes >= best->plan->arena_bytes) {
+            tt_program_free(trial);
+            continue;
+        }
+        tt_program_free(best);
+        if (!(best = trial))
+            return NULL;
+        fruitless = -1;
+    }
+    return best;
 }
 
 void tt_program_free(tt_program *program) {

@@ -12,6 +12,10 @@ typedef enum { TT_PREDICT, TT_EVALUATE, TT_TRAIN } tt_purpose;
 typedef struct {
     tt_purpose purpose;
     int64_t rows;
+    /* For training: the most bytes that its arena should take, or 0. It recomputes activations to
+     * get there, and if that is not enough, has the least arena that it could find. */
+    size_t arena_limit;
+    bool is_part; /* of a batch, so that its gradients are accumulated */
     /* These two are optional, and are read only while it is compiled. */
     const tt_port
         *inputs;          /* with other lengths than the spec's, where it leaves them to the data */
@@ -24,6 +28,8 @@ typedef struct {
     tt_program_request request;
     tt_graph graph;
     tt_plan *plan;
+    bool recomputes;
+    const char *joins_rows; /* a layer through which a batch's rows affect one another, or NULL */
 
     /* Row-major values, whose memory tt_plan_data gives; NULL where the purpose has none. Fill the
      * inputs and the target before every step, since a step may reuse their memory. */

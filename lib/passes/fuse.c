@@ -42,7 +42,7 @@ static void absorb_stage(tt_node *producer, const tt_stage *stage, tt_value *res
 
 static bool fuse_with_producer(tt_graph *graph, tt_node *consumer, int input, const int *readers) {
     const tt_value *value = consumer->inputs[input];
-    tt_node *producer = value->producer;
+    tt_node *producer = value ? value->producer : NULL;
     if (!producer || !producer->op->takes_epilogue || producer->outputs[0] != value ||
         producer->phase != consumer->phase || value->kept || readers[value->id] != 1)
         return false;

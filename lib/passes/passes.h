@@ -28,6 +28,11 @@ void tt_prune(tt_graph *graph);
 /* Moves additions, clamps and gates into the epilogue of the node before them. Changes no bit. */
 void tt_fuse(tt_graph *graph);
 
+/* Tries to keep the bytes alive at any time within `budget`, by dropping forward values and
+ * computing them again where they are next read. Changes no bit. It must come before
+ * tt_update_early. */
+void tt_recompute(tt_graph *graph, const tt_compute *compute, size_t budget);
+
 /* Moves each update to the first point at which it may run, where its gradient is still in cache
  * and can be freed early. The backward phase then changes weights. Changes no bit. */
 void tt_update_early(tt_graph *graph);

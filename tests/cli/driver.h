@@ -9,6 +9,15 @@
 #include <string.h>
 #include <sys/types.h>
 
+/* A sanitizer's own memory swamps any figure or cap. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define SANITIZED
+#endif
+#endif
+
 #define TRAIN_TOY "train toy.json --data train.npz"
 
 typedef struct {

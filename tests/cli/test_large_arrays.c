@@ -4,14 +4,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZED
-#endif
-#endif
-
 enum { LARGE_ROWS = 12288, LARGE_WIDTH = 1024, LARGE_BYTES = LARGE_ROWS * LARGE_WIDTH * 4 };
 
 TestSuite(large_arrays, .init = scratch_enter, .fini = scratch_leave);

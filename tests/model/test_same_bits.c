@@ -91,6 +91,30 @@ Test(same_bits, across_threads_passes_and_vector_instruction_sets) {
     }
 }
 
+Test(same_bits, when_activations_are_recomputed) {
+    for (size_t i = 0; i < specs.gl_pathc; i++) {
+        const char *path = specs.gl_pathv[i];
+        model_rig expected;
+        train_spec(&expected, path, false, 1, NULL);
+        size_t whole = expected.program->plan->arena_bytes;
+        for (size_t tenths = 1; tenths < 10; tenths += 4) {
+            model_rig rig;
+            open_spec(&rig, path);
+            tt_program_request request = {.purpose = TT_TRAIN, .arena_limit = whole * tenths / 10};
+            cr_assert(rig_compile(&rig, request, 1, NULL), "%s: %s", path, rig.error.message);
+            cr_expect(rig.program->recomputes && rig.program->plan->arena_bytes < whole, "%s",
+                      path);
+            for (uint64_t step = 0; step < 2; step++) {
+                rig_fill(&rig, step);
+                rig_run(&rig);
+            }
+            cr_expect(rig_states_equal(&expected, &rig), "%s in %zu tenths", path, tenths);
+            rig_close(&rig);
+        }
+        rig_close(&expected);
+    }
+}
+
 /* Accumulation has a pass of its own, and clipping holds every update back. */
 Test(same_bits, with_accumulation_and_clipping) {
     for (size_t i = 0; i < specs.gl_pathc; i++) {

@@ -73,7 +73,7 @@ static void attention_reference(const op_reference_call *call) {
             t[i].data += (size_t)i * heads * t[0].width;
         else
             t[i] = split_heads(call->inputs[i], op_input_shape(call, i),
-                               tt_shape_last(op_input_shape(call, 1)) / t[0].width, 1);
+                               tt_shape_last(op_input_shape(call, 1)) / TT_MAX(t[0].width, 1), 1);
     }
     t[3] = split_heads(call->outputs[0], op_output_shape(call, 0), heads, 1);
     double *log_sum = call->outputs[1];

@@ -221,7 +221,7 @@ static node_result check_node(const op_context *context, const tt_node *node, vo
     expect_trial(context, node, data, &(node_trial){"on 3 threads", .threads = 3}, &plain);
 
     for (int i = 0; i < node->input_count; i++)
-        if (has_bit(op->overwrites, i) && node->inputs[i] &&
+        if (has_bit(op->overwrites, i) && node->inputs[i] && node->outputs[0] &&
             tt_value_bytes(node->inputs[i]) == tt_value_bytes(node->outputs[0]))
             expect_trial(context, node, data, &(node_trial){"in place", 1, .overwritten = 1U << i},
                          &plain);

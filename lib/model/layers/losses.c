@@ -295,6 +295,7 @@ static tt_loss_values contrastive_build(tt_builder *builder, const void *options
     tt_graph *graph = builder->graph;
     if (!tt_expect_rank(builder, (tt_tensor){input, TT_ROW_MAJOR}, 2, "[batch, features]"))
         return (tt_loss_values){0};
+    tt_note_joined_rows(builder);
     tt_row_scale warm = {1 / loss_scale_option(builder, "temperature", given->temperature),
                          given->normalize};
     tt_row_scale unit = {1, true}, half = {0.5F, false};

@@ -121,6 +121,8 @@ static tt_tensor batch_norm_build(tt_builder *builder, const norm_options *optio
             "a batch of 1 row has one value per channel, and training needs at least 2 "
             "to find a variance; use a larger batch, or layer_norm");
 
+    if (!stored)
+        tt_note_joined_rows(builder);
     tt_channel_norm norm = {.eps = options->eps, .stored = stored};
     tt_value *x = tt_in_layout(builder, input, TT_CHANNELS_LAST);
     const tt_node *node = TT_NODE(graph, &tt_op_channel_norm, &norm, x, parameters.weight,

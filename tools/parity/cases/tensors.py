@@ -132,7 +132,11 @@ SHAPES = [
 ]
 
 OWN_TENSORS = [
-    case("positional", [layer("positional_embedding", num_embeddings=9, embedding_dim=7)], floats(6, 7)),
+    case(
+        "positional",
+        [layer("positional_embedding", num_embeddings=9, embedding_dim=7)],
+        floats(6, 7),
+    ),
     case(
         "class-token",
         [weight(1, 7, init="uniform", scale=0.1), layer("cat", inputs=["w", "x"], dim=1)],

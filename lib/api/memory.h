@@ -1,0 +1,21 @@
+/* What a model's programs take of memory, and keeping the whole process within its limit. */
+#ifndef TT_API_MEMORY_H
+#define TT_API_MEMORY_H
+
+#include "api/model.h"
+
+/* The states and the arena: all that a program's steps need. */
+double tt_peak_bytes(const ttrain_model *model, const tt_program *program);
+
+/* Compiles the request within the model's memory limit, if it has one. Training first recomputes
+ * activations. If `may_split`, the program may have fewer rows than were asked for: the most that
+ * fit and that cut the batch evenly. A limit that cannot be met is refused with the least that can.
+ */
+tt_program *tt_compile_within_limit(ttrain_model *model, tt_program_request request, bool may_split,
+                                    tt_error *error);
+
+/* Whether a mapped file of this size must be let go of after each batch, to stay within the limit.
+ */
+bool tt_must_release(const ttrain_model *model, size_t mapped_bytes);
+
+#endif

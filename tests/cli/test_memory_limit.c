@@ -1,0 +1,81 @@
+#include "cli/driver.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+static void enter_unless_sanitized(void) {
+    toy_enter();
+
+#ifdef SANITIZED
+    cr_skip_test("memory is not measured under a sanitizer");
+#endif
+}
+
+TestSuite(cli_memory_limit, .init = enter_unless_sanitized, .fini = scratch_leave);
+
+/* A batch of 72 has twelve activations of 4.5 MiB, and an epoch ends in one of 28. */
+static void write_deep_spec(const char *middle) {
+    char text[1024];
+    snprintf(text, sizeof text,
+             "{\"inputs\": {\"x\": {\"shape\": [1, 8, 8]}}, \"blocks\": {\"b\": {\"layers\": ["
+             "{\"type\": \"conv2d\", \"out_channels\": 256, \"kernel_size\": 1, \"groups\": 256}, "
+             "%s, {\"type\": \"gelu\"}]}},"
+             "\"layers\": [{\"type\": \"conv2d\", \"out_channels\": 256, \"kernel_size\": 1}, "
+             "{\"type\": \"b\", \"name\": \"body\", \"repeat\": 6},"
+             "{\"type\": \"flatten\"}, {\"type\": \"linear\", \"out_features\": 3}],"
+             "\"loss\": {\"type\": \"cross_entropy\", \"weight\": [1, 5, 2]}, \"optimizer\": "
+             "{\"type\": \"sgd\", \"lr\": 0.002},"
+             "\"train\": {\"batch_size\": 72, \"steps\": 3}}",
+             middle);
+    write_text("deep.json", text);
+}
+
+#define TRAIN_DEEP "train deep.json --data train.npz --val test.npz --json --threads 2"
+
+/* Of all the programs that this test has run so far, in MiB. */
+static double largest_peak(void) {
+    struct rusage usage;
+    cr_assert(getrusage(RUSAGE_CHILDREN, &usage) == 0);
+    return (double)usage.ru_maxrss / 1024;
+}
+
+Test(cli_memory_limit, the_least_limit_is_named_and_kept_and_changes_no_byte) {
+    write_deep_spec("{\"type\": \"batch_norm2d\"}");
+    const outcome *run = ttrain(TRAIN_DEEP " --memory-limit 12M");
+    const char *least = strstr(run->out, "would do is ");
+    cr_assert(run->status == 1 && least && strstr(run->out, "in \\\"body.0.1\\\"") &&
+                  !file_exists("model.ttrain"),
+              "%s", run->out);
+    int limit = (int)strtol(least + strlen("would do is "), NULL, 10);
+
+    cr_assert(strstr(succeed(TRAIN_DEEP " --memory-limit %dM", limit)->err, "computed twice"));
+    cr_assert(largest_peak() <= limit, "%g MiB under a limit of %d", largest_peak(), limit);
+    succeed(TRAIN_DEEP " --out free.ttrain");
+    cr_assert(largest_peak() > 1.5 * limit);
+    cr_assert(files_equal("model.ttrain", "free.ttrain"));
+}
+
+Test(cli_memory_limit, a_split_batch_gives_the_same_mathematics_and_is_kept_on_resume) {
+    write_deep_spec("{\"type\": \"dropout\", \"p\": 0.2}");
+    const outcome *run = succeed(TRAIN_DEEP " --memory-limit 18mb");
+    cr_assert(strstr(run->err, "each batch of 72 runs in parts of"), "%s", run->err);
+    cr_assert(largest_peak() <= 18, "%g MiB", largest_peak());
+    double loss = event_number(run->out, "step", "loss"),
+           val_loss = event_number(run->out, "done", "val_loss");
+
+    run = succeed(TRAIN_DEEP " --out free.ttrain");
+    cr_assert(fabs(event_number(run->out, "step", "loss") / loss - 1) < 1e-5);
+    cr_assert(fabs(event_number(run->out, "done", "val_loss") / val_loss - 1) < 1e-5);
+    run = ttrain(TRAIN_DEEP " --out free.ttrain --resume --steps 9 --memory-limit 18M");
+    cr_assert(run->status == 1 && strstr(run->out, "otherwise than the run began"), "%s", run->out);
+
+    succeed(TRAIN_DEEP " --out parts.ttrain --steps 1 --memory-limit 18M");
+    succeed(TRAIN_DEEP " --out parts.ttrain --resume");
+    cr_assert(weights_equal("parts.ttrain", "model.ttrain"));
+}
+
+Test(cli_memory_limit, a_size_must_be_one) {
+    expect_refusal(2, "a size such as 200M", TRAIN_TOY " --memory-limit 200X");
+    expect_refusal(1, "the least --memory-limit", TRAIN_TOY " --memory-limit 200");
+}
