@@ -77,5 +77,5 @@ const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_conte
     }
     if (kind == TT_TABLE && takes_numbers_as_they_are(&dataset->settings, context))
         kind = TT_ARRAYS;
-    return data_readers[kind] ? data_readers[kind] : &tt_reader_arrays;
+    return data_readers[kind];
 }
