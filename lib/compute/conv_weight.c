@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum {
-    WEIGHT_CHUNK_WINDOWS = 128,
+    WEIGHT_CHUNK_WINDOWS = 256,
     WEIGHT_MOST_PARTS = 16,
     WEIGHT_PARTS_FLOATS = 1 << 17, /* for all parts together */
     WEIGHT_ROW_MULTIPLE = 24       /* of every tile's height */

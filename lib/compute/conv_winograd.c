@@ -85,6 +85,28 @@ static void winograd_take_channels(const tt_compute *compute, tt_winograd_tiles 
     tiles->tile_step = tt_round_up(channels, compute->kernels->product->lanes);
 }
 
+/* Roughly the memory under the tiles, or under as many after them, in a tensor that may be NULL.
+ * The transforms would wait for it, so `products` products each draw in a share; this is the first.
+ */
+static tt_ahead winograd_ahead(const tt_winograd_tiles *tiles, size_t total, const float *data,
+                               bool next, size_t products) {
+    size_t first = tiles->first + (next ? tiles->count : 0),
+           count = TT_MIN(tiles->count, total - first);
+    if (!data || tiles->channels < tiles->pixel_step)
+        return (tt_ahead){0};
+    size_t tiles_each = tiles->y.tiles * tiles->x.tiles;
+    size_t image = tiles->y.length * tiles->x.length * tiles->pixel_step, tile = image / tiles_each;
+    size_t share = count * tile / products;
+    return (tt_ahead){data + first / tiles_each * image + first % tiles_each * tile, share > 0,
+                      share, 0};
+}
+
+static tt_ahead winograd_share(tt_ahead first, size_t index) {
+    if (first.runs > 0)
+        first.data += index * first.length;
+    return first;
+}
+
 /* For one block of the result's channels. */
 typedef struct {
     const tt_compute *compute;
@@ -128,6 +150,13 @@ static void winograd_sweep_task(const void *context, size_t index, size_t end, i
     source.points = result.points + result.point_step;
 
     kernels->winograd->from_input(&source, sweep->source);
+    const tt_epilogue *epilogue = &sweep->result.epilogue;
+    size_t total = sweep->tiling.count, products = TT_WINOGRAD_POINTS / 3;
+    const tt_ahead ahead[] = {winograd_ahead(&source, total, sweep->source, true, products),
+                              winograd_ahead(&result, total, sweep->result.data, false, products),
+                              winograd_ahead(&result, total,
+                                             epilogue->gate ? epilogue->gate : epilogue->addend,
+                                             false, products)};
     tt_product product = {.rows = source.count,
                           .columns = result.tile_step,
                           .segments = 1,
@@ -138,6 +167,7 @@ static void winograd_sweep_task(const void *context, size_t index, size_t end, i
     for (size_t point = 0; point < TT_WINOGRAD_POINTS; point++) {
         product.a.data = source.points + point * source.point_step;
         product.b.data = sweep->weights + point * sweep->weight_plane;
+        product.ahead = winograd_share(ahead[point / products], point % products);
         product.c.data = result.points + point * result.point_step;
         kernels->product->multiply(&product);
     }
@@ -197,7 +227,11 @@ static void winograd_add_chunk(const winograd_gradient *job, const tt_winograd_t
                           .a = {.row.step = 1, .step = x->tile_step},
                           .b = {NULL, dy->tile_step, kernels->panel_width},
                           .c = {.row.step = dy->tile_step, .mode = mode}};
+    size_t products = TT_WINOGRAD_POINTS / 2;
+    const tt_ahead ahead[] = {winograd_ahead(x, job->tiling.count, job->x, true, products),
+                              winograd_ahead(dy, job->tiling.count, job->dy, true, products)};
     for (size_t point = 0; point < TT_WINOGRAD_POINTS; point++) {
+        product.ahead = winograd_share(ahead[point / products], point % products);
         product.a.data = x->points + point * x->point_step;
         product.b.data = dy->points + point * dy->point_step;
         product.c.data = planes + point * job->weight_plane;
