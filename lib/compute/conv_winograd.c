@@ -162,14 +162,14 @@ static void winograd_sweep_task(const void *context, size_t index, size_t end, i
                           .segments = 1,
                           .depth = source.channels,
                           .a = {.row.step = source.tile_step, .step = 1},
-                          .b = {NULL, result.tile_step, kernels->product->panel_width},
+                          .b = {.step = result.tile_step},
                           .c.row.step = result.tile_step};
     for (size_t point = 0; point < TT_WINOGRAD_POINTS; point++) {
         product.a.data = source.points + point * source.point_step;
         product.b.data = sweep->weights + point * sweep->weight_plane;
         product.ahead = winograd_share(ahead[point / products], point % products);
         product.c.data = result.points + point * result.point_step;
-        kernels->product->multiply(&product);
+        kernels->winograd->multiply(&product);
     }
     kernels->winograd->to_output(&result, sweep->result.data, sweep->result.bias,
                                  &sweep->result.epilogue);
@@ -219,13 +219,13 @@ typedef struct {
 
 static void winograd_add_chunk(const winograd_gradient *job, const tt_winograd_tiles *x,
                                const tt_winograd_tiles *dy, float *planes, tt_sum_mode mode) {
-    const tt_product_kernels *kernels = job->compute->kernels->product;
+    const tt_winograd_kernels *kernels = job->compute->kernels->winograd;
     tt_product product = {.rows = x->channels,
                           .columns = dy->tile_step,
                           .segments = 1,
                           .depth = x->count,
                           .a = {.row.step = 1, .step = x->tile_step},
-                          .b = {NULL, dy->tile_step, kernels->panel_width},
+                          .b = {.step = dy->tile_step},
                           .c = {.row.step = dy->tile_step, .mode = mode}};
     size_t products = TT_WINOGRAD_POINTS / 2;
     const tt_ahead ahead[] = {winograd_ahead(x, job->tiling.count, job->x, true, products),

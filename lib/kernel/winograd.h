@@ -5,7 +5,7 @@
 #ifndef TT_KERNEL_WINOGRAD_H
 #define TT_KERNEL_WINOGRAD_H
 
-#include "kernel/epilogue.h"
+#include "kernel/product.h"
 
 enum { TT_WINOGRAD_TILE = 4, TT_WINOGRAD_SIDE = 6, TT_WINOGRAD_POINTS = 36, TT_WINOGRAD_TAPS = 9 };
 
@@ -35,6 +35,11 @@ typedef struct {
     /* y = the epilogue of A' points A + bias; the bias may be NULL. */
     void (*to_output)(const tt_winograd_tiles *tiles, float *y, const float *bias,
                       const tt_epilogue *epilogue);
+
+    /* The product for one point, which is so small that the general kernel's setting up would show.
+     * It has one segment, no tables, bias or epilogue, and a row-major B and C in whole registers.
+     * The mode is not TT_SUM_CONTINUES, and `ahead` is at most one run. */
+    void (*multiply)(const tt_product *product);
 
     /* In place, on planes of `count` floats in whole registers, `step` apart: from 9 taps to the 36
      * points G g G', or from 36 points to the 9 taps G' points G. */
