@@ -8,7 +8,7 @@ const command *const commands[] = {
 
 const option options[OPTION_COUNT] = {
     [OPTION_DATA] = {"--data", "PATH", .kind = VALUE_TEXT, .path = PATH_INPUT,
-                     .help = "an .npz, .npy or IDX file, or a folder like MNIST's"},
+                     .help = "CSV, text, images, or arrays (.npz, .npy, IDX)"},
     [OPTION_LABELS] = {"--labels", "PATH", .kind = VALUE_TEXT, .path = PATH_INPUT,
                        .help = "the targets of a lone array"},
     [OPTION_TARGET] = {"--target", "COLUMN", .kind = VALUE_NAMES,

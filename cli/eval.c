@@ -245,6 +245,7 @@ const command eval_command = {
     .options = eval_options,
     .purpose = TTRAIN_FOR_EVALUATION,
     .examples = "  ttrain eval run.ttrain --data test.npz\n"
+                "  ttrain eval run.ttrain --data test.csv\n"
                 "  ttrain eval run.ttrain --data x.npy --labels y.npy --json\n",
     .run = run_eval,
 };

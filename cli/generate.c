@@ -1,5 +1,6 @@
 #include "inputs.h"
 #include "json.h"
+#include "text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +16,7 @@ typedef struct {
 
 static void release_character(text_output *out) {
     const unsigned char *held = out->held;
-    bool is_control = (held[0] < ' ' && held[0] != '\n' && held[0] != '\t') || held[0] == 0x7f ||
-                      (held[0] == 0xc2 && held[1] < 0xa0);
+    bool is_control = control_length((const char *)held) && held[0] != '\n' && held[0] != '\t';
     if (out->held_count)
         fputs(is_control || !character_length(held) ? "?" : (const char *)held, out->stream);
     memset(out->held, 0, sizeof out->held);

@@ -17,6 +17,7 @@ void print_overview(FILE *stream) {
     fprintf(stream,
             "\n%s\nExamples:\n"
             "  ttrain train model.json --data train.npz --val 0.1 --out run.ttrain\n"
+            "  ttrain train tabular.json --data my.csv --target species\n"
             "  ttrain eval run.ttrain --data test.npz\n\n"
             "\"ttrain COMMAND --help\" lists a command's options; --version prints the version.\n"
             "Exit status: 0 done, 1 failed, 2 wrong call, 3 stopped by a limit and resumable.\n",

@@ -99,6 +99,7 @@ const command inspect_command = {
     .summary = "List layers, shapes, FLOPs and peak memory, without running",
     .options = inspect_options,
     .examples = "  ttrain inspect model.json --batch-size 256\n"
+                "  ttrain inspect tabular.json --data my.csv --target species\n"
                 "  ttrain inspect run.ttrain --json\n",
     .run = run_inspect,
 };

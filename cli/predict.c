@@ -180,6 +180,7 @@ const command predict_command = {
     .purpose = TTRAIN_FOR_PREDICTION,
     .examples = "  ttrain predict run.ttrain --data new.npy > predictions.csv\n"
                 "  ttrain predict run.ttrain --data events.csv --top 10\n"
+                "  ttrain predict run.ttrain --data a.jpg b.png\n"
                 "  ttrain predict run.ttrain --data new.npy --out logits.npy\n"
                 "  ttrain predict run.ttrain --data new.npy --layer encoder --out features.npy\n",
     .run = run_predict,
