@@ -29,7 +29,6 @@ const cJSON *tt_log_column(const tt_data_settings *settings, tt_log_role role) {
 
 void tt_event_log_free(tt_event_log *log) {
     free(log->events);
-    free(log->user_title);
     tt_dictionary_free(&log->items);
     tt_dictionary_free(&log->users);
     *log = (tt_event_log){0};
@@ -61,9 +60,8 @@ static bool find_log_columns(log_pass *pass, const tt_data_settings *settings,
         if (column && !pass->has[role] && (role == TT_LOG_ITEM || !inherited[role]))
             return false;
     }
-    return !pass->has[TT_LOG_USER] ||
-           (pass->log->user_title = strdup(pass->csv.names[pass->columns[TT_LOG_USER]])) ||
-           tt_fail_memory(error);
+    pass->log->has_users = pass->has[TT_LOG_USER];
+    return true;
 }
 
 static const char *log_cell(const log_pass *pass, tt_log_role role) {

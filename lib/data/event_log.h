@@ -20,7 +20,7 @@ typedef struct {
     /* Sorted, whole numbers first and by value, so that the order of the rows does not show. A log
      * without users has one, whose name is empty. */
     tt_dictionary items, users;
-    char *user_title; /* the name of the users' column, or NULL */
+    bool has_users;
 } tt_event_log;
 
 /* Reads the columns that the dataset's settings name. `inherited` tells which of them were named

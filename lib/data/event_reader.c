@@ -300,7 +300,7 @@ static bool bind_events(tt_dataset *dataset, const tt_signature *signature, tt_e
         return false;
     list_event_rows(dataset);
     dataset->ranges[0] = (tt_value_range){0, data->vocabulary.count};
-    dataset->row_title = data->log.user_title;
+    dataset->row_title = data->log.has_users ? "user" : NULL;
     if (dataset->rows && !divide_event_rows(dataset, error))
         return false;
     return dataset->used.count ||

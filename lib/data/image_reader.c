@@ -180,8 +180,9 @@ static bool label_images(tt_dataset *dataset, const tt_port *target, tt_error *e
                                : tt_dictionary_find(&images->classes, file.class_name);
         if (file.label < 0)
             return tt_fail(error, TTRAIN_ERROR_DATA,
-                           "%s: \"%s\" is not among the classes of the training data", file.path,
-                           file.class_name);
+                           "%s: \"%s\" is not among the classes of the training data; to add "
+                           "classes, train with --continue or again from the spec",
+                           file.path, file.class_name);
         if (limit && file.label >= limit)
             return tt_fail(error, TTRAIN_ERROR_DATA,
                            "%s: \"%s\" is class %d, counted from 0, but the model has %" PRId64

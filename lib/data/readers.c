@@ -53,11 +53,48 @@ static bool takes_numbers_as_they_are(const tt_data_settings *settings,
     return !context->fitted && (scales || context->trained || !context->may_fit);
 }
 
+/* A warning and no refusal, since one spec may serve files of several kinds. */
+static void warn_of_idle_settings(const tt_dataset *dataset, int64_t kind) {
+    const tt_data_settings *settings = &dataset->settings;
+    const struct {
+        const char *name;
+        bool is_given;
+        int64_t kind;
+    } uses[] = {
+        {"--target", settings->target != NULL, TT_TABLE},
+        {"--ignore", settings->ignore != NULL, TT_TABLE},
+        {"data.numeric", settings->numeric != NULL, TT_TABLE},
+        {"data.categorical", settings->categorical != NULL, TT_TABLE},
+        {"data.recording", settings->recording != NULL, TT_TABLE},
+        {"--item", settings->item != NULL, TT_EVENTS},
+        {"--user", settings->user != NULL, TT_EVENTS},
+        {"--time", settings->time != NULL, TT_EVENTS},
+        {"--exclude-seen", settings->exclude_seen, TT_EVENTS},
+        {"data.resize", settings->resize != TT_UNSET, TT_IMAGES},
+        {"data.stretch", settings->stretch, TT_IMAGES},
+        {"data.random_crop", settings->random_crop, TT_IMAGES},
+        {"data.random_flip", settings->random_flip, TT_IMAGES},
+    };
+    for (size_t i = 0; i < TT_COUNT(uses); i++)
+        if (uses[i].is_given && uses[i].kind != kind)
+            tt_dataset_say(dataset, true,
+                           "%s is read as \"%s\" data, so %s has no effect; it is for \"%s\" data",
+                           dataset->path, tt_data_kinds[kind], uses[i].name,
+                           tt_data_kinds[uses[i].kind]);
+}
+
 const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_context *context,
                                   tt_error *error) {
     int64_t kind = choose_data_kind(dataset, context), trained_on = fitted_kind(context->fitted);
     if (!dataset->is_folder && dataset->file.bytes.size == 0) {
         tt_error_set(error, TTRAIN_ERROR_DATA, "%s: this is an empty file", dataset->path);
+        return NULL;
+    }
+    if (context->fitted && trained_on == TT_UNSET) {
+        tt_error_set(
+            error, TTRAIN_ERROR_CHECKPOINT,
+            "%s: data.json: type: expected a kind of data that this version reads, found %s",
+            context->spec_file, tt_json_describe(tt_json_get(context->fitted, "type")).text);
         return NULL;
     }
     if (dataset->more_paths.count && kind != TT_IMAGES) {
@@ -75,6 +112,7 @@ const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_conte
                      tt_data_kinds[trained_on]);
         return NULL;
     }
+    warn_of_idle_settings(dataset, kind);
     if (kind == TT_TABLE && takes_numbers_as_they_are(&dataset->settings, context))
         kind = TT_ARRAYS;
     return data_readers[kind];

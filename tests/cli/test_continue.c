@@ -203,3 +203,25 @@ Test(cli_continue, arrays_gain_classes_and_patience_starts_afresh) {
         cr_assert(read_tensor("toy.ttrain", TT_MEMBER_BEST, "fc.bias", bias) == 5);
     }
 }
+
+Test(cli_continue, predictions_name_the_user_whatever_the_column_is_called) {
+    write_text("two.csv", "event,item,at\nann,mail,1\nann,maps,2\nann,news,3\n=bo,maps,1\n"
+                          "=bo,news,2\n=bo,chat,3\n");
+    const char *line = "predict base.ttrain --data two.csv --user event --top 10 --exclude-seen";
+    const char *out = succeed("%s", line)->out;
+    cr_assert(strstr(out, "prediction,probability,user,prediction_2,") == out, "%s", out);
+    cr_assert(count_text(out, "\nchat,") == 1 && count_text(out, "\nmail,") == 1 &&
+                  strstr(out, ",ann,,") && strstr(out, ",'=bo,,"),
+              "%s", out);
+    out = succeed("%s --json", line)->out;
+    cr_assert(strstr(out, "\"user\":\"=bo\"") && count_text(out, "\"event\":") == 2, "%s", out);
+}
+
+Test(cli_continue, a_flag_for_another_kind_of_data_gets_a_warning) {
+    const char *err = succeed(TRAIN_TOY " --steps 1 --target y --exclude-seen --out a.ttrain")->err;
+    cr_assert(count_text(err, "--target has no effect") == 1 &&
+                  count_text(err, "--exclude-seen has no effect") == 1,
+              "%s", err);
+    err = succeed(DESKTOP " --steps 1 --ignore at --out b.ttrain")->err;
+    cr_assert(count_text(err, "has no effect") == 1 && strstr(err, "so --ignore"), "%s", err);
+}

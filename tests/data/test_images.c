@@ -314,6 +314,8 @@ Test(images, appends_new_classes_only_when_asked) {
     cr_assert(gather(0) == 2 && gather(1) == 1);
     cr_assert(cJSON_GetArraySize(tt_json_get(tt_json_get(dataset->fitted, "target"), "labels")) ==
               3);
+    cJSON_ReplaceItemInObject(fitted, "type", cJSON_CreateString("sounds"));
+    cr_assert(!load_dots("d", TT_DATA_TRAIN) && strstr(error.message, "data.json: type"));
     cJSON_Delete(fitted);
 }
 
@@ -350,7 +352,16 @@ Test(images, trains_to_the_same_bits_and_predicts_files) {
     const char *out =
         succeed("predict a.ttrain --data d/dark/01.png d/light/02.png --data d/dark/03.png")->out;
     cr_assert(count_text(out, "\n") == 4, "%s", out);
+    cr_assert(strstr(out, "prediction,probability,file\ndark,") == out &&
+                  strstr(out, ",d/dark/01.png\nlight,") && strstr(out, ",d/light/02.png\ndark,"),
+              "%s", out);
     expect_refusal(1, "absent.png", "predict a.ttrain --data d/dark/01.png absent.png");
+
+    write_class("d/a-grey", 10, 100);
+    cr_assert(strstr(ttrain("train a.ttrain --data d --out c.ttrain")->err, "with --continue"));
+    succeed("train m.json --data d --steps 1 --out a.ttrain --continue");
+    out = succeed("predict a.ttrain --data d/dark/01.png --top 3")->out;
+    cr_assert(strstr(out, "\ndark,") && strstr(out, ",a-grey,"), "%s", out);
 }
 
 #endif
