@@ -47,8 +47,6 @@ static void add_training(tt_program *program, tt_network *network) {
     /* Accumulated batches count by their weights, as the rows of one large batch would. */
     bool accumulates = accumulates_gradients(program, spec);
     bool weighted = accumulates && !spec->loss_is_summed;
-    if (!program->request.unoptimized)
-        tt_pool_early(graph);
     graph->phase = TT_BACKWARD;
     tt_value *seed = weighted ? program->loss_weight : tt_constant(graph, &TT_SCALAR, 1);
     tt_update_request updates = {

@@ -8,10 +8,6 @@
 /* By id, how many inputs of nodes each value is. The table is the graph's, and NULL on failure. */
 int *tt_count_readers(tt_graph *graph);
 
-/* Before differentiation: swaps a clamp and the max pooling after it, so that the clamp and its
- * gradient work on the smaller tensor and the larger is not kept. Changes no number. */
-void tt_pool_early(tt_graph *graph);
-
 /* Without a backward phase: folds a batch norm's stored statistics into the weights of the
  * convolution or linear map before it, where those are much smaller than its result. This rounds
  * differently, and leaves the old nodes to tt_prune. */

@@ -1,47 +1,15 @@
-/* Rewrites of the forward phase that save passes over large tensors. */
 #include "ops/arithmetic.h"
 #include "ops/constant.h"
 #include "ops/conv.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
-#include "ops/pooling.h"
 #include "passes/passes.h"
 
 /* The producer of a node's input 0, if nothing else reads that. */
 static tt_node *sole_source(const tt_node *node, const int *readers) {
     const tt_value *x = node->inputs[0];
     return readers[x->id] == 1 && !x->kept ? x->producer : NULL;
-}
-
-/* Dilated taps can all fall in the padding. */
-static bool may_pool_nothing(const tt_pooling *pooling) {
-    return (pooling->dilation[0] > 1 && pooling->padding[0] > 0) ||
-           (pooling->dilation[1] > 1 && pooling->padding[1] > 0);
-}
-
-/* Where a clamp would change which element is largest, it also stops the gradient. */
-static void pool_before_clamp(tt_graph *graph, tt_node *pool, tt_node *clamp) {
-    if (!clamp || !clamp->op->as_stage || clamp->op->as_stage(clamp, 0).kind != TT_STAGE_CLAMP ||
-        may_pool_nothing(pool->attributes))
-        return;
-    tt_value *between = pool->inputs[0], *result = pool->outputs[0];
-    between->shape = result->shape;
-    pool->inputs[0] = clamp->inputs[0];
-    pool->outputs[0] = clamp->inputs[0] = between;
-    between->producer = pool;
-    clamp->outputs[0] = result;
-    result->producer = clamp;
-    tt_graph_move(graph, clamp, pool);
-}
-
-void tt_pool_early(tt_graph *graph) {
-    const int *readers = tt_count_readers(graph);
-    if (!readers)
-        return;
-    TT_EACH_NODE (node, graph)
-        if (node->op == &tt_op_max_pool)
-            pool_before_clamp(graph, node, sole_source(node, readers));
 }
 
 /* Adds the nodes that compute `norm` of `product` as one product with other weights. */
