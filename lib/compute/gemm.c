@@ -7,6 +7,8 @@ enum {
     /* A packed block of B is no larger than this square, which leaves room in a 512 KiB second
        cache. */
     GEMM_BLOCK = 256,
+    GEMM_DEEPEST = 2 * GEMM_BLOCK,
+    GEMM_DEEPEST_STRIP = 192, /* more rows of a transposed A would evict one another */
     GEMM_WIDEST_REGISTER = 16,
     GEMM_WIDEST_PANEL = 64,
     GEMM_STRIP = 48, /* rows of a packed A: a multiple of every tile's height */
@@ -77,6 +79,10 @@ static tt_panels gemm_panels(const gemm_job *job, const gemm_block *block, size_
     return (tt_panels){area, width, width * depth};
 }
 
+static bool gemm_packs_a(const gemm_job *job) {
+    return job->method == GEMM_TILES && job->a.row_step == 1 && job->a.column_step > GEMM_STRIP;
+}
+
 /* In a transposed A each k of a tile is in another cache line, and such lines tend to evict one
  * another. So this packs A too, a strip of rows at a time. */
 static void gemm_strips(const gemm_job *job, const tt_product *whole, float *copy) {
@@ -101,12 +107,13 @@ static void gemm_strips(const gemm_job *job, const tt_product *whole, float *cop
 /* Computes a block into `c`, a stretch of k at a time. */
 static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c, float *area) {
     bool is_long = job->k > TT_GEMM_LONGEST_CHAIN;
-    bool in_strips = job->method == GEMM_TILES && job->a.row_step == 1 &&
-                     job->a.column_step > GEMM_STRIP && block->columns >= GEMM_WIDEST_PANEL;
-    size_t area_floats = job->worker_floats / 2, most = GEMM_BLOCK, first = 0;
+    bool in_strips = gemm_packs_a(job) && block->columns >= GEMM_WIDEST_PANEL;
+    size_t area_floats = job->worker_floats / 2, first = 0;
     /* A narrow block has room for longer stretches, and so goes over C less often. */
-    if (2 * most * tt_round_up(block->columns, GEMM_WIDEST_PANEL) <= area_floats)
-        most *= 2;
+    size_t room = area_floats / tt_round_up(block->columns, GEMM_WIDEST_PANEL);
+    size_t most = job->method == GEMM_ROWS
+                      ? GEMM_BLOCK
+                      : TT_MIN(room, in_strips ? GEMM_DEEPEST_STRIP : GEMM_DEEPEST);
     size_t stretch = is_long ? TT_GEMM_SHORT_CHAIN : gemm_even_piece(job->k, most);
     do {
         size_t depth = TT_MIN(stretch, job->k - first);
@@ -220,6 +227,16 @@ static gemm_method gemm_choose(const tt_compute *compute, const tt_gemm_problem 
     return (straight - swapped) * (double)p->k > transposing ? GEMM_SWAPPED : GEMM_TILES;
 }
 
+/* Where k is cut into stretches anyway, a block need not be square. A wide one packs A less often,
+ * and a deep one goes over C less often, as long as a row of A still meets several panels. */
+static size_t gemm_most_columns(const gemm_job *job) {
+    if (job->method != GEMM_TILES || job->k <= GEMM_BLOCK || job->k > TT_GEMM_LONGEST_CHAIN)
+        return GEMM_BLOCK;
+    if (gemm_packs_a(job))
+        return GEMM_BLOCK * 3 / 2;
+    return job->kernels->panel_width < GEMM_WIDEST_PANEL ? GEMM_BLOCK / 2 : GEMM_BLOCK;
+}
+
 /* Sets the size of the blocks, and returns their number. */
 static size_t gemm_cut(gemm_job *job) {
     size_t threads = (size_t)job->compute->threads, width = job->kernels->panel_width;
@@ -231,7 +248,7 @@ static size_t gemm_cut(gemm_job *job) {
 
     bool packs = job->method == GEMM_TILES || job->method == GEMM_SWAPPED;
     size_t panels = tt_divide_up(job->n, width);
-    size_t across = packs ? tt_divide_up(job->n, GEMM_BLOCK) : 1;
+    size_t across = packs ? tt_divide_up(job->n, gemm_most_columns(job)) : 1;
     size_t down = job->method == GEMM_SWAPPED ? tt_divide_up(job->m, GEMM_BLOCK) : 1;
     /* Cuts the longer side, until every thread gets as many blocks or they all get plenty. */
     while (wanted > 1 &&
