@@ -314,7 +314,8 @@ static void gemm_pack_task(const void *context, size_t first, size_t end, int wo
 }
 
 void tt_gemm_pack(const tt_compute *compute, tt_matrix b, size_t k, size_t n, float *packed) {
-    gemm_packing job = {compute->kernels->product, b, k, packed};
+    gemm_packing job = {.kernels = compute->kernels->product, .b = b, .k = k};
+    job.packed = packed;
     size_t share =
         TT_MAX(tt_divide_up(n, (size_t)compute->threads), GEMM_SMALL_PACKING / (k + 1) + 1);
     tt_parallel_for(compute->pool, n, tt_round_up(share, job.kernels->panel_width), gemm_pack_task,
@@ -341,8 +342,8 @@ static void sum_rows_as_product(const tt_compute *compute, float *sums, const fl
                     .k = rows,
                     .a = {.data = &one},
                     .b = {x, columns, 1},
-                    .c.data = sums,
                     .scratch = &unused};
+    job.c.data = sums;
     if (columns > 0)
         tt_parallel_for(compute->pool, gemm_cut(&job), 1, gemm_task, &job);
 }
