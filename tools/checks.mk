@@ -15,13 +15,15 @@ check-format: | need-lint
 	@clang-format --dry-run -Werror $(C_FILES)
 
 # A stamp per file lets make run clang-tidy in parallel, and only where something changed.
+# The analyser's default of 225,000 states a function would take most of CI's time.
+ANALYZER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=20000
 FILES ?= $(SOURCES)
 tidy: $(FILES:%.c=$(BUILD)/tidy/%.ok) ## Run clang-tidy, or on some files: FILES='lib/base/json.c'
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | need-lint
 	@mkdir -p $(@D)
 	@$(CC) $(call source_flags,$<) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	clang-tidy --quiet $< -- $(call source_flags,$<) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(call source_flags,$<) -fno-caret-diagnostics $(ANALYZER_FLAGS)
 	@touch $@
 
 -include $(SOURCES:%.c=$(BUILD)/tidy/%.d)

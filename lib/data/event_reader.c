@@ -47,12 +47,12 @@ static int compare_event_times(const void *first, const void *second) {
 
 static bool hold_latest_events(event_data *data, double share, tt_error *error) {
     const tt_event_log *log = &data->log;
-    const tt_log_event **order = (const tt_log_event **)calloc(log->count, sizeof *order);
+    const tt_log_event **order = (const tt_log_event **)calloc(log->count, sizeof(tt_log_event *));
     if (!order)
         return tt_fail_memory(error);
     for (size_t i = 0; i < log->count; i++)
         order[i] = &log->events[i];
-    qsort((void *)order, log->count, sizeof *order, compare_event_times);
+    qsort((void *)order, log->count, sizeof(tt_log_event *), compare_event_times);
     size_t count = TT_MAX((size_t)1, (size_t)(share * (double)log->count + 0.5));
     for (size_t i = log->count - count; i < log->count; i++)
         data->held[order[i] - log->events] = true;

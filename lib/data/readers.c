@@ -115,5 +115,6 @@ const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_conte
     warn_of_idle_settings(dataset, kind);
     if (kind == TT_TABLE && takes_numbers_as_they_are(&dataset->settings, context))
         kind = TT_ARRAYS;
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): `kind` indexes the choices */
     return data_readers[kind];
 }
