@@ -97,9 +97,8 @@ static const char *parse_value(value_kind kind, const char *text, double *number
 static bool add_to_list_override(arguments *given, const option *known, const char *name,
                                  ttrain_error *error) {
     size_t at = 0, prefix = strlen(known->overrides), length;
-    while (at < given->override_count &&
-           (strncmp(given->overrides[at], known->overrides, prefix) != 0 ||
-            strncmp(given->overrides[at] + prefix, "=[\"", 3) != 0))
+    while (given->overrides[at] && (strncmp(given->overrides[at], known->overrides, prefix) != 0 ||
+                                    strncmp(given->overrides[at] + prefix, "=[\"", 3) != 0))
         at++;
     char *list = NULL, *earlier = given->overrides[at];
     FILE *out = open_memstream(&list, &length);

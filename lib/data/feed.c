@@ -43,7 +43,7 @@ static void read_feed_floats(const tt_feed *feed, size_t first, size_t count, fl
     const tt_array *array = &feed->field.array;
     if (!feed->byte_table)
         tt_array_read(array, first, count, TT_FLOAT32, to);
-    size_t run = feed->channels == 1 ? first + count : feed->row_size / feed->channels;
+    size_t run = TT_MAX(feed->channels == 1 ? first + count : feed->row_size / feed->channels, 1);
     size_t channel = first / run % feed->channels, left = run - first % run;
     for (size_t done = 0; done < count; left = run) {
         size_t length = TT_MIN(left, count - done);

@@ -171,6 +171,8 @@ static tt_value *bring_back(recomputation *work, tt_value *value) {
     recomputed_value *facts = facts_of(work, value);
     bool is_view = value->producer && value->producer->op->is_view;
     tt_value *viewed = is_view ? bring_back(work, work->inputs[value->id][0]) : NULL;
+    if (!value->producer)
+        return value;
     if (facts->copy && (!is_view || facts->copy->producer->inputs[0] == viewed))
         return facts->copy;
 

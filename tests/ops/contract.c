@@ -78,7 +78,7 @@ static void bind_node(bound_node *bound, const tt_node *node, void *const *data,
     for (int i = 0; i < node->op->output_count; i++) {
         if (has_bit(trial->absent, i))
             bound->node.outputs[i] = NULL;
-        else if (!bound->outputs[i])
+        else if (!bound->outputs[i] && node->outputs[i])
             bound->outputs[i] = op_fenced_allocate(tt_value_bytes(node->outputs[i]), bound->poison);
     }
 }
