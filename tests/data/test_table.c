@@ -169,7 +169,7 @@ Test(table, refuses_to_guess) {
 
 Test(table, a_model_of_arrays_takes_plain_numbers) {
     const char *spec = SPEC("[2]", CLASSES, TARGET);
-    tt_signature signature = {.inputs = {{"x", TT_SHAPE(2)}},
+    tt_signature signature = {.inputs = {{.name = "x", .shape = TT_SHAPE(2)}},
                               .input_count = 1,
                               .has_target = true,
                               .target = {"y", .limit = 10, .dtype = TT_INT32}};
