@@ -2,9 +2,9 @@
 
 #include "api/synthetic.h"
 #include "base/clock.h"
+#include "base/copy.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Steps take turns on several batches, if they are small, so that the model does not just learn one
  * by heart. */
@@ -64,8 +64,8 @@ static void copy_bench_rows(const bench_job *job, const bench_feed *feed, const 
     if (!value)
         return;
     first += (size_t)(job->steps_taken % feed->batches) * job->rows;
-    memcpy(tt_plan_data(program->plan, value), feed->rows + first * feed->row_bytes,
-           tt_value_bytes(value));
+    tt_copy_rows(tt_plan_data(program->plan, value), feed->rows + first * feed->row_bytes,
+                 tt_value_bytes(value));
 }
 
 static void run_bench_phase(const bench_job *job, const tt_program *program, tt_phase phase,

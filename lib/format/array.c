@@ -1,5 +1,7 @@
 #include "format/array.h"
 
+#include "base/copy.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -172,7 +174,7 @@ void tt_array_read(const tt_array *array, size_t first, size_t count, tt_dtype d
             from = straightened;
         }
         if (dtype == array->dtype) {
-            memcpy((char *)to + done * to_size, from, length * to_size);
+            tt_copy_rows((char *)to + done * to_size, from, length * to_size);
         } else {
             double wide[ARRAY_PIECE];
             widen_elements(from, array->dtype, length, wide);
