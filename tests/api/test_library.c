@@ -24,7 +24,7 @@ static void close_toy(void) {
     scratch_leave();
 }
 
-TestSuite(api, .init = open_toy, .fini = close_toy, .timeout = 100);
+TestSuite(api, .init = open_toy, .fini = close_toy);
 
 static void count_hits(const ttrain_predictions *batch, void *context) {
     for (size_t row = 0; row < batch->rows; row++)

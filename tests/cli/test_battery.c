@@ -3,7 +3,6 @@
 
 #include <signal.h>
 #include <time.h>
-#include <unistd.h>
 
 TestSuite(cli_battery, .init = toy_enter, .fini = scratch_leave);
 
@@ -52,7 +51,6 @@ static void read_until(FILE *out, const char *text, char line[512]) {
 }
 
 Test(cli_battery, a_run_saves_before_a_pause_and_goes_on_after_it) {
-    alarm(120); /* Criterion's own timeout leaks, which would fail the sanitized run */
     char line[512];
     pid_t child;
     set_battery("300", "80", "Charging");

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-TestSuite(cli_commands, .init = toy_enter, .fini = scratch_leave, .timeout = 100);
+TestSuite(cli_commands, .init = toy_enter, .fini = scratch_leave);
 
 Test(cli_commands, predict_agrees_with_eval) {
     succeed(TRAIN_TOY " --steps 2");

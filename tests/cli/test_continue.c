@@ -47,7 +47,7 @@ static void enter_with_base(void) {
     succeed(DESKTOP " --out base.ttrain");
 }
 
-TestSuite(cli_continue, .init = enter_with_base, .fini = scratch_leave, .timeout = 100);
+TestSuite(cli_continue, .init = enter_with_base, .fini = scratch_leave);
 
 static void expect_items(const char *path, const char *expected) {
     tt_error error;

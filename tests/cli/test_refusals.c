@@ -9,7 +9,7 @@ static void enter_with_run(void) {
     succeed(TRAIN_TOY " --steps 2");
 }
 
-TestSuite(cli_refusals, .init = enter_with_run, .fini = scratch_leave, .timeout = 100);
+TestSuite(cli_refusals, .init = enter_with_run, .fini = scratch_leave);
 
 Test(cli_refusals, a_mistyped_spec) {
     expect_refusal(1, "did you mean \"kernel_size\"?",

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-TestSuite(cli_results, .init = scratch_enter, .fini = scratch_leave, .timeout = 100);
+TestSuite(cli_results, .init = scratch_enter, .fini = scratch_leave);
 
 #define EVAL "eval run.ttrain --data rows.npz"
 #define PREDICT "predict run.ttrain --data rows.npz"

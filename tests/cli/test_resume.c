@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-TestSuite(cli_resume, .init = toy_enter, .fini = scratch_leave, .timeout = 100);
+TestSuite(cli_resume, .init = toy_enter, .fini = scratch_leave);
 
 #define LONG_RUN TRAIN_TOY " --val 0.1 --threads 1 --steps 300"
 

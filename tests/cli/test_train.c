@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-TestSuite(cli_train, .init = toy_enter, .fini = scratch_leave, .timeout = 100);
+TestSuite(cli_train, .init = toy_enter, .fini = scratch_leave);
 
 Test(cli_train, learns_and_reports_events) {
     const char *out = succeed(TRAIN_TOY " --val test.npz --json --log-every 5")->out;

@@ -14,6 +14,9 @@
 static char scratch[4096];
 
 void scratch_enter(void) {
+    /* Ends a test that hangs. Criterion's own timeouts can leak, which would fail a sanitized run.
+     */
+    alarm(300);
     const char *parent = getenv("TMPDIR");
     snprintf(scratch, sizeof scratch, "%s/ttrain-test-XXXXXX", parent ? parent : "/tmp");
     cr_assert(mkdtemp(scratch) != NULL && chdir(scratch) == 0);
