@@ -11,7 +11,10 @@
 #define MEBIBYTE (1024.0 * 1024.0)
 
 /* For what a run has yet to touch: code, threads' stacks, the history, the buffers of a save. */
-static const double SPARE_BYTES = 3 * MEBIBYTE;
+static const double SPARE_BYTES = 2 * MEBIBYTE;
+
+/* Of the program and its libraries, whose pages in memory differ from one run to the next. */
+static const double CODE_BYTES = 4 * MEBIBYTE;
 
 /* Of mapped files. Larger data is let go of after each batch. */
 static const double MOST_MAPPED_BYTES = 16 * MEBIBYTE;
@@ -38,7 +41,8 @@ bool tt_must_release(const ttrain_model *model, size_t mapped_bytes) {
     return model->memory_limit > 0 && (double)mapped_bytes > MOST_MAPPED_BYTES / 2;
 }
 
-/* What the process holds now: its second number in pages, of which the third are files'. */
+/* What the process holds now: its second number in pages, of which the third are files'. It is
+ * rounded up, so that equal commands choose equal parts. */
 static double process_bytes(void) {
     char line[128] = "", *next = line;
     FILE *file = fopen("/proc/self/statm", "re");
@@ -49,7 +53,9 @@ static double process_bytes(void) {
     double page = (double)sysconf(_SC_PAGESIZE), numbers[3];
     for (size_t i = 0; i < TT_COUNT(numbers); i++)
         numbers[i] = page * (double)strtoll(next, &next, 10);
-    return numbers[1] - numbers[2] + TT_MIN(numbers[2], MOST_MAPPED_BYTES) + SPARE_BYTES;
+    double mapped = TT_MIN(TT_MAX(numbers[2], CODE_BYTES), MOST_MAPPED_BYTES);
+    return MEBIBYTE * (ceil((numbers[1] - numbers[2]) / MEBIBYTE) + ceil(mapped / MEBIBYTE)) +
+           SPARE_BYTES;
 }
 
 typedef struct {

@@ -70,9 +70,17 @@ Test(cli_memory_limit, a_split_batch_gives_the_same_mathematics_and_is_kept_on_r
     run = ttrain(TRAIN_DEEP " --out free.ttrain --resume --steps 9 --memory-limit 18M");
     cr_assert(run->status == 1 && strstr(run->out, "otherwise than the run began"), "%s", run->out);
 
-    succeed(TRAIN_DEEP " --out parts.ttrain --steps 1 --memory-limit 18M");
+    /* Two runs from one choice of parts: one unbroken, and one stopped and given no limit. */
+    succeed(TRAIN_DEEP " --out parts.ttrain --steps 0 --memory-limit 18M");
+    size_t size;
+    char *start = read_file("parts.ttrain", &size);
+    write_file("unbroken.ttrain", start, size);
+    free(start);
+    succeed(TRAIN_DEEP " --out unbroken.ttrain --resume --memory-limit 30M");
+    succeed(TRAIN_DEEP " --out parts.ttrain --resume --steps 1");
     succeed(TRAIN_DEEP " --out parts.ttrain --resume");
-    cr_assert(weights_equal("parts.ttrain", "model.ttrain"));
+    cr_assert(weights_equal("parts.ttrain", "unbroken.ttrain"));
+    cr_assert(!weights_equal("parts.ttrain", "free.ttrain"));
 }
 
 Test(cli_memory_limit, a_size_must_be_one) {
