@@ -25,10 +25,9 @@ double tt_log(double x) {
         return x > 0 ? x : NAN;
     int twos;
     double mantissa = frexp(x, &twos);
-    if (mantissa < 0.70710678118654752) {
-        mantissa *= 2;
-        twos--;
-    }
+    int low = mantissa < 0.70710678118654752; /* as a branch, it would often be mispredicted */
+    mantissa *= 1 + low;
+    twos -= low;
     /* ln m = 2 atanh(s) = 2 (s + s^3/3 + s^5/5 + ...), with |s| < 0.172. */
     double s = (mantissa - 1) / (mantissa + 1), series = 0;
     TT_UNROLL
@@ -37,21 +36,24 @@ double tt_log(double x) {
     return twos * ln2_high + (2 * s * series + twos * ln2_low);
 }
 
-/* Taylor's series at an angle of at most pi/4: of the cosine, or with `odd` of the sine. */
-static inline double circular_series(double angle, bool odd) {
+/* Taylor's series at an angle of at most pi/4: of the cosine, or with `odd` of the sine. Tables
+ * choose between them, since at random angles a branch would cost more than the series. */
+static double circular_series(double angle, int odd) {
     double series = 1;
     TT_UNROLL
-    for (int power = 18; power > 0; power -= 2)
-        series = 1 - series * (angle * angle * (1.0 / ((power + odd) * (power + odd - 1))));
-    return odd ? angle * series : series;
+    for (int power = 18; power > 0; power -= 2) {
+        const double ratios[] = {1.0 / (power * (power - 1)), 1.0 / ((power + 1) * power)};
+        series = 1 - series * (angle * angle * ratios[odd]);
+    }
+    return series * (const double[]){1, angle}[odd];
 }
 
 /* cos(pi x + quarters pi/2). The reduction is exact, which is why the angle is in half turns. */
 static double shifted_cosine(double x, int quarters) {
     double nearest = floor(2 * x + 0.5), angle = TT_PI * (x - nearest / 2);
-    int quadrant = ((int)(nearest - 4 * floor(nearest / 4)) + quarters) % 4;
-    double size = quadrant % 2 ? circular_series(angle, true) : circular_series(angle, false);
-    return quadrant == 1 || quadrant == 2 ? -size : size;
+    int quadrant = ((int)(nearest - 4 * floor(nearest / 4)) + quarters) & 3;
+    static const double signs[] = {1, -1, -1, 1};
+    return signs[quadrant] * circular_series(angle, quadrant % 2);
 }
 
 double tt_cos_pi(double x) {
