@@ -1,6 +1,7 @@
 #include "ops/activation.h"
 
 #include "base/size.h"
+#include "ops/arithmetic.h"
 #include "ops/elementwise.h"
 
 /* Most of these functions cost an exponential, so fewer elements are worth a thread. */
@@ -8,6 +9,13 @@ enum { ACTIVATION_BLOCK = TT_ELEMENTWISE_BLOCK / 2 };
 
 static bool is_backward_activation(const tt_call *call) {
     return call->node->input_count == 2;
+}
+
+#define UNARY_SLOPE_IS_FROM_OUTPUT(NAME, name, from_output) from_output,
+
+static bool unary_keeps_slope(const tt_unary *unary) {
+    static const bool from_output[] = {TT_UNARY_FUNCTIONS(UNARY_SLOPE_IS_FROM_OUTPUT)};
+    return !from_output[unary->function];
 }
 
 static void unary_task(const void *context, size_t first, size_t end, int worker) {
@@ -20,6 +28,9 @@ static void unary_task(const void *context, size_t first, size_t end, int worker
     if (is_backward_activation(call))
         kernels->unary[unary->function].backward(to, from, (const float *)call->inputs[1] + first,
                                                  unary, end - first);
+    else if (call->outputs[1] && unary_keeps_slope(unary))
+        kernels->unary[unary->function].with_slope(to, (float *)call->outputs[1] + first, from,
+                                                   unary, end - first);
     else
         kernels->unary[unary->function].forward(to, from, unary, end - first);
 }
@@ -29,24 +40,31 @@ static void unary_run(const tt_call *call) {
                     ACTIVATION_BLOCK, unary_task, call);
 }
 
-#define UNARY_SLOPE_IS_FROM_OUTPUT(NAME, name, from_output) from_output,
+static bool unary_infer(tt_node *node, tt_error *error) {
+    node->outputs[1]->shape =
+        unary_keeps_slope(node->attributes) ? node->inputs[0]->shape : TT_SHAPE(0);
+    return tt_infer_like_input(node, error);
+}
 
 static void unary_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,
                            tt_value **of_inputs) {
-    static const bool from_output[] = {TT_UNARY_FUNCTIONS(UNARY_SLOPE_IS_FROM_OUTPUT)};
     const tt_unary *unary = node->attributes;
-    tt_value *point = from_output[unary->function] ? node->outputs[0] : node->inputs[0];
-    of_inputs[0] = TT_APPLY(graph, &tt_op_unary_backward, unary, of_outputs[0], point);
+    tt_value *dy = of_outputs[0];
+    if (unary_keeps_slope(unary))
+        of_inputs[0] = tt_binary(graph, TT_BINARY_MULTIPLY, dy, node->outputs[1]);
+    else
+        of_inputs[0] = TT_APPLY(graph, &tt_op_unary_backward, unary, dy, node->outputs[0]);
 }
 
 const tt_op tt_op_unary = {
     .name = "unary",
     .attributes_size = sizeof(tt_unary),
-    .output_count = 1,
-    .infer = tt_infer_like_input,
+    .output_count = 2,
+    .infer = unary_infer,
     .run = unary_run,
     .gradient = TT_TRAINING(unary_gradient),
     .overwrites = 1U << 0,
+    .optional_outputs = 1U << 1,
 };
 
 const tt_op tt_op_unary_backward = {

@@ -9,8 +9,9 @@ typedef struct {
     bool logarithmic;
 } tt_softmax;
 
-extern const tt_op tt_op_unary;            /* (x; tt_unary) */
-extern const tt_op tt_op_unary_backward;   /* (dy, x or y as the function asks; tt_unary) */
+/* (x; tt_unary) gives y and the slope, which is empty for a function whose slope follows from y. */
+extern const tt_op tt_op_unary;
+extern const tt_op tt_op_unary_backward;   /* (dy, y; tt_unary) */
 extern const tt_op tt_op_softmax;          /* (x; tt_softmax) */
 extern const tt_op tt_op_softmax_backward; /* (dy, y; tt_softmax) */
 

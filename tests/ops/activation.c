@@ -44,6 +44,12 @@ static double exact_unary(const tt_unary *unary, double x) {
 static void unary_reference(const op_reference_call *call) {
     for (size_t i = 0; i < op_elements(call); i++)
         call->outputs[0][i] = exact_unary(call->attributes, call->inputs[0][i]);
+    for (size_t i = 0; i < tt_value_elements(call->node->outputs[1]); i++) {
+        double x = call->inputs[0][i], step = 1e-6;
+        double rise =
+            exact_unary(call->attributes, x + step) - exact_unary(call->attributes, x - step);
+        call->outputs[1][i] = rise / (2 * step);
+    }
 }
 
 #define KNOWN_CASE(function, a, count, x, y, slope)             \

@@ -54,7 +54,7 @@ TT_INLINE vf TT_ISA(normal_share)(vf x, vf bell) {
 }
 
 TT_INLINE vf TT_ISA(normal_bell)(vf x) {
-    return vf_exp(vf_mul(vf_mul(x, vf_set(-0.5F)), x));
+    return vf_exp_negative(vf_mul(vf_mul(x, vf_set(-0.5F)), x), VF_EXP_LOWEST);
 }
 
 UNARY_VALUE(gelu) {
@@ -158,12 +158,21 @@ UNARY_SLOPE(neg, y) {
         for (size_t i = 0; i < n; i += VF_LANES)                                              \
             vf_store(y + i, TT_ISA(name##_value)(vf_load(x + i, n - i), constants), n - i);   \
     }                                                                                         \
-    static void TT_ISA(name##_unary_backward)(float *dx, const float *dy, const float *point, \
+    static void TT_ISA(name##_unary_backward)(float *dx, const float *dy, const float *y,     \
                                               const tt_unary *unary, size_t n) {              \
         const tt_unary constants = *unary;                                                    \
         for (size_t i = 0; i < n; i += VF_LANES) {                                            \
-            vf slope = TT_ISA(name##_slope)(vf_load(point + i, n - i), constants);            \
+            vf slope = TT_ISA(name##_slope)(vf_load(y + i, n - i), constants);                \
             vf_store(dx + i, vf_mul(vf_load(dy + i, n - i), slope), n - i);                   \
+        }                                                                                     \
+    }                                                                                         \
+    static void TT_ISA(name##_unary_with_slope)(float *y, float *slopes, const float *x,      \
+                                                const tt_unary *unary, size_t n) {            \
+        const tt_unary constants = *unary;                                                    \
+        for (size_t i = 0; i < n; i += VF_LANES) {                                            \
+            vf point = vf_load(x + i, n - i), value = TT_ISA(name##_value)(point, constants); \
+            vf_store(slopes + i, TT_ISA(name##_slope)(point, constants), n - i);              \
+            vf_store(y + i, value, n - i);                                                    \
         }                                                                                     \
     }
 TT_UNARY_FUNCTIONS(UNARY_LOOPS)
@@ -216,8 +225,10 @@ static void TT_ISA(softmax_lines_backward)(float *dx, const float *dy, const flo
     }
 }
 
-#define UNARY_ENTRY(NAME, name, from_output) \
-    {TT_ISA(name##_unary_forward), TT_TRAINING(TT_ISA(name##_unary_backward))},
+#define UNARY_ENTRY(NAME, name, from_output)                            \
+    {TT_ISA(name##_unary_forward),                                      \
+     (from_output) ? TT_TRAINING(TT_ISA(name##_unary_backward)) : NULL, \
+     (from_output) ? NULL : TT_TRAINING(TT_ISA(name##_unary_with_slope))},
 
 static const tt_activation_kernels TT_ISA(activation_kernels) = {
     .unary = {TT_UNARY_FUNCTIONS(UNARY_ENTRY)},

@@ -14,7 +14,7 @@ TT_INLINE vf TT_ISA(attention_score)(const tt_attention_tile *tile, const float 
 
 /* Weights too small to matter are 0, or they would fill the products with denormals. */
 TT_INLINE vf TT_ISA(attention_power)(vf x) {
-    return vf_if_less(x, vf_set(-48), vf_zero(), vf_exp(x));
+    return vf_exp_negative(x, -48);
 }
 
 /* How many keys any of the vector of queries from `column` on can see. */

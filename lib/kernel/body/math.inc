@@ -5,6 +5,7 @@
 #define vf_polynomial TT_ISA(vf_polynomial)
 #define vf_exp_fraction TT_ISA(vf_exp_fraction)
 #define vf_exp TT_ISA(vf_exp)
+#define vf_exp_negative TT_ISA(vf_exp_negative)
 #define vf_expm1_negative TT_ISA(vf_expm1_negative)
 #define vf_sigmoid TT_ISA(vf_sigmoid)
 #define vf_tanh TT_ISA(vf_tanh)
@@ -42,12 +43,22 @@ TT_INLINE vf vf_exp_fraction(vf x, vf *exponent) {
     return vf_fma(vf_mul(r, vf_polynomial(r, taylor, TT_COUNT(taylor))), r, r);
 }
 
+/* Between these, e^x is a normal float. */
+#define VF_EXP_LOWEST (-0x1.5d589ep6F)
+#define VF_EXP_HIGHEST 0x1.62e42ep6F
+
 /* A result below FLT_MIN is 0. */
 TT_INLINE vf vf_exp(vf x) {
-    const float lowest = -0x1.5d589ep6F, highest = 0x1.62e42ep6F; /* whose results are normal */
     vf exponent, fraction = vf_exp_fraction(x, &exponent);
     vf y = vf_int_add(vf_add(fraction, vf_set(1)), exponent);
-    y = vf_if_at_most(x, vf_set(highest), y, vf_add(x, vf_set(INFINITY))); /* keeps a NaN */
+    y = vf_if_at_most(x, vf_set(VF_EXP_HIGHEST), y, vf_add(x, vf_set(INFINITY))); /* keeps a NaN */
+    return vf_if_less(x, vf_set(VF_EXP_LOWEST), vf_zero(), y);
+}
+
+/* The same in fewer steps, for an x that is far from overflowing. It is 0 below `lowest`. */
+TT_INLINE vf vf_exp_negative(vf x, float lowest) {
+    vf exponent, fraction = vf_exp_fraction(x, &exponent);
+    vf y = vf_mul(vf_add(fraction, vf_set(1)), vf_int_add(vf_set(1), exponent));
     return vf_if_less(x, vf_set(lowest), vf_zero(), y);
 }
 
@@ -60,7 +71,7 @@ TT_INLINE vf vf_expm1_negative(vf x) {
 
 /* A result below FLT_MIN is 0. */
 TT_INLINE vf vf_sigmoid(vf x) {
-    vf one = vf_set(1), power = vf_exp(vf_or(x, vf_set(-0.0F)));
+    vf one = vf_set(1), power = vf_exp_negative(vf_or(x, vf_set(-0.0F)), VF_EXP_LOWEST);
     return vf_div(vf_if_less(x, vf_zero(), power, one), vf_add(power, one));
 }
 
