@@ -75,6 +75,18 @@ static float *attention_log_sums(const attention_worker *worker) {
            worker->tile.first_query;
 }
 
+/* The tile's positions in the next head of a tensor. By the backward pass they have left the cache,
+ * and they lie too far apart for the CPU to foresee. Only plain self-attention has keys there. */
+static tt_ahead attention_ahead(const attention_worker *worker, const tt_heads *tensor,
+                                size_t width) {
+    const tt_attention_problem *p = worker->problem;
+    size_t next = worker->row * p->heads + worker->head + 1;
+    if (next == p->rows * p->heads || p->heads != p->key_heads || p->keys != p->queries)
+        return (tt_ahead){0};
+    float *first = attention_at(tensor, next / p->heads, next % p->heads, worker->tile.first_query);
+    return (tt_ahead){first, worker->tile.queries, width, tensor->step};
+}
+
 /* A row-major copy of from[rows, columns], padded as the right side of a product must be. */
 static tt_matrix attention_copy(const attention_worker *worker, float *to, tt_matrix from,
                                 size_t rows, size_t columns) {
@@ -86,7 +98,8 @@ static tt_matrix attention_copy(const attention_worker *worker, float *to, tt_ma
 
 /* c[m, n] = a[m, k] b[k, n], plus c if `accumulate`. B comes from attention_copy. */
 static void attention_multiply(const attention_worker *worker, size_t m, size_t n, size_t k,
-                               tt_matrix a, tt_matrix b, float *c, size_t c_step, bool accumulate) {
+                               tt_matrix a, tt_matrix b, float *c, size_t c_step, bool accumulate,
+                               tt_ahead ahead) {
     const tt_compute *compute = worker->compute;
     if (compute->blas && tt_blas_takes(a, m, k) && tt_blas_takes(b, k, n) &&
         tt_blas_takes((tt_matrix){c, c_step, 1}, m, n)) {
@@ -104,18 +117,19 @@ static void attention_multiply(const attention_worker *worker, size_t m, size_t 
         .c = {.data = c,
               .row.step = c_step,
               .mode = accumulate ? TT_SUM_CONTINUES : TT_SUM_REPLACES},
+        .ahead = ahead,
     });
 }
 
 /* tile[key, query] = of_keys[key] . of_queries[query] */
 static void attention_compare(const attention_worker *worker, float *tile, tt_matrix of_keys,
-                              const tt_heads *of_queries, size_t width) {
+                              const tt_heads *of_queries, size_t width, tt_ahead ahead) {
     size_t queries = worker->tile.queries;
     tt_matrix across = {attention_at_tile(worker, of_queries), 1, of_queries->step};
     attention_multiply(worker, worker->tile.keys,
                        tt_round_up(queries, worker->compute->kernels->product->lanes), width,
                        of_keys, attention_copy(worker, worker->operand, across, width, queries),
-                       tile, TT_ATTENTION_TILE, false);
+                       tile, TT_ATTENTION_TILE, false, ahead);
 }
 
 /* to[query] = the sum of tile[key, query] * of_keys[key] */
@@ -123,7 +137,7 @@ static void attention_mix_keys(const attention_worker *worker, const tt_heads *t
                                const float *tile, tt_matrix of_keys, size_t width) {
     attention_multiply(worker, worker->tile.queries, width, worker->tile.keys,
                        (tt_matrix){tile, 1, TT_ATTENTION_TILE}, of_keys,
-                       attention_at_tile(worker, to), to->step, false);
+                       attention_at_tile(worker, to), to->step, false, (tt_ahead){0});
 }
 
 /* to[key] += the sum of tile[key, query] * of_queries[query]. The key head's `first` tile starts
@@ -137,9 +151,10 @@ static void attention_mix_queries(const attention_worker *worker, const tt_heads
     size_t queries = worker->tile.queries;
     float *sums = attention_at(to, worker->row, worker->head / (p->heads / p->key_heads), 0);
     tt_matrix down = {attention_at_tile(worker, of_queries), of_queries->step, 1};
-    attention_multiply(
-        worker, worker->tile.keys, width, queries, (tt_matrix){tile, TT_ATTENTION_TILE, 1},
-        attention_copy(worker, worker->operand, down, queries, width), sums, to->step, !first);
+    attention_multiply(worker, worker->tile.keys, width, queries,
+                       (tt_matrix){tile, TT_ATTENTION_TILE, 1},
+                       attention_copy(worker, worker->operand, down, queries, width), sums,
+                       to->step, !first, attention_ahead(worker, of_queries, width));
     for (size_t key = worker->tile.keys; first && key < p->keys; key++)
         memset(sums + key * to->step, 0, width * sizeof(float));
 }
@@ -161,7 +176,7 @@ static void attention_drop(const attention_worker *worker, float *tile) {
 
 static void attention_tile_forward(const attention_worker *worker) {
     const tt_attention_problem *p = worker->problem;
-    attention_compare(worker, worker->weights, worker->k, &p->in.q, p->width);
+    attention_compare(worker, worker->weights, worker->k, &p->in.q, p->width, (tt_ahead){0});
     worker->compute->kernels->attention->softmax(&worker->tile, worker->weights,
                                                  attention_log_sums(worker));
     attention_drop(worker, worker->weights);
@@ -171,8 +186,10 @@ static void attention_tile_forward(const attention_worker *worker) {
 static void attention_tile_backward(const attention_worker *worker, const tt_attention_operands *to,
                                     bool first) {
     const tt_attention_problem *p = worker->problem;
-    attention_compare(worker, worker->weights, worker->k, &p->in.q, p->width);
-    attention_compare(worker, worker->gradients, worker->v, &p->y, p->value_width);
+    attention_compare(worker, worker->weights, worker->k, &p->in.q, p->width,
+                      attention_ahead(worker, &p->in.k, p->width));
+    attention_compare(worker, worker->gradients, worker->v, &p->y, p->value_width,
+                      attention_ahead(worker, &p->in.v, p->value_width));
     attention_drop(worker, worker->gradients);
     worker->compute->kernels->attention->softmax_backward(
         &worker->tile, worker->weights, worker->gradients, attention_log_sums(worker));
