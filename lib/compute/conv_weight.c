@@ -25,6 +25,7 @@ typedef struct {
     const float *x, *dy;
     tt_grid grid;
     bool depthwise;
+    bool seamless;                  /* a chunk's windows are evenly spaced from line to line too */
     size_t channels, rows, columns; /* of one group's product */
     size_t parts, slices, slice_rows;
 
@@ -114,6 +115,10 @@ static void weight_task(const void *context, size_t index, size_t end, int worke
                       .mode = i == 0 ? TT_SUM_REPLACES : TT_SUM_ADDS},
                 .ahead = {.data = dy + floats + group * share, .length = share},
             };
+            if (job->seamless) {
+                product.depth *= product.segments;
+                product.segments = 1;
+            }
             weight_group(job, product, dy + group * job->columns, panel, copy + grid->copy_floats);
         }
     }
@@ -183,8 +188,12 @@ void tt_conv_weight_gradient(const tt_compute *compute, const tt_conv *conv, flo
         for (size_t channel = 0; channel < job.channels; channel++)
             job.row_offsets[tap * job.channels + channel] = offset + channel;
     }
-    for (size_t line = 0; line < job.grid.chunk_images * job.grid.chunk_lines; line++)
+    size_t line_floats = conv->x.output * conv->x.stride * conv->in_channels;
+    job.seamless = true;
+    for (size_t line = 0; line < job.grid.chunk_images * job.grid.chunk_lines; line++) {
         job.line_offsets[line] = tt_grid_line_offset(&job.grid, line);
+        job.seamless &= job.line_offsets[line] == line * line_floats;
+    }
 
     tt_parallel_for(compute->pool, job.parts * job.slices, 1, weight_task, &job);
     if (job.parts > 1) /* so few rows need no scratch */
