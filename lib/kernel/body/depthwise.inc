@@ -24,15 +24,6 @@ TT_INLINE void TT_ISA(depthwise_tile)(const tt_depthwise *job, const float *cons
         vr_store(to[i] + channel, sums[i], n);
 }
 
-/* Applies the epilogue to what was just stored, which keeps its branches out of the tile. */
-TT_INLINE void TT_ISA(depthwise_finish)(float *y, const tt_epilogue *epilogue, size_t at,
-                                        size_t count) {
-    for (; count >= VR_LANES; at += VR_LANES, count -= VR_LANES)
-        vr_store(y + at, vr_finish(vr_load(y + at, VR_LANES), epilogue, at, VR_LANES), VR_LANES);
-    if (count > 0)
-        vr_store(y + at, vr_finish(vr_load(y + at, count), epilogue, at, count), count);
-}
-
 static void TT_ISA(depthwise_convolve)(const tt_depthwise *shared) {
     const tt_depthwise job = *shared;
     for (size_t first = 0; first < job.window_count; first += DEPTHWISE_WINDOWS) {
@@ -51,7 +42,7 @@ static void TT_ISA(depthwise_convolve)(const tt_depthwise *shared) {
             TT_ISA(depthwise_tile)(&job, from, to, channel, job.channels - channel);
         if (!tt_epilogue_is_empty(&job.epilogue))
             for (size_t window = first; window < end; window++)
-                TT_ISA(depthwise_finish)(job.y, &job.epilogue, job.results[window], job.channels);
+                TT_ISA(finish_stored)(job.y, &job.epilogue, job.results[window], job.channels);
     }
 }
 
@@ -132,9 +123,12 @@ TT_INLINE void TT_ISA(depthwise_slide_lanes)(const tt_depthwise_lines *lines,
     x[i] = vr_load(rows[i] + at, n);
     vr sum = TT_ISA(depthwise_column)(shift, x, taps + 1);
     vr next = TT_ISA(depthwise_column)(shift, x, taps);
+    size_t ahead = 2 * lines->width * lines->channels;
     for (size_t left = lines->width - 1; left > 0; left--, at += lines->channels) {
         DEPTHWISE_EACH(i, 3)
         x[i] = vr_load(rows[i] + at + lines->channels, n);
+        TT_ISA(fetch)(rows[2] + at, ahead);
+        TT_ISA(fetch)(y + at, ahead);
         vr_store(y + at, TT_ISA(depthwise_column)(sum, x, taps + 2), n);
         sum = TT_ISA(depthwise_column)(next, x, taps + 1);
         next = TT_ISA(depthwise_column)(shift, x, taps);
@@ -153,14 +147,16 @@ static void TT_ISA(depthwise_slide)(const tt_depthwise_lines *shared, float *y, 
         TT_ISA(depthwise_rows)(rows, &lines, line, row);
         row = row + 1 < lines.height ? row + 1 : 0;
         float *to = y + line * step;
-        size_t c = 0;
-        for (; c + VR_LANES <= lines.channels; c += VR_LANES)
-            TT_ISA(depthwise_slide_lanes)(&lines, rows, to, weight, tap_step, bias, c, VR_LANES);
-        size_t rest = lines.channels - c;
-        if (rest > 0)
-            TT_ISA(depthwise_slide_lanes)(&lines, rows, to, weight, tap_step, bias, c, rest);
+        size_t n = lines.channels;
+        if (n < VR_LANES)
+            TT_ISA(depthwise_slide_lanes)(&lines, rows, to, weight, tap_step, bias, 0, n);
+        /* The last register overlaps the one before, which is faster than storing part of one. */
+        for (size_t c = 0; n >= VR_LANES && c < n; c += VR_LANES) {
+            size_t at = TT_MIN(c, n - VR_LANES);
+            TT_ISA(depthwise_slide_lanes)(&lines, rows, to, weight, tap_step, bias, at, VR_LANES);
+        }
         if (!tt_epilogue_is_empty(&stages))
-            TT_ISA(depthwise_finish)(y, &stages, line * step, step);
+            TT_ISA(finish_stored)(y, &stages, line * step, step);
     }
 }
 
@@ -176,6 +172,12 @@ TT_INLINE void TT_ISA(depthwise_slide_gradient_lanes)(const tt_depthwise_lines *
         const float *rows[3], *gradients = dy + line * step;
         TT_ISA(depthwise_rows)(rows, lines, line, row);
         row = row + 1 < lines->height ? row + 1 : 0;
+        /* Each register of channels fetches its share of the lines that the next call reads. */
+        for (size_t i = 0; i < lines->width * VR_LANES; i += VF_LANES) {
+            size_t ahead = lines->count * step + channel * lines->width + i;
+            TT_ISA(fetch)(rows[1], step + ahead);
+            TT_ISA(fetch)(gradients, ahead);
+        }
         vr before = vr_set(0), here = vr_load(gradients + channel, n);
         for (size_t at = channel; at < step; at += lines->channels) {
             size_t next = at + lines->channels;

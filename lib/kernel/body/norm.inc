@@ -18,21 +18,15 @@ TT_INLINE norm_sums TT_ISA(norm_add)(norm_sums sums, vf term, vf deviation) {
     TT_UNROLL            \
     for (size_t i = 0; (i) < height; (i)++)
 
-/* Asks for memory some bands further on, which need not exist. */
-TT_INLINE void TT_ISA(norm_fetch)(const float *place) {
-    __builtin_prefetch(
-        (const void *)((uintptr_t)place + 3072)); /* NOLINT(performance-no-int-to-ptr) */
-}
-
 /* Adds one register of columns of a band to the sums. */
 TT_INLINE void TT_ISA(sum_band_lanes)(tt_column_sums sums, const float *dy, const float *x,
                                       size_t at, size_t height, size_t n, size_t column,
                                       size_t lanes) {
     vr centre = vr_load(sums.centre + column, lanes), sum = vr_set(0), product = sum;
     NORM_EACH_ROW(i) {
-        TT_ISA(norm_fetch)(x + at + i * n);
+        TT_ISA(fetch)(x + at + i * n, TT_FETCH_DISTANCE);
         if (dy)
-            TT_ISA(norm_fetch)(dy + at + i * n);
+            TT_ISA(fetch)(dy + at + i * n, TT_FETCH_DISTANCE);
         vr deviation = vr_sub(vr_load(x + at + i * n, lanes), centre);
         vr term = dy ? vr_load(dy + at + i * n, lanes) : deviation;
         sum = i ? vr_add(sum, term) : term;
@@ -86,8 +80,8 @@ TT_INLINE void TT_ISA(map_band_lanes)(float *y, const float *x, const float *dy,
     vr centre = vr_load(map.centre + column, lanes), scale = vr_load(map.scale + column, lanes);
     vr shift = vr_load(map.shift + column, lanes), band[NORM_BAND];
     NORM_EACH_ROW(i) {
-        TT_ISA(norm_fetch)(x + at + i * n);
-        TT_ISA(norm_fetch)((dy ? dy : y) + at + i * n);
+        TT_ISA(fetch)(x + at + i * n, TT_FETCH_DISTANCE);
+        TT_ISA(fetch)((dy ? dy : y) + at + i * n, TT_FETCH_DISTANCE);
     }
     NORM_EACH_ROW(i)
     band[i] = vr_fma(vr_sub(vr_load(x + at + i * n, lanes), centre), scale, shift);
@@ -155,11 +149,16 @@ TT_INLINE void TT_ISA(norm_row_means)(double means[2], const float *dy, const fl
     means[1] = product * share;
 }
 
-TT_INLINE tt_row_statistics TT_ISA(norm_row_statistics)(const float *x, const tt_row_norm *norm) {
+TT_INLINE float TT_ISA(norm_row_centre)(const float *x, const tt_row_norm *norm) {
     double means[2] = {0, 0};
     if (norm->centred)
         TT_ISA(norm_row_means)(means, NULL, NULL, x, 0, norm->n);
-    float centre = (float)means[0];
+    return (float)means[0];
+}
+
+TT_INLINE tt_row_statistics TT_ISA(norm_row_statistics)(const float *x, float centre,
+                                                        const tt_row_norm *norm) {
+    double means[2];
     TT_ISA(norm_row_means)(means, NULL, NULL, x, centre, norm->n);
     double offset = norm->centred ? means[0] : 0;
     float variance = (float)(means[1] - offset * offset);
@@ -172,10 +171,15 @@ static void TT_ISA(norm_rows)(float *y, const tt_row_norm *problem) {
     const tt_row_norm norm = *problem;
     size_t n = norm.n;
     for (size_t row = 0; row < norm.rows; row++)
-        norm.statistics[row] = TT_ISA(norm_row_statistics)(norm.x + row * n, &norm);
+        norm.statistics[row].mean = TT_ISA(norm_row_centre)(norm.x + row * n, &norm);
+    for (size_t row = 0; row < norm.rows; row++)
+        norm.statistics[row] =
+            TT_ISA(norm_row_statistics)(norm.x + row * n, norm.statistics[row].mean, &norm);
     for (size_t row = 0; row < norm.rows; row++) {
         vf mean = vf_set(norm.statistics[row].mean), scale = vf_set(norm.statistics[row].scale);
         for (size_t i = 0, at = row * n; i < n; i += VF_LANES, at += VF_LANES) {
+            TT_ISA(fetch)(norm.x + at, norm.rows * n);
+            TT_ISA(fetch)(y + at, TT_FETCH_DISTANCE);
             vf result = vf_mul(vf_sub(vf_load(norm.x + at, n - i), mean), scale);
             result = TT_ISA(norm_weighted)(result, norm.weight, i, n - i);
             if (norm.bias)

@@ -1,6 +1,6 @@
 /* The kernels of kernel/pooling.h. Each gathers one pixel of the result at a time, so a gradient is
- * written once, with its epilogue, and no two threads meet. Lanes are channels and never mix, so
- * the width of a register changes no bit. */
+ * never scattered, and no two threads meet. Lanes are channels and never mix, so the width of a
+ * register changes no bit. */
 
 typedef struct {
     size_t row, column;
@@ -113,8 +113,7 @@ TT_INLINE vr TT_ISA(pooling_weighted_lanes)(const tt_pooling_job *job, const poo
     TT_INLINE void TT_ISA(name##_part)(const tt_pooling_job *job, const pooling_pixel *pixel,    \
                                        size_t rows, size_t columns, size_t channel, size_t n) {  \
         vr y = TT_ISA(name##_lanes)(job, pixel, rows, columns, channel, n);                      \
-        size_t at = pixel->to + channel;                                                         \
-        vr_store(job->to + at, vr_finish(y, &job->epilogue, at, n), n);                          \
+        vr_store(job->to + pixel->to + channel, y, n);                                           \
     }                                                                                            \
     TT_INLINE void TT_ISA(name##_pixel)(const tt_pooling_job *job, const pooling_pixel *pixel,   \
                                         size_t rows, size_t columns) {                           \
@@ -140,6 +139,9 @@ TT_INLINE vr TT_ISA(pooling_weighted_lanes)(const tt_pooling_job *job, const poo
                 else                                                                             \
                     TT_ISA(name##_pixel)(&job, &pixel, pixel.rows.count, pixel.columns.count);   \
             }                                                                                    \
+            size_t floats = job.columns.to_length * job.channels;                                \
+            if (!tt_epilogue_is_empty(&shared->epilogue))                                        \
+                TT_ISA(finish_stored)(job.to, &shared->epilogue, line * floats, floats);         \
         }                                                                                        \
     }
 

@@ -101,3 +101,12 @@ TT_INLINE float vf_largest(vf v) {
     }
     return vr_largest(v.part[0]);
 }
+
+/* How many floats ahead a loop that streams through memory fetches. */
+#define TT_FETCH_DISTANCE 768
+
+/* Asks for the memory `ahead` floats after `place`, which need not exist. */
+TT_INLINE void TT_ISA(fetch)(const float *place, size_t ahead) {
+    uintptr_t address = (uintptr_t)place + ahead * sizeof(float);
+    __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
+}
