@@ -42,7 +42,7 @@ static void remember_byte(generation_job *job, uint8_t byte) {
 static bool read_prompt(generation_job *job, const tt_byte_set *known, tt_error *error) {
     const char *given = job->options.prompt ? job->options.prompt : "";
     tt_bytes prompt = {(const uint8_t *)given, strlen(given)};
-    if (!tt_text_clean(&prompt, &job->arena, error))
+    if (!tt_text_clean(&prompt, NULL, &job->arena, error))
         return tt_fail_at(error, "the prompt");
     bool warned = false;
     for (size_t i = 0; i < prompt.size; i++) {

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
 #define MEBIBYTE (1024.0 * 1024.0)
 
@@ -16,8 +16,9 @@ static const double SPARE_BYTES = 2 * MEBIBYTE;
 /* Of the program and its libraries, whose pages in memory differ from one run to the next. */
 static const double CODE_BYTES = 4 * MEBIBYTE;
 
-/* Of mapped files. Larger data is let go of after each batch. */
-static const double MOST_MAPPED_BYTES = 16 * MEBIBYTE;
+/* In graphs the size of a run's first. It has others for validation and for last batches, a search
+ * holds two, and one that recomputes is larger. */
+static const double GRAPHS_AT_ONCE = 4;
 
 static double state_bytes(const ttrain_model *model, tt_purpose purpose, bool allocated_too) {
     const tt_store *store = &model->network->store;
@@ -37,62 +38,109 @@ double tt_peak_bytes(const ttrain_model *model, const tt_program *program) {
     return (double)program->plan->arena_bytes + state_bytes(model, program->request.purpose, true);
 }
 
-bool tt_must_release(const ttrain_model *model, size_t mapped_bytes) {
-    return model->memory_limit > 0 && (double)mapped_bytes > MOST_MAPPED_BYTES / 2;
-}
+typedef struct {
+    double own, files, peak; /* resident bytes; 0 where the system does not say */
+} process_memory;
 
-/* What the process holds now: its second number in pages, of which the third are files'. It is
- * rounded up, so that equal commands choose equal parts. */
-static double process_bytes(void) {
-    char line[128] = "", *next = line;
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (file && !fgets(line, sizeof line, file))
-        *line = '\0';
+static process_memory read_process_memory(void) {
+    static const char *const keys[] = {"RssAnon:", "RssFile:", "RssShmem:", "VmHWM:"};
+    double bytes[TT_COUNT(keys)] = {0};
+    FILE *file = fopen("/proc/self/status", "re");
+    for (char line[128]; file && fgets(line, sizeof line, file);)
+        for (size_t i = 0; i < TT_COUNT(keys); i++)
+            if (strncmp(line, keys[i], strlen(keys[i])) == 0)
+                bytes[i] = 1024 * (double)strtoll(line + strlen(keys[i]), NULL, 10);
     if (file)
         fclose(file);
-    double page = (double)sysconf(_SC_PAGESIZE), numbers[3];
-    for (size_t i = 0; i < TT_COUNT(numbers); i++)
-        numbers[i] = page * (double)strtoll(next, &next, 10);
-    double mapped = TT_MIN(TT_MAX(numbers[2], CODE_BYTES), MOST_MAPPED_BYTES);
-    return MEBIBYTE * (ceil((numbers[1] - numbers[2]) / MEBIBYTE) + ceil(mapped / MEBIBYTE)) +
-           SPARE_BYTES;
+    return (process_memory){bytes[0], bytes[1] + bytes[2], bytes[3]};
+}
+
+static double whole_mebibytes(double bytes) {
+    return MEBIBYTE * ceil(bytes / MEBIBYTE);
+}
+
+void tt_footprint_begin(ttrain_model *model) {
+    if (model->memory_limit > 0)
+        model->footprint.peak = read_process_memory().peak;
+}
+
+/* Labels are copied out of it to score or to answer. A save also copies the tree, and prints it. */
+static double bytes_to_use_fitted(const cJSON *item, bool saves) {
+    size_t text = cJSON_IsString(item) ? strlen(item->valuestring) : 0;
+    double bytes = (saves ? 3 : 1) * (double)(sizeof *item + text);
+    for (const cJSON *child = item->child; child; child = child->next)
+        bytes += bytes_to_use_fitted(child, saves);
+    return bytes;
+}
+
+void tt_footprint_add_data(ttrain_model *model, const tt_dataset *dataset,
+                           const tt_meeting *meeting) {
+    tt_footprint *footprint = &model->footprint;
+    if (!meeting->validates)
+        *footprint =
+            (tt_footprint){.peak = footprint->peak, .trains = meeting->purpose == TT_TRAIN};
+    double batch_rows = TT_MIN((double)model->spec->train.batch_size, (double)dataset->rows);
+    size_t order_bytes = meeting->purpose == TT_TRAIN ? dataset->used.count * sizeof(size_t) : 0;
+    footprint->data += dataset->mapped.row_bytes + dataset->gather_bytes +
+                       batch_rows * dataset->gather_row_bytes + (double)order_bytes;
+    if (dataset->fitted && !meeting->validates)
+        footprint->data += bytes_to_use_fitted(dataset->fitted, footprint->trains);
+    footprint->mapped += dataset->mapped.all_bytes - dataset->mapped.row_bytes;
+}
+
+/* Rounded up, so that equal commands choose equal parts. A peak from before the model was opened is
+ * its host's affair. */
+static void measure_footprint(tt_footprint *footprint) {
+    process_memory now = read_process_memory();
+    footprint->held =
+        whole_mebibytes(now.own) + whole_mebibytes(TT_MAX(now.files, CODE_BYTES)) + SPARE_BYTES;
+    footprint->loaded = now.peak > footprint->peak ? now.peak : 0;
+    footprint->peak = now.peak;
+}
+
+/* A training program's gradients and moments join the store when it is compiled. */
+static double bytes_beside_arena(const ttrain_model *model, tt_purpose purpose) {
+    const tt_footprint *footprint = &model->footprint;
+    return footprint->held + footprint->graphs + footprint->data +
+           state_bytes(model, footprint->trains ? TT_TRAIN : purpose, false);
+}
+
+bool tt_must_release(const ttrain_model *model, tt_purpose purpose, size_t arena_bytes) {
+    return model->memory_limit > 0 && model->footprint.mapped > 0 &&
+           bytes_beside_arena(model, purpose) + (double)arena_bytes + model->footprint.mapped >
+               model->memory_limit;
 }
 
 typedef struct {
     ttrain_model *model;
-    double held;  /* by the process, before any of this */
-    double least; /* of the limits that a program so far would have met */
+    double least;           /* of the limits that a program so far would have met */
+    const char *joins_rows; /* as in those programs; it lives in the spec */
     tt_error *error;
     bool failed;
 } memory_search;
-
-static double bytes_beside_arena(const memory_search *search, tt_purpose purpose) {
-    /* A training program's gradients and moments join the store when it is compiled. */
-    return search->held +
-           state_bytes(search->model, purpose == TT_EVALUATE ? TT_TRAIN : purpose, false);
-}
 
 /* NULL if it does not fit, or on failure. */
 static tt_program *compile_if_fits(memory_search *search, tt_program_request request,
                                    bool may_recompute) {
     ttrain_model *model = search->model;
-    request.arena_limit = 0;
     tt_program *program = search->failed ? NULL
                                          : tt_program_compile(model->network, &request,
                                                               &model->compute, search->error);
-    double room = model->memory_limit - bytes_beside_arena(search, request.purpose);
+    if (program && model->footprint.graphs <= 0)
+        model->footprint.graphs = GRAPHS_AT_ONCE * (double)(tt_arena_bytes(&program->graph.arena) +
+                                                            tt_arena_bytes(&program->plan->arena));
+    double beside = bytes_beside_arena(model, request.purpose), room = model->memory_limit - beside;
     if (program && may_recompute && request.purpose == TT_TRAIN &&
-        (double)program->plan->arena_bytes > room) {
-        tt_program_free(program);
-        request.arena_limit = (size_t)TT_MAX(room, 1);
-        program = tt_program_compile(model->network, &request, &model->compute, search->error);
-    }
+        (double)program->plan->arena_bytes > room)
+        program = tt_program_shrink(program, model->network, &model->compute,
+                                    (size_t)TT_MAX(room, 0), search->error);
     search->failed = !program;
     if (!program)
         return NULL;
-    search->least =
-        TT_MIN(search->least, model->memory_limit - room + (double)program->plan->arena_bytes);
-    if ((double)program->plan->arena_bytes <= room)
+    double needed = TT_MAX(beside + (double)program->plan->arena_bytes, model->footprint.loaded);
+    search->least = TT_MIN(search->least, needed);
+    search->joins_rows = program->joins_rows;
+    if (needed <= model->memory_limit)
         return program;
     tt_program_free(program);
     return NULL;
@@ -113,27 +161,16 @@ static tt_program *compile_largest_part(memory_search *search, tt_program_reques
     return compile_if_fits(search, request, true);
 }
 
-/* The name lives in the spec. */
-static const char *find_joining_layer(memory_search *search, const tt_program_request *request) {
-    ttrain_model *model = search->model;
-    tt_program *program =
-        tt_program_compile(model->network, request, &model->compute, search->error);
-    const char *layer = program ? program->joins_rows : NULL;
-    search->failed = !program;
-    tt_program_free(program);
-    return layer;
-}
-
 tt_program *tt_compile_within_limit(ttrain_model *model, tt_program_request request, bool may_split,
                                     tt_error *error) {
     if (model->memory_limit <= 0)
         return tt_program_compile(model->network, &request, &model->compute, error);
     /* Measured once, so that all the programs of a run are held to the same figure. */
-    if (model->held_bytes <= 0)
-        model->held_bytes = process_bytes();
-    memory_search search = {model, model->held_bytes, INFINITY, error, false};
+    if (model->footprint.held <= 0)
+        measure_footprint(&model->footprint);
+    memory_search search = {.model = model, .least = INFINITY, .error = error};
     tt_program *program = compile_if_fits(&search, request, true);
-    const char *joining = program || search.failed ? NULL : find_joining_layer(&search, &request);
+    const char *joining = search.joins_rows;
     if (!program && may_split && !joining && request.rows > 1)
         program = compile_largest_part(&search, request);
     if (program || search.failed)
@@ -143,7 +180,9 @@ tt_program *tt_compile_within_limit(ttrain_model *model, tt_program_request requ
     tt_error_set(error, TTRAIN_ERROR_MEMORY,
                  "%s does not fit in %.4gM; the least --memory-limit that would do is %.0fM",
                  model->path, model->memory_limit / MEBIBYTE, ceil(search.least / MEBIBYTE) + 1);
-    if (joining)
+    if (search.least <= model->footprint.loaded)
+        tt_error_append(error, ", which is what reading the model and its data took");
+    else if (joining)
         tt_error_append(error,
                         ". Its batch of %" PRId64
                         " cannot be split, since the rows affect one another in \"%s\"; a smaller "

@@ -1,5 +1,6 @@
 #include "api/model.h"
 
+#include "api/memory.h"
 #include "base/suggest.h"
 #include "format/weights.h"
 #include "model/document.h"
@@ -44,8 +45,7 @@ static bool check_added_vars(const ttrain_model *model, int declared, tt_error *
     const cJSON *vars = tt_json_get(model->document, "vars");
     const cJSON *added = cJSON_IsObject(vars) ? cJSON_GetArrayItem(vars, declared) : NULL;
     for (; added; added = added->next) {
-        if (tt_dataset_supplies(added->string) ||
-            tt_document_uses_var(model->document, added->string))
+        if (tt_is_data_var(added->string) || tt_document_uses_var(model->document, added->string))
             continue;
         tt_suggestion others = {.typed = added->string};
         for (const cJSON *var = vars->child; var != added; var = var->next)
@@ -122,6 +122,7 @@ static bool open_model(ttrain_model *model, const char *path, const ttrain_model
     model->warn = options.warn;
     model->inform = options.inform;
     model->memory_limit = (double)options.memory_limit;
+    tt_footprint_begin(model);
     model->context = options.context;
     model->path = tt_arena_print(&model->arena, error, "%s", path);
     return model->path && tt_open_compute(&model->compute, &options, error) &&

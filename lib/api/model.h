@@ -9,6 +9,17 @@
 
 #include <stdatomic.h>
 
+/* What a memory limit must leave room for beside a program and its states, in bytes. */
+typedef struct {
+    double held;   /* by the process, once the model had met its data; 0 until it is measured */
+    double peak;   /* the most that the process had ever held, when that was last asked */
+    double loaded; /* that peak, if it had risen since the time before; otherwise 0 */
+    double data;   /* that taking the data's rows, and using what was fitted, will add */
+    double mapped; /* that keeping its mapped files in memory would add to that */
+    double graphs; /* of all the programs; 0 until the first is compiled */
+    bool trains;
+} tt_footprint;
+
 struct ttrain_model {
     tt_arena arena;
     const char *path;
@@ -16,7 +27,7 @@ struct ttrain_model {
     cJSON *fitted;   /* what its training data taught it: see data/dataset.h. NULL if nothing. */
     tt_compute compute;
     double memory_limit; /* in bytes; 0 for none */
-    double held_bytes;   /* by the process, when the model last met data; 0 until it is measured */
+    tt_footprint footprint;
     tt_spec *spec;       /* NULL until it is settled */
     tt_network *network; /* likewise */
     bool has_weights;    /* trained or loaded */
@@ -53,6 +64,7 @@ typedef struct {
     const char *layer;        /* to predict, in place of the model's output */
     double share;             /* of training data, to hold out */
     bool validated_elsewhere; /* so that none of it is held out by default */
+    bool validates;           /* it joins the training data that the model has just met */
     bool extends;             /* it may add items and classes to a model that is not yet settled */
 } tt_meeting;
 

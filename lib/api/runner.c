@@ -56,7 +56,8 @@ bool tt_runner_plan(tt_runner *runner, ttrain_model *model, tt_program_request r
                             runner->last_rows % runner->part_rows};
     for (size_t i = 0; i < TT_COUNT(rests); i++) {
         request.rows = (int64_t)rests[i];
-        if (rests[i] && !(runner->rests[i] = tt_compile_within_limit(model, request, false, error)))
+        bool is_new = rests[i] && (i == 0 || rests[i] != rests[0]);
+        if (is_new && !(runner->rests[i] = tt_compile_within_limit(model, request, false, error)))
             return false;
     }
     return true;
@@ -68,7 +69,6 @@ bool tt_runner_compile(tt_runner *runner, ttrain_model *model, const ttrain_data
     runner->pool = model->compute.pool;
     if (!runner->subset.count)
         runner->subset = data->dataset->used;
-    runner->releases_data = tt_must_release(model, data->dataset->file.bytes.size);
     tt_program_request request = {
         .purpose = purpose, .inputs = data->signature.inputs, .output = &data->output};
     return tt_runner_plan(runner, model, request, runner->subset.count, error);
@@ -87,6 +87,9 @@ void *tt_runners_bind(ttrain_model *model, tt_runner *first, tt_runner *second, 
     for (size_t i = 0; i < TT_COUNT(programs); i++)
         if (programs[i])
             bytes = TT_MAX(bytes, programs[i]->plan->arena_bytes);
+    first->releases_data = tt_must_release(model, first->whole->request.purpose, bytes);
+    if (second)
+        second->releases_data = first->releases_data;
     if (!tt_network_initialize(model->network, error))
         return NULL;
     void *memory = tt_allocate_aligned(bytes, error);
@@ -101,10 +104,16 @@ size_t tt_runner_batch_rows(const tt_runner *runner, size_t batch) {
 }
 
 tt_program *tt_runner_program(const tt_runner *runner, size_t batch, size_t first) {
-    tt_program *rest = runner->rests[batch + 1 == runner->batch_count];
-    return rest && (size_t)rest->request.rows == tt_runner_batch_rows(runner, batch) - first
-               ? rest
-               : runner->whole;
+    size_t left = tt_runner_batch_rows(runner, batch) - first;
+    for (size_t i = 0; i < TT_COUNT(runner->rests); i++)
+        if (runner->rests[i] && (size_t)runner->rests[i]->request.rows == left)
+            return runner->rests[i];
+    return runner->whole;
+}
+
+static void *program_row(const tt_program *program, tt_value *value, size_t row) {
+    char *data = tt_plan_data(program->plan, value);
+    return data ? data + tt_value_bytes(value) / (size_t)program->request.rows * row : NULL;
 }
 
 tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, size_t batch,
@@ -112,18 +121,21 @@ tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, si
     const ttrain_data *data = runner->data;
     tt_program *program = tt_runner_program(runner, batch, first);
     first += batch * runner->batch_size;
-    tt_batch buffers = {.target = tt_plan_data(program->plan, program->target),
-                        .pool = runner->pool};
-    for (int i = 0; i < data->signature.input_count; i++)
-        if (data->slots[i] >= 0)
-            buffers.inputs[data->slots[i]] = tt_plan_data(program->plan, program->inputs[i]);
+    tt_batch buffers = {.pool = runner->pool};
     size_t count = (size_t)program->request.rows;
     buffers.varies = program->request.purpose == TT_TRAIN;
     buffers.epoch_key = runner->epoch_key;
     buffers.upcoming = TT_MIN(runner->part_rows, runner->subset.count - first - count);
-    data->dataset->reader->gather(data->dataset, order + first, count, &buffers);
-    if (runner->releases_data)
-        tt_file_release(&data->dataset->file);
+    size_t step = runner->releases_data && data->dataset->mapped.count ? 1 : count;
+    for (size_t row = 0; row < count; row += step) {
+        buffers.target = program_row(program, program->target, row);
+        for (int i = 0; i < data->signature.input_count; i++)
+            if (data->slots[i] >= 0)
+                buffers.inputs[data->slots[i]] = program_row(program, program->inputs[i], row);
+        data->dataset->reader->gather(data->dataset, order + first + row, step, &buffers);
+        if (runner->releases_data)
+            tt_mapped_release(&data->dataset->mapped);
+    }
     return program;
 }
 

@@ -11,15 +11,16 @@ typedef struct {
     const ttrain_data *data;
     tt_pool *pool;
     tt_subset subset;
-    uint64_t epoch_key; /* for rows that vary in training */
-    bool releases_data;
+    uint64_t epoch_key;             /* for rows that vary in training */
+    bool releases_data;             /* after each row */
     size_t batch_size, batch_count; /* the size is at most the subset's count */
     size_t last_rows;               /* of the last batch */
     /* The most rows that run at once. It is the batch size, unless a memory limit splits a training
      * batch. If it is set beforehand, it is kept. */
     size_t part_rows;
-    tt_program *whole;    /* for that many */
-    tt_program *rests[2]; /* for what is left of a whole batch and of the last; or NULL */
+    tt_program *whole; /* for that many */
+    tt_program
+        *rests[2]; /* for what is left of a whole batch and of the last, if that differs; or NULL */
 } tt_runner;
 
 /* For the runner's subset, or if that is empty for the rows that the data has in use. */

@@ -1,7 +1,8 @@
 /* Where a model meets its data: vars and lengths are filled in, and the two are checked. */
-#include "api/model.h"
+#include "api/memory.h"
 
 #include "model/document.h"
+#include "model/vars.h"
 
 #include <inttypes.h>
 
@@ -9,17 +10,17 @@ const char *const tt_growing_vars[2] = {"classes", "vocab"};
 
 static bool settle_vars(cJSON *document, const char *file, const ttrain_data *data,
                         tt_error *error) {
-    static const char *const names[] = {"features", "classes", "vocab"};
-    for (size_t i = 0; i < TT_COUNT(names); i++) {
+    for (size_t i = 0; i < TT_COUNT(tt_data_vars); i++) {
+        const char *name = tt_data_vars[i];
         int64_t value;
-        if (!tt_document_lacks_var(document, names[i]))
+        if (!tt_document_lacks_var(document, name))
             continue;
         if (!data)
             return tt_fail(error, TTRAIN_ERROR_SPEC,
                            "%s: \"$%s\" comes from the data; give --data, or --set vars.%s=N", file,
-                           names[i], names[i]);
-        if (!data->dataset->reader->variable(data->dataset, document, names[i], &value, error) ||
-            !tt_document_set_var(document, names[i], value, error))
+                           name, name);
+        if (!data->dataset->reader->variable(data->dataset, document, name, &value, error) ||
+            !tt_document_set_var(document, name, value, error))
             return false;
     }
     return true;
@@ -155,7 +156,17 @@ static bool raise_vars(ttrain_model *model, const tt_dataset *dataset, tt_error 
     return true;
 }
 
-static bool adopt_fitted(ttrain_model *model, const tt_dataset *dataset, tt_error *error) {
+/* A model may have more classes than its data had labels. Saying so tells that from lost labels. */
+static bool note_spare_classes(cJSON *target, const tt_port *port, tt_error *error) {
+    const cJSON *labels = tt_json_get(target, "labels");
+    int64_t spare = port->limit - cJSON_GetArraySize(labels);
+    cJSON_DeleteItemFromObjectCaseSensitive(target, "spare");
+    return !labels || spare <= 0 ||
+           tt_json_put(target, "spare", cJSON_CreateNumber((double)spare), error);
+}
+
+static bool adopt_fitted(ttrain_model *model, const ttrain_data *data, tt_error *error) {
+    const tt_dataset *dataset = data->dataset;
     if (!dataset->fitted)
         return true;
     cJSON *copy = cJSON_Duplicate(dataset->fitted, true);
@@ -163,7 +174,7 @@ static bool adopt_fitted(ttrain_model *model, const tt_dataset *dataset, tt_erro
         return tt_fail_memory(error);
     cJSON_Delete(model->fitted);
     model->fitted = copy;
-    return true;
+    return note_spare_classes(tt_json_get(copy, "target"), &data->signature.target, error);
 }
 
 /* Prediction needs only the inputs that its output depends on: one tower's, or not the labels. */
@@ -203,14 +214,15 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *mee
         (meeting->extends && !raise_vars(model, data->dataset, error)) ||
         !tt_model_settle(model, data, error))
         return false;
-    model->held_bytes = 0;
     data->output = model->spec->output;
     if (meeting->layer && !tt_spec_find(model->spec, meeting->layer, &data->output, error)) {
         error->status = TTRAIN_ERROR_USAGE;
         return tt_fail_at(error, "%s", model->path);
     }
-    return bind_needed_inputs(model, data, purpose, error) &&
-           ((purpose != TT_TRAIN && model->fitted) || adopt_fitted(model, data->dataset, error));
+    if (!bind_needed_inputs(model, data, purpose, error))
+        return false;
+    tt_footprint_add_data(model, data->dataset, meeting);
+    return (purpose != TT_TRAIN && model->fitted) || adopt_fitted(model, data, error);
 }
 
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data) {

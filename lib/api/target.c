@@ -2,6 +2,7 @@
 
 #include "base/scalar_math.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 typedef struct {
@@ -82,11 +83,23 @@ static bool read_target_units(tt_target *target, const target_source *source) {
     return true;
 }
 
+static bool check_label_count(const target_source *source, size_t classes) {
+    const cJSON *labels = target_key(source, "labels"), *given = target_key(source, "spare");
+    int64_t spare = 0, count = cJSON_GetArraySize(labels);
+    if (given && !tt_json_integer(given, &spare))
+        return refuse_target_item(source, "spare", "a whole number", given);
+    return !labels || count + spare == (int64_t)classes ||
+           tt_fail(source->error, TTRAIN_ERROR_CHECKPOINT,
+                   "target.labels: expected %" PRId64 " to fit the model's output, found %" PRId64,
+                   (int64_t)classes - spare, count);
+}
+
 /* A model may have more outputs than the data had classes. Those are never an answer. */
 static bool read_target_classes(tt_target *target, const target_source *source) {
     size_t classes = target->classes, answers = 0;
     target->barred = tt_arena_allocate(source->arena, classes, sizeof(bool), source->error);
-    if (!target->barred || !read_target_texts(source, "labels", classes, true, &target->labels))
+    if (!target->barred || !read_target_texts(source, "labels", classes, true, &target->labels) ||
+        !check_label_count(source, classes))
         return false;
     for (size_t i = 0; i < classes; i++) {
         target->barred[i] = target->labels && !target->labels[i];

@@ -62,7 +62,8 @@ static bool compile_run(tt_run *run, tt_error *error) {
         return false;
     }
     if (validation &&
-        !tt_model_meet(model, validation, &(tt_meeting){.purpose = TT_EVALUATE}, error))
+        !tt_model_meet(model, validation, &(tt_meeting){.purpose = TT_EVALUATE, .validates = true},
+                       error))
         return false;
     if (run->data->dataset->held_out.count) {
         validation = run->data;

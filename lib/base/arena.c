@@ -67,6 +67,13 @@ void *tt_arena_grow(tt_arena *arena, void *items, size_t count, size_t size, tt_
     return larger ? memcpy(larger, items, count * size) : NULL;
 }
 
+size_t tt_arena_bytes(const tt_arena *arena) {
+    size_t bytes = 0;
+    for (const struct tt_arena_block *block = arena->newest; block; block = block->older)
+        bytes += block->capacity;
+    return bytes;
+}
+
 void tt_arena_free(tt_arena *arena) {
     while (arena->newest) {
         struct tt_arena_block *block = arena->newest;

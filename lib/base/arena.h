@@ -18,6 +18,8 @@ char *tt_arena_print(tt_arena *arena, tt_error *error, const char *format, ...) 
  * returns the list, which may have moved. */
 void *tt_arena_grow(tt_arena *arena, void *items, size_t count, size_t size, tt_error *error);
 
+size_t tt_arena_bytes(const tt_arena *arena); /* that it has taken */
+
 void tt_arena_free(tt_arena *arena);
 
 /* One block aligned to TT_ALIGNMENT, not zeroed, that the caller releases with free(). */

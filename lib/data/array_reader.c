@@ -81,6 +81,7 @@ static bool bind_array_feed(tt_dataset *dataset, tt_feed *feed, const tt_field *
         return tt_fail(error, TTRAIN_ERROR_DATA, "%s has %" PRId64 " rows, but %s has %" PRId64,
                        field->place, field->array.shape.dims[0], first->place,
                        first->array.shape.dims[0]);
+    tt_mapped_add_array(&dataset->mapped, &field->array);
     bool is_target = feed == &arrays->target;
     return tt_rows_conform(field, is_target ? "target" : port.name, &port.shape, error) &&
            tt_feed_bind(feed, field, &port, is_target ? NULL : &dataset->settings, &dataset->arena,

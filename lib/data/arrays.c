@@ -30,7 +30,7 @@ const tt_source_type tt_source_npy = {
 
 static bool open_npz_source(tt_source *source, tt_error *error) {
     source->state = tt_arena_allocate(&source->arena, 1, sizeof(tt_zip), error);
-    if (!source->state || !tt_zip_open(source->state, source->file.bytes, TTRAIN_ERROR_DATA, error))
+    if (!source->state || !tt_zip_open(source->state, &source->file, TTRAIN_ERROR_DATA, error))
         return false;
     return !tt_zip_is_pytorch(source->state) ||
            tt_fail(error, TTRAIN_ERROR_DATA,

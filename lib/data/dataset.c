@@ -103,10 +103,6 @@ bool tt_dataset_load(tt_dataset *dataset, const tt_data_context *context, tt_err
     return dataset->state && dataset->reader->load(dataset, context, error);
 }
 
-bool tt_dataset_supplies(const char *name) {
-    return !strcmp(name, "features") || !strcmp(name, "classes") || !strcmp(name, "vocab");
-}
-
 bool tt_dataset_complete_shapes(const tt_dataset *dataset, tt_port *inputs, int input_count,
                                 tt_error *error) {
     if (dataset->reader->complete_shapes)
@@ -124,6 +120,8 @@ bool tt_dataset_complete_shapes(const tt_dataset *dataset, tt_port *inputs, int 
 bool tt_dataset_bind(tt_dataset *dataset, const tt_signature *signature, tt_error *error) {
     if (!dataset->reader->bind(dataset, signature, error))
         return false;
+    tt_file_release(&dataset->file);
+    tt_mapped_release(&dataset->mapped);
     if (dataset->used.count)
         return true;
     if (dataset->share == 0)
@@ -137,6 +135,7 @@ tt_fingerprint tt_dataset_fingerprint(const tt_dataset *dataset) {
     tt_fingerprint fingerprint;
     snprintf(fingerprint.text, sizeof fingerprint.text, "%016" PRIx64,
              dataset->reader->digest(dataset));
+    tt_mapped_release(&dataset->mapped);
     return fingerprint;
 }
 

@@ -8,6 +8,7 @@
  *
  *   "names"        of the target's columns
  *   "labels"       the text of each class; null for one that is never an answer, such as padding
+ *   "spare"        how many more classes the model has than labels, if any; the model adds this
  *   "mean", "std"  for each column: the user's value is output * std + mean
  *   "counts"       how often each class occurred, which makes the task one of ranking
  *   "tokens"       true if the classes are a language's, so that perplexity suits
@@ -16,6 +17,7 @@
 #ifndef TT_DATA_DATASET_H
 #define TT_DATA_DATASET_H
 
+#include "data/mapped.h"
 #include "data/subset.h"
 #include "format/file.h"
 #include "model/spec.h"
@@ -80,7 +82,7 @@ typedef struct {
      * context's, or else made from the rows that are not held out. */
     bool (*load)(tt_dataset *dataset, const tt_data_context *context, tt_error *error);
 
-    /* The value of "features", "classes" or "vocab". */
+    /* The value of one of tt_data_vars. */
     bool (*variable)(const tt_dataset *dataset, const cJSON *document, const char *name,
                      int64_t *value, tt_error *error);
 
@@ -133,6 +135,9 @@ struct tt_dataset {
     size_t rows;
     tt_subset used, held_out;             /* the first is never empty */
     tt_value_range ranges[TT_MAX_INPUTS]; /* of each input as the model gets it */
+    tt_mapped mapped;
+    /* What else `gather` will take of memory: in any case, and for each row of a batch. */
+    double gather_bytes, gather_row_bytes;
     const char *row_title;
     tt_error fault; /* its status is TTRAIN_OK until `gather` loses a row */
 };
@@ -145,9 +150,6 @@ bool tt_dataset_add_path(tt_dataset *dataset, const char *path, tt_error *error)
 
 /* Chooses a reader and has it load. It may be called again, for another model. */
 bool tt_dataset_load(tt_dataset *dataset, const tt_data_context *context, tt_error *error);
-
-/* Whether data can supply this var. */
-bool tt_dataset_supplies(const char *name);
 
 bool tt_dataset_complete_shapes(const tt_dataset *dataset, tt_port *inputs, int input_count,
                                 tt_error *error);

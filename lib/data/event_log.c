@@ -165,7 +165,7 @@ static bool read_events(log_pass *pass, const tt_dataset *dataset, const bool *i
     tt_event_log *log = pass->log;
     tt_event_log_free(log);
     *pass = (log_pass){.log = log};
-    bool read = tt_csv_open(&pass->csv, bytes, dataset->path, error) &&
+    bool read = tt_csv_open(&pass->csv, bytes, &dataset->file, dataset->path, error) &&
                 find_log_columns(pass, &dataset->settings, inherited, error) &&
                 ((log->events = calloc(pass->csv.most_rows + 1, sizeof *log->events)) ||
                  tt_fail_memory(error));
@@ -177,10 +177,13 @@ static bool read_events(log_pass *pass, const tt_dataset *dataset, const bool *i
 }
 
 /* The number of the last line, if no line break ends it, or else 0. `whole` gets those before. */
-static size_t find_open_line(tt_bytes bytes, tt_bytes *whole) {
+static size_t find_open_line(const tt_file *file, tt_bytes *whole) {
+    tt_bytes bytes = file->bytes;
     size_t line = 1;
     *whole = (tt_bytes){bytes.data, 0};
     for (size_t i = 0; i < bytes.size; i++) {
+        if (i % TT_FILE_STRIDE == 0)
+            tt_file_release(file);
         if (bytes.data[i] != '\n' && bytes.data[i] != '\r')
             continue;
         line += !(bytes.data[i] == '\n' && i > 0 && bytes.data[i - 1] == '\r');
@@ -192,7 +195,7 @@ static size_t find_open_line(tt_bytes bytes, tt_bytes *whole) {
 static bool read_whole_events(log_pass *pass, const tt_dataset *dataset, const bool *inherited,
                               tt_error *error) {
     tt_bytes whole;
-    size_t open_line = find_open_line(dataset->file.bytes, &whole);
+    size_t open_line = find_open_line(&dataset->file, &whole);
     bool read = read_events(pass, dataset, inherited, dataset->file.bytes, open_line, error);
     if (!read && (!open_line || error->status != TTRAIN_ERROR_DATA ||
                   !read_events(pass, dataset, inherited, whole, 0, error)))

@@ -121,6 +121,7 @@ static bool check_feed_floats(tt_feed *feed, tt_error *error) {
     for (size_t first = 0; first < total; first += FEED_PIECE) {
         size_t count = TT_MIN((size_t)FEED_PIECE, total - first);
         read_feed_floats(feed, first, count, piece);
+        tt_array_scanned(&feed->field.array, first, count);
         for (; count % FEED_BLOCK; count++)
             piece[count] = piece[0];
         if (measure_float_blocks(piece, count, &feed->range))
@@ -207,6 +208,7 @@ uint64_t tt_feed_digest(const tt_feed *feed, uint64_t key) {
     for (size_t first = 0; first < total; first += step) {
         size_t count = TT_MIN(step, total - first);
         tt_array_read(array, first, count, dtype, piece);
+        tt_array_scanned(array, first, count);
         key = tt_random_bits(key, crc32_z(0, piece, count * size));
     }
     return key;

@@ -18,6 +18,7 @@ typedef struct {
     tt_picture kept; /* its pixels are NULL unless it is held in memory */
     tt_error *fault; /* why it could not be read, or NULL */
     bool failed, was_reported;
+    double work_bytes; /* of its picture */
 } tt_image_file;
 
 typedef struct {

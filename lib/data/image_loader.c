@@ -51,6 +51,7 @@ static void check_listed_file(void *context, size_t item) {
     tt_image_loader *loader = context;
     tt_image_file *file = &loader->list->files[item];
     tt_picture picture = read_listed_file(loader, file);
+    file->work_bytes = picture.work_bytes;
     size_t bytes = picture.size.width * picture.size.height * loader->framing.channels;
     if (picture.pixels && atomic_load(&loader->spent) < loader->budget &&
         atomic_fetch_add(&loader->spent, bytes) + bytes <= loader->budget)
@@ -67,13 +68,23 @@ bool tt_image_loader_open(tt_image_loader *loader, int threads, tt_error *error)
     loader->staged = calloc(loader->capacity, loader->row_bytes);
     if (!loader->staged)
         return tt_fail_memory(error);
-    loader->background =
-        tt_background_create(TT_MIN(TT_MAX(threads, 1), MOST_DECODING_THREADS), error);
+    loader->threads = TT_MIN(TT_MAX(threads, 1), MOST_DECODING_THREADS);
+    loader->background = tt_background_create(loader->threads, error);
     if (!loader->background)
         return false;
     tt_background_start(loader->background, loader->list->count, check_listed_file, loader);
     tt_background_finish(loader->background);
     return true;
+}
+
+double tt_image_loader_work_bytes(const tt_image_loader *loader) {
+    double most = 0;
+    bool decodes = false;
+    for (size_t i = 0; i < loader->list->count; i++) {
+        most = TT_MAX(most, loader->list->files[i].work_bytes);
+        decodes |= !loader->list->files[i].kept.pixels;
+    }
+    return decodes ? most * loader->threads : 0;
 }
 
 void tt_image_loader_close(tt_image_loader *loader) {

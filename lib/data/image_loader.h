@@ -20,6 +20,7 @@ typedef struct {
     /* The rest is the loader's own. */
     tt_background *background;
     atomic_size_t spent;
+    int threads;     /* that decode */
     uint8_t *staged; /* [capacity, row_bytes] */
     size_t capacity, row_bytes;
     size_t rows[TT_MOST_STAGED_IMAGES], count; /* being staged */
@@ -30,6 +31,9 @@ typedef struct {
 /* Reads every file once, which sets its `digest`, or `failed`. There is room for 2 rows or more. */
 bool tt_image_loader_open(tt_image_loader *loader, int threads, tt_error *error);
 void tt_image_loader_close(tt_image_loader *loader);
+
+/* What decoding may take while rows are staged: nothing if every picture is kept. */
+double tt_image_loader_work_bytes(const tt_image_loader *loader);
 
 /* Begins to stage up to `capacity` rows, unless they are under way. */
 void tt_image_loader_request(tt_image_loader *loader, const size_t *rows, size_t count,

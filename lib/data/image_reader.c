@@ -297,6 +297,8 @@ static bool bind_images(tt_dataset *dataset, const tt_signature *signature, tt_e
         !bind_image_feed(dataset, signature->inputs, error) ||
         !drop_damaged_images(dataset, error) || !split_images(dataset, error))
         return false;
+    dataset->gather_bytes = tt_image_loader_work_bytes(loader);
+    dataset->gather_row_bytes = (double)loader->row_bytes;
     if (dataset->purpose == TT_DATA_TRAIN && images->has_target)
         tt_dataset_say(dataset, false, "%s: %zu images in %d classes", dataset->path, dataset->rows,
                        images->classes.count);

@@ -21,8 +21,11 @@ static index_survey survey_indices(const tt_array *array, const tt_port *port) {
     size_t total = tt_shape_elements(&array->shape);
     double piece[INDEX_PIECE];
     for (size_t i = 0; i < total; i++) {
-        if (i % INDEX_PIECE == 0)
-            tt_array_read(array, i, TT_MIN((size_t)INDEX_PIECE, total - i), TT_FLOAT64, piece);
+        if (i % INDEX_PIECE == 0) {
+            size_t count = TT_MIN((size_t)INDEX_PIECE, total - i);
+            tt_array_read(array, i, count, TT_FLOAT64, piece);
+            tt_array_scanned(array, i, count);
+        }
         double value = piece[i % INDEX_PIECE];
         if (port->ignores && value == (double)port->ignored && fabs(value) <= INT32_MAX)
             continue;

@@ -135,7 +135,12 @@ bool tt_picture_make(tt_bytes file, const tt_framing *framing, tt_picture *pictu
                                 (uint64_t)framing->settings->max_pixels};
     tt_image image;
     *picture = (tt_picture){0};
-    if (tt_image_decode(file, &request, &image, error) &&
+    bool decoded = tt_image_decode(file, &request, &image, error);
+    if (decoded)
+        picture->work_bytes = (double)file.size + 2 * (double)image.size.width *
+                                                      (double)image.size.height *
+                                                      (double)image.channels;
+    if (decoded &&
         choose_picture_size(turn_extent(image.full, image.orientation), framing, &picture->size,
                             error) &&
         resize_image(&image, turn_extent(picture->size, image.orientation), error)) {

@@ -18,7 +18,7 @@ bool tt_table_open(tt_table *table, tt_dataset *dataset, const cJSON *document, 
     *table = (tt_table){.dataset = dataset, .task = task_of_document(document), .length = 1};
     table->reads_targets = table->task != TT_TABLE_UNLABELLED && tt_dataset_wants_target(dataset);
     tt_csv *csv = &table->csv;
-    if (!tt_csv_open(csv, dataset->file.bytes, dataset->path, error))
+    if (!tt_csv_open(csv, dataset->file.bytes, &dataset->file, dataset->path, error))
         return false;
     if (csv->titles)
         tt_dataset_say(dataset, false,

@@ -6,20 +6,33 @@ static bool text_has_mark(tt_bytes text, const char *mark, size_t length) {
     return text.size >= length && memcmp(text.data, mark, length) == 0;
 }
 
-bool tt_text_clean(tt_bytes *text, tt_arena *arena, tt_error *error) {
+static bool text_has_crlf(tt_bytes text, const tt_file *file) {
+    bool found = false;
+    for (size_t done = 0; !found && done < text.size; done += TT_FILE_STRIDE) {
+        found = memmem(text.data + done, TT_MIN(text.size - done, (size_t)TT_FILE_STRIDE + 1),
+                       "\r\n", 2) != NULL;
+        tt_file_release(file);
+    }
+    return found;
+}
+
+bool tt_text_clean(tt_bytes *text, const tt_file *file, tt_arena *arena, tt_error *error) {
     if (text_has_mark(*text, "\xff\xfe", 2) || text_has_mark(*text, "\xfe\xff", 2) ||
         text_has_mark(*text, "\0\0\xfe\xff", 4))
         return tt_fail(error, TTRAIN_ERROR_DATA,
                        "line 1, column 1: this is UTF-16 or UTF-32; save it as UTF-8");
     if (text_has_mark(*text, "\xef\xbb\xbf", 3))
         *text = (tt_bytes){text->data + 3, text->size - 3};
-    if (!memmem(text->data, text->size, "\r\n", 2))
+    if (!text_has_crlf(*text, file))
         return true;
     uint8_t *copy = tt_arena_allocate(arena, text->size, 1, error);
     size_t size = 0;
-    for (size_t i = 0; copy && i < text->size; i++)
+    for (size_t i = 0; copy && i < text->size; i++) {
+        if (i % TT_FILE_STRIDE == 0)
+            tt_file_release(file);
         if (text->data[i] != '\r' || i + 1 == text->size || text->data[i + 1] != '\n')
             copy[size++] = text->data[i];
+    }
     *text = (tt_bytes){copy, size};
     return copy != NULL;
 }

@@ -17,8 +17,8 @@ typedef struct {
 } tt_byte_set;
 
 /* Drops a byte order mark and the CR of each CRLF. Only text that has CRLF is copied, to the arena.
- * The error names no file. */
-bool tt_text_clean(tt_bytes *text, tt_arena *arena, tt_error *error);
+ * `file` is the one that it lies in, or NULL. The error names no file. */
+bool tt_text_clean(tt_bytes *text, const tt_file *file, tt_arena *arena, tt_error *error);
 
 /* How a model takes text. */
 typedef struct {

@@ -5,11 +5,11 @@
 #include "data/text.h"
 
 #include <string.h>
-#include <zlib.h>
 
 enum { DEFAULT_TEXT_WINDOW = 64 };
 
 typedef struct {
+    const tt_file *file;
     tt_bytes text; /* with no byte order mark, and LF for CRLF */
     tt_bytes used, held_out;
     tt_byte_set present;
@@ -32,9 +32,12 @@ static bool split_text(const tt_dataset *dataset, text_data *data, tt_error *err
     return true;
 }
 
-static void collect_bytes(tt_bytes text, tt_byte_set *set) {
-    for (size_t i = 0; i < text.size; i++)
-        set->has[text.data[i]] = true;
+static void collect_bytes(text_data *data, tt_bytes part) {
+    for (size_t i = 0; i < part.size; i++) {
+        if (i % TT_FILE_STRIDE == 0)
+            tt_file_release(data->file);
+        data->present.has[part.data[i]] = true;
+    }
 }
 
 /* Counts the text's bytes that are not in `allowed`, and describes the first of them. */
@@ -44,6 +47,8 @@ static size_t find_other_bytes(const text_data *data, const tt_byte_set *allowed
         any |= data->present.has[byte] && !allowed->has[byte];
     size_t count = 0, line = 1, column = 0;
     for (size_t i = 0; any && i < data->text.size; i++) {
+        if (i % TT_FILE_STRIDE == 0)
+            tt_file_release(data->file);
         uint8_t byte = data->text.data[i];
         column += column == 0 || (byte & 0xc0) != 0x80;
         if (!allowed->has[byte] && count++ == 0)
@@ -59,7 +64,7 @@ static size_t find_other_bytes(const text_data *data, const tt_byte_set *allowed
 
 static bool fit_text(tt_dataset *dataset, const tt_data_context *context, tt_error *error) {
     text_data *data = dataset->state;
-    collect_bytes(data->used, &data->present);
+    collect_bytes(data, data->used);
     tt_byte_set known = {0};
     if (context->fitted && !tt_text_known_bytes(context->fitted, &known, error))
         return tt_fail_at(error, "%s", context->spec_file);
@@ -70,7 +75,7 @@ static bool fit_text(tt_dataset *dataset, const tt_data_context *context, tt_err
     if (!context->fitted || (context->may_fit && dataset->purpose == TT_DATA_TRAIN))
         for (int byte = 0; byte < TT_BYTE_VALUES; byte++)
             known.has[byte] |= data->present.has[byte];
-    collect_bytes(data->held_out, &data->present);
+    collect_bytes(data, data->held_out);
 
     tt_error first;
     size_t unknown = find_other_bytes(data, &known, &first);
@@ -94,8 +99,9 @@ static bool load_text(tt_dataset *dataset, const tt_data_context *context, tt_er
                        "%s is read as text, which is its own target; leave out --labels",
                        dataset->path);
     data->spec_file = tt_arena_print(&dataset->arena, error, "%s", context->spec_file);
+    data->file = &dataset->file;
     data->text = dataset->file.bytes;
-    if (!tt_text_clean(&data->text, &dataset->arena, error))
+    if (!tt_text_clean(&data->text, data->file, &dataset->arena, error))
         return tt_fail_at(error, "%s", dataset->path);
     return data->spec_file && split_text(dataset, data, error) && fit_text(dataset, context, error);
 }
@@ -142,6 +148,7 @@ static bool bind_text(tt_dataset *dataset, const tt_signature *signature, tt_err
         return tt_fail(error, TTRAIN_ERROR_SPEC, "%s: text needs a loss with an \"ignore_index\"",
                        data->spec_file);
     data->ignored = (int32_t)signature->target.ignored;
+    tt_mapped_add(&dataset->mapped, data->file, data->text.data, data->form.window + 1);
 
     size_t used = count_text_rows(&data->form, data->used),
            held = count_text_rows(&data->form, data->held_out);
@@ -198,7 +205,7 @@ static void gather_text(tt_dataset *dataset, const size_t *rows, size_t count,
 static uint64_t digest_text(const tt_dataset *dataset) {
     tt_bytes text = ((const text_data *)dataset->state)->text;
     return tt_random_bits(tt_random_bits(tt_random_name_key("text"), text.size),
-                          crc32_z(0, text.data, text.size));
+                          tt_file_checksum(&dataset->file, text));
 }
 
 const tt_reader tt_reader_text = {

@@ -182,3 +182,9 @@ void tt_array_read(const tt_array *array, size_t first, size_t count, tt_dtype d
         }
     }
 }
+
+void tt_array_scanned(const tt_array *array, size_t first, size_t count) {
+    size_t size = tt_dtype_size(array->dtype);
+    if (!array->column_major)
+        tt_file_scanned(array->file, array->data + first * size, count * size);
+}

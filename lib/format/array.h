@@ -2,21 +2,26 @@
 #ifndef TT_FORMAT_ARRAY_H
 #define TT_FORMAT_ARRAY_H
 
-#include "base/error.h"
 #include "base/shape.h"
+#include "format/file.h"
 
 typedef struct {
     const uint8_t *data; /* not aligned */
     tt_dtype dtype;
     tt_shape shape;
     bool big_endian;
-    bool column_major; /* NumPy's Fortran order */
+    bool column_major;   /* NumPy's Fortran order */
+    const tt_file *file; /* that `data` may lie in, or NULL */
 } tt_array;
 
 /* Converts `count` elements from element `first` on, counted in row-major order, to `dtype`.
  * Floats round to nearest, ties to even. Towards an integer type, fractions are dropped, what does
  * not fit becomes the nearest value that does, and NaN becomes 0. */
 void tt_array_read(const tt_array *array, size_t first, size_t count, tt_dtype dtype, void *to);
+
+/* For a scan that has just read these elements: see tt_file_scanned. Each row of a column-major
+ * array is spread over all of it, so that is kept. */
+void tt_array_scanned(const tt_array *array, size_t first, size_t count);
 
 /* Sets `data`, if the array takes exactly `size` bytes. A fault is TTRAIN_ERROR_DATA. */
 bool tt_array_attach(tt_array *array, const uint8_t *data, size_t size, tt_error *error);

@@ -102,7 +102,7 @@ static bool open_checkpoint_archive(tt_checkpoint *checkpoint, tt_error *error) 
     if (kind != TT_FILE_ZIP)
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s: this is %s, not a checkpoint", path,
                        tt_file_kind_name(kind));
-    if (!tt_zip_open(&checkpoint->zip, checkpoint->file.bytes, TTRAIN_ERROR_CHECKPOINT, error))
+    if (!tt_zip_open(&checkpoint->zip, &checkpoint->file, TTRAIN_ERROR_CHECKPOINT, error))
         return tt_fail_at(error, "%s", path);
     return !tt_zip_is_pytorch(&checkpoint->zip) || refuse_pytorch_file(path, error);
 }
@@ -178,6 +178,10 @@ const char *tt_checkpoint_path(const tt_checkpoint *checkpoint) {
     return checkpoint->path;
 }
 
+const tt_file *tt_checkpoint_file(const tt_checkpoint *checkpoint) {
+    return &checkpoint->file;
+}
+
 const cJSON *tt_checkpoint_manifest(const tt_checkpoint *checkpoint) {
     return checkpoint->manifest;
 }
@@ -206,6 +210,7 @@ cJSON *tt_checkpoint_json(tt_checkpoint *checkpoint, const char *member, tt_erro
         tt_json_parse((const char *)bytes.data, bytes.size, TTRAIN_ERROR_CHECKPOINT, error);
     if (!json)
         tt_error_locate(error, "%s: %s", checkpoint->path, member);
+    tt_file_release(&checkpoint->file);
     return json;
 }
 

@@ -49,6 +49,7 @@ void tt_checkpoint_close(tt_checkpoint *checkpoint);
 
 /* Borrowed. */
 const char *tt_checkpoint_path(const tt_checkpoint *checkpoint);
+const tt_file *tt_checkpoint_file(const tt_checkpoint *checkpoint);
 const cJSON *tt_checkpoint_manifest(const tt_checkpoint *checkpoint);
 
 bool tt_checkpoint_has(const tt_checkpoint *checkpoint, const char *member);

@@ -15,10 +15,13 @@ struct tt_csv_state {
     tt_dictionary numbers;    /* and if it is not */
 };
 
-static size_t count_csv_lines(const char *at, const char *end) {
+static size_t count_csv_lines(const tt_file *file, const char *at, const char *end) {
     size_t lines = 1;
-    for (; at < end; at++)
+    for (; at < end; at++) {
+        if ((uintptr_t)at % TT_FILE_STRIDE == 0)
+            tt_file_release(file);
         lines += *at == '\n' || (*at == '\r' && (at + 1 == end || at[1] != '\n'));
+    }
     return lines;
 }
 
@@ -73,12 +76,13 @@ static bool start_csv(tt_csv *csv, tt_bytes bytes, tt_error *error) {
     csv->columns = state->layout.columns;
     csv->first_line = state->layout.start.line;
     csv->titles = state->layout.titles;
-    csv->most_rows = count_csv_lines(state->layout.start.at, end);
+    csv->most_rows = count_csv_lines(csv->file, state->layout.start.at, end);
     return read_csv_names(csv, error);
 }
 
-bool tt_csv_open(tt_csv *csv, tt_bytes bytes, const char *path, tt_error *error) {
-    *csv = (tt_csv){.path = path};
+bool tt_csv_open(tt_csv *csv, tt_bytes bytes, const tt_file *file, const char *path,
+                 tt_error *error) {
+    *csv = (tt_csv){.path = path, .file = file};
     if (!start_csv(csv, bytes, error))
         return tt_fail_at(error, "%s", path);
     tt_csv_set_header(csv, csv->state->layout.has_header);
@@ -129,6 +133,8 @@ bool tt_csv_next(tt_csv *csv, tt_error *error) {
     while (tt_csv_scan(scanner, error)) {
         if (!scanner->width)
             return false;
+        tt_file_scanned(csv->file, scanner->start.at,
+                        (size_t)(scanner->next.at - scanner->start.at));
         csv->line = scanner->start.line;
         if (scanner->width >= csv->columns && scanner->filled <= csv->columns) {
             memcpy((void *)csv->cells, (const void *)scanner->cells,

@@ -16,6 +16,7 @@
 
 typedef struct {
     const char *path;
+    const tt_file *file;
     char separator;
     size_t columns;
     bool has_header;    /* a guess, until tt_csv_find or tt_csv_set_header settles it */
@@ -33,8 +34,10 @@ typedef struct {
     tt_arena arena;
 } tt_csv;
 
-/* Close it even if this fails. Closing a zeroed one does nothing. */
-bool tt_csv_open(tt_csv *csv, tt_bytes bytes, const char *path, tt_error *error);
+/* `file`, which may be NULL, is the one that the bytes lie in. Close it even if this fails. Closing
+ * a zeroed one does nothing. */
+bool tt_csv_open(tt_csv *csv, tt_bytes bytes, const tt_file *file, const char *path,
+                 tt_error *error);
 void tt_csv_close(tt_csv *csv);
 
 /* False at the end, or with `failed` and the error set. Blank rows are passed over. */

@@ -99,17 +99,18 @@ bool tt_file_open_unpacked(tt_file *file, const char *path, tt_error *error) {
 }
 
 /* Returns zlib's last status. A gzip file may be several streams in a row. */
-static int inflate_gzip_streams(z_stream *stream, tt_bytes from, growing_bytes *to) {
-    const uint8_t *end = from.data + from.size;
-    stream->next_in = (Bytef *)from.data;
+static int inflate_gzip_streams(z_stream *stream, const tt_file *from, growing_bytes *to) {
+    const uint8_t *end = from->bytes.data + from->bytes.size;
+    stream->next_in = (Bytef *)from->bytes.data;
     int status = Z_OK;
     while (status == Z_OK) {
         stream->avail_out = (uInt)make_room_for_bytes(to);
         if (stream->avail_out == 0)
             return Z_MEM_ERROR;
         stream->next_out = to->data + to->size;
-        stream->avail_in = (uInt)TT_MIN(end - stream->next_in, INT_MAX);
+        stream->avail_in = (uInt)TT_MIN(end - stream->next_in, TT_FILE_STRIDE);
         status = inflate(stream, Z_NO_FLUSH);
+        tt_file_release(from);
         to->size = (size_t)(stream->next_out - to->data);
         if (status == Z_STREAM_END && stream->next_in != end)
             status = inflateReset(stream);
@@ -122,7 +123,7 @@ bool tt_file_gunzip(tt_file *file, tt_error *error) {
     if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK)
         return tt_fail_memory(error);
     growing_bytes buffer = {0};
-    int status = inflate_gzip_streams(&stream, file->bytes, &buffer);
+    int status = inflate_gzip_streams(&stream, file, &buffer);
     inflateEnd(&stream);
     if (status == Z_STREAM_END) {
         tt_file_close(file);
@@ -139,9 +140,28 @@ bool tt_file_gunzip(tt_file *file, tt_error *error) {
                                          : "damaged: the gzip stream fails its checks");
 }
 
+bool tt_file_maps(const tt_file *file, const void *byte) {
+    return file && file->mapped && (uintptr_t)byte - (uintptr_t)file->bytes.data < file->bytes.size;
+}
+
 void tt_file_release(const tt_file *file) {
-    if (file->mapped)
+    if (file && file->mapped)
         madvise((void *)file->bytes.data, file->bytes.size, MADV_DONTNEED);
+}
+
+void tt_file_scanned(const tt_file *file, const void *from, size_t size) {
+    if ((uintptr_t)from % TT_FILE_STRIDE + size >= TT_FILE_STRIDE && tt_file_maps(file, from))
+        tt_file_release(file);
+}
+
+uint32_t tt_file_checksum(const tt_file *file, tt_bytes bytes) {
+    uLong checksum = 0;
+    for (size_t done = 0; done < bytes.size; done += TT_FILE_STRIDE) {
+        checksum =
+            crc32_z(checksum, bytes.data + done, TT_MIN(bytes.size - done, (size_t)TT_FILE_STRIDE));
+        tt_file_release(file);
+    }
+    return (uint32_t)checksum;
 }
 
 void tt_file_close(tt_file *file) {

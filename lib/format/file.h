@@ -26,8 +26,21 @@ bool tt_file_open_unpacked(tt_file *file, const char *path, tt_error *error);
 /* Replaces gzipped bytes by what they hold. Damage is TTRAIN_ERROR_DATA. */
 bool tt_file_gunzip(tt_file *file, tt_error *error);
 
-/* Gives back the pages of a mapped file, which are read in again as they are needed. */
+/* Pages of a mapped file count as the process's memory until they are let go of, which a scan does
+ * after each stride. One read may bring in a huge page on either side of it. */
+enum { TT_FILE_STRIDE = 1 << 20, TT_FILE_READ_AROUND = 4 << 20 };
+
+/* Whether this byte lies in the file's mapping. Here and in the next three, `file` may be NULL. */
+bool tt_file_maps(const tt_file *file, const void *byte);
+
+/* Lets go of the pages of a mapped file, which are read in again as they are needed. */
 void tt_file_release(const tt_file *file);
+
+/* For a scan that has just read these bytes: releases the file if they end one of its strides. */
+void tt_file_scanned(const tt_file *file, const void *from, size_t size);
+
+/* The CRC-32 of bytes that may be the file's, which is left released. */
+uint32_t tt_file_checksum(const tt_file *file, tt_bytes bytes);
 
 void tt_file_close(tt_file *file);
 

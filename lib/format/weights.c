@@ -40,6 +40,17 @@ static const tt_named_array *find_state_tensor(const tt_safetensors *file, const
     return tensor;
 }
 
+static bool tensors_are_equal(const tt_array *first, const tt_array *second) {
+    bool equal = first->dtype == second->dtype && tt_shape_equal(&first->shape, &second->shape);
+    size_t bytes = tt_shape_elements(&first->shape) * tt_dtype_size(first->dtype);
+    for (size_t done = 0; equal && done < bytes; done += TT_FILE_STRIDE) {
+        equal = memcmp(first->data + done, second->data + done,
+                       TT_MIN(bytes - done, (size_t)TT_FILE_STRIDE)) == 0;
+        tt_file_release(first->file);
+    }
+    return equal;
+}
+
 /* A state_dict repeats a shared tensor under each name. One that differs stays unused. */
 static void mark_tensor_copies(const tt_safetensors *file, const tt_store *store, bool *used) {
     for (size_t i = 0; i < store->alias_count; i++) {
@@ -47,10 +58,7 @@ static void mark_tensor_copies(const tt_safetensors *file, const tt_store *store
         if (!copy)
             continue;
         const tt_array *loaded = &find_state_tensor(file, store, store->aliases[i].state)->array;
-        size_t bytes = tt_shape_elements(&loaded->shape) * tt_dtype_size(loaded->dtype);
-        if (copy->array.dtype == loaded->dtype &&
-            tt_shape_equal(&copy->array.shape, &loaded->shape) &&
-            memcmp(copy->array.data, loaded->data, bytes) == 0)
+        if (tensors_are_equal(&copy->array, loaded))
             used[copy - file->tensors] = true;
     }
 }
@@ -94,7 +102,9 @@ static bool copy_tensor_to_state(const tt_array *array, tt_state *state, tt_erro
         size_t count = TT_MIN(step, total - first);
         tt_array_read(array, first, count, state->dtype, piece);
         tt_state_write(state, first, count, piece);
+        tt_array_scanned(array, first, count);
     }
+    tt_file_release(array->file);
     return true;
 }
 
@@ -122,11 +132,14 @@ static bool require_some_weights(const tt_weights_report *report, tt_error *erro
     return false;
 }
 
-static bool load_tensors(tt_bytes bytes, tt_store *store, tt_selection selection,
-                         weights_rule *rule, tt_weights_report *report, tt_error *error) {
+static bool load_tensors(const tt_file *source, tt_bytes bytes, tt_store *store,
+                         tt_selection selection, weights_rule *rule, tt_weights_report *report,
+                         tt_error *error) {
     tt_safetensors file;
     if (!tt_safetensors_parse(bytes, &file, error))
         return false;
+    for (size_t i = 0; i < file.count; i++)
+        file.tensors[i].array.file = source;
     bool loaded = match_tensors(&file, store, selection, report, error) && rule(report, error);
     for (size_t i = 0; i < store->count && loaded; i++) {
         const tt_named_array *tensor = find_state_tensor(&file, store, store->states[i]);
@@ -144,7 +157,8 @@ static bool load_checkpoint_tensors(tt_checkpoint *checkpoint, const char *membe
         strcmp(member, TT_MEMBER_OPTIMIZER) == 0 ? TT_SELECT_OPTIMIZER : TT_SELECT_WEIGHTS;
     tt_bytes bytes;
     return tt_checkpoint_bytes(checkpoint, member, &bytes, error) &&
-           (load_tensors(bytes, store, selection, rule, report, error) ||
+           (load_tensors(tt_checkpoint_file(checkpoint), bytes, store, selection, rule, report,
+                         error) ||
             tt_fail_at(error, "%s: %s", tt_checkpoint_path(checkpoint), member));
 }
 
@@ -161,8 +175,8 @@ static bool import_open_weights(tt_file *file, const char *path, tt_store *store
                                 tt_weights_report *report, tt_error *error) {
     tt_file_kind kind = tt_file_identify(file->bytes);
     if (kind == TT_FILE_SAFETENSORS)
-        return load_tensors(file->bytes, store, TT_SELECT_WEIGHTS, require_some_weights, report,
-                            error) ||
+        return load_tensors(file, file->bytes, store, TT_SELECT_WEIGHTS, require_some_weights,
+                            report, error) ||
                tt_fail_at(error, "%s", path);
     if (kind != TT_FILE_ZIP && kind != TT_FILE_PICKLE)
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,

@@ -15,11 +15,11 @@ typedef struct {
     tt_bytes bytes; /* once it has been read */
 } tt_zip_member;
 
-/* Borrows the archive's bytes and owns the rest. It must not move while open. Zeroed, it is closed.
+/* Borrows the archive's file and owns the rest. It must not move while open. Zeroed, it is closed.
  * The caller adds the file's name to messages. */
 typedef struct {
     tt_arena arena;
-    tt_bytes bytes;
+    const tt_file *file;
     uint64_t cursor;
     ttrain_status fault; /* the status of damage */
     unzFile handle;
@@ -28,7 +28,7 @@ typedef struct {
 } tt_zip;
 
 /* Close it even if this fails. */
-bool tt_zip_open(tt_zip *zip, tt_bytes bytes, ttrain_status fault, tt_error *error);
+bool tt_zip_open(tt_zip *zip, const tt_file *file, ttrain_status fault, tt_error *error);
 void tt_zip_close(tt_zip *zip);
 
 tt_zip_member *tt_zip_find(const tt_zip *zip, const char *name);

@@ -17,8 +17,8 @@ static voidpf open_zip_bytes(voidpf zip, const void *name, int mode) {
 static uLong read_zip_bytes(voidpf opaque, voidpf stream, void *to, uLong size) {
     (void)opaque;
     tt_zip *zip = stream;
-    size_t count = (size_t)TT_MIN(size, zip->bytes.size - zip->cursor);
-    memcpy(to, zip->bytes.data + zip->cursor, count);
+    size_t count = (size_t)TT_MIN(size, zip->file->bytes.size - zip->cursor);
+    memcpy(to, zip->file->bytes.data + zip->cursor, count);
     zip->cursor += count;
     return count;
 }
@@ -32,8 +32,8 @@ static long seek_zip_bytes(voidpf opaque, voidpf stream, ZPOS64_T offset, int or
     (void)opaque;
     tt_zip *zip = stream;
     if (origin != ZLIB_FILEFUNC_SEEK_SET)
-        offset += origin == ZLIB_FILEFUNC_SEEK_CUR ? zip->cursor : zip->bytes.size;
-    if (offset > zip->bytes.size)
+        offset += origin == ZLIB_FILEFUNC_SEEK_CUR ? zip->cursor : zip->file->bytes.size;
+    if (offset > zip->file->bytes.size)
         return -1;
     zip->cursor = offset;
     return 0;
@@ -74,8 +74,8 @@ static bool list_zip_member(tt_zip *zip, tt_error *error) {
            fail_zip_directory(zip, error);
 }
 
-bool tt_zip_open(tt_zip *zip, tt_bytes bytes, ttrain_status fault, tt_error *error) {
-    *zip = (tt_zip){.bytes = bytes, .fault = fault};
+bool tt_zip_open(tt_zip *zip, const tt_file *file, ttrain_status fault, tt_error *error) {
+    *zip = (tt_zip){.file = file, .fault = fault};
     zlib_filefunc64_def functions = {.zopen64_file = open_zip_bytes,
                                      .zread_file = read_zip_bytes,
                                      .ztell64_file = tell_zip_bytes,
@@ -117,8 +117,8 @@ static bool fail_zip_member(const tt_zip *zip, const char *cause, tt_error *erro
 
 /* A little-endian field of the archive; 0 if it lies outside. */
 static uint64_t zip_field(const tt_zip *zip, uint64_t offset, size_t size) {
-    bool inside = offset <= zip->bytes.size && size <= zip->bytes.size - offset;
-    return inside ? tt_read_unsigned(zip->bytes.data + offset, size, false) : 0;
+    bool inside = offset <= zip->file->bytes.size && size <= zip->file->bytes.size - offset;
+    return inside ? tt_read_unsigned(zip->file->bytes.data + offset, size, false) : 0;
 }
 
 /* Finds a member's bytes as they lie in the archive, and their size once unpacked. minizip 1.1,
@@ -144,14 +144,14 @@ static bool locate_zip_member(const tt_zip *zip, const tt_zip_member *member,
     if (zip_field(zip, header, 4) != 0x04034b50 || zip_field(zip, header + 26, 2) != length)
         return false;
     uint64_t start = header + 30 + length + zip_field(zip, header + 28, 2);
-    if (start > zip->bytes.size || packed_size > zip->bytes.size - start)
+    if (start > zip->file->bytes.size || packed_size > zip->file->bytes.size - start)
         return false;
-    *bytes = (tt_bytes){zip->bytes.data + start, (size_t)packed_size};
+    *bytes = (tt_bytes){zip->file->bytes.data + start, (size_t)packed_size};
     *size = fields[0];
     /* No CRC covers a name, but it is stored twice. Were a damaged one believed, its member would
      * be skipped as unknown. */
     return *size / DEFLATE_MAX_RATIO <= packed_size &&
-           memcmp(zip->bytes.data + header + 30, member->name, length) == 0;
+           memcmp(zip->file->bytes.data + header + 30, member->name, length) == 0;
 }
 
 static bool inflate_zip_member(tt_zip *zip, uint64_t size, tt_bytes *bytes, tt_error *error) {
@@ -162,9 +162,10 @@ static bool inflate_zip_member(tt_zip *zip, uint64_t size, tt_bytes *bytes, tt_e
         return tt_fail_memory(error);
     int status = Z_OK;
     while (status == Z_OK) {
-        stream.avail_in = (uInt)TT_MIN(bytes->data + bytes->size - stream.next_in, INT_MAX);
+        stream.avail_in = (uInt)TT_MIN(bytes->data + bytes->size - stream.next_in, TT_FILE_STRIDE);
         stream.avail_out = (uInt)TT_MIN(data + size + 1 - stream.next_out, INT_MAX);
         status = inflate(&stream, Z_NO_FLUSH);
+        tt_file_release(zip->file);
     }
     *bytes = (tt_bytes){data, (size_t)(stream.next_out - data)};
     inflateEnd(&stream);
@@ -190,7 +191,7 @@ bool tt_zip_read(tt_zip *zip, tt_zip_member *member, tt_error *error) {
         return fail_zip_member(zip, "its header disagrees with the ZIP directory", error);
     if (deflated && !inflate_zip_member(zip, size, &bytes, error))
         return false;
-    if (bytes.size != size || crc32_z(0, bytes.data, bytes.size) != facts.crc)
+    if (bytes.size != size || tt_file_checksum(zip->file, bytes) != facts.crc)
         return fail_zip_member(zip, "its checksum is wrong", error);
     member->bytes = bytes;
     return true;

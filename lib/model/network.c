@@ -35,7 +35,12 @@ static bool describe_network(tt_network *network, const tt_port *inputs, size_t 
 
 bool tt_network_describe(tt_network *network, const tt_port *inputs, size_t entry,
                          tt_signature *signature, tt_error *error) {
-    return describe_network(network, inputs, entry, false, signature, error);
+    const tt_spec *spec = network->spec;
+    bool is_own = entry == spec->output;
+    for (int i = 0; i < spec->input_count; i++)
+        is_own &= !inputs[i].absent && tt_shape_equal(&inputs[i].shape, &spec->inputs[i].shape);
+    *signature = network->signature;
+    return is_own || describe_network(network, inputs, entry, false, signature, error);
 }
 
 /* Fails if the glob matches nothing. Buffers count, for a batch norm that has no weight. */

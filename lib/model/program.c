@@ -143,23 +143,25 @@ static tt_program *compile_with_budget(tt_network *network, const tt_program_req
     return NULL;
 }
 
+tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
+                               const tt_compute *compute, tt_error *error) {
+    return check_purpose(network->spec, request, error)
+               ? compile_with_budget(network, request, compute, 0, error)
+               : NULL;
+}
+
 /* The pass counts bytes but does not place them, so budgets are tried in falling order until a plan
  * fits. They do not depend on the limit: the least arena that one search finds, another will too.
  */
-tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
-                               const tt_compute *compute, tt_error *error) {
+tt_program *tt_program_shrink(tt_program *program, tt_network *network, const tt_compute *compute,
+                              size_t arena_limit, tt_error *error) {
     enum { FRUITLESS_TRIES = 12 };
-    if (!check_purpose(network->spec, request, error))
-        return NULL;
-    tt_program *best = compile_with_budget(network, request, compute, 0, error);
-    if (!best || !request->arena_limit || request->purpose != TT_TRAIN)
-        return best;
+    tt_program *best = program;
     size_t budget = best->plan->arena_bytes;
-    for (int fruitless = 0;
-         best->plan->arena_bytes > request->arena_limit && fruitless < FRUITLESS_TRIES;
+    for (int fruitless = 0; best->plan->arena_bytes > arena_limit && fruitless < FRUITLESS_TRIES;
          fruitless++) {
         budget -= budget / 20;
-        tt_program *trial = compile_with_budget(network, request, compute, budget, error);
+        tt_program *trial = compile_with_budget(network, &best->request, compute, budget, error);
         if (trial && trial->plan->arena_bytes >= best->plan->arena_bytes) {
             tt_program_free(trial);
             continue;

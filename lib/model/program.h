@@ -12,9 +12,6 @@ typedef enum { TT_PREDICT, TT_EVALUATE, TT_TRAIN } tt_purpose;
 typedef struct {
     tt_purpose purpose;
     int64_t rows;
-    /* For training: the most bytes that its arena should take, or 0. It recomputes activations to
-     * get there, and if that is not enough, has the least arena that it could find. */
-    size_t arena_limit;
     bool is_part; /* of a batch, so that its gradients are accumulated */
     /* These two are optional, and are read only while it is compiled. */
     const tt_port
@@ -50,6 +47,13 @@ typedef struct {
  * of any training program follows the last of a step's batches. */
 tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
                                const tt_compute *compute, tt_error *error);
+
+/* Takes a training program as it was compiled, and gives one that recomputes activations so that
+ * its arena is at most `arena_limit`, or else the least that could be found. That may be the same
+ * program. What its request points to must still be there. On failure it is freed. */
+tt_program *tt_program_shrink(tt_program *program, tt_network *network, const tt_compute *compute,
+                              size_t arena_limit, tt_error *error);
+
 void tt_program_free(tt_program *program);
 
 #endif

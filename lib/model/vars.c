@@ -13,6 +13,15 @@ typedef struct {
     tt_error *error;
 } substitution;
 
+const char *const tt_data_vars[TT_DATA_VAR_COUNT] = {"features", "classes", "vocab"};
+
+bool tt_is_data_var(const char *name) {
+    for (size_t i = 0; i < TT_COUNT(tt_data_vars); i++)
+        if (strcmp(name, tt_data_vars[i]) == 0)
+            return true;
+    return false;
+}
+
 const char *tt_var_reference(const cJSON *item) {
     static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_";
     const char *text = cJSON_GetStringValue(item);
@@ -20,7 +29,7 @@ const char *tt_var_reference(const cJSON *item) {
 }
 
 static void report_unknown_var(const char *name, const tt_bindings *bindings, tt_error *error) {
-    if (!strcmp(name, "features") || !strcmp(name, "classes") || !strcmp(name, "vocab")) {
+    if (tt_is_data_var(name)) {
         tt_error_set(error, TTRAIN_ERROR_SPEC,
                      "\"$%s\" comes from the data; without data, give it as vars.%s", name, name);
         return;

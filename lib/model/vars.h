@@ -9,6 +9,11 @@ typedef struct {
     const cJSON *vars, *arguments;
 } tt_bindings;
 
+/* The vars that data supplies. */
+enum { TT_DATA_VAR_COUNT = 3 };
+extern const char *const tt_data_vars[TT_DATA_VAR_COUNT];
+bool tt_is_data_var(const char *name);
+
 /* The name that `item` refers to, or NULL if it is not a reference. */
 const char *tt_var_reference(const cJSON *item);
 

@@ -87,3 +87,60 @@ Test(cli_memory_limit, a_size_must_be_one) {
     expect_refusal(2, "a size such as 200M", TRAIN_TOY " --memory-limit 200X");
     expect_refusal(1, "the least --memory-limit", TRAIN_TOY " --memory-limit 200");
 }
+
+/* Written in pieces, since a child's peak starts at this process's. */
+static void write_large_file(const char *path, const void *header, size_t header_size,
+                             const char *line, size_t mebibytes) {
+    FILE *file = fopen(path, "wb");
+    cr_assert(file && fwrite(header, 1, header_size, file) == header_size);
+    for (size_t size = 0; size < mebibytes << 20; size += strlen(line))
+        fputs(line, file);
+    cr_assert(fclose(file) == 0);
+}
+
+static void write_linear_spec(const char *input, const char *first_layer, const char *loss) {
+    char text[512];
+    snprintf(text, sizeof text,
+             "{\"inputs\": {\"x\": %s}, \"layers\": [%s, {\"type\": \"linear\", \"out_features\": "
+             "256}], \"loss\": {\"type\": \"%s\"}, \"optimizer\": {\"type\": \"adam\"}, "
+             "\"train\": {\"batch_size\": 64, \"steps\": 2}}",
+             input, first_layer, loss);
+    write_text("m.json", text);
+}
+
+static void expect_least_limit_kept(const char *command) {
+    const outcome *run = ttrain("%s --json --memory-limit 1M", command);
+    const char *least = strstr(run->out, "would do is ");
+    cr_assert(least, "%s", run->out);
+    int limit = (int)strtol(least + strlen("would do is "), NULL, 10);
+    succeed("%s --memory-limit %dM", command, limit);
+    cr_assert(largest_peak() <= limit, "%s: %g MiB in %d", command, largest_peak(), limit);
+}
+
+Test(cli_memory_limit, mapped_inputs_and_targets_are_let_go_of) {
+    static const uint8_t idx_header[] = {0, 0, 8, 2, 0, 2, 0, 0, 0, 0, 1, 0}; /* [2^17, 256] */
+    write_large_file("x.idx", idx_header, sizeof idx_header, "0123456789abcdef", 32);
+    write_linear_spec("{\"shape\": [256]}", "{\"type\": \"tanh\"}", "mse");
+    succeed("train m.json --data x.idx --labels x.idx --memory-limit 24M");
+    cr_assert(largest_peak() <= 24, "%g MiB", largest_peak());
+    succeed("train m.json --data x.idx --labels x.idx --out free.ttrain");
+    cr_assert(files_equal("model.ttrain", "free.ttrain"));
+}
+
+Test(cli_memory_limit, mapped_text_is_let_go_of) {
+    write_large_file("long.txt", "", 0, "a line of text.\n", 32);
+    write_linear_spec("{\"shape\": [128], \"dtype\": \"int64\"}",
+                      "{\"type\": \"embedding\", \"num_embeddings\": 256, \"embedding_dim\": 4}",
+                      "cross_entropy");
+    succeed("train m.json --data long.txt --set data.type=text --memory-limit 24M");
+    cr_assert(largest_peak() <= 24, "%g MiB", largest_peak());
+}
+
+/* The weights take 8 MiB, and the checkpoint four times that. */
+Test(cli_memory_limit, a_checkpoint_is_let_go_of_as_it_is_read) {
+    write_linear_spec("{\"shape\": [64]}", "{\"type\": \"linear\", \"out_features\": 6500}",
+                      "cross_entropy");
+    expect_least_limit_kept("train m.json --data train.npz --set train.keep_best=true");
+    expect_least_limit_kept(
+        "train m.json --data train.npz --set train.keep_best=true --resume --steps 3");
+}

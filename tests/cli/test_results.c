@@ -89,7 +89,7 @@ Test(cli_results, classes_have_their_labels) {
     expect_text(succeed(PREDICT " --top 2 --json"), ",\"top\":[{\"prediction\":\"dog\",");
     expect_text(succeed(PREDICT " --layer 1"), "prediction,prediction_2,prediction_3\n0.693");
 
-    describe_target("{'labels': [null, 'dog']}");
+    describe_target("{'labels': [null, 'dog'], 'spare': 1}");
     expect_text(succeed(PREDICT " --top 2"), "probability\ndog,0.25\n");
     describe_target("{'labels': ['cat', null, 'emu']}");
     expect_text(succeed(EVAL " --json"), "[[2,0,0],[1,0,0],[1,0,0]]");
@@ -190,6 +190,8 @@ Test(cli_results, a_target_must_fit_the_model) {
     static const char *const classes[] = {
         "3",
         "{'labels': ['a', 'b', 'c']}",
+        "{'labels': ['a']}",
+        "{'labels': ['a', 'b'], 'spare': 1}",
         "{'labels': ['a', 2]}",
         "{'labels': [null, null]}",
         "{'labels': {'a': 'b'}}",

@@ -1,4 +1,5 @@
 #include "data/dataset.h"
+#include "model/vars.h"
 #include "support/expect.h"
 #include "support/files.h"
 
@@ -191,7 +192,7 @@ static int64_t variable(const char *name, const char *input, const char *loss) {
              loss);
     cJSON *document = cJSON_Parse(text);
     int64_t value;
-    assert_succeeds(tt_dataset_supplies(name) &&
+    assert_succeeds(tt_is_data_var(name) &&
                     dataset->reader->variable(dataset, document, name, &value, &error));
     cJSON_Delete(document);
     return value;
@@ -204,7 +205,7 @@ Test(dataset, supplies_vars) {
     cr_assert(variable("classes", "", "\"cross_entropy\"") == 3);
     cr_assert(variable("classes", "", "\"cross_entropy\", \"ignore_index\": 2") == 2);
     cr_assert(variable("vocab", "\"dtype\": \"int64\"", "\"cross_entropy\"") == 240);
-    cr_assert(!tt_dataset_supplies("width"));
+    cr_assert(!tt_is_data_var("width"));
 }
 
 Test(dataset, damage_is_refused) {

@@ -7,7 +7,7 @@
 static tt_error error;
 
 static bool open_text(tt_csv *csv, const char *text) {
-    return tt_csv_open(csv, (tt_bytes){(const uint8_t *)text, strlen(text)}, "t.csv", &error);
+    return tt_csv_open(csv, (tt_bytes){(const uint8_t *)text, strlen(text)}, NULL, "t.csv", &error);
 }
 
 /* The names and then the rows, as "a|b/1|2/"; or NULL. */

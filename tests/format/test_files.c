@@ -92,7 +92,7 @@ Test(files, a_stored_member_is_not_copied) {
     tt_file file;
     tt_zip zip;
     assert_succeeds(tt_file_open(&file, "zip", &error) &&
-                    tt_zip_open(&zip, file.bytes, TTRAIN_ERROR_DATA, &error) &&
+                    tt_zip_open(&zip, &file, TTRAIN_ERROR_DATA, &error) &&
                     tt_zip_read(&zip, &zip.members[0], &error));
     cr_assert(file.mapped &&
               zip.members[0].bytes.data == memmem(file.bytes.data, file.bytes.size, "hello", 5));
@@ -114,8 +114,8 @@ Test(files, zip64_sizes_and_offsets_are_read) {
         "\0\0\2\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\216\0\0\0\0\0\0\0\156\0\0\0\0\0\0\0\120\113\6\7\0\0\0"
         "\0\374\0\0\0\0\0\0\0\1\0\0\0\120\113\5\6\0\0\0\0\2\0\2\0\216\0\0\0\156\0\0\0\0\0";
     tt_zip zip;
-    assert_succeeds(tt_zip_open(&zip, (tt_bytes){(const uint8_t *)bytes, sizeof bytes - 1},
-                                TTRAIN_ERROR_DATA, &error));
+    tt_file file = {.bytes = {(const uint8_t *)bytes, sizeof bytes - 1}};
+    assert_succeeds(tt_zip_open(&zip, &file, TTRAIN_ERROR_DATA, &error));
     for (int i = 0; i < 2; i++) {
         tt_zip_member *member = tt_zip_find(&zip, i ? "b" : "a");
         assert_succeeds(member && tt_zip_read(&zip, member, &error));

@@ -33,6 +33,9 @@ bool rig_compile(model_rig *rig, tt_program_request request, int threads, const 
     if (!tt_compute_open(&rig->compute, threads, isa, "native", &rig->error))
         return false;
     rig->program = tt_program_compile(rig->network, &request, &rig->compute, &rig->error);
+    if (rig->program && rig->arena_limit)
+        rig->program = tt_program_shrink(rig->program, rig->network, &rig->compute,
+                                         rig->arena_limit, &rig->error);
     if (!rig->program || !tt_network_initialize(rig->network, &rig->error))
         return false;
     rig->memory = tt_allocate_aligned(rig->program->plan->arena_bytes, &rig->error);

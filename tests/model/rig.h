@@ -13,6 +13,7 @@ typedef struct {
     tt_program *program;
     void *memory;
     tt_error error;
+    size_t arena_limit; /* that rig_compile shrinks a program to, or 0 */
 } model_rig;
 
 cJSON *rig_parse(const char *text, tt_error *error);

@@ -100,7 +100,8 @@ Test(same_bits, when_activations_are_recomputed) {
         for (size_t tenths = 1; tenths < 10; tenths += 4) {
             model_rig rig;
             open_spec(&rig, path);
-            tt_program_request request = {.purpose = TT_TRAIN, .arena_limit = whole * tenths / 10};
+            rig.arena_limit = whole * tenths / 10;
+            tt_program_request request = {.purpose = TT_TRAIN};
             cr_assert(rig_compile(&rig, request, 1, NULL), "%s: %s", path, rig.error.message);
             cr_expect(rig.program->recomputes && rig.program->plan->arena_bytes < whole, "%s",
                       path);

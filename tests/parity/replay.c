@@ -35,7 +35,7 @@ static void unpack(const char *path) {
     tt_file file;
     tt_zip zip;
     cr_assert(tt_file_open(&file, path, &error) &&
-              tt_zip_open(&zip, file.bytes, TTRAIN_ERROR_DATA, &error));
+              tt_zip_open(&zip, &file, TTRAIN_ERROR_DATA, &error));
     for (tt_zip_member *member = zip.members; member < zip.members + zip.count; member++) {
         cr_assert(tt_zip_read(&zip, member, &error));
         write_file(member->name, member->bytes.data, member->bytes.size);
@@ -151,7 +151,7 @@ static bool is_recorded(const char *type) {
         tt_file file;
         tt_zip zip = {0};
         cr_assert(tt_file_open(&file, recordings.gl_pathv[i], &error) &&
-                  tt_zip_open(&zip, file.bytes, TTRAIN_ERROR_DATA, &error));
+                  tt_zip_open(&zip, &file, TTRAIN_ERROR_DATA, &error));
         tt_zip_member *spec = tt_zip_find(&zip, "model.json");
         found = spec && tt_zip_read(&zip, spec, &error) &&
                 memmem(spec->bytes.data, spec->bytes.size, text, length);
