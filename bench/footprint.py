@@ -11,7 +11,7 @@ from bench.timing import LEAST_STEPS
 from bench.workloads import spec_path
 
 LIMITS = {"resnet8": "100M", "gpt": "64M"}
-LIMITED_BATCH = 256
+LIMITED_BATCH, LIMITED_STEPS = 256, 3
 
 
 def memory(rig: Rig) -> Iterator[Record]:
@@ -40,8 +40,10 @@ def limits(rig: Rig) -> Iterator[Record]:
         if name not in rig.workloads:
             continue
         spec = spec_path(name)
-        data = rig.made_up_data(spec, LIMITED_BATCH * 2)
-        options = ["--threads", 1, "--batch-size", LIMITED_BATCH, "--steps", 3, "--log-every", 1]
+        # One epoch, so that no save falls in the timed step.
+        data = rig.made_up_data(spec, LIMITED_BATCH * LIMITED_STEPS)
+        options = ["--threads", 1, "--batch-size", LIMITED_BATCH, "--log-every", 1]
+        options += ["--steps", LIMITED_STEPS]
         runs: dict[str, list[Run]] = {"limited": [], "unlimited": []}
         for _ in range(rig.rounds):
             runs["limited"].append(rig.train(spec, data, *options, "--memory-limit", limit))

@@ -8,6 +8,8 @@ from typing import Any
 from bench.processes import RunError, environment
 
 WORKER = (sys.executable, "-m", "bench.torch_worker")
+# Otherwise glibc returns large tensors to the system, and each step faults their pages in again.
+KEEPS_ITS_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
 HELD_TO_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
@@ -18,9 +20,8 @@ HELD_TO_AVX2 = {
 class PyTorch:
     def __init__(self, variables: dict[str, str]) -> None:
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(
-            WORKER, env=environment() | variables, stdin=pipe, stdout=pipe, text=True
-        )
+        settings = environment() | KEEPS_ITS_HEAP | variables
+        self.process = subprocess.Popen(WORKER, env=settings, stdin=pipe, stdout=pipe, text=True)
 
     def call(self, method: str, *arguments: object) -> Any:
         assert self.process.stdin
