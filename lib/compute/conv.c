@@ -15,7 +15,8 @@ enum {
     SWEEP_LEAST_WINDOWS = 24,
     /* What one call of the kernel takes of k and of the weights, for the first and second cache. */
     SWEEP_DEPTH = 640,
-    SWEEP_WEIGHT_FLOATS = 1 << 16
+    SWEEP_WEIGHT_FLOATS = 1 << 16,
+    SWEEP_PASS_FLOATS = 1 << 14 /* in one task of a plain pass over the result */
 };
 
 /* Window w goes to the result at first + w * step, and tap t uses the weight's tap
@@ -287,6 +288,52 @@ static void sweep_phase(const tt_conv_axis *axis, size_t phase, tt_grid_axis *fr
     }
 }
 
+static void sweep_clear_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const conv_sweep *sweep = context;
+    memset(sweep->result.data + first, 0, (end - first) * sizeof(float));
+}
+
+static void sweep_finish_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const conv_sweep *sweep = context;
+    tt_sums part = tt_sums_from(&sweep->result, first, 0);
+    sweep->compute->kernels->elementwise->finish(part.data, part.data, &part.epilogue, end - first);
+}
+
+/* With a stride, each phase touches scattered pixels. So what needs no product is done in plain
+ * passes over the whole result: the zeros of phases that meet no tap, and the epilogue. */
+static size_t sweep_phases(const conv_sweep *whole, void *scratch) {
+    const tt_conv *conv = whole->conv;
+    tt_pool *pool = whole->compute->pool;
+    size_t floats = conv->images * conv->y.input * conv->x.input * conv->in_channels, most = 0;
+    bool has_gaps = conv->y.kernel < conv->y.stride || conv->x.kernel < conv->x.stride;
+    bool clears = scratch && has_gaps && !whole->result.bias;
+    bool finishes = (conv->y.stride > 1 || conv->x.stride > 1) &&
+                    !tt_epilogue_is_empty(&whole->result.epilogue);
+
+    conv_sweep sweep = *whole;
+    sweep.backward = true;
+    sweep.grid = (tt_grid){.images = conv->images, .channels = conv->out_channels};
+    if (finishes)
+        sweep.result.epilogue = (tt_epilogue){0};
+    if (clears)
+        tt_parallel_for(pool, floats, SWEEP_PASS_FLOATS, sweep_clear_task, whole);
+    for (size_t y = 0; y < TT_MIN(conv->y.stride, conv->y.input); y++) {
+        sweep_phase(&conv->y, y, &sweep.grid.y, &sweep.y);
+        for (size_t x = 0; x < TT_MIN(conv->x.stride, conv->x.input); x++) {
+            sweep_phase(&conv->x, x, &sweep.grid.x, &sweep.x);
+            if (clears && sweep.grid.y.taps * sweep.grid.x.taps == 0)
+                continue;
+            size_t used = sweep_run(&sweep, scratch);
+            most = TT_MAX(most, used);
+        }
+    }
+    if (finishes)
+        tt_parallel_for(pool, floats, SWEEP_PASS_FLOATS, sweep_finish_task, whole);
+    return most;
+}
+
 static size_t sweep_backward(conv_sweep *sweep, void *scratch) {
     const tt_conv *conv = sweep->conv;
     if (tt_winograd_pays(sweep->compute, conv))
@@ -295,18 +342,7 @@ static size_t sweep_backward(conv_sweep *sweep, void *scratch) {
     if (tt_slide_applies(conv))
         return tt_slide_convolve(sweep->compute, conv, true, &sweep->result, sweep->source,
                                  sweep->weight, scratch);
-    sweep->backward = true;
-    sweep->grid = (tt_grid){.images = conv->images, .channels = conv->out_channels};
-    size_t most = 0;
-    for (size_t y = 0; y < TT_MIN(conv->y.stride, conv->y.input); y++) {
-        sweep_phase(&conv->y, y, &sweep->grid.y, &sweep->y);
-        for (size_t x = 0; x < TT_MIN(conv->x.stride, conv->x.input); x++) {
-            sweep_phase(&conv->x, x, &sweep->grid.x, &sweep->x);
-            size_t used = sweep_run(sweep, scratch);
-            most = TT_MAX(most, used);
-        }
-    }
-    return most;
+    return sweep_phases(sweep, scratch);
 }
 
 size_t tt_conv_input_gradient_scratch(const tt_compute *compute, const tt_conv *conv) {
