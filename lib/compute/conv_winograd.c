@@ -150,6 +150,8 @@ static void winograd_sweep_task(const void *context, size_t index, size_t end, i
     source.points = result.points + result.point_step;
 
     kernels->winograd->from_input(&source, sweep->source);
+    uint16_t blanks[WINOGRAD_CHUNK_TILES];
+    kernels->winograd->find_blanks(&source, &result, sweep->source, blanks);
     const tt_epilogue *epilogue = &sweep->result.epilogue;
     size_t total = sweep->tiling.count, products = TT_WINOGRAD_POINTS / 3;
     const tt_ahead ahead[] = {winograd_ahead(&source, total, sweep->source, true, products),
@@ -171,7 +173,7 @@ static void winograd_sweep_task(const void *context, size_t index, size_t end, i
         product.c.data = result.points + point * result.point_step;
         kernels->winograd->multiply(&product);
     }
-    kernels->winograd->to_output(&result, sweep->result.data, sweep->result.bias,
+    kernels->winograd->to_output(&result, blanks, sweep->result.data, sweep->result.bias,
                                  &sweep->result.epilogue);
 }
 
@@ -239,6 +241,82 @@ static void winograd_add_chunk(const winograd_gradient *job, const tt_winograd_t
     }
 }
 
+static uint32_t winograd_word(const float *at) {
+    uint32_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
+
+/* The taps, a bit each, that may stand for 0 between two of a block's channels. */
+typedef struct {
+    uint16_t taps;
+    uint8_t row, column;
+} winograd_doubt;
+
+/* Takes the place of the points that to_taps has spent. The doubts take at most a plane. */
+typedef struct {
+    tt_winograd_marks x, dy;
+    winograd_doubt doubts[];
+} winograd_inquiry;
+
+_Static_assert((int)WINOGRAD_BLOCK <= (int)TT_WINOGRAD_MARK_CHANNELS, "a block is marked at once");
+_Static_assert(sizeof(winograd_inquiry) <= sizeof(float) * WINOGRAD_LINE * WINOGRAD_LINE *
+                                               (TT_WINOGRAD_POINTS - TT_WINOGRAD_TAPS - 2),
+               "an inquiry fits in the smallest block");
+
+/* Keeps the taps for which the marked tiles have no term whose factors are both other than 0. */
+static void winograd_narrow_doubt(const winograd_inquiry *inquiry, winograd_doubt *doubt) {
+    const tt_winograd_marks *x = &inquiry->x, *dy = &inquiry->dy;
+    if (!(winograd_word(&x->anywhere[doubt->row]) & winograd_word(&dy->anywhere[doubt->column])))
+        return;
+    for (unsigned taps = doubt->taps; taps; taps &= taps - 1) {
+        size_t tap = (size_t)__builtin_ctz(taps);
+        uint32_t terms = 0;
+        TT_UNROLL
+        for (size_t pixel = 0; pixel < (size_t)TT_WINOGRAD_TILE * TT_WINOGRAD_TILE; pixel++) {
+            size_t i = pixel / TT_WINOGRAD_TILE, j = pixel % TT_WINOGRAD_TILE;
+            terms |= winograd_word(&x->pixels[i + tap / 3][j + tap % 3][doubt->row]) &
+                     winograd_word(&dy->pixels[i][j][doubt->column]);
+        }
+        doubt->taps ^= (uint16_t)((terms != 0) << tap);
+    }
+}
+
+/* After to_taps, sets to 0 the doubtful taps that have no term in the tiles from `first` to `end`.
+ * The images start at the block's channels. */
+static void winograd_settle_doubts(const winograd_gradient *job, tt_winograd_tiles *x,
+                                   tt_winograd_tiles *dy, const float *inputs,
+                                   const float *gradients, float *planes, size_t first,
+                                   size_t end) {
+    const tt_winograd_kernels *kernels = job->compute->kernels->winograd;
+    float *words = planes + TT_WINOGRAD_TAPS * job->weight_plane;
+    winograd_inquiry *inquiry = (winograd_inquiry *)(words + job->weight_plane);
+    winograd_doubt *doubts = inquiry->doubts;
+    size_t count = 0;
+    for (size_t row = 0; row < x->channels; row++) {
+        for (size_t column = 0; column < dy->channels; column++) {
+            uint16_t taps = (uint16_t)winograd_word(words + row * dy->tile_step + column);
+            doubts[count] = (winograd_doubt){taps, (uint8_t)row, (uint8_t)column};
+            count += taps != 0;
+        }
+    }
+    for (; count > 0 && first < end; first += TT_WINOGRAD_MARK_TILES) {
+        x->first = dy->first = first;
+        x->count = dy->count = TT_MIN(TT_WINOGRAD_MARK_TILES, end - first);
+        kernels->mark(x, inputs, TT_WINOGRAD_SIDE, &inquiry->x);
+        kernels->mark(dy, gradients, TT_WINOGRAD_TILE, &inquiry->dy);
+        for (size_t i = count; i-- > 0;) {
+            winograd_narrow_doubt(inquiry, &doubts[i]);
+            if (!doubts[i].taps)
+                doubts[i] = doubts[--count];
+        }
+    }
+    for (const winograd_doubt *at = doubts; at < doubts + count; at++)
+        for (size_t tap = 0; tap < TT_WINOGRAD_TAPS; tap++)
+            if (at->taps >> tap & 1)
+                planes[tap * job->weight_plane + at->row * dy->tile_step + at->column] = 0;
+}
+
 static void winograd_gradient_task(const void *context, size_t index, size_t end, int worker) {
     (void)end;
     const winograd_gradient *job = context;
@@ -265,6 +343,8 @@ static void winograd_gradient_task(const void *context, size_t index, size_t end
     }
 
     kernels->to_taps(planes, job->weight_plane, x.channels * dy.tile_step);
+    winograd_settle_doubts(job, &x, &dy, job->x + row, job->dy + column, planes, first,
+                           first + count);
     for (size_t tap = 0; tap < TT_WINOGRAD_TAPS; tap++) {
         size_t top = (part * TT_WINOGRAD_TAPS + tap) * x.pixel_step + row;
         for (size_t i = 0; i < x.channels; i++)

@@ -1,7 +1,10 @@
 /* The transforms of Winograd's F(4x4, 3x3), which makes a 4x4 tile of a 3x3 convolution out of 36
  * multiplications for each pair of channels, in place of 144. With d the 6x6 pixels under the tile
  * and g the taps, y = A'[(G g G') (B' d B)]A, multiplied point by point. So the gradient of the
- * taps is G'[(A dy A') (B' d B)]G. Everything is borrowed. */
+ * taps is G'[(A dy A') (B' d B)]G. Everything is borrowed.
+ *
+ * A sum whose terms are all 0 comes out as the rounding errors of the rest of its tile. ReLU and
+ * Adam would both tell that from 0, so there are kernels that find such sums. */
 #ifndef TT_KERNEL_WINOGRAD_H
 #define TT_KERNEL_WINOGRAD_H
 
@@ -27,14 +30,31 @@ typedef struct {
     const float *zeros; /* TT_WINOGRAD_SIDE pixels of them */
 } tt_winograd_tiles;
 
+enum { TT_WINOGRAD_MARK_TILES = 32, TT_WINOGRAD_MARK_CHANNELS = 64 };
+
+/* Where some tiles are not 0: in a word for each channel, bit t speaks of tile t. The words are
+ * kept as floats, and so must be read with memcpy. */
+typedef struct {
+    float pixels[TT_WINOGRAD_SIDE][TT_WINOGRAD_SIDE][TT_WINOGRAD_MARK_CHANNELS];
+    float anywhere[TT_WINOGRAD_MARK_CHANNELS];
+} tt_winograd_marks;
+
 typedef struct {
     /* The points are B' d B, or A dy A'. */
     void (*from_input)(const tt_winograd_tiles *tiles, const float *x);
     void (*from_gradient)(const tt_winograd_tiles *tiles, const float *dy);
 
-    /* y = the epilogue of A' points A + bias; the bias may be NULL. */
-    void (*to_output)(const tt_winograd_tiles *tiles, float *y, const float *bias,
-                      const tt_epilogue *epilogue);
+    /* For each tile, sets bit 4 i + j if its result (i, j) is blank: its window of x is all 0. */
+    void (*find_blanks)(const tt_winograd_tiles *tiles, const tt_winograd_tiles *result,
+                        const float *x, uint16_t *blanks);
+
+    /* y = the epilogue of A' points A + bias, or of just the bias if blank. That may be NULL. */
+    void (*to_output)(const tt_winograd_tiles *tiles, const uint16_t *blanks, float *y,
+                      const float *bias, const tt_epilogue *epilogue);
+
+    /* For tiles of `side` pixels square: 6 for x, and 4 for dy. */
+    void (*mark)(const tt_winograd_tiles *tiles, const float *images, size_t side,
+                 tt_winograd_marks *marks);
 
     /* The product for one point, which is so small that the general kernel's setting up would show.
      * It has one segment, no tables, bias or epilogue, and a row-major B and C in whole registers.
@@ -42,7 +62,8 @@ typedef struct {
     void (*multiply)(const tt_product *product);
 
     /* In place, on planes of `count` floats in whole registers, `step` apart: from 9 taps to the 36
-     * points G g G', or from 36 points to the 9 taps G' points G. */
+     * points G g G', or from 36 points to the 9 taps G' points G. After the taps comes a
+     * plane of words, whose bit t is set if tap t is not 0 but so small that it may stand for 0. */
     void (*from_taps)(float *planes, size_t step, size_t count);
     void (*to_taps)(float *planes, size_t step, size_t count);
 } tt_winograd_kernels;

@@ -8,6 +8,7 @@
 #define WINOGRAD_FAR 1.5F
 #define WINOGRAD_NEAR2 (WINOGRAD_NEAR * WINOGRAD_NEAR)
 #define WINOGRAD_FAR2 (WINOGRAD_FAR * WINOGRAD_FAR)
+#define WINOGRAD_DOUBT 0x1p-16F /* of a tap's points together: 256 times their rounding */
 #define WINOGRAD_EACH(i, count) \
     TT_UNROLL                   \
     for (size_t i = 0; (i) < (count); (i)++)
@@ -120,20 +121,27 @@ TT_INLINE void TT_ISA(winograd_read_lanes)(const tt_winograd_tiles *tiles, float
     }
 }
 
+/* Finds the `rows` of the tile at `at` and returns `left`, both as above. */
+TT_INLINE size_t TT_ISA(winograd_locate)(const tt_winograd_tiles *tiles, winograd_place at,
+                                         const float *images, size_t side, const float **rows) {
+    size_t top = (size_t)tiles->y.origin + at.y * TT_WINOGRAD_TILE;
+    size_t left = (size_t)tiles->x.origin + at.x * TT_WINOGRAD_TILE;
+    size_t corner =
+        (at.image * tiles->y.length + top) * tiles->x.length + (left < tiles->x.length ? left : 0);
+    WINOGRAD_EACH(i, side)
+    rows[i] = top + i < tiles->y.length
+                  ? images + (corner + i * tiles->x.length) * tiles->pixel_step
+                  : tiles->zeros;
+    return left;
+}
+
 TT_INLINE void TT_ISA(winograd_read)(const tt_winograd_tiles *shared, const float *images,
                                      size_t side) {
     const tt_winograd_tiles tiles = *shared;
     winograd_place at = TT_ISA(winograd_first)(&tiles);
     for (size_t tile = 0; tile < tiles.count; tile++, at = TT_ISA(winograd_next)(&tiles, at)) {
-        size_t top = (size_t)tiles.y.origin + at.y * TT_WINOGRAD_TILE;
-        size_t left = (size_t)tiles.x.origin + at.x * TT_WINOGRAD_TILE, channel = 0;
-        size_t corner =
-            (at.image * tiles.y.length + top) * tiles.x.length + (left < tiles.x.length ? left : 0);
         const float *rows[TT_WINOGRAD_SIDE];
-        WINOGRAD_EACH(i, side)
-        rows[i] = top + i < tiles.y.length
-                      ? images + (corner + i * tiles.x.length) * tiles.pixel_step
-                      : tiles.zeros;
+        size_t left = TT_ISA(winograd_locate)(&tiles, at, images, side, rows), channel = 0;
         float *points = tiles.points + tile * tiles.tile_step;
         for (; channel + VR_LANES <= tiles.channels; channel += VR_LANES)
             TT_ISA(winograd_read_lanes)(&tiles, points, rows, left, side, channel, VR_LANES);
@@ -151,10 +159,102 @@ static void TT_ISA(winograd_from_gradient)(const tt_winograd_tiles *tiles, const
     TT_ISA(winograd_read)(tiles, dy, TT_WINOGRAD_TILE);
 }
 
+TT_INLINE bool TT_ISA(winograd_is_zero)(const float *pixel, size_t channels) {
+    vr bits = vr_load(pixel, channels);
+    for (size_t channel = VR_LANES; channel < channels; channel += VR_LANES)
+        bits = vr_or(bits, vr_load(pixel + channel, channels - channel));
+    return vr_sum(vr_if_equal(bits, vr_set(0), vr_set(0), vr_set(1))) == 0;
+}
+
+/* Which of the `candidates` are blank. Every window holds one of the four middle pixels, so those
+ * go first and mostly settle it. */
+TT_INLINE uint16_t TT_ISA(winograd_blanks)(const tt_winograd_tiles *tiles, winograd_place at,
+                                           const float *x, unsigned candidates) {
+    /* Rows or columns of pixels, and the results whose windows hold them. */
+    static const uint8_t order[] = {2, 3, 1, 4, 0, 5};
+    static const uint16_t by_row[] = {0x000f, 0x00ff, 0x0fff, 0xfff0, 0xff00, 0xf000};
+    static const uint16_t by_column[] = {0x1111, 0x3333, 0x7777, 0xeeee, 0xcccc, 0x8888};
+    size_t top = (size_t)tiles->y.origin + at.y * TT_WINOGRAD_TILE;
+    size_t left = (size_t)tiles->x.origin + at.x * TT_WINOGRAD_TILE;
+    for (size_t i = 0; candidates && i < TT_WINOGRAD_SIDE; i++) {
+        size_t row = top + order[i], line = (at.image * tiles->y.length + row) * tiles->x.length;
+        unsigned in_row = row < tiles->y.length ? by_row[order[i]] : 0;
+        WINOGRAD_EACH(j, TT_WINOGRAD_SIDE) {
+            size_t column = left + order[j];
+            unsigned reached = candidates & in_row & by_column[order[j]];
+            if (reached && column < tiles->x.length &&
+                !TT_ISA(winograd_is_zero)(x + (line + column) * tiles->pixel_step, tiles->channels))
+                candidates &= ~reached;
+        }
+    }
+    return (uint16_t)candidates;
+}
+
+static void TT_ISA(winograd_find_blanks)(const tt_winograd_tiles *tiles,
+                                         const tt_winograd_tiles *result, const float *x,
+                                         uint16_t *blanks) {
+    winograd_place at = TT_ISA(winograd_first)(tiles);
+    for (size_t tile = 0; tile < tiles->count; tile++, at = TT_ISA(winograd_next)(tiles, at)) {
+        size_t rows = TT_MIN(TT_WINOGRAD_TILE, result->y.length - at.y * TT_WINOGRAD_TILE);
+        size_t columns = TT_MIN(TT_WINOGRAD_TILE, result->x.length - at.x * TT_WINOGRAD_TILE);
+        unsigned inside = ((1U << rows * TT_WINOGRAD_TILE) - 1) & ((1U << columns) - 1) * 0x1111;
+        blanks[tile] = TT_ISA(winograd_blanks)(tiles, at, x, inside);
+    }
+}
+
+/* Adds one tile's bit to the words of n channels. */
+TT_INLINE void TT_ISA(winograd_mark_lanes)(const tt_winograd_tiles *tiles, tt_winograd_marks *marks,
+                                           vr bit, const float *const *rows, size_t left,
+                                           size_t side, size_t channel, size_t n) {
+    for (size_t j = 0, at = channel; j < side; j++) {
+        if (left + j >= tiles->x.length)
+            continue;
+        WINOGRAD_EACH(i, side) {
+            float *words = &marks->pixels[i][j][channel];
+            vr mark = vr_if_equal(vr_load(rows[i] + at, n), vr_set(0), vr_set(0), bit);
+            vr_store(words, vr_or(vr_load(words, VR_LANES), mark), VR_LANES);
+        }
+        at += tiles->pixel_step;
+    }
+}
+
+TT_INLINE void TT_ISA(winograd_mark_side)(const tt_winograd_tiles *shared, const float *images,
+                                          size_t side, tt_winograd_marks *marks) {
+    const tt_winograd_tiles tiles = *shared;
+    winograd_place at = TT_ISA(winograd_first)(&tiles);
+    for (size_t tile = 0; tile < tiles.count; tile++, at = TT_ISA(winograd_next)(&tiles, at)) {
+        const float *rows[TT_WINOGRAD_SIDE];
+        size_t left = TT_ISA(winograd_locate)(&tiles, at, images, side, rows), channel = 0;
+        vr bit = vr_set_bits(UINT32_C(1) << tile);
+        for (; channel + VR_LANES <= tiles.channels; channel += VR_LANES)
+            TT_ISA(winograd_mark_lanes)(&tiles, marks, bit, rows, left, side, channel, VR_LANES);
+        size_t rest = tiles.channels - channel;
+        if (rest > 0)
+            TT_ISA(winograd_mark_lanes)(&tiles, marks, bit, rows, left, side, channel, rest);
+    }
+}
+
+static void TT_ISA(winograd_mark)(const tt_winograd_tiles *tiles, const float *images, size_t side,
+                                  tt_winograd_marks *marks) {
+    memset(marks, 0, sizeof *marks);
+    if (side == TT_WINOGRAD_SIDE)
+        TT_ISA(winograd_mark_side)(tiles, images, TT_WINOGRAD_SIDE, marks);
+    else
+        TT_ISA(winograd_mark_side)(tiles, images, TT_WINOGRAD_TILE, marks);
+    for (size_t channel = 0; channel < tiles->channels; channel += VR_LANES) {
+        vr words = vr_set(0);
+        for (size_t i = 0; i < side; i++)
+            for (size_t j = 0; j < side; j++)
+                words = vr_or(words, vr_load(&marks->pixels[i][j][channel], VR_LANES));
+        vr_store(&marks->anywhere[channel], words, VR_LANES);
+    }
+}
+
 /* n channels of the tile at `at`, from its `points` to element `offset` of y and on. */
 TT_INLINE void TT_ISA(winograd_write_lanes)(const tt_winograd_tiles *tiles, winograd_place at,
-                                            const float *points, float *y, size_t offset, vr bias,
-                                            const tt_epilogue *epilogue, size_t n) {
+                                            const float *points, unsigned blanks, float *y,
+                                            size_t offset, vr bias, const tt_epilogue *epilogue,
+                                            size_t n) {
     vr half[TT_WINOGRAD_TILE][TT_WINOGRAD_SIDE], from[TT_WINOGRAD_SIDE], to[TT_WINOGRAD_TILE];
     for (size_t j = 0; j < TT_WINOGRAD_SIDE; j++, points += tiles->point_step) {
         WINOGRAD_EACH(i, TT_WINOGRAD_SIDE)
@@ -170,15 +270,15 @@ TT_INLINE void TT_ISA(winograd_write_lanes)(const tt_winograd_tiles *tiles, wino
         TT_ISA(winograd_collect)(to, half[i], TT_WINOGRAD_TILE);
         WINOGRAD_EACH(j, TT_WINOGRAD_TILE) {
             size_t pixel = offset + j * tiles->pixel_step;
-            vr sum = vr_add(to[j], bias);
+            vr sum = blanks >> (i * TT_WINOGRAD_TILE + j) & 1 ? bias : vr_add(to[j], bias);
             if (j < columns)
                 vr_store(y + pixel, plain ? sum : vr_finish(sum, epilogue, pixel, n), n);
         }
     }
 }
 
-static void TT_ISA(winograd_to_output)(const tt_winograd_tiles *shared, float *y, const float *bias,
-                                       const tt_epilogue *epilogue) {
+static void TT_ISA(winograd_to_output)(const tt_winograd_tiles *shared, const uint16_t *blanks,
+                                       float *y, const float *bias, const tt_epilogue *epilogue) {
     const tt_winograd_tiles tiles = *shared;
     const tt_epilogue stages = *epilogue;
     winograd_place at = TT_ISA(winograd_first)(&tiles);
@@ -189,10 +289,11 @@ static void TT_ISA(winograd_to_output)(const tt_winograd_tiles *shared, float *y
             const float *points = tiles.points + tile * tiles.tile_step + channel;
             size_t n = tiles.channels - channel, to = corner + channel;
             vr shift = bias ? vr_load(bias + channel, n) : vr_set(0);
-            if (n >= VR_LANES)
-                TT_ISA(winograd_write_lanes)(&tiles, at, points, y, to, shift, &stages, VR_LANES);
-            else
-                TT_ISA(winograd_write_lanes)(&tiles, at, points, y, to, shift, &stages, n);
+            if (n >= VR_LANES && !blanks[tile])
+                TT_ISA(winograd_write_lanes)
+            (&tiles, at, points, 0, y, to, shift, &stages, VR_LANES);
+            else TT_ISA(winograd_write_lanes)(&tiles, at, points, blanks[tile], y, to, shift,
+                                              &stages, n);
         }
     }
 }
@@ -217,19 +318,16 @@ static void TT_ISA(winograd_from_taps)(float *planes, size_t step, size_t count)
     }
 }
 
-/* A tap whose gradient is exactly 0, as is common between ReLUs, comes out as the rounding errors
- * of its points, which an optimizer like Adam would scale up to a step. So what is smaller than
- * they can be is 0. */
 static void TT_ISA(winograd_to_taps)(float *planes, size_t step, size_t count) {
     for (float *at = planes; at < planes + count; at += VR_LANES) {
         vr half[3][TT_WINOGRAD_SIDE], from[TT_WINOGRAD_SIDE], to[3];
-        vr noise = vr_set(0), magnitude = vr_set_bits(0x7fffffff);
+        vr bound = vr_set(0), doubts = vr_set(0), magnitude = vr_set_bits(0x7fffffff);
         for (size_t j = 0; j < TT_WINOGRAD_SIDE; j++) {
             WINOGRAD_EACH(i, TT_WINOGRAD_SIDE)
             from[i] = vr_load(at + (i * TT_WINOGRAD_SIDE + j) * step, VR_LANES);
             TT_ISA(winograd_divide)(from);
             WINOGRAD_EACH(i, TT_WINOGRAD_SIDE)
-            noise = winograd_plus(noise, FLT_EPSILON / 2, vr_and(from[i], magnitude));
+            bound = winograd_plus(bound, WINOGRAD_DOUBT, vr_and(from[i], magnitude));
             TT_ISA(winograd_collect)(to, from, 3);
             WINOGRAD_EACH(i, 3)
             half[i][j] = to[i];
@@ -237,10 +335,13 @@ static void TT_ISA(winograd_to_taps)(float *planes, size_t step, size_t count) {
         for (size_t i = 0; i < 3; i++) {
             TT_ISA(winograd_divide)(half[i]);
             TT_ISA(winograd_collect)(to, half[i], 3);
-            WINOGRAD_EACH(j, 3)
-            vr_store(at + (i * 3 + j) * step,
-                     vr_if_less(vr_and(to[j], magnitude), noise, vr_set(0), to[j]), VR_LANES);
+            WINOGRAD_EACH(j, 3) {
+                vr bit = vr_if_equal(to[j], vr_set(0), vr_set(0), vr_set_bits(1U << (i * 3 + j)));
+                doubts = vr_or(doubts, vr_if_less(vr_and(to[j], magnitude), bound, bit, vr_set(0)));
+                vr_store(at + (i * 3 + j) * step, to[j], VR_LANES);
+            }
         }
+        vr_store(at + TT_WINOGRAD_TAPS * step, doubts, VR_LANES);
     }
 }
 
@@ -310,6 +411,7 @@ static void TT_ISA(winograd_multiply)(const tt_product *product) {
 #undef WINOGRAD_FAR
 #undef WINOGRAD_NEAR2
 #undef WINOGRAD_FAR2
+#undef WINOGRAD_DOUBT
 #undef WINOGRAD_EACH
 #undef winograd_plus
 #undef winograd_place
@@ -317,7 +419,9 @@ static void TT_ISA(winograd_multiply)(const tt_product *product) {
 static const tt_winograd_kernels TT_ISA(winograd_kernels) = {
     .from_input = TT_ISA(winograd_from_input),
     .from_gradient = TT_TRAINING(TT_ISA(winograd_from_gradient)),
+    .find_blanks = TT_ISA(winograd_find_blanks),
     .to_output = TT_ISA(winograd_to_output),
+    .mark = TT_TRAINING(TT_ISA(winograd_mark)),
     .multiply = TT_ISA(winograd_multiply),
     .from_taps = TT_ISA(winograd_from_taps),
     .to_taps = TT_TRAINING(TT_ISA(winograd_to_taps)),
