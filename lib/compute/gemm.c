@@ -8,14 +8,15 @@ enum {
        cache. */
     GEMM_BLOCK = 256,
     GEMM_DEEPEST = 2 * GEMM_BLOCK,
-    GEMM_DEEPEST_STRIP = 192, /* more rows of a transposed A would evict one another */
     GEMM_WIDEST_REGISTER = 16,
     GEMM_WIDEST_PANEL = 64,
-    GEMM_STRIP = 48, /* rows of a packed A: a multiple of every tile's height */
+    GEMM_STRIP = 48,     /* rows of a copied A: a multiple of every tile's height */
+    GEMM_SLAB = 1024,    /* rows of A that a large product copies at once */
+    GEMM_OWN_ROWS = 128, /* enough for a thread to pack all of B for itself */
     /* Multiply-adds that are worth waking a thread for, and that make a task long enough to cut
      * further, for balance between unequal cores. */
     GEMM_SMALL_TASK = 1 << 17,
-    GEMM_LARGE_TASK = 1 << 24,
+    GEMM_LARGE_TASK = 1 << 26,
     GEMM_SMALL_PACKING = 1 << 14, /* floats */
     /* A thin product does little with each element that it moves, so it counts as this thick. */
     GEMM_LEAST_THICKNESS = 4,
@@ -23,7 +24,7 @@ enum {
     SUM_ROWS_MOST_PARTS = 16
 };
 
-typedef enum { GEMM_TILES, GEMM_SWAPPED, GEMM_ROWS, GEMM_DOTS, GEMM_BLAS } gemm_method;
+typedef enum { GEMM_TILES, GEMM_SLABS, GEMM_SWAPPED, GEMM_ROWS, GEMM_DOTS, GEMM_BLAS } gemm_method;
 
 /* C is cut into blocks, one for each task. With GEMM_SWAPPED, the blocks are those of the
  * transposed product B' A', which the lengths and operands here then describe. */
@@ -35,9 +36,9 @@ typedef struct {
     tt_matrix a, b;
     const float *packed_b;
     tt_sums c;
-    size_t block_rows, block_columns, row_blocks;
+    size_t block_rows, block_columns, column_blocks;
     float *scratch;
-    size_t worker_floats;
+    size_t area_floats, worker_floats;
 } gemm_job;
 
 typedef struct {
@@ -55,8 +56,14 @@ static size_t gemm_area(size_t m, size_t n, size_t k) {
     return width * TT_MIN(TT_MAX(k, tt_round_up(TT_MIN(m, n), GEMM_WIDEST_REGISTER)), GEMM_BLOCK);
 }
 
+static bool gemm_is_large(size_t m, size_t n, size_t k) {
+    return m >= GEMM_SLAB && n >= GEMM_SLAB && k >= GEMM_SLAB;
+}
+
+/* In a large product the second area holds a slab. */
 static size_t gemm_worker_floats(size_t m, size_t n, size_t k) {
-    return 2 * gemm_area(m, n, k);
+    size_t area = gemm_area(m, n, k);
+    return area + (gemm_is_large(m, n, k) ? (size_t)GEMM_SLAB * GEMM_DEEPEST : area);
 }
 
 size_t tt_gemm_scratch(const tt_compute *compute, size_t m, size_t n, size_t k) {
@@ -79,27 +86,26 @@ static tt_panels gemm_panels(const gemm_job *job, const gemm_block *block, size_
     return (tt_panels){area, width, width * depth};
 }
 
+static bool gemm_is_scattered(tt_matrix a) {
+    return a.row_step == 1 && a.column_step > GEMM_STRIP;
+}
+
 static bool gemm_packs_a(const gemm_job *job) {
-    return job->method == GEMM_TILES && job->a.row_step == 1 && job->a.column_step > GEMM_STRIP;
+    return job->method == GEMM_TILES && gemm_is_scattered(job->a);
 }
 
 /* In a transposed A each k of a tile is in another cache line, and such lines tend to evict one
- * another. So this packs A too, a strip of rows at a time. */
+ * another. So this copies A into rows, a strip at a time. */
 static void gemm_strips(const gemm_job *job, const tt_product *whole, float *copy) {
-    size_t width = job->kernels->panel_width, depth = whole->depth, offsets[GEMM_STRIP];
-    for (size_t panel = 0; panel < GEMM_STRIP; panel += width)
-        for (size_t i = panel; i < TT_MIN(panel + width, GEMM_STRIP); i++)
-            offsets[i] = panel * depth + (i - panel);
+    size_t step = tt_round_up(whole->depth, GEMM_WIDEST_REGISTER);
     tt_product strip = *whole;
-    strip.a = (tt_windows){.data = copy, .row.table = offsets, .step = width};
+    strip.a = (tt_windows){.data = copy, .row.step = step, .step = 1};
     for (size_t row = 0; row < whole->rows; row += GEMM_STRIP) {
-        const float *a = whole->a.data + row;
         strip.rows = TT_MIN(GEMM_STRIP, whole->rows - row);
         strip.c = tt_sums_from(&whole->c, row * whole->c.row.step, 0);
-        size_t next = TT_MIN(GEMM_STRIP, whole->rows - row - strip.rows);
-        strip.ahead = (tt_ahead){a + strip.rows, next ? depth : 0, next, whole->a.step};
-        job->kernels->pack(copy, width, width * depth, (tt_matrix){a, whole->a.step, 1}, depth,
-                           strip.rows);
+        job->kernels->pack(copy, step, job->kernels->panel_width,
+                           (tt_matrix){whole->a.data + row, 1, whole->a.step}, strip.rows,
+                           whole->depth);
         job->kernels->multiply(&strip);
     }
 }
@@ -108,12 +114,10 @@ static void gemm_strips(const gemm_job *job, const tt_product *whole, float *cop
 static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c, float *area) {
     bool is_long = job->k > TT_GEMM_LONGEST_CHAIN;
     bool in_strips = gemm_packs_a(job) && block->columns >= GEMM_WIDEST_PANEL;
-    size_t area_floats = job->worker_floats / 2, first = 0;
+    size_t first = 0;
     /* A narrow block has room for longer stretches, and so goes over C less often. */
-    size_t room = area_floats / tt_round_up(block->columns, GEMM_WIDEST_PANEL);
-    size_t most = job->method == GEMM_ROWS
-                      ? GEMM_BLOCK
-                      : TT_MIN(room, in_strips ? GEMM_DEEPEST_STRIP : GEMM_DEEPEST);
+    size_t room = job->area_floats / tt_round_up(block->columns, GEMM_WIDEST_PANEL);
+    size_t most = job->method == GEMM_ROWS ? GEMM_BLOCK : TT_MIN(room, GEMM_DEEPEST);
     size_t stretch = is_long ? TT_GEMM_SHORT_CHAIN : gemm_even_piece(job->k, most);
     do {
         size_t depth = TT_MIN(stretch, job->k - first);
@@ -132,16 +136,48 @@ static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c,
         if (job->method == GEMM_ROWS)
             job->kernels->multiply_rows(&product);
         else if (in_strips)
-            gemm_strips(job, &product, area + area_floats);
+            gemm_strips(job, &product, area + job->area_floats);
         else
             job->kernels->multiply(&product);
         first += depth;
     } while (first < job->k);
 }
 
+/* Where k is cut into stretches anyway, a block need not be square. A wide one packs A less often,
+ * and a deep one goes over C less often, as long as a row of A still meets several panels. */
+static size_t gemm_most_columns(const gemm_job *job) {
+    if (job->method != GEMM_TILES || job->k <= GEMM_BLOCK || job->k > TT_GEMM_LONGEST_CHAIN)
+        return GEMM_BLOCK;
+    if (gemm_packs_a(job))
+        return GEMM_BLOCK * 3 / 2;
+    return job->kernels->panel_width < GEMM_WIDEST_PANEL ? GEMM_BLOCK / 2 : GEMM_BLOCK;
+}
+
+/* Strips would copy a transposed A again for every few panels of B. This copies it once, a stretch
+ * of k at a time, and goes through all the block's columns with that slab. */
+static void gemm_slabs(const gemm_job *job, const gemm_block *block, tt_sums c, float *area) {
+    float *slab = area + job->area_floats;
+    size_t stretch = gemm_even_piece(job->k, GEMM_DEEPEST);
+    size_t step = tt_round_up(stretch, GEMM_WIDEST_REGISTER);
+    gemm_job part = *job;
+    part.method = GEMM_TILES;
+    part.a = (tt_matrix){slab, step, 1};
+    size_t most = gemm_most_columns(&part);
+    for (size_t first = 0; first < job->k; first += stretch) {
+        part.k = TT_MIN(stretch, job->k - first);
+        part.b = tt_matrix_from(job->b, first, block->column);
+        job->kernels->pack(slab, step, job->kernels->panel_width,
+                           tt_matrix_from(job->a, block->row, first), block->rows, part.k);
+        tt_sums sums = tt_sums_stretch(&c, first == 0, first + part.k == job->k, TT_SUM_CONTINUES);
+        for (size_t n = 0; n < block->columns; n += most)
+            gemm_chains(&part, &(gemm_block){0, block->rows, n, TT_MIN(most, block->columns - n)},
+                        tt_sums_from(&sums, 0, n), area);
+    }
+}
+
 static void gemm_swapped(const gemm_job *job, const gemm_block *block, float *area) {
     const tt_product_kernels *kernels = job->kernels;
-    float *sums = area + job->worker_floats / 2;
+    float *sums = area + job->area_floats;
     gemm_chains(job, block, (tt_sums){.data = sums, .row.step = block->columns}, area);
 
     size_t step = tt_round_up(block->rows, kernels->lanes);
@@ -179,8 +215,8 @@ static void gemm_on_blas(const gemm_job *job, const gemm_block *block, tt_sums c
 static void gemm_task(const void *context, size_t index, size_t end, int worker) {
     (void)end;
     const gemm_job *job = context;
-    gemm_block block = {.row = index % job->row_blocks * job->block_rows,
-                        .column = index / job->row_blocks * job->block_columns};
+    gemm_block block = {.row = index / job->column_blocks * job->block_rows,
+                        .column = index % job->column_blocks * job->block_columns};
     block.rows = TT_MIN(job->block_rows, job->m - block.row);
     block.columns = TT_MIN(job->block_columns, job->n - block.column);
     float *area = job->scratch + (size_t)worker * job->worker_floats;
@@ -193,6 +229,8 @@ static void gemm_task(const void *context, size_t index, size_t end, int worker)
         gemm_dots(job, &block, c);
     else if (job->method == GEMM_BLAS)
         gemm_on_blas(job, &block, c);
+    else if (job->method == GEMM_SLABS)
+        gemm_slabs(job, &block, c, area);
     else
         gemm_chains(job, &block, c, area);
 }
@@ -216,25 +254,19 @@ static gemm_method gemm_choose(const tt_compute *compute, const tt_gemm_problem 
         return GEMM_DOTS;
     if (p->b.column_step == 1 && (p->m <= 2 || p->k <= 2))
         return GEMM_ROWS;
+    if (gemm_is_scattered(p->a) && gemm_is_large(p->m, p->n, p->k) && p->k <= TT_GEMM_LONGEST_CHAIN)
+        return GEMM_SLABS;
     if (p->accumulate || p->k == 0)
         return GEMM_TILES;
     /* Swapping packs A in place of B, and pays for that by transposing C. */
     const tt_product_kernels *kernels = compute->kernels->product;
     double straight = gemm_cost(kernels, p->m, p->n, p->b, 1);
+    if (p->n < GEMM_WIDEST_PANEL && gemm_is_scattered(p->a)) /* too narrow to pay for strips */
+        straight += 4 * (double)tt_divide_up(p->m, kernels->lanes);
     double swapped =
         gemm_cost(kernels, p->n, p->m, tt_matrix_transposed(p->a), tt_divide_up(p->n, GEMM_BLOCK));
     double transposing = 7 * (double)p->m * (double)tt_divide_up(p->n, kernels->lanes);
     return (straight - swapped) * (double)p->k > transposing ? GEMM_SWAPPED : GEMM_TILES;
-}
-
-/* Where k is cut into stretches anyway, a block need not be square. A wide one packs A less often,
- * and a deep one goes over C less often, as long as a row of A still meets several panels. */
-static size_t gemm_most_columns(const gemm_job *job) {
-    if (job->method != GEMM_TILES || job->k <= GEMM_BLOCK || job->k > TT_GEMM_LONGEST_CHAIN)
-        return GEMM_BLOCK;
-    if (gemm_packs_a(job))
-        return GEMM_BLOCK * 3 / 2;
-    return job->kernels->panel_width < GEMM_WIDEST_PANEL ? GEMM_BLOCK / 2 : GEMM_BLOCK;
 }
 
 /* Sets the size of the blocks, and returns their number. */
@@ -243,16 +275,21 @@ static size_t gemm_cut(gemm_job *job) {
     double work = (double)TT_MAX(job->m, GEMM_LEAST_THICKNESS) * (double)job->n *
                   (double)TT_MAX(job->k, GEMM_LEAST_THICKNESS);
     size_t wanted = (size_t)TT_MIN(work / GEMM_SMALL_TASK, (double)threads);
-    if (threads > 1 && job->method != GEMM_BLAS)
+    if (threads > 1 && job->method != GEMM_BLAS && job->method != GEMM_SLABS)
         wanted *= (size_t)TT_MAX(1, TT_MIN(work / GEMM_LARGE_TASK / (double)threads, 4));
 
     bool packs = job->method == GEMM_TILES || job->method == GEMM_SWAPPED;
     size_t panels = tt_divide_up(job->n, width);
     size_t across = packs ? tt_divide_up(job->n, gemm_most_columns(job)) : 1;
     size_t down = job->method == GEMM_SWAPPED ? tt_divide_up(job->m, GEMM_BLOCK) : 1;
+    if (job->method == GEMM_SLABS)
+        down = tt_divide_up(job->m, GEMM_SLAB);
+    /* Threads that write parts of the same rows take cache lines from one another. */
+    if (job->method == GEMM_TILES && wanted > 1 && job->m >= threads * GEMM_OWN_ROWS)
+        down = TT_MIN(wanted, threads);
     /* Cuts the longer side, until every thread gets as many blocks or they all get plenty. */
-    while (wanted > 1 &&
-           (across * down < wanted || (across * down % wanted && across * down < 4 * threads))) {
+    while (wanted > 1 && (across * down < wanted || (across * down % TT_MIN(wanted, threads) &&
+                                                     across * down < 16 * threads))) {
         if (across < panels && job->n / across >= job->m / down)
             across++;
         else if (down < job->m / TT_GEMM_DOT_ROWS)
@@ -262,8 +299,8 @@ static size_t gemm_cut(gemm_job *job) {
     }
     job->block_columns = tt_divide_up(panels, across) * width;
     job->block_rows = tt_round_up(tt_divide_up(job->m, down), 2);
-    job->row_blocks = tt_divide_up(job->m, job->block_rows);
-    return job->row_blocks * tt_divide_up(job->n, job->block_columns);
+    job->column_blocks = tt_divide_up(job->n, job->block_columns);
+    return job->column_blocks * tt_divide_up(job->m, job->block_rows);
 }
 
 void tt_gemm(const tt_compute *compute, const tt_gemm_problem *problem, void *scratch) {
@@ -288,6 +325,7 @@ void tt_gemm(const tt_compute *compute, const tt_gemm_problem *problem, void *sc
               p->bias,
               p->epilogue},
         .scratch = scratch,
+        .area_floats = gemm_area(p->m, p->n, p->k),
         .worker_floats = gemm_worker_floats(p->m, p->n, p->k),
     };
     tt_parallel_for(compute->pool, gemm_cut(&job), 1, gemm_task, &job);

@@ -17,10 +17,10 @@ enum {
 };
 
 static const size_t shapes[][3] = {
-    {1, 1, 1},    {1, 177, 37},  {2, 300, 270}, {4, 44, 16},     {5, 9, 0},
-    {7, 1, 20},   {37, 20, 44},  {8, 64, 33},   {13, 120, 5},    {44, 177, 1},
-    {20, 37, 2},  {64, 10, 128}, {9, 530, 130}, {270, 35, 67},   {23, 50, 600},
-    {3, 5, 4400}, {9, 17, 4097}, {1, 40, 4200}, {101, 130, 270}, {50, 330, 260},
+    {1, 1, 1},       {1, 177, 37},   {2, 300, 270}, {4, 44, 16},  {5, 9, 0},     {7, 1, 20},
+    {37, 20, 44},    {8, 64, 33},    {13, 120, 5},  {44, 177, 1}, {20, 37, 2},   {64, 10, 128},
+    {9, 530, 130},   {270, 35, 67},  {23, 50, 600}, {3, 5, 4400}, {9, 17, 4097}, {1, 40, 4200},
+    {101, 130, 270}, {50, 330, 260}, {400, 70, 19},
 };
 
 static float *random_floats(size_t count, uint32_t seed) {
@@ -149,6 +149,48 @@ static void check_back_end(const char *isa, const char *gemm) {
 Test(gemm, sums_in_the_promised_order_at_any_thread_count) {
     for (size_t i = 0; tt_kernels_usable(i); i++)
         check_back_end(tt_kernels_usable(i)->isa, "native");
+}
+
+/* Plain loops would take too long here. A packed B takes the way that they have checked. */
+Test(gemm, a_large_transposed_a_keeps_the_order) {
+    size_t m = 1031, n = 1045, k = 1027, size = m * n;
+    float *operand = random_floats(size + 1, 2), *expected = random_floats(size, 3);
+    tt_gemm_problem p = {m,
+                         n,
+                         k,
+                         random_matrix(m, k, true, false),
+                         random_matrix(k, n, false, false),
+                         .c_step = n,
+                         .accumulate = true,
+                         .bias = operand,
+                         .epilogue = {operand, true, operand + 1, -0.75F, 9}};
+    for (int threads = 1; threads <= 3; threads++) {
+        tt_compute compute;
+        tt_error error;
+        cr_assert(tt_compute_open(&compute, threads, NULL, "native", &error));
+        void *scratch = allocate(tt_gemm_scratch(&compute, m, n, k));
+        if (threads == 1) {
+            float *packed = allocate(tt_gemm_packed_size(&compute, k, n));
+            tt_gemm_pack(&compute, p.b, k, n, packed);
+            tt_gemm_problem reference = p;
+            reference.packed_b = packed;
+            reference.c = expected;
+            tt_gemm(&compute, &reference, scratch);
+            free(packed);
+        }
+        p.c = random_floats(size, 3);
+        tt_gemm(&compute, &p, scratch);
+        size_t i = 0;
+        while (i < size && p.c[i] == expected[i])
+            i++;
+        cr_assert(i == size, "%d threads: [%zu] differs", threads, i);
+        free(p.c);
+        free(scratch);
+        tt_compute_close(&compute);
+    }
+    void *all[] = {operand, expected, (void *)p.a.data, (void *)p.b.data};
+    for (size_t i = 0; i < TT_COUNT(all); i++)
+        free(all[i]);
 }
 
 Test(gemm, openblas_agrees_or_says_how_to_get_it) {
