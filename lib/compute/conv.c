@@ -309,8 +309,8 @@ static size_t sweep_phases(const conv_sweep *whole, void *scratch) {
     size_t floats = conv->images * conv->y.input * conv->x.input * conv->in_channels, most = 0;
     bool has_gaps = conv->y.kernel < conv->y.stride || conv->x.kernel < conv->x.stride;
     bool clears = scratch && has_gaps && !whole->result.bias;
-    bool finishes = (conv->y.stride > 1 || conv->x.stride > 1) &&
-                    !tt_epilogue_is_empty(&whole->result.epilogue);
+    bool finishes =
+        conv->y.stride * conv->x.stride > 1 && !tt_epilogue_is_empty(&whole->result.epilogue);
 
     conv_sweep sweep = *whole;
     sweep.backward = true;
