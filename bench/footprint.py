@@ -50,6 +50,6 @@ def limits(rig: Rig) -> Iterator[Record]:
             runs["unlimited"].append(rig.train(spec, data, *options))
         row: Record = {"workload": name, "limit": limit}
         for side, turns in runs.items():
-            row[f"{side}_ms"] = statistics.median(map(mean_step_ms, turns))
+            row[f"{side}_ms"] = min(map(mean_step_ms, turns))
             row[f"{side}_bytes"] = max(turn.peak_bytes for turn in turns)
         yield row

@@ -1,7 +1,6 @@
 """The parts that time steps. The sides take turns, so that a change in the machine's load or clock
 falls on all of them."""
 
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -34,7 +33,7 @@ def training_turn(rig: Rig, spec: Path, threads: int, steps: int) -> float:
 def compare(
     rig: Rig, spec: Path, threads: int, isa: str, *, inference: bool = False, whole: bool = False
 ) -> Record:
-    """Medians over the rounds. `whole` adds OpenBLAS and a real run."""
+    """Each side's fastest turn. `whole` adds OpenBLAS and a real run."""
     options = ["--threads", threads, "--isa", isa]
     options += ["--inference", "--batch-size", 1] if inference else []
 
@@ -57,16 +56,16 @@ def compare(
         time.sleep(SETTLE_SECONDS if threads > 1 else 0)
         for side, turn in sides.items():
             turns[side].append(turn())
-    medians = {side: statistics.median(times) for side, times in turns.items()}
-    best = min(variants, key=lambda variant: medians[variant])
+    fastest = {side: min(times) for side, times in turns.items()}
+    best = min(variants, key=lambda variant: fastest[variant])
     return {
         "workload": spec.stem,
         "threads": threads,
-        **{f"{side}_ms": medians[side] for side in ours},
-        "torch_ms": medians[best],
+        **{f"{side}_ms": fastest[side] for side in ours},
+        "torch_ms": fastest[best],
         "torch_variant": best,
         "round_ratios": [t / o for t, o in zip(turns[best], turns["ttrain"], strict=True)],
-        "gflops": trial["gflops"] * trial["step_ms"] / medians["ttrain"],
+        "gflops": trial["gflops"] * trial["step_ms"] / fastest["ttrain"],
         "turns_ms": turns,
     }
 
