@@ -5,6 +5,11 @@ CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 PKG_CONFIG ?= pkg-config
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
+ONNX_SCHEMA ?= /usr/include/onnx/onnx.proto
+PROTOC_C ?= protoc-c
+
+quote = '$(subst ','\'',$1)'
+
 # IMAGES=no leaves out the decoders, and the need for their libraries. So does a plain build on a
 # machine that lacks them.
 ifeq ($(IMAGES)$(filter-out all install,$(MAKECMDGOALS)),)
@@ -14,10 +19,20 @@ IMAGES := no
 endif
 endif
 NO_IMAGES := $(filter no,$(IMAGES))
-export CC PKG_CONFIG FASHION_MNIST NO_IMAGES
+# Likewise ONNX=no leaves out import and export, and the need for protobuf-c and ONNX's schema.
+ifeq ($(ONNX)$(filter-out all install,$(MAKECMDGOALS)),)
+ifneq ($(shell $(PKG_CONFIG) --exists libprotobuf-c 2>/dev/null && test -f $(call quote,$(ONNX_SCHEMA)) && \
+	command -v $(PROTOC_C) >/dev/null && echo found),found)
+$(info Building without ONNX, for want of protobuf-c or ONNX's schema; `make setup` installs them.)
+ONNX := no
+endif
+endif
+NO_ONNX := $(filter no,$(ONNX))
+export CC PKG_CONFIG FASHION_MNIST NO_IMAGES NO_ONNX ONNX_SCHEMA PROTOC_C
 
 # What asks pkg-config is expanded only in recipes, since `make setup all` may start without it.
-PACKAGES := libcjson minizip zlib $(if $(NO_IMAGES),,libjpeg spng libexif)
+PACKAGES := libcjson minizip zlib $(if $(NO_IMAGES),,libjpeg spng libexif) \
+	$(if $(NO_ONNX),,libprotobuf-c)
 PACKAGE_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -pthread -ldl -lm
 # See tests/support/allocations.h.
@@ -29,19 +44,24 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Iinclude $
 	$(if $(NO_IMAGES),-DTTRAIN_NO_IMAGES)
 # The flags for source file $1. cli/ sees only include/.
 source_flags = $(BASE_FLAGS) $(if $(filter cli/%,$1),,-Ilib) $(if $(filter tests/%,$1),-Itests) \
-	$(PACKAGE_FLAGS) $(CPPFLAGS)
+	$(if $(filter $(ONNX_SOURCES),$1),-isystem $(GENERATED)) $(PACKAGE_FLAGS) $(CPPFLAGS)
 
 # The files under folders $1 that match $2.
 find = $(sort $(shell find $(wildcard $1) -name '$2'))
-quote = '$(subst ','\'',$1)'
 # Recipe lines that write command $1's output, or text $1, to the target. They leave it untouched
 # if it is the same, so that what depends on it is rebuilt only after a change.
 update = mkdir -p $(@D) && $1 >$@.new && if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 record = $(call update,printf '%s\n' $(call quote,$(strip $1)))
 
-LIB_SOURCES := $(call find,lib,*.c)
+# What needs protobuf-c. Without it, one file stands in and says so.
+ONNX_STAND_IN := lib/onnx/absent.c
+ONNX_SOURCES := $(filter-out $(ONNX_STAND_IN),$(call find,lib/onnx tests/onnx,*.c))
+LEFT_OUT := $(if $(NO_ONNX),$(ONNX_SOURCES),$(ONNX_STAND_IN))
+GENERATED := $(BUILD)/generated
+
+LIB_SOURCES := $(filter-out $(LEFT_OUT),$(call find,lib,*.c))
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
-TEST_SOURCES := $(filter-out tests/cross/%,$(call find,tests,*.c))
+TEST_SOURCES := $(filter-out tests/cross/% $(LEFT_OUT),$(call find,tests,*.c))
 BENCH_SOURCES := $(sort $(wildcard bench/*.c))
 SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES)
 objects = $(1:%.c=$(BUILD)/%.o)
@@ -109,7 +129,20 @@ $(BUILD)/%.o: %.c $(BUILD)/compile.flags
 
 $(call objects,$(TEST_SOURCES)): | need-test
 
-$(LIBRARY): $(call objects,$(LIB_SOURCES)) $(BUILD)/link.flags
+$(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: $(GENERATED)/%.proto
+	$(PROTOC_C) --proto_path=$(@D) --c_out=$(@D) $<
+
+# A copy, so that the generated names are the same whatever the schema's file is called.
+$(GENERATED)/onnx.proto: FORCE | $(NEEDS)
+	@$(call update,cat $(call quote,$(ONNX_SCHEMA)))
+
+$(GENERATED)/onnx.pb-c.o: $(GENERATED)/onnx.pb-c.c $(BUILD)/compile.flags
+	$(CC) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(call objects,$(ONNX_SOURCES)) $(ONNX_SOURCES:%.c=$(BUILD)/tidy/%.ok): $(GENERATED)/onnx.pb-c.h
+
+$(LIBRARY): $(call objects,$(LIB_SOURCES)) $(if $(NO_ONNX),,$(GENERATED)/onnx.pb-c.o) \
+		$(BUILD)/link.flags
 	rm -f $@
 	$(AR) qcs $@ $(filter %.o,$^)
 
@@ -120,8 +153,8 @@ $(BUILD)/ttrain-tests: $(call objects,$(TEST_SOURCES)) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(TEST_LIBS) -o $@
 
 # The headers in isa/ and the kernel bodies are left to be copied wherever they are included.
-AMALGAMATED := $(filter-out include/ttrain.h lib/kernel/isa/%,$(call find,include lib,*.h)) \
-	$(LIB_SOURCES)
+AMALGAMATED := $(filter-out include/ttrain.h lib/kernel/isa/%.h lib/onnx/%,\
+	$(call find,include lib,*.h) $(LIB_SOURCES))
 
 $(BUILD)/amalgamation/ttrain.c: FORCE
 	@$(call update,awk -f tools/amalgamate.awk lib/base/prelude.h $(AMALGAMATED))

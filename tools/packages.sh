@@ -9,7 +9,7 @@
 set -eu
 
 : "${CC:=cc}" "${PKG_CONFIG:=pkg-config}" "${FASHION_MNIST:=/usr/share/datasets/fashion-mnist}"
-: "${OBJCOPY:=llvm-objcopy}"
+: "${OBJCOPY:=llvm-objcopy}" "${PROTOC_C:=protoc-c}" "${ONNX_SCHEMA:=/usr/include/onnx/onnx.proto}"
 
 # need PACKAGE PROBE...: PACKAGE is missing unless the command PROBE succeeds.
 need() {
@@ -33,10 +33,18 @@ probe_group() {
         need libcjson-dev library libcjson
         need libminizip-dev library minizip
         need zlib1g-dev library zlib
+        if [ -z "${NO_ONNX-}" ]; then
+            need libprotobuf-c-dev library libprotobuf-c
+            probe_group onnx-schema
+        fi
         [ -z "${NO_IMAGES-}" ] || return 0
         need libjpeg-dev library libjpeg
         need libspng-dev library spng
         need libexif-dev library libexif
+        ;;
+    onnx-schema)
+        need protobuf-c-compiler program "$PROTOC_C"
+        need libonnx-dev test -f "$ONNX_SCHEMA"
         ;;
     test)
         need libcriterion-dev library criterion
@@ -64,6 +72,7 @@ probe_group() {
     android)
         need llvm program "$OBJCOPY"
         need binutils program readelf
+        [ -n "${NO_ONNX-}" ] || probe_group onnx-schema
         ;;
     android-sources)
         need apt program apt-get

@@ -10,7 +10,7 @@
 
 static const char *const folders[] = {"base",   "thread", "kernel", "compute", "graph",
                                       "ops",    "optim",  "passes", "plan",    "model",
-                                      "format", "data",   "api"};
+                                      "format", "data",   "api",    "onnx"};
 
 /* The place of a path's first folder in the stack, or -1. */
 static int level_of(const char *path) {

@@ -20,7 +20,8 @@ DEVICE_BUILD := $(BUILD)/android-$(DEVICE_ABI)
 DEVICE_PROGRAMS = $(wildcard $(ABIS:%=$(BUILD)/android-%/ttrain))
 
 # Each has a recipe in dependency.sh. A library comes before those that it calls.
-DEVICE_LIBRARIES := $(if $(NO_IMAGES),,jpeg spng exif) cjson minizip zlib $(filter openblas,$(BLAS))
+DEVICE_LIBRARIES := $(if $(NO_IMAGES),,jpeg spng exif) $(if $(NO_ONNX),,protobuf) cjson minizip \
+	zlib $(filter openblas,$(BLAS))
 
 ifdef ANDROID_NDK_HOME
 NDK_TARGET.arm64 := aarch64-linux-android

@@ -98,6 +98,12 @@ build_exif() {
         $(cd "$source" && echo libexif/*.c libexif/*/*.c)
 }
 
+build_protobuf() {
+    unpack libprotobuf-c-dev
+    compile -DNDEBUG protobuf-c/protobuf-c.c
+    headers protobuf-c protobuf-c/protobuf-c.h
+}
+
 # Single precision only. It gets threads, and as few as it allows, because our threads would have
 # to take turns at a serial build.
 build_openblas() {
