@@ -2,6 +2,7 @@
 
 #include "format/growth.h"
 #include "format/safetensors.h"
+#include "format/state_load.h"
 
 #include <string.h>
 
@@ -90,24 +91,6 @@ static bool match_tensors(const tt_safetensors *file, const tt_store *store, tt_
     return true;
 }
 
-static bool copy_tensor_to_state(const tt_array *array, tt_state *state, tt_error *error) {
-    if (!tt_state_allocate(state, error))
-        return false;
-    if (!tt_shape_equal(&array->shape, &state->shape))
-        return tt_state_grow(state, array, error);
-    _Alignas(double) uint8_t piece[16384];
-    size_t step = sizeof piece / tt_dtype_size(state->dtype);
-    size_t total = tt_shape_elements(&state->shape);
-    for (size_t first = 0; first < total; first += step) {
-        size_t count = TT_MIN(step, total - first);
-        tt_array_read(array, first, count, state->dtype, piece);
-        tt_state_write(state, first, count, piece);
-        tt_array_scanned(array, first, count);
-    }
-    tt_file_release(array->file);
-    return true;
-}
-
 /* Decides from a report whether to load. */
 typedef bool weights_rule(const tt_weights_report *report, tt_error *error);
 
@@ -144,7 +127,7 @@ static bool load_tensors(const tt_file *source, tt_bytes bytes, tt_store *store,
     for (size_t i = 0; i < store->count && loaded; i++) {
         const tt_named_array *tensor = find_state_tensor(&file, store, store->states[i]);
         if (tensor && tt_selection_has(selection, store->states[i]))
-            loaded = copy_tensor_to_state(&tensor->array, store->states[i], error);
+            loaded = tt_state_load(store->states[i], &tensor->array, error);
     }
     tt_safetensors_free(&file);
     return loaded;

@@ -5,7 +5,7 @@
 
 typedef struct {
     int64_t in_features, out_features;
-    bool bias;
+    bool bias, transposed;
 } linear_options;
 
 static const tt_option linear_table[] = {
@@ -14,6 +14,8 @@ static const tt_option linear_table[] = {
     {TT_INT(linear_options, in_features), .fallback = "null", .range = TT_POSITIVE,
      .help = "The length of the input's last axis; inferred, and checked if given."},
     {TT_FLAG(linear_options, bias), .fallback = "true", .help = "Whether to add a learned bias."},
+    {TT_FLAG(linear_options, transposed), .fallback = "false",
+     .help = "Files hold the weight as [in_features, out_features], as GPT-2's Conv1D does."},
     {0},
 };
 
@@ -31,6 +33,11 @@ static tt_tensor linear_build(tt_builder *builder, const void *values, const tt_
 
     tt_fill fill = {TT_FILL_UNIFORM, 1 / sqrt((double)in)};
     tt_state weight = {.name = "weight", .shape = TT_SHAPE(out, in), .fill = fill};
+    if (options->transposed) { /* memory holds [out, in] either way */
+        weight.shape = TT_SHAPE(in, out);
+        weight.permuted = true;
+        weight.order = (tt_axes){{1, 0}};
+    }
     tt_state bias = {.name = "bias", .shape = TT_SHAPE(out), .fill = fill};
     tt_value *x = tt_in_layout(builder, inputs[0], TT_ROW_MAJOR);
     tt_value *w = tt_layer_state(builder, &weight);

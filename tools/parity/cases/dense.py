@@ -5,6 +5,7 @@ from parity.case import case, floats, layer, raw
 CASES = [
     case("linear", [layer("linear", out_features=19, in_features=37)], floats(37)),
     case("linear-no-bias", [layer("linear", out_features=5, bias=False)], floats(3, 2, 7)),
+    case("linear-transposed", [layer("linear", out_features=19, transposed=True)], floats(3, 37)),
     case("linear-wide", [layer("linear", out_features=531)], raw(773)),
     case("linear-one-row", [layer("linear", out_features=35)], floats(67), train={"batch_size": 1}),
     case(

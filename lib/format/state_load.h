@@ -1,0 +1,12 @@
+/* Copying one tensor of a file into a state. Which tensor goes where is weights.h's business. */
+#ifndef TT_FORMAT_STATE_LOAD_H
+#define TT_FORMAT_STATE_LOAD_H
+
+#include "format/array.h"
+#include "graph/state.h"
+
+/* Converts the elements to the state's type and layout, a piece at a time, and gives memory to a
+ * state that has none. The state has the array's shape, or outgrew it. */
+bool tt_state_load(tt_state *state, const tt_array *array, tt_error *error);
+
+#endif
