@@ -1,0 +1,242 @@
+/* What the importer offers to the code that turns one ONNX operator into layers. The importer owns
+ * all that these functions give, until the import ends.
+ *
+ * Nodes are converted in order, at one concrete batch size, so every shape is plain numbers. A
+ * dynamic batch is converted at two sizes, which must give the same spec.
+ *
+ * ONNX may have the batch anywhere: [T, batch, D], or [batch * heads, T, D]. A spec has it first.
+ * So a value has ONNX's shape and the batch's place in it, and its layer holds the same elements in
+ * the same order with the batch taken out and put in front. An operator asks for the arrangement
+ * that it needs, and gets a reshape only where that differs.
+ *
+ * Refusal is sticky: afterwards these functions give harmless placeholders, never NULL unless they
+ * say so. Layers that the output does not need are dropped, and so are their refusals. A pattern is
+ * therefore matched at its last node, looking back through `producer`. */
+#ifndef TT_ONNX_IMPORT_OPERATOR_H
+#define TT_ONNX_IMPORT_OPERATOR_H
+
+#include "base/json.h"
+#include "base/options.h"
+#include "format/array.h"
+
+typedef struct tt_onnx_importer tt_onnx_importer;
+typedef struct tt_onnx_node tt_onnx_node;
+typedef struct tt_onnx_value tt_onnx_value;
+typedef struct tt_onnx_layer tt_onnx_layer;
+
+/* An input or a layer of the spec. */
+struct tt_onnx_layer {
+    /* With the batch, whose length here is 1 if it comes from weights and constants alone. */
+    tt_shape shape;
+    tt_dtype dtype; /* TT_FLOAT32, or TT_INT32 for ids that were only rearranged */
+    bool has_rows;
+    /* An operator may set this. By default it follows from the names of the layer's weights, or
+     * else from its node's. It is made unique later. */
+    const char *name;
+
+    /* The importer's own. */
+    const char *type;
+    cJSON *options;
+    const tt_onnx_node *node;
+    tt_onnx_layer **inputs;
+    int input_count;
+    struct tt_onnx_state *states;
+    size_t state_count;
+    const tt_onnx_layer *shares;
+    bool needed;
+};
+
+typedef enum {
+    TT_ONNX_REFUSED,  /* its node, or one before that, could not be converted */
+    TT_ONNX_CONSTANT, /* known at import */
+    TT_ONNX_WEIGHT,   /* known too: a float initializer, or what was folded from one */
+    TT_ONNX_TENSOR    /* computed by the spec */
+} tt_onnx_kind;
+
+#define TT_ONNX_NO_AXIS (-1)
+
+struct tt_onnx_value {
+    const char *name;
+    tt_onnx_kind kind;
+    tt_dtype dtype;         /* ONNX's; a layer holds booleans, and computed integers, as floats */
+    tt_shape shape;         /* ONNX's */
+    tt_onnx_node *producer; /* NULL for an input or an initializer */
+    int readers;            /* among the nodes that the output needs, and the output itself */
+
+    const uint8_t *data; /* of a known value: row-major, in `dtype`, not aligned */
+    /* Of a weight: the initializer that it is, or that it was folded from if that is only one. */
+    const tt_onnx_value *origin;
+
+    /* Of a tensor. The batch's axis has the length outer * batch * inner. A batch of 1 fits
+     * anywhere, so then these are only a preference, and the axis may be TT_ONNX_NO_AXIS. */
+    int batch_axis;
+    int64_t batch_outer;
+    unsigned repeated;    /* a bit for each axis that `layer` holds only once */
+    tt_onnx_layer *layer; /* use tt_onnx_rows and its like */
+};
+
+struct tt_onnx_node {
+    tt_onnx_importer *importer;
+    const char *type, *name, *domain;
+    int64_t opset;
+    int64_t batch;                     /* the size that the model is being converted at */
+    tt_onnx_value **inputs, **outputs; /* NULL where an optional one is left out */
+    int input_count, output_count;
+
+    /* The importer's own. */
+    struct tt_onnx_attribute *attributes;
+    size_t attribute_count;
+    const char *refusal;
+    bool needed, missing;
+};
+
+/* A row of a family's table, which ends with {0}. The first row of the node's type that matches is
+ * used. */
+typedef struct {
+    const char *type;
+    int min_inputs, max_inputs; /* the first `min_inputs` are not NULL */
+    const char *attributes;     /* those understood, separated by spaces; any other is refused */
+    /* Sets the outputs. One that is left unset is refused if something reads it. */
+    void (*convert)(tt_onnx_node *node);
+    /* Optional: is called instead when every input is known. */
+    void (*fold)(tt_onnx_node *node);
+    /* Optional: limits the row to a pattern. Such a row is tried even if an input is refused. */
+    bool (*matches)(tt_onnx_node *node);
+} tt_onnx_operator;
+
+#define TT_ONNX_ANY_COUNT 4096
+
+extern const tt_onnx_operator *const tt_onnx_families[]; /* ends with NULL */
+
+/* Refusal and memory. */
+
+/* The message follows the node's name and type. Only the first is kept. */
+void tt_onnx_refuse(tt_onnx_node *node, const char *format, ...) TT_PRINTF(2, 3);
+
+static inline bool tt_onnx_refused(const tt_onnx_node *node) {
+    return node->refusal != NULL;
+}
+
+/* Zeroed, and counted against the import's limit. NULL, with the node refused, on failure. */
+void *tt_onnx_allocate(tt_onnx_node *node, size_t count, size_t size);
+const char *tt_onnx_print(tt_onnx_node *node, const char *format, ...) TT_PRINTF(2, 3);
+
+/* Attributes. One of another type is refused. */
+
+/* No list that an operator reads whole is longer. */
+typedef struct {
+    int count; /* -1 if it is absent */
+    int64_t items[2 * TT_MAX_RANK];
+} tt_onnx_list;
+
+bool tt_onnx_has(const tt_onnx_node *node, const char *name);
+int64_t tt_onnx_int(tt_onnx_node *node, const char *name, int64_t fallback);
+bool tt_onnx_flag(tt_onnx_node *node, const char *name, bool fallback);
+double tt_onnx_float(tt_onnx_node *node, const char *name, double fallback);
+tt_onnx_list tt_onnx_ints(tt_onnx_node *node, const char *name);
+
+/* The index of a string among `choices`, which end with NULL. The first is the default. */
+int tt_onnx_choice(tt_onnx_node *node, const char *name, const char *const *choices);
+
+/* The same for item `index` of a list of strings; -1 if there is no such item. */
+int tt_onnx_choice_at(tt_onnx_node *node, const char *name, size_t index,
+                      const char *const *choices);
+
+/* An attribute of any numeric type as a constant; NULL if it is absent or refused. */
+tt_onnx_value *tt_onnx_attribute_value(tt_onnx_node *node, const char *name);
+
+/* An axis, which may count from the end, as one below `rank`. */
+int tt_onnx_axis(tt_onnx_node *node, int64_t axis, int rank);
+
+/* Inputs, and known values. */
+
+/* NULL if it is left out. */
+static inline tt_onnx_value *tt_onnx_input(const tt_onnx_node *node, int index) {
+    return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+static inline bool tt_onnx_is_known(const tt_onnx_value *value) {
+    return value && (value->kind == TT_ONNX_CONSTANT || value->kind == TT_ONNX_WEIGHT);
+}
+
+/* The node that gives the value, if it is of this type and has its first `inputs`; else NULL. */
+tt_onnx_node *tt_onnx_made_by(const tt_onnx_value *value, const char *type, int inputs);
+
+/* NULL if it is left out, or if it is not known, which is refused. */
+tt_onnx_value *tt_onnx_known_input(tt_onnx_node *node, int index);
+
+/* A list that older opsets have as the attribute `name`, and newer ones as a known input. */
+tt_onnx_list tt_onnx_list_input(tt_onnx_node *node, int index, const char *name);
+
+/* The same for one number. In both, `name` may be NULL. */
+double tt_onnx_number_input(tt_onnx_node *node, int index, const char *name, double fallback);
+
+/* An element of a known value. */
+double tt_onnx_number_at(const tt_onnx_value *value, size_t index);
+int64_t tt_onnx_integer_at(const tt_onnx_value *value, size_t index);
+
+/* Whether it is known, is not empty, and has one number throughout. */
+bool tt_onnx_is_uniform(const tt_onnx_value *value, double *number);
+
+/* A copy of a known value's elements. NULL on failure. */
+float *tt_onnx_floats(tt_onnx_node *node, const tt_onnx_value *value);
+
+/* A known value with its axes permuted, and the same origin. NULL on failure. */
+tt_onnx_value *tt_onnx_permuted(tt_onnx_node *node, const tt_onnx_value *value,
+                                const tt_axes *axes);
+
+/* From values to layers. A known value becomes a parameter or a constant. */
+
+/* The value, whose `axis` must be just the batch, as [batch, its other axes]. */
+tt_onnx_layer *tt_onnx_rows(tt_onnx_node *node, tt_onnx_value *value, int axis);
+
+/* The value as [batch, ..., its last `count` axes], which must not hold the batch. */
+tt_onnx_layer *tt_onnx_last_axes(tt_onnx_node *node, tt_onnx_value *value, int count);
+
+/* Layers. */
+
+/* Adds a layer, whose shape and states follow from its own rules. `options` prints the members of a
+ * JSON object, without the braces, or is NULL. Ids become floats if the layer takes no ids. */
+tt_onnx_layer *tt_onnx_add(tt_onnx_node *node, const char *type, tt_onnx_layer *const *inputs,
+                           int input_count, const char *options, ...) TT_PRINTF(5, 6);
+
+/* The same with one input. */
+#define TT_ONNX_APPLY(node, type, input, ...) \
+    tt_onnx_add(node, type, (tt_onnx_layer *[]){input}, 1, __VA_ARGS__)
+
+/* The layer's rows in another shape, which leaves out the batch. */
+tt_onnx_layer *tt_onnx_reshaped(tt_onnx_node *node, tt_onnx_layer *layer, const tt_shape *row);
+
+/* For `options`, within one expression: the shortest text of a float, and a list. */
+typedef struct {
+    char text[48 * TT_MAX_RANK];
+} tt_onnx_text;
+
+tt_onnx_text tt_onnx_number_text(double number);
+tt_onnx_text tt_onnx_list_text(const int64_t *items, int count);
+
+/* Gives the layer's state `local` ("weight") the elements of a known value, of which there must be
+ * as many. Every float state needs this or the next. Layers given the same weights share them. */
+void tt_onnx_set_state(tt_onnx_node *node, tt_onnx_layer *layer, const char *local,
+                       const tt_onnx_value *value);
+
+/* The same from floats that last as long as the import. `source`, which may be NULL, is the value
+ * that they were made from. */
+void tt_onnx_set_floats(tt_onnx_node *node, tt_onnx_layer *layer, const char *local,
+                        const float *floats, size_t count, const tt_onnx_value *source);
+
+/* From layers to outputs. One that the node lacks is ignored. Each returns the value, or a spare
+ * one, whose dtype is that of the node's first input unless the caller changes it. */
+
+/* The inverse of tt_onnx_rows: the layer's shape with the batch moved to `axis`. */
+tt_onnx_value *tt_onnx_set_rows(tt_onnx_node *node, int output, tt_onnx_layer *layer, int axis);
+
+/* The inverse of tt_onnx_last_axes: the shape of `like` without its last `dropped` axes, and then
+ * the layer's last `added`. */
+tt_onnx_value *tt_onnx_set_last_axes(tt_onnx_node *node, int output, tt_onnx_layer *layer,
+                                     const tt_onnx_value *like, int dropped, int added);
+
+/* The output is `value`, unchanged. */
+void tt_onnx_set_same(tt_onnx_node *node, int output, const tt_onnx_value *value);
+
+#endif
