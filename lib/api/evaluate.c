@@ -17,8 +17,7 @@ double tt_evaluate(tt_score *score, const tt_runner *runner, const char *prefix,
     tt_score_clear(score);
     for (size_t batch = 0; batch < runner->batch_count; batch++) {
         const tt_program *program = tt_runner_load(runner, rows, batch);
-        tt_plan_run(program->plan, TT_FORWARD);
-        tt_score_add(score, program, runner->data->dataset, rows + batch * runner->batch_size);
+        tt_score_batch(score, program, runner->data->dataset, rows + batch * runner->batch_size);
     }
     tt_score_finish(score, prefix, metrics);
     return tt_mean_value(&score->sums.loss);

@@ -65,12 +65,23 @@ static tt_port scored_port(const tt_score *score, const tt_program *program) {
     return score->spec->loss->target(score->spec->loss_options, &row);
 }
 
-static void score_classes(tt_score *score, const tt_program *program) {
-    const float *scores = tt_plan_data(program->plan, program->scores);
-    const int32_t *truth = tt_plan_data(program->plan, program->truth);
+/* A batch that is being scored. */
+typedef struct {
+    tt_score *score;
+    const tt_program *program;
+    const tt_dataset *dataset;
+    const size_t *rows;
+} scored_batch;
+
+/* `scores` has `count` of the batch's positions, from `first` on. */
+static void score_classes(const scored_batch *batch, const float *scores, size_t first,
+                          size_t count) {
+    tt_score *score = batch->score;
+    const tt_program *program = batch->program;
+    const int32_t *truth = (const int32_t *)tt_plan_data(program->plan, program->truth) + first;
     tt_port port = scored_port(score, program);
     size_t classes = tt_shape_last(&program->scores->shape);
-    for (size_t i = 0, count = tt_value_elements(program->truth); i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (is_ignored_class(&port, truth[i]))
             continue;
         const float *own = scores + i * classes;
@@ -102,19 +113,28 @@ static void rank_row(tt_score *score, const float *scores, size_t truth, bool ha
     count_rank(&score->sums.popular, more_popular);
 }
 
-static void score_ranking(tt_score *score, const tt_program *program, const tt_dataset *dataset,
-                          const size_t *rows) {
-    const float *scores = tt_plan_data(program->plan, program->scores);
-    const int32_t *truth = tt_plan_data(program->plan, program->truth);
-    tt_port port = scored_port(score, program);
+/* Only a row's last position is ranked. */
+static void score_ranking(const scored_batch *batch, const float *scores, size_t first,
+                          size_t count) {
+    tt_score *score = batch->score;
+    const int32_t *truth = tt_plan_data(batch->program->plan, batch->program->truth);
+    tt_port port = scored_port(score, batch->program);
     size_t positions = tt_shape_elements(&port.shape);
-    for (size_t i = 0; i < (size_t)program->request.rows; i++) {
+    for (size_t i = first / positions; i < (first + count) / positions; i++) {
         size_t last = (i + 1) * positions - 1;
-        tt_target_exclude(&score->target, dataset, rows[i], true);
-        rank_row(score, scores + last * score->target.classes, (size_t)truth[last],
+        tt_target_exclude(&score->target, batch->dataset, batch->rows[i], true);
+        rank_row(score, scores + (last - first) * score->target.classes, (size_t)truth[last],
                  !is_ignored_class(&port, truth[last]));
-        tt_target_exclude(&score->target, dataset, rows[i], false);
+        tt_target_exclude(&score->target, batch->dataset, batch->rows[i], false);
     }
+}
+
+static void score_logits(void *context, const float *logits, size_t first, size_t count) {
+    const scored_batch *batch = context;
+    if (batch->score->target.task == TT_TASK_RANKING)
+        score_ranking(batch, logits, first, count);
+    else
+        score_classes(batch, logits, first, count);
 }
 
 /* Welford's update, which a large mean does not spoil. */
@@ -139,16 +159,22 @@ static void score_elements(tt_score *score, const tt_program *program) {
     }
 }
 
-void tt_score_add(tt_score *score, const tt_program *program, const tt_dataset *dataset,
-                  const size_t *rows) {
+void tt_score_batch(tt_score *score, const tt_program *program, const tt_dataset *dataset,
+                    const size_t *rows) {
+    scored_batch batch = {score, program, dataset, rows};
+    program->plan->step.watch_logits = score_logits;
+    program->plan->step.watcher = &batch;
+    tt_plan_run(program->plan, TT_FORWARD);
+    program->plan->step.watch_logits = NULL;
+    program->plan->step.watcher = NULL;
+
     tt_mean_add(&score->sums.loss, tt_program_scalar(program, program->loss),
                 tt_program_scalar(program, program->loss_weight));
-    if (score->target.task == TT_TASK_RANKING)
-        score_ranking(score, program, dataset, rows);
-    else if (score->spec->loss->metric == TT_METRIC_CLASSES)
-        score_classes(score, program);
-    else
+    if (score->spec->loss->metric != TT_METRIC_CLASSES)
         score_elements(score, program);
+    else if (program->scores->kept)
+        score_logits(&batch, tt_plan_data(program->plan, program->scores), 0,
+                     tt_value_elements(program->truth));
 }
 
 /* As in scikit-learn, a constant column has an r2 of 1 if it is met exactly, and else of 0. */

@@ -45,9 +45,9 @@ bool tt_score_create(tt_score *score, const tt_spec *spec, const cJSON *document
 /* Has it count each class too, if the task is to classify. That is for one pass only. */
 bool tt_score_by_class(tt_score *score, tt_arena *arena, tt_error *error);
 
-/* Adds the batch that an evaluation program has just run, on these rows of the dataset. */
-void tt_score_add(tt_score *score, const tt_program *program, const tt_dataset *dataset,
-                  const size_t *rows);
+/* Runs an evaluation program that holds these rows of the dataset, and adds its results. */
+void tt_score_batch(tt_score *score, const tt_program *program, const tt_dataset *dataset,
+                    const size_t *rows);
 
 void tt_score_finish(const tt_score *score, const char *prefix, tt_metrics *metrics);
 void tt_score_clear(tt_score *score);

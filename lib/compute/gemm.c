@@ -33,6 +33,7 @@ typedef struct {
     const tt_product_kernels *kernels;
     gemm_method method;
     size_t m, n, k;
+    bool in_short_chains;
     tt_matrix a, b;
     const float *packed_b;
     tt_sums c;
@@ -112,7 +113,7 @@ static void gemm_strips(const gemm_job *job, const tt_product *whole, float *cop
 
 /* Computes a block into `c`, a stretch of k at a time. */
 static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c, float *area) {
-    bool is_long = job->k > TT_GEMM_LONGEST_CHAIN;
+    bool is_long = job->in_short_chains;
     bool in_strips = gemm_packs_a(job) && block->columns >= GEMM_WIDEST_PANEL;
     size_t first = 0;
     /* A narrow block has room for longer stretches, and so goes over C less often. */
@@ -146,7 +147,7 @@ static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c,
 /* Where k is cut into stretches anyway, a block need not be square. A wide one packs A less often,
  * and a deep one goes over C less often, as long as a row of A still meets several panels. */
 static size_t gemm_most_columns(const gemm_job *job) {
-    if (job->method != GEMM_TILES || job->k <= GEMM_BLOCK || job->k > TT_GEMM_LONGEST_CHAIN)
+    if (job->method != GEMM_TILES || job->k <= GEMM_BLOCK || job->in_short_chains)
         return GEMM_BLOCK;
     if (gemm_packs_a(job))
         return GEMM_BLOCK * 3 / 2;
@@ -206,7 +207,8 @@ static void gemm_on_blas(const gemm_job *job, const gemm_block *block, tt_sums c
     tt_blas_multiply(job->compute->blas, block->rows, block->columns, job->k,
                      tt_matrix_from(job->a, block->row, 0),
                      tt_matrix_from(job->b, 0, block->column), c.data, c.row.step,
-                     c.mode == TT_SUM_CONTINUES);
+                     c.mode != TT_SUM_REPLACES);
+    c.mode = TT_SUM_REPLACES;
     if (c.bias || !tt_epilogue_is_empty(&c.epilogue))
         for (size_t m = 0; m < block->rows; m++)
             job->kernels->deliver(&c, m, 0, c.data + m * c.row.step, block->columns);
@@ -243,6 +245,10 @@ static double gemm_cost(const tt_product_kernels *kernels, size_t m, size_t n, t
            ((double)tt_round_up(m, 2) / 2 + (double)packings * (b.column_step == 1 ? 1.5 : 4));
 }
 
+static bool gemm_is_long(const tt_gemm_problem *p) {
+    return p->in_short_chains || p->k > TT_GEMM_LONGEST_CHAIN;
+}
+
 /* Only GEMM_DOTS and GEMM_BLAS round differently, so the rest may depend on the kernels. */
 static gemm_method gemm_choose(const tt_compute *compute, const tt_gemm_problem *p) {
     if (compute->blas && tt_blas_takes(p->a, p->m, p->k) && tt_blas_takes(p->b, p->k, p->n) &&
@@ -254,7 +260,7 @@ static gemm_method gemm_choose(const tt_compute *compute, const tt_gemm_problem 
         return GEMM_DOTS;
     if (p->b.column_step == 1 && (p->m <= 2 || p->k <= 2))
         return GEMM_ROWS;
-    if (gemm_is_scattered(p->a) && gemm_is_large(p->m, p->n, p->k) && p->k <= TT_GEMM_LONGEST_CHAIN)
+    if (gemm_is_scattered(p->a) && gemm_is_large(p->m, p->n, p->k) && !gemm_is_long(p))
         return GEMM_SLABS;
     if (p->accumulate || p->k == 0)
         return GEMM_TILES;
@@ -309,6 +315,7 @@ void tt_gemm(const tt_compute *compute, const tt_gemm_problem *problem, void *sc
         return;
     gemm_method method = gemm_choose(compute, p);
     bool swaps = method == GEMM_SWAPPED;
+    tt_sum_mode onto_c = p->in_short_chains ? TT_SUM_ADDS : TT_SUM_CONTINUES;
     gemm_job job = {
         .compute = compute,
         .kernels = compute->kernels->product,
@@ -316,12 +323,13 @@ void tt_gemm(const tt_compute *compute, const tt_gemm_problem *problem, void *sc
         .m = swaps ? p->n : p->m,
         .n = swaps ? p->m : p->n,
         .k = p->k,
+        .in_short_chains = gemm_is_long(p),
         .a = swaps ? tt_matrix_transposed(p->b) : p->a,
         .b = swaps ? tt_matrix_transposed(p->a) : p->b,
         .packed_b = p->packed_b,
         .c = {p->c,
               {.step = p->c_step},
-              p->accumulate ? TT_SUM_CONTINUES : TT_SUM_REPLACES,
+              p->accumulate ? onto_c : TT_SUM_REPLACES,
               p->bias,
               p->epilogue},
         .scratch = scratch,
@@ -378,6 +386,7 @@ static void sum_rows_as_product(const tt_compute *compute, float *sums, const fl
                     .m = 1,
                     .n = columns,
                     .k = rows,
+                    .in_short_chains = rows > TT_GEMM_LONGEST_CHAIN,
                     .a = {.data = &one},
                     .b = {x, columns, 1},
                     .scratch = &unused};

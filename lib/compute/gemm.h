@@ -25,6 +25,7 @@ typedef struct {
     bool accumulate; /* adds what C held, before the bias */
     const float *bias;
     tt_epilogue epilogue;
+    bool in_short_chains; /* as if k were long, for a piece of a sum that is: each adds to C */
 } tt_gemm_problem;
 
 /* Bytes of scratch, a multiple of TT_ALIGNMENT. It is enough for any product that is no larger in

@@ -20,6 +20,10 @@ typedef struct {
     double rate_scale, rate_offset;
     bool sets_momentum;
     double momentum;
+
+    /* Optional. A loss that keeps no logits shows them here, rows `first` on, in order. */
+    void (*watch_logits)(void *watcher, const float *logits, size_t first, size_t rows);
+    void *watcher;
 } tt_step;
 
 static inline double tt_step_rate(const tt_step *step, double lr) {

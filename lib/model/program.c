@@ -87,15 +87,17 @@ static void build_program_graph(tt_program *program, tt_network *network) {
         return;
     }
     tt_loss_values values = tt_assemble_loss(&assembly);
-    program->loss = keep_value(values.loss);
-    program->loss_weight = keep_value(values.weight);
+    const tt_node *chunked = tt_chunk_loss(&program->graph, values.loss->producer);
+    program->loss = keep_value(chunked ? chunked->outputs[0] : values.loss);
+    program->loss_weight = keep_value(chunked ? chunked->outputs[1] : values.weight);
     program->target = assembly.target;
     if (purpose == TT_TRAIN) {
         add_training(program, network);
         return;
     }
-    program->output = keep_value(tt_assembled_output(&assembly, spec->loss_input));
-    program->scores = keep_value(values.scores);
+    program->output = tt_assembled_output(&assembly, spec->loss_input);
+    program->scores = values.scores;
+    program->output->kept = program->scores->kept = !chunked;
     program->truth = keep_value(values.truth);
 }
 

@@ -33,7 +33,9 @@ typedef struct {
     tt_value *inputs[TT_MAX_INPUTS], *target;
     tt_value *output; /* in evaluation the loss's input; none in training */
     tt_value *loss, *loss_weight;
-    tt_value *scores, *truth; /* in evaluation, what the loss's metric compares */
+    /* In evaluation, what the loss's metric compares. If the loss goes in chunks, the scores and
+     * the output are not `kept` and have only a shape: the step's `watch_logits` sees them. */
+    tt_value *scores, *truth;
     /* After the update phase: 0, or NaN if a gradient was not finite, and the weights are spoilt.
      */
     tt_value *gradient_check;

@@ -5,14 +5,19 @@
  * and a mean divides by the sum of w[t] over the rows. */
 #include "ops/loss.h"
 
+#include "base/carver.h"
 #include "base/scalar_math.h"
-#include "base/size.h"
+#include "compute/gemm.h"
+#include "ops/arithmetic.h"
 #include "ops/elementwise.h"
+#include "ops/linear.h"
 
 #include <string.h>
 
 typedef struct {
     const tt_call *call;
+    const tt_cross_entropy *options;
+    const int32_t *targets;
     size_t rows, classes;
     size_t block;          /* rows in a task */
     double spread;         /* e / classes */
@@ -20,26 +25,29 @@ typedef struct {
     double scale;          /* backward: the gradient of the sum of the rows' losses */
 } cross_entropy_job;
 
-/* Of one block of rows. */
+/* Of some rows. */
 typedef struct {
     double loss, weight;
     bool counts;
 } cross_entropy_sums;
 
-static size_t cross_entropy_block(const tt_node *node) {
-    return tt_divide_up(TT_ELEMENTWISE_BLOCK / 4, tt_shape_last(&node->inputs[0]->shape));
+static size_t cross_entropy_block(size_t classes) {
+    return tt_divide_up(TT_ELEMENTWISE_BLOCK / 4, classes);
 }
 
 static size_t cross_entropy_block_count(const tt_node *node) {
-    return tt_divide_up(tt_value_elements(node->inputs[1]), cross_entropy_block(node));
+    return tt_divide_up(tt_value_elements(node->inputs[1]),
+                        cross_entropy_block(tt_shape_last(&node->inputs[0]->shape)));
 }
 
-static cross_entropy_job describe_cross_entropy(const tt_call *call) {
-    const tt_cross_entropy *options = call->attributes;
+static cross_entropy_job describe_cross_entropy(const tt_call *call,
+                                                const tt_cross_entropy *options, size_t classes) {
     cross_entropy_job job = {.call = call,
+                             .options = options,
+                             .targets = call->inputs[1],
                              .rows = tt_value_elements(call->node->inputs[1]),
-                             .classes = tt_shape_last(&call->node->inputs[0]->shape),
-                             .block = cross_entropy_block(call->node)};
+                             .classes = classes,
+                             .block = cross_entropy_block(classes)};
     job.spread = options->label_smoothing / (double)job.classes;
     if (!options->weights)
         job.spread_weights = options->label_smoothing;
@@ -50,6 +58,62 @@ static cross_entropy_job describe_cross_entropy(const tt_call *call) {
 
 static double class_weight(const tt_cross_entropy *options, int32_t target) {
     return options->weights ? options->weights[target] : 1;
+}
+
+/* Adds the row, whose logits are `x`, to the sums. */
+static tt_softmax_row add_cross_entropy_row(const cross_entropy_job *job, size_t row,
+                                            const float *x, cross_entropy_sums *sums) {
+    const tt_cross_entropy *options = job->options;
+    const tt_loss_kernels *kernels = job->call->compute->kernels->loss;
+    int32_t target = job->targets[row];
+    if (target == options->ignore_index)
+        return (tt_softmax_row){0};
+    tt_softmax_row softmax = kernels->softmax_row(x, job->classes);
+    double weight = class_weight(options, target), log_sum = tt_log(softmax.sum);
+    sums->loss +=
+        (1 - options->label_smoothing) * weight * ((double)softmax.largest - x[target] + log_sum);
+    /* Only with smoothing, since a masked class's logit of minus infinity would spoil it. */
+    if (options->label_smoothing > 0)
+        sums->loss +=
+            job->spread_weights * log_sum +
+            job->spread * kernels->shortfall(x, options->weights, softmax.largest, job->classes);
+    sums->weight += weight;
+    sums->counts = true;
+    return softmax;
+}
+
+/* `dx` may be `x`. */
+static void cross_entropy_row_gradient(const cross_entropy_job *job, size_t row, const float *x,
+                                       tt_softmax_row softmax, float *dx) {
+    const tt_cross_entropy *options = job->options;
+    int32_t target = job->targets[row];
+    if (target == options->ignore_index || job->scale == 0) {
+        memset(dx, 0, job->classes * sizeof *dx);
+        return;
+    }
+    double on_target = (1 - options->label_smoothing) * class_weight(options, target);
+    double on_softmax = (on_target + job->spread_weights) / softmax.sum;
+    job->call->compute->kernels->loss->softmax_gradient(
+        dx, x, options->weights, softmax.largest, (float)(job->scale * on_softmax),
+        (float)(job->scale * job->spread), job->classes);
+    dx[target] -= (float)(job->scale * on_target);
+}
+
+static double cross_entropy_divisor(const tt_cross_entropy *options, cross_entropy_sums total) {
+    return options->reduction == TT_REDUCE_MEAN ? total.weight : total.counts;
+}
+
+static void finish_cross_entropy(const cross_entropy_job *job, const cross_entropy_sums *parts,
+                                 size_t count) {
+    cross_entropy_sums total = {0};
+    for (size_t i = 0; i < count; i++) {
+        total.loss += parts[i].loss;
+        total.weight += parts[i].weight;
+        total.counts |= parts[i].counts;
+    }
+    double weight = cross_entropy_divisor(job->options, total);
+    *(float *)job->call->outputs[0] = weight > 0 ? (float)(total.loss / weight) : 0;
+    *(float *)job->call->outputs[1] = (float)weight;
 }
 
 static bool cross_entropy_infer(tt_node *node, tt_error *error) {
@@ -77,50 +141,22 @@ static void cross_entropy_task(const void *context, size_t first, size_t end, in
     (void)worker;
     const cross_entropy_job *job = context;
     const tt_call *call = job->call;
-    const tt_cross_entropy *options = call->attributes;
-    const tt_loss_kernels *kernels = call->compute->kernels->loss;
-    const int32_t *targets = call->inputs[1];
     tt_softmax_row *saved = call->outputs[2];
     cross_entropy_sums sums = {0};
     for (size_t row = first; row < end; row++) {
         const float *x = (const float *)call->inputs[0] + row * job->classes;
-        bool ignored = targets[row] == options->ignore_index;
-        tt_softmax_row softmax =
-            ignored ? (tt_softmax_row){0} : kernels->softmax_row(x, job->classes);
+        tt_softmax_row softmax = add_cross_entropy_row(job, row, x, &sums);
         if (saved)
             saved[row] = softmax;
-        if (ignored)
-            continue;
-
-        double weight = class_weight(options, targets[row]), log_sum = tt_log(softmax.sum);
-        sums.loss += (1 - options->label_smoothing) * weight *
-                     ((double)softmax.largest - x[targets[row]] + log_sum);
-        /* Only with smoothing, since a masked class's logit of minus infinity would spoil it. */
-        if (options->label_smoothing > 0)
-            sums.loss += job->spread_weights * log_sum +
-                         job->spread *
-                             kernels->shortfall(x, options->weights, softmax.largest, job->classes);
-        sums.weight += weight;
-        sums.counts = true;
     }
     ((cross_entropy_sums *)call->scratch)[first / job->block] = sums;
 }
 
 static void cross_entropy_run(const tt_call *call) {
-    const tt_cross_entropy *options = call->attributes;
-    cross_entropy_job job = describe_cross_entropy(call);
+    cross_entropy_job job = describe_cross_entropy(call, call->attributes,
+                                                   tt_shape_last(&call->node->inputs[0]->shape));
     tt_parallel_for(call->compute->pool, job.rows, job.block, cross_entropy_task, &job);
-
-    const cross_entropy_sums *blocks = call->scratch;
-    cross_entropy_sums total = {0};
-    for (size_t i = 0, count = cross_entropy_block_count(call->node); i < count; i++) {
-        total.loss += blocks[i].loss;
-        total.weight += blocks[i].weight;
-        total.counts |= blocks[i].counts;
-    }
-    double weight = options->reduction == TT_REDUCE_MEAN ? total.weight : total.counts;
-    *(float *)call->outputs[0] = weight > 0 ? (float)(total.loss / weight) : 0;
-    *(float *)call->outputs[1] = (float)weight;
+    finish_cross_entropy(&job, call->scratch, cross_entropy_block_count(call->node));
 }
 
 static void cross_entropy_gradient(tt_graph *graph, const tt_node *node,
@@ -144,27 +180,15 @@ static void cross_entropy_backward_task(const void *context, size_t first, size_
     (void)worker;
     const cross_entropy_job *job = context;
     const tt_call *call = job->call;
-    const tt_cross_entropy *options = call->attributes;
-    const int32_t *targets = call->inputs[1];
     const tt_softmax_row *saved = call->inputs[3];
-    for (size_t row = first; row < end; row++) {
-        const float *x = (const float *)call->inputs[0] + row * job->classes;
-        float *dx = (float *)call->outputs[0] + row * job->classes;
-        if (targets[row] == options->ignore_index || job->scale == 0) {
-            memset(dx, 0, job->classes * sizeof *dx);
-            continue;
-        }
-        double on_target = (1 - options->label_smoothing) * class_weight(options, targets[row]);
-        double on_softmax = (on_target + job->spread_weights) / saved[row].sum;
-        call->compute->kernels->loss->softmax_gradient(
-            dx, x, options->weights, saved[row].largest, (float)(job->scale * on_softmax),
-            (float)(job->scale * job->spread), job->classes);
-        dx[targets[row]] -= (float)(job->scale * on_target);
-    }
+    for (size_t row = first; row < end; row++)
+        cross_entropy_row_gradient(job, row, (const float *)call->inputs[0] + row * job->classes,
+                                   saved[row], (float *)call->outputs[0] + row * job->classes);
 }
 
 static void cross_entropy_backward_run(const tt_call *call) {
-    cross_entropy_job job = describe_cross_entropy(call);
+    cross_entropy_job job = describe_cross_entropy(call, call->attributes,
+                                                   tt_shape_last(&call->node->inputs[0]->shape));
     double weight = *(const float *)call->inputs[2], seed = *(const float *)call->inputs[4];
     job.scale = weight > 0 ? seed / weight : 0;
     tt_parallel_for(call->compute->pool, job.rows, job.block, cross_entropy_backward_task, &job);
@@ -177,4 +201,166 @@ const tt_op tt_op_cross_entropy_backward = {
     .infer = tt_infer_like_input,
     .run = cross_entropy_backward_run,
     .overwrites = 1U << 0,
+};
+
+enum { HEAD_X, HEAD_TARGET, HEAD_WEIGHT, HEAD_BIAS };
+enum { HEAD_DX = 2, HEAD_DWEIGHT, HEAD_DBIAS };
+
+/* The rows from `first` on, whose logits turn into their gradient where they are. */
+typedef struct {
+    cross_entropy_job job;
+    size_t first, rows, width;
+    bool differentiates;
+    float *logits, *bias_sums;
+    cross_entropy_sums *row_sums; /* of every row, so that the chunks do not show in the loss */
+    void *for_products;
+} head_chunk;
+
+/* Sets the areas, and returns their bytes. */
+static size_t carve_head_chunk(head_chunk *chunk, const tt_node *node, const tt_compute *compute,
+                               void *base) {
+    size_t rows = ((const tt_linear_cross_entropy *)node->attributes)->chunk_rows;
+    const int64_t *dims = node->inputs[HEAD_WEIGHT]->shape.dims;
+    size_t classes = (size_t)dims[0], width = (size_t)dims[1];
+    size_t bytes = tt_gemm_scratch(compute, rows, classes, width);
+    bytes = TT_MAX(bytes, tt_gemm_scratch(compute, rows, width, classes));
+    bytes = TT_MAX(bytes, tt_gemm_scratch(compute, classes, width, rows));
+    if (node->outputs[HEAD_DBIAS])
+        bytes = TT_MAX(bytes, tt_sum_rows_scratch(rows, classes));
+    tt_carver carver = {base, 0};
+    chunk->logits = tt_carve(&carver, rows, classes * sizeof(float));
+    chunk->bias_sums = tt_carve(&carver, classes, sizeof(float));
+    chunk->row_sums =
+        tt_carve(&carver, tt_value_elements(node->inputs[HEAD_TARGET]), sizeof *chunk->row_sums);
+    chunk->for_products = tt_carve(&carver, bytes, 1);
+    return carver.used;
+}
+
+static size_t linear_cross_entropy_scratch(const tt_node *node, const tt_compute *compute) {
+    return carve_head_chunk(&(head_chunk){0}, node, compute, NULL);
+}
+
+static bool linear_cross_entropy_infer(tt_node *node, tt_error *error) {
+    const tt_shape *x = &node->inputs[HEAD_X]->shape, *weight = &node->inputs[HEAD_WEIGHT]->shape;
+    size_t rows = tt_value_elements(node->inputs[HEAD_TARGET]);
+    if (x->rank < 1 || weight->rank != 2 || tt_shape_last(x) != tt_shape_last(weight) ||
+        tt_shape_span(x, 0, x->rank - 1) != rows)
+        return tt_fail(error, TTRAIN_ERROR_SPEC,
+                       "an input of shape %s does not fit the weight %s and %zu targets",
+                       tt_shape_format(x).text, tt_shape_format(weight).text, rows);
+    node->outputs[0]->shape = node->outputs[1]->shape = TT_SCALAR;
+    node->outputs[HEAD_DX]->shape = *x;
+    node->outputs[HEAD_DWEIGHT]->shape = *weight;
+    node->outputs[HEAD_DBIAS]->shape = TT_SHAPE(weight->dims[0]);
+    return tt_check_bias(node->inputs[HEAD_BIAS], weight->dims[0], error);
+}
+
+static void head_chunk_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const head_chunk *chunk = context;
+    for (size_t i = first; i < end; i++) {
+        size_t row = chunk->first + i;
+        float *x = chunk->logits + i * chunk->job.classes;
+        chunk->row_sums[row] = (cross_entropy_sums){0};
+        tt_softmax_row softmax = add_cross_entropy_row(&chunk->job, row, x, &chunk->row_sums[row]);
+        if (chunk->differentiates)
+            cross_entropy_row_gradient(&chunk->job, row, x, softmax, x);
+    }
+}
+
+static void spread_head_gradient(const head_chunk *chunk, tt_matrix x, tt_matrix weight) {
+    const tt_call *call = chunk->job.call;
+    size_t classes = chunk->job.classes, width = chunk->width;
+    tt_matrix dy = {chunk->logits, classes, 1};
+    float *dx = call->outputs[HEAD_DX], *dweight = call->outputs[HEAD_DWEIGHT];
+    float *dbias = call->outputs[HEAD_DBIAS];
+    if (dx)
+        tt_gemm(call->compute,
+                &(tt_gemm_problem){chunk->rows, width, classes, dy, weight,
+                                   .c = dx + chunk->first * width, .c_step = width},
+                chunk->for_products);
+    if (dweight)
+        tt_gemm(call->compute,
+                &(tt_gemm_problem){classes, width, chunk->rows, tt_matrix_transposed(dy), x,
+                                   .c = dweight, .c_step = width, .accumulate = chunk->first > 0,
+                                   .in_short_chains = true},
+                chunk->for_products);
+    if (dbias) {
+        tt_sum_rows(call->compute, chunk->bias_sums, chunk->logits, chunk->rows, classes,
+                    chunk->for_products);
+        tt_epilogue add = {.addend = chunk->first > 0 ? dbias : NULL};
+        call->compute->kernels->elementwise->finish(dbias, chunk->bias_sums, &add, classes);
+    }
+}
+
+static void run_head_chunk(const head_chunk *chunk) {
+    const tt_call *call = chunk->job.call;
+    size_t classes = chunk->job.classes, width = chunk->width;
+    tt_matrix x = {(const float *)call->inputs[HEAD_X] + chunk->first * width, width, 1};
+    tt_matrix weight = {call->inputs[HEAD_WEIGHT], width, 1};
+    tt_gemm(call->compute,
+            &(tt_gemm_problem){chunk->rows, classes, width, x, tt_matrix_transposed(weight),
+                               .c = chunk->logits, .c_step = classes,
+                               .bias = call->inputs[HEAD_BIAS]},
+            chunk->for_products);
+    if (call->step->watch_logits)
+        call->step->watch_logits(call->step->watcher, chunk->logits, chunk->first, chunk->rows);
+    tt_parallel_for(call->compute->pool, chunk->rows, chunk->job.block, head_chunk_task, chunk);
+    spread_head_gradient(chunk, x, weight);
+}
+
+/* The gradient of the loss by the sum of the rows' losses, which the targets alone decide. */
+static double cross_entropy_scale(const cross_entropy_job *job) {
+    cross_entropy_sums total = {0};
+    for (size_t row = 0; row < job->rows; row++) {
+        if (job->targets[row] == job->options->ignore_index)
+            continue;
+        total.weight += class_weight(job->options, job->targets[row]);
+        total.counts = true;
+    }
+    double weight = (float)cross_entropy_divisor(job->options, total);
+    return weight > 0 ? 1 / weight : 0;
+}
+
+static void linear_cross_entropy_run(const tt_call *call) {
+    const tt_linear_cross_entropy *options = call->attributes;
+    const int64_t *dims = call->node->inputs[HEAD_WEIGHT]->shape.dims;
+    head_chunk chunk = {.job = describe_cross_entropy(call, &options->loss, (size_t)dims[0]),
+                        .width = (size_t)dims[1],
+                        .differentiates = call->outputs[HEAD_DX] || call->outputs[HEAD_DWEIGHT] ||
+                                          call->outputs[HEAD_DBIAS]};
+    chunk.job.scale = cross_entropy_scale(&chunk.job);
+    carve_head_chunk(&chunk, call->node, call->compute, call->scratch);
+    for (; chunk.first < chunk.job.rows; chunk.first += chunk.rows) {
+        chunk.rows = TT_MIN(options->chunk_rows, chunk.job.rows - chunk.first);
+        run_head_chunk(&chunk);
+    }
+    finish_cross_entropy(&chunk.job, chunk.row_sums, chunk.job.rows);
+}
+
+static void linear_cross_entropy_gradient(tt_graph *graph, const tt_node *node,
+                                          tt_value *const *of_outputs, tt_value **of_inputs) {
+    static const int inputs[] = {HEAD_X, HEAD_WEIGHT, HEAD_BIAS};
+    for (int i = 0; i < (int)TT_COUNT(inputs); i++)
+        if (tt_needs_gradient(node->inputs[inputs[i]]))
+            of_inputs[inputs[i]] =
+                tt_binary(graph, TT_BINARY_MULTIPLY, node->outputs[HEAD_DX + i], of_outputs[0]);
+}
+
+static double linear_cross_entropy_flops(const tt_node *node) {
+    int products = 1 + (node->outputs[HEAD_DX] != NULL) + (node->outputs[HEAD_DWEIGHT] != NULL);
+    return 2.0 * products * (double)tt_value_elements(node->inputs[HEAD_X]) *
+           (double)node->inputs[HEAD_WEIGHT]->shape.dims[0];
+}
+
+const tt_op tt_op_linear_cross_entropy = {
+    .name = "linear_cross_entropy",
+    .attributes_size = sizeof(tt_linear_cross_entropy),
+    .output_count = 5,
+    .infer = linear_cross_entropy_infer,
+    .run = linear_cross_entropy_run,
+    .gradient = TT_TRAINING(linear_cross_entropy_gradient),
+    .scratch = linear_cross_entropy_scratch,
+    .flops = linear_cross_entropy_flops,
+    .optional_outputs = 1U << HEAD_DX | 1U << HEAD_DWEIGHT | 1U << HEAD_DBIAS,
 };

@@ -22,6 +22,17 @@ extern const tt_op tt_op_cross_entropy;
 extern const tt_op tt_op_cross_entropy_backward;
 
 typedef struct {
+    tt_cross_entropy loss;
+    size_t chunk_rows;
+} tt_linear_cross_entropy;
+
+/* (x [..., in], an integer target for each row, weight [classes, in], bias [classes] or NULL;
+ * tt_linear_cross_entropy): the cross-entropy of a linear map, whose logits exist only a chunk of
+ * rows at a time. Three more outputs, all optional, are the loss's gradients by x, the weight and
+ * the bias, which are made while a chunk is there. The step may watch the chunks. */
+extern const tt_op tt_op_linear_cross_entropy;
+
+typedef struct {
     tt_reduction reduction;
     tt_penalty penalty; /* its tables must last as long as the graph */
     double divisor;     /* of every penalty */

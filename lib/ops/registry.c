@@ -71,6 +71,7 @@ const tt_op *const tt_ops[] = {
     /* loss */
     &tt_op_cross_entropy,
     &tt_op_cross_entropy_backward,
+    &tt_op_linear_cross_entropy,
     &tt_op_element_loss,
     &tt_op_element_loss_backward,
     &tt_op_scale_rows,

@@ -13,6 +13,11 @@ int *tt_count_readers(tt_graph *graph);
  * differently, and leaves the old nodes to tt_prune. */
 void tt_fold_norms(tt_graph *graph);
 
+/* Before differentiation: if `loss` is the cross-entropy of a linear map with many logits, adds a
+ * node that gives the same first two outputs without ever holding them all. Returns that, or else
+ * NULL. Gradients then round differently, and the old nodes are left to tt_prune. */
+tt_node *tt_chunk_loss(tt_graph *graph, const tt_node *loss);
+
 /* Reverse-mode differentiation: appends the backward phase, given `seed`, the gradient of `output`.
  * Returns, by id, the gradient of each value that existed before and that depends on a leaf with
  * `needs_gradient`; NULL for the rest. The table belongs to the graph, and is NULL on failure. */

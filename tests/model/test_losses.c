@@ -21,12 +21,11 @@ static void expect_scores(const char *spec, double loss, const char *metric, dou
               "%s", rig.error.message);
     memcpy(rig_data(&rig, rig.program->inputs[0]), (float[]){3, -4, 2, 0.5F}, 4 * sizeof(float));
     memcpy(rig_data(&rig, rig.program->inputs[1]), (float[]){1, 0, 0, 1}, 4 * sizeof(float));
-    rig_run(&rig);
     tt_score score;
     tt_arena arena = {0};
     cr_assert(tt_score_create(&score, rig.spec, NULL, NULL, rig.program, &arena, &rig.error));
     tt_metrics metrics = {0};
-    tt_score_add(&score, rig.program, NULL, NULL);
+    tt_score_batch(&score, rig.program, NULL, NULL);
     tt_score_finish(&score, "", &metrics);
     tt_arena_free(&arena);
     cr_assert(metrics.count >= 2 && strcmp(metrics.items[1].name, metric) == 0, "%s", spec);

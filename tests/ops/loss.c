@@ -1,12 +1,14 @@
 #include "ops/loss.h"
 #include "ops/harness.h"
 
-static void cross_entropy_reference(const op_reference_call *call) {
-    const tt_cross_entropy *options = call->attributes;
-    size_t classes = tt_shape_last(op_input_shape(call, 0));
+#include <stdlib.h>
+
+/* Sets the loss and its weight. `saved` may be NULL. */
+static void cross_entropy_of(const op_reference_call *call, const tt_cross_entropy *options,
+                             const double *logits, size_t classes, double *saved) {
     double loss = 0, weight = 0;
     for (size_t row = 0; row < tt_shape_elements(op_input_shape(call, 1)); row++) {
-        const double *x = call->inputs[0] + row * classes, target = call->inputs[1][row];
+        const double *x = logits + row * classes, target = call->inputs[1][row];
         if (target == (double)options->ignore_index)
             continue;
         double largest = -INFINITY, sum = 0;
@@ -14,8 +16,10 @@ static void cross_entropy_reference(const op_reference_call *call) {
             largest = fmax(largest, x[c]);
         for (size_t c = 0; c < classes; c++)
             sum += exp(x[c] - largest);
-        call->outputs[2][2 * row] = largest;
-        call->outputs[2][2 * row + 1] = sum;
+        if (saved) {
+            saved[2 * row] = largest;
+            saved[2 * row + 1] = sum;
+        }
 
         double row_loss = 0, log_sum = largest + log(sum);
         for (size_t c = 0; c < classes; c++) {
@@ -30,6 +34,56 @@ static void cross_entropy_reference(const op_reference_call *call) {
         weight = weight > 0;
     call->outputs[0][0] = weight > 0 ? loss / weight : 0;
     call->outputs[1][0] = weight;
+}
+
+static void cross_entropy_reference(const op_reference_call *call) {
+    cross_entropy_of(call, call->attributes, call->inputs[0],
+                     tt_shape_last(op_input_shape(call, 0)), call->outputs[2]);
+}
+
+/* The slope of the sum of the rows' losses by each logit of one row. */
+static void cross_entropy_slopes(const tt_cross_entropy *options, double *x, size_t classes,
+                                 double target) {
+    double sum = 0, shares = 0, e = options->label_smoothing;
+    for (size_t c = 0; c < classes; c++) {
+        sum += exp(x[c]);
+        shares += (options->weights ? options->weights[c] : 1) *
+                  (e / (double)classes + ((double)c == target ? 1 - e : 0));
+    }
+    for (size_t c = 0; c < classes; c++)
+        x[c] = shares * exp(x[c]) / sum -
+               (options->weights ? options->weights[c] : 1) *
+                   (e / (double)classes + ((double)c == target ? 1 - e : 0));
+}
+
+static void linear_cross_entropy_reference(const op_reference_call *call) {
+    const tt_cross_entropy *options = &((const tt_linear_cross_entropy *)call->attributes)->loss;
+    const double *x = call->inputs[0], *targets = call->inputs[1], *w = call->inputs[2];
+    size_t rows = tt_shape_elements(op_input_shape(call, 1));
+    size_t classes = (size_t)op_input_shape(call, 2)->dims[0];
+    size_t width = tt_shape_last(op_input_shape(call, 2));
+    double *logits = calloc(rows * classes, sizeof *logits);
+    cr_assert(logits);
+    for (size_t i = 0; i < rows * classes; i++) {
+        logits[i] = call->inputs[3] ? call->inputs[3][i % classes] : 0;
+        for (size_t k = 0; k < width; k++)
+            logits[i] += x[i / classes * width + k] * w[i % classes * width + k];
+    }
+    cross_entropy_of(call, options, logits, classes, NULL);
+    for (size_t row = 0; row < rows; row++) {
+        if (targets[row] == (double)options->ignore_index)
+            continue;
+        cross_entropy_slopes(options, logits + row * classes, classes, targets[row]);
+        for (size_t c = 0; c < classes; c++) {
+            double slope = logits[row * classes + c] / call->outputs[1][0];
+            for (size_t k = 0; k < width; k++) {
+                call->outputs[2][row * width + k] += slope * w[c * width + k];
+                call->outputs[3][c * width + k] += slope * x[row * width + k];
+            }
+            call->outputs[4][c] += slope;
+        }
+    }
+    free(logits);
 }
 
 static double softplus(double x) {
@@ -91,7 +145,17 @@ OP_FAMILY(cross_entropy) {
                 .inputs = {BETWEEN(-90, -80, 2, 5, 16), INDICES(16, 2, 5)});
         OP_CASE(&tt_op_cross_entropy, cross_entropy_reference, s,
                 .inputs = {BETWEEN(-9, 9, 67, 131), INDICES(131, 67)});
+        OP_CASE(&tt_op_linear_cross_entropy, linear_cross_entropy_reference,
+                &(tt_linear_cross_entropy){*s, 6},
+                .inputs = {FLOATS(2, 7, 5), INDICES(4, 14), FLOATS(19, 5), FLOATS(19)});
     }
+    OP_CASE(&tt_op_linear_cross_entropy, linear_cross_entropy_reference,
+            &(tt_linear_cross_entropy){settings[3], 70},
+            .inputs = {FLOATS(150, 33), INDICES(131, 150), FLOATS(131, 33), ABSENT});
+    OP_CASE(&tt_op_linear_cross_entropy, linear_cross_entropy_reference,
+            &(tt_linear_cross_entropy){settings[0], 2},
+            .inputs = {FLOATS(3, 2), TARGETS(VALUES(-100), 3), FLOATS(4, 2), FLOATS(4)},
+            .output = VALUES(0), .gradient = VALUES(0, 0, 0, 0, 0, 0));
 
     const tt_cross_entropy *plain = &settings[0];
     OP_CASE(&tt_op_cross_entropy, cross_entropy_reference, plain,
