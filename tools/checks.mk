@@ -86,3 +86,9 @@ PHONE_MODEL ?= models/fashion-cnn.json
 check-phone: $(BUILD)/ttrain | need-adb ## Check and time the connected phone, and compare its bits with ours
 	+@abi=$$(tools/android/push.sh abi) && $(MAKE) --no-print-directory android ABI=$$abi
 	tools/check-phone.sh $< $(PHONE_MODEL)
+
+.PHONY: check-pretrained
+
+check-pretrained: $(TTRAIN) $(call environment,pretrained) ## Compare published models with their originals: FILTER='*/minilm'
+	PYTHONPATH=tools $(call python,pretrained) -m pretrained --ttrain $< \
+		--fashion-mnist $(call quote,$(FASHION_MNIST)) $(foreach pattern,$(FILTER),$(call quote,$(pattern)))

@@ -1,0 +1,1 @@
+"""Published models in ttrain, against their PyTorch originals. See docs/pretrained.md."""
