@@ -30,6 +30,11 @@ typedef enum {
     OPTION_SEED,
     OPTION_NO_SHUFFLE,
     OPTION_FREEZE,
+    OPTION_TRAIN_ONLY,
+    OPTION_LORA,
+    OPTION_LORA_RANK,
+    OPTION_LORA_ALPHA,
+    OPTION_ADAPTER,
     OPTION_SET,
     OPTION_LAST,
     OPTION_LAYER,
@@ -121,10 +126,15 @@ extern const command train_command, eval_command, predict_command, generate_comm
     {.id = OPTION_TARGET}, {.id = OPTION_IGNORE}, {.id = OPTION_ITEM}, {.id = OPTION_USER}, { \
         .id = OPTION_TIME                                                                     \
     }
-#define SIZING_OPTIONS                                                                    \
-    COLUMN_OPTIONS, {.id = OPTION_BATCH_SIZE}, {.id = OPTION_FREEZE}, {.id = OPTION_SET}, \
-        {.id = OPTION_DATA, .help = "data for the sizes that the spec leaves to it"}, {   \
-        .id = OPTION_LABELS                                                               \
+#define TUNING_OPTIONS                                                     \
+    {.id = OPTION_FREEZE}, {.id = OPTION_TRAIN_ONLY}, {.id = OPTION_LORA}, \
+        {.id = OPTION_LORA_RANK}, {                                        \
+        .id = OPTION_LORA_ALPHA                                            \
+    }
+#define SIZING_OPTIONS                                                                  \
+    COLUMN_OPTIONS, {.id = OPTION_BATCH_SIZE}, TUNING_OPTIONS, {.id = OPTION_SET},      \
+        {.id = OPTION_DATA, .help = "data for the sizes that the spec leaves to it"}, { \
+        .id = OPTION_LABELS                                                             \
     }
 
 #endif

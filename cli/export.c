@@ -4,9 +4,9 @@
 static int run_export(const arguments *given, ttrain_error *error) {
     const char *out = given->text[OPTION_OUT];
     inputs opened;
-    bool done =
-        open_inputs(given, &opened, error) &&
-        ttrain_export(opened.model, out, given->text[OPTION_FORCE] != NULL, error) == TTRAIN_OK;
+    bool done = open_inputs(given, &opened, error) &&
+                (given->text[OPTION_ADAPTER] ? ttrain_export_adapter : ttrain_export)(
+                    opened.model, out, given->text[OPTION_FORCE] != NULL, error) == TTRAIN_OK;
     if (done && given->text[OPTION_JSON]) {
         json_begin("export");
         json_string("out", out);
@@ -18,6 +18,7 @@ static int run_export(const arguments *given, ttrain_error *error) {
 
 static const option_use export_options[] = {
     {.id = OPTION_OUT, .required = true, .help = "a .safetensors or a .json file"},
+    {.id = OPTION_ADAPTER},
     {.id = OPTION_FORCE},
     {.id = OPTION_LAST},
     {.id = OPTION_JSON},
@@ -30,6 +31,7 @@ const command export_command = {
     .summary = "Write a run's weights for PyTorch, or its spec",
     .options = export_options,
     .examples = "  ttrain export run.ttrain --out weights.safetensors\n"
-                "  ttrain export run.ttrain --out model.json\n",
+                "  ttrain export run.ttrain --out model.json\n"
+                "  ttrain export run.ttrain --adapter --out my-adapter\n",
     .run = run_export,
 };

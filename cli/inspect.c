@@ -10,6 +10,7 @@ static void put_inspection_json(const char *name, const ttrain_inspection *found
     json_begin("inspect");
     json_string("name", name);
     json_integer("parameters", (int64_t)found->parameters);
+    json_integer("trainable_parameters", (int64_t)found->trainable_parameters);
     json_integer("batch_size", found->batch_size);
     json_string("mode", found->trains ? "training" : "inference");
     json_amount("flops_per_step", found->flops_per_step);
@@ -63,6 +64,7 @@ static void print_inspection(const char *name, const ttrain_inspection *found) {
     fputs("\nmodel        ", stdout);
     print_plain(stdout, name, 0);
     printf("\nparameters   %s\n", as_count((int64_t)found->parameters).text);
+    printf("trainable    %s\n", as_count((int64_t)found->trainable_parameters).text);
     printf("FLOPs        %s a step of %s, at batch size %" PRId64 "\n",
            as_amount(found->flops_per_step).text, found->trains ? "training" : "inference",
            found->batch_size);

@@ -97,7 +97,7 @@ static const option_use train_options[] = {
     {.id = OPTION_LR},
     {.id = OPTION_SEED},
     {.id = OPTION_NO_SHUFFLE},
-    {.id = OPTION_FREEZE},
+    TUNING_OPTIONS,
     {.id = OPTION_SET},
     {.id = OPTION_LAST},
     {.id = OPTION_SAVE_EVERY},

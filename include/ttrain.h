@@ -75,8 +75,8 @@ ttrain_status ttrain_model_open(ttrain_model **model, const char *path,
                                 const ttrain_model_options *options, ttrain_error *error);
 void ttrain_model_free(ttrain_model *model);
 
-/* Writes the weights if `path` ends in ".safetensors", or the spec if it ends in ".json". An
- * existing file is an error unless `replace` is set. */
+/* Writes the weights if `path` ends in ".safetensors", or the spec if it ends in ".json". LoRA
+ * adapters are merged into the weights. An existing file is an error unless `replace` is set. */
 ttrain_status ttrain_export(ttrain_model *model, const char *path, bool replace,
                             ttrain_error *error);
 

@@ -45,7 +45,7 @@ typedef struct {
 
 typedef struct {
     const ttrain_layer_row *layers;
-    size_t layer_count, parameters;
+    size_t layer_count, parameters, trainable_parameters;
     int64_t batch_size;
     bool trains; /* else a step is one of inference */
     double flops_per_step, peak_bytes;
@@ -104,6 +104,10 @@ ttrain_status ttrain_check_gradients(ttrain_model *model, int64_t batch_size,
 
 /* Draws the learning curves of a model that was opened from a checkpoint, replacing `path`. */
 ttrain_status ttrain_plot(ttrain_model *model, const char *path, ttrain_error *error);
+
+/* Writes what a LoRA run trained into `folder`, which is made if need be, as peft loads it. */
+ttrain_status ttrain_export_adapter(ttrain_model *model, const char *folder, bool replace,
+                                    ttrain_error *error);
 
 /* Fails as training or export would if `path` cannot be written, or may not be replaced. */
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);

@@ -1,18 +1,33 @@
 #include "api/model.h"
 
+#include "format/peft.h"
 #include "format/safetensors.h"
+#include "model/trainable.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-static bool export_spec(ttrain_model *model, const char *path, tt_error *error) {
-    char *text = tt_json_print(model->document, true, error);
+static bool export_json(const cJSON *json, const char *path, tt_error *error) {
+    char *text = tt_json_print(json, true, error);
     if (!text)
         return false;
     size_t length = strlen(text);
     text[length] = '\n'; /* in place of the terminator */
     bool written = tt_replace_file(path, text, length + 1, error);
     free(text);
+    return written;
+}
+
+/* It goes with the exported weights, which have their adapters merged in. */
+static bool export_spec(ttrain_model *model, const char *path, tt_error *error) {
+    cJSON *document = cJSON_Duplicate(model->document, true);
+    if (!document)
+        return tt_fail_memory(error);
+    bool written =
+        tt_remove_adapters(model->network, document, error) && export_json(document, path, error);
+    cJSON_Delete(document);
     return written;
 }
 
@@ -41,4 +56,40 @@ ttrain_status ttrain_export(ttrain_model *model, const char *path, bool replace,
     return tt_status_of(tt_require(model, "model", error) && tt_require(path, "path", error) &&
                             export_model(model, path, replace, error),
                         error);
+}
+
+static bool write_adapter_folder(tt_peft_adapter *adapter, const char *folder, bool replace,
+                                 tt_error *error) {
+    tt_arena *arena = &adapter->tensors.arena;
+    const char *settings = tt_arena_print(arena, error, "%s/adapter_config.json", folder);
+    const char *tensors = tt_arena_print(arena, error, "%s/adapter_model.safetensors", folder);
+    if (!settings || !tensors)
+        return false;
+    if (tt_is_regular_file(folder))
+        return tt_fail(error, TTRAIN_ERROR_USAGE, "%s is a file, and an adapter is a folder",
+                       folder);
+    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return tt_fail(error, TTRAIN_ERROR_IO, "%s: cannot make the folder: %s", folder,
+                       strerror(errno));
+    return tt_check_destination(settings, replace, error) &&
+           tt_check_destination(tensors, replace, error) &&
+           tt_safetensors_save(tensors, &adapter->tensors, error) &&
+           export_json(adapter->settings, settings, error);
+}
+
+ttrain_status ttrain_export_adapter(ttrain_model *model, const char *folder, bool replace,
+                                    ttrain_error *error) {
+    if (!tt_model_settle(model, NULL, error) || !tt_network_initialize(model->network, error))
+        return error->status;
+    if (!model->spec->lora.match.count)
+        return tt_status_of(tt_fail(error, TTRAIN_ERROR_USAGE,
+                                    "%s has no adapter: it was not trained with --lora",
+                                    model->path),
+                            error);
+    tt_peft_adapter adapter;
+    bool written = tt_peft_describe(model->network, &adapter, error)
+                       ? write_adapter_folder(&adapter, folder, replace, error)
+                       : tt_fail_at(error, "%s: only merged weights can be exported", model->path);
+    tt_peft_free(&adapter);
+    return tt_status_of(written, error);
 }

@@ -30,9 +30,11 @@ ttrain_status ttrain_inspect(ttrain_model *model, ttrain_inspection *inspection,
     const tt_spec *spec = model->spec;
     *inspection = (ttrain_inspection){
         .parameters = tt_network_parameter_count(model->network),
+        .trainable_parameters = tt_network_trainable_count(model->network),
         .batch_size = spec->train.batch_size,
     };
-    inspection->trains = spec->loss && spec->optimizer.optimizer && inspection->parameters;
+    inspection->trains =
+        spec->loss && spec->optimizer.optimizer && inspection->trainable_parameters;
     tt_runner runner = {0};
     size_t rows = (size_t)spec->train.batch_size;
     bool planned = tt_runner_plan(

@@ -162,6 +162,14 @@ static bool prepare_run(tt_run *run, tt_error *error) {
     return run->resumed ? tt_run_resume(run, error) : start_run(run, error);
 }
 
+static void announce_trainable(const ttrain_model *model) {
+    size_t all = tt_network_parameter_count(model->network);
+    size_t trainable = tt_network_trainable_count(model->network);
+    if (trainable < all)
+        tt_model_inform(model, "training %zu of %zu parameters (%.3g%%)", trainable, all,
+                        100 * (double)trainable / (double)all);
+}
+
 static bool train_model(tt_run *run, tt_error *error) {
     run->options.resume |= run->options.extend;
     if (!tt_require(run->model, "model", error) || !check_train_options(&run->options, error) ||
@@ -176,6 +184,7 @@ static bool train_model(tt_run *run, tt_error *error) {
     run->model->record = run->record;
     if (run->options.validation)
         tt_model_compare_ranges(run->model, run->options.validation);
+    announce_trainable(run->model);
     tt_battery_warn(run->model, &run->options);
     cpu_set_t callers_cores = tt_pool_join(run->model->compute.pool);
     bool trained = tt_run_loop(run, error);

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/size.h"
+#include "graph/adapter.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -147,6 +148,8 @@ void tt_safetensors_free(tt_safetensors *file) {
 bool tt_selection_has(tt_selection selection, const tt_state *state) {
     if (selection == TT_SELECT_OPTIMIZER)
         return state->kind == TT_STATE_OPTIMIZER;
+    if (selection == TT_SELECT_MERGED && tt_state_is_factor(state))
+        return false;
     return state->kind == TT_STATE_PARAMETER || state->kind == TT_STATE_BUFFER;
 }
 
@@ -200,13 +203,13 @@ static bool write_safetensors_header(tt_sink sink, const tt_state **states, size
     return written;
 }
 
-static bool write_saved_state(tt_sink sink, const tt_state *state, tt_error *error) {
-    uint8_t piece[16384] = {0};
+static bool write_saved_state(tt_sink sink, const tt_state *state, bool merges, tt_error *error) {
+    _Alignas(float) uint8_t piece[16384] = {0};
     size_t size = tt_dtype_size(state->dtype), total = tt_shape_elements(&state->shape);
     for (size_t first = 0; first < total; first += sizeof piece / size) {
         size_t count = TT_MIN(sizeof piece / size, total - first);
         if (state->data)
-            tt_state_read(state, first, count, piece);
+            (merges ? tt_state_read_merged : tt_state_read)(state, first, count, piece);
         if (!sink.write(sink.context, piece, count * size, error))
             return false;
     }
@@ -225,7 +228,7 @@ bool tt_safetensors_write(tt_sink sink, const tt_store *store, tt_selection sele
     qsort(states, count, sizeof(const tt_state *), compare_saved_states);
     bool written = write_safetensors_header(sink, states, count, error);
     for (size_t i = 0; i < count && written; i++)
-        written = write_saved_state(sink, states[i], error);
+        written = write_saved_state(sink, states[i], selection == TT_SELECT_MERGED, error);
     free(states);
     return written;
 }
@@ -233,6 +236,6 @@ bool tt_safetensors_write(tt_sink sink, const tt_store *store, tt_selection sele
 bool tt_safetensors_save(const char *path, const tt_store *store, tt_error *error) {
     tt_replacement *replacement = tt_replacement_begin(path, error);
     bool written = replacement && tt_safetensors_write(tt_replacement_sink(replacement), store,
-                                                       TT_SELECT_WEIGHTS, error);
+                                                       TT_SELECT_MERGED, error);
     return tt_replacement_finish(replacement, written, error);
 }

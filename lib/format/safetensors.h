@@ -27,6 +27,7 @@ void tt_safetensors_free(tt_safetensors *file);
 /* Which of a store's states a file holds. */
 typedef enum {
     TT_SELECT_WEIGHTS, /* parameters and buffers */
+    TT_SELECT_MERGED,  /* the same, with adapters added into their weights and not apart */
     TT_SELECT_OPTIMIZER
 } tt_selection;
 
@@ -37,7 +38,7 @@ bool tt_selection_has(tt_selection selection, const tt_state *state);
 bool tt_safetensors_write(tt_sink sink, const tt_store *store, tt_selection selection,
                           tt_error *error);
 
-/* Replaces the file at `path`, atomically, by the store's weights. */
+/* Replaces the file at `path`, atomically, by the store's weights, merged. */
 bool tt_safetensors_save(const char *path, const tt_store *store, tt_error *error);
 
 #endif

@@ -3,6 +3,7 @@
 #include "format/growth.h"
 #include "format/safetensors.h"
 #include "format/state_load.h"
+#include "graph/adapter.h"
 
 #include <string.h>
 
@@ -64,6 +65,15 @@ static void mark_tensor_copies(const tt_safetensors *file, const tt_store *store
     }
 }
 
+/* A file with none of the adapters' factors holds the model that they are new to. */
+static bool predates_adapters(const tt_safetensors *file, const tt_store *store) {
+    for (size_t i = 0; i < store->count; i++)
+        if (tt_state_is_factor(store->states[i]) &&
+            tt_safetensors_find(file, store->states[i]->name))
+            return false;
+    return true;
+}
+
 /* Fills the report with what loading would do. */
 static bool match_tensors(const tt_safetensors *file, const tt_store *store, tt_selection selection,
                           tt_weights_report *report, tt_error *error) {
@@ -71,6 +81,8 @@ static bool match_tensors(const tt_safetensors *file, const tt_store *store, tt_
     bool *used = tt_arena_allocate(arena, file->count + 1, sizeof *used, error);
     if (!used)
         return false;
+    if (selection == TT_SELECT_WEIGHTS && predates_adapters(file, store))
+        selection = TT_SELECT_MERGED;
     for (size_t i = 0; i < store->count; i++) {
         const tt_state *state = store->states[i];
         if (!tt_selection_has(selection, state))

@@ -36,7 +36,8 @@ typedef struct {
     tt_fill fill;                  /* its initial value */
     int64_t zeros_from, zeros_end; /* except for these elements, such as a padding row */
     bool frozen;
-    void *data; /* NULL until the store allocates it */
+    const struct tt_adapter *adapter; /* that it has or is a factor of: see graph/adapter.h */
+    void *data;                       /* NULL until the store allocates it */
 } tt_state;
 
 /* A further name of a shared state: the one it has in a layer that borrows it. */

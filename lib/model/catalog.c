@@ -7,6 +7,7 @@ const tt_catalog_entry tt_catalog_sections[] = {
     {"input", "One of the spec's `inputs`.", tt_input_options},
     {"block", "One of the spec's `blocks`.", tt_block_options},
     {"train", "The settings of a run.", tt_train_options},
+    {"lora", "Low-rank adapters on linear layers.", tt_lora_options},
     {"data", "How files become tensors.", tt_data_options},
     {0},
 };

@@ -1,7 +1,7 @@
 #include "model/network.h"
 
-#include "base/glob.h"
 #include "model/assembly.h"
+#include "model/trainable.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +28,8 @@ static bool describe_network(tt_network *network, const tt_port *inputs, size_t 
     if (spec->loss && !tt_graph_failed(&graph) && assembly.tensors[spec->loss_input].value &&
         (spec->loss_target == TT_NO_ENTRY || assembly.tensors[spec->loss_target].value))
         tt_assemble_loss(&assembly);
-    bool ok = tt_graph_check(&graph, error);
+    bool ok = tt_graph_check(&graph, error) &&
+              (!declaring || tt_choose_trainable(network, &graph, error));
     tt_graph_free(&graph);
     return ok;
 }
@@ -43,50 +44,13 @@ bool tt_network_describe(tt_network *network, const tt_port *inputs, size_t entr
     return is_own || describe_network(network, inputs, entry, false, signature, error);
 }
 
-/* Fails if the glob matches nothing. Buffers count, for a batch norm that has no weight. */
-static bool apply_glob(tt_network *network, const char *glob, bool freezes, tt_error *error) {
-    bool matched = false;
-    for (size_t i = 0; i < network->store.count; i++) {
-        tt_state *state = network->store.states[i];
-        bool eligible =
-            state->kind == TT_STATE_PARAMETER || (freezes && state->kind == TT_STATE_BUFFER);
-        if (eligible && tt_glob_matches(glob, state->name)) {
-            matched = true;
-            state->frozen |= freezes;
-        }
-    }
-    if (matched)
-        return true;
-    tt_suggestion layers = {.typed = glob};
-    for (size_t i = 0; i < network->spec->entry_count; i++)
-        if (network->summaries[i].parameters)
-            tt_suggestion_offer(&layers, network->spec->entries[i].name);
-    tt_error_set(error, TTRAIN_ERROR_SPEC, "\"%s\" matches no parameter", glob);
-    tt_suggestion_append(&layers, error);
-    return false;
-}
-
-static bool apply_globs(tt_network *network, tt_error *error) {
-    const tt_spec *spec = network->spec;
-    for (int i = 0; i < spec->train.freeze.count; i++)
-        if (!apply_glob(network, spec->train.freeze.items[i], true, error))
-            return tt_fail_at(error, "%s: train.freeze", spec->file);
-    for (size_t i = 0; i < spec->optimizer.group_count; i++)
-        for (int j = 0; j < spec->optimizer.groups[i].match.count; j++)
-            if (!apply_glob(network, spec->optimizer.groups[i].match.items[j], false, error))
-                return tt_fail_at(error, "%s: optimizer.groups[%zu].match", spec->file, i);
-    return true;
-}
-
 tt_network *tt_network_create(const tt_spec *spec, tt_error *error) {
     tt_network *network = calloc(1, sizeof *network);
     if (!network || !(network->summaries = calloc(spec->entry_count, sizeof(tt_layer_summary)))) {
         (void)tt_fail_memory(error);
     } else {
         network->spec = spec;
-        if (describe_network(network, spec->inputs, spec->output, true, &network->signature,
-                             error) &&
-            apply_globs(network, error))
+        if (describe_network(network, spec->inputs, spec->output, true, &network->signature, error))
             return network;
     }
     tt_network_free(network);
@@ -117,5 +81,15 @@ size_t tt_network_parameter_count(const tt_network *network) {
     size_t count = 0;
     for (size_t i = 0; i < network->spec->entry_count; i++)
         count += network->summaries[i].parameters;
+    return count;
+}
+
+size_t tt_network_trainable_count(const tt_network *network) {
+    size_t count = 0;
+    for (size_t i = 0; i < network->store.count; i++) {
+        const tt_state *state = network->store.states[i];
+        if (state->kind == TT_STATE_PARAMETER && !state->frozen)
+            count += tt_shape_elements(&state->shape);
+    }
     return count;
 }

@@ -30,6 +30,8 @@ bool tt_network_describe(tt_network *network, const tt_port *inputs, size_t entr
 /* Allocates each state that has no memory yet, and gives it its initial value. */
 bool tt_network_initialize(tt_network *network, tt_error *error);
 
+/* In elements, the adapters' included. */
 size_t tt_network_parameter_count(const tt_network *network);
+size_t tt_network_trainable_count(const tt_network *network);
 
 #endif

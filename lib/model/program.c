@@ -77,6 +77,7 @@ static void build_program_graph(tt_program *program, tt_network *network) {
     assembly.inputs = program->request.inputs ? program->request.inputs : spec->inputs;
     assembly.joins_rows = &program->joins_rows;
     tt_assemble_layers(&assembly);
+    tt_adapt(&program->graph, assembly.training);
     if (tt_graph_failed(&program->graph))
         return;
     for (int i = 0; i < spec->input_count; i++)

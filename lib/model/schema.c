@@ -24,6 +24,7 @@ static const struct {
     {"schedule", SCHEMA_REF("schedule")},
     {"groups", SCHEMA_LIST(SCHEMA_REF("group"))},
     {"train", SCHEMA_REF("train")},
+    {"lora", SCHEMA_REF("lora")},
     {"data", SCHEMA_REF("data")},
 };
 

@@ -10,7 +10,8 @@
 typedef struct {
     int64_t format;
     const char *name;
-    const cJSON *vars, *inputs, *data, *blocks, *layers, *loss, *optimizer, *schedule, *train;
+    const cJSON *vars, *inputs, *data, *blocks, *layers, *loss, *optimizer, *schedule, *train,
+        *lora;
 } spec_sections;
 
 const tt_option tt_spec_options[] = {
@@ -30,6 +31,8 @@ const tt_option tt_spec_options[] = {
     {TT_ANY(spec_sections, schedule), .fallback = "null",
      .help = "How the learning rate changes over a run."},
     {TT_OBJECT(spec_sections, train), .fallback = "null", .help = "The settings of a run."},
+    {TT_OBJECT(spec_sections, lora), .fallback = "null",
+     .help = "Low-rank adapters, which train in place of the model's own parameters."},
     {0},
 };
 
@@ -68,8 +71,10 @@ const tt_option tt_train_options[] = {
              "one batch."},
     {TT_NUMBER(tt_train_settings, clip_grad_norm), .fallback = "null", .range = TT_POSITIVE,
      .help = "Scales the gradients down wherever the norm of them all together is above this."},
+    {TT_STRINGS(tt_train_settings, train_only), .fallback = "null",
+     .help = "Globs for the only parameters that are trained, beside any adapters."},
     {TT_STRINGS(tt_train_settings, freeze), .fallback = "null",
-     .help = "Globs for the parameters that are not trained."},
+     .help = "Globs for the parameters that are not trained, even if `train_only` names them."},
     {TT_STRING(tt_train_settings, monitor), .fallback = "null",
      .help = "The metric that `patience` and `keep_best` go by. By default `val_loss`, or without "
              "validation data `loss`."},
@@ -80,6 +85,17 @@ const tt_option tt_train_options[] = {
     {TT_FLAG(tt_train_settings, keep_best), .fallback = "false",
      .help = "Also save the weights of the best epoch, and use those for evaluation, prediction "
              "and export."},
+    {0},
+};
+
+const tt_option tt_lora_options[] = {
+    {TT_STRINGS(tt_lora_settings, match), .help = "Globs for the linear layers that get adapters."},
+    {TT_INT(tt_lora_settings, rank), .fallback = "8", .range = TT_POSITIVE,
+     .help = "The width between an adapter's two factors."},
+    {TT_NUMBER(tt_lora_settings, alpha), .fallback = "8", .range = TT_POSITIVE,
+     .help = "An adapter's output is multiplied by alpha / rank."},
+    {TT_NUMBER(tt_lora_settings, dropout), .fallback = "0", .range = TT_BELOW_ONE,
+     .help = "In training, the probability that an element of an adapter's input is dropped."},
     {0},
 };
 
@@ -190,6 +206,15 @@ static bool read_train_settings(tt_spec *spec, const cJSON *object, tt_error *er
     return true;
 }
 
+static bool read_lora_settings(tt_spec *spec, const cJSON *object, tt_error *error) {
+    if (!tt_json_get(object, "match"))
+        return tt_fail(error, TTRAIN_ERROR_SPEC,
+                       "lora.match: missing; name the layers to adapt there, or with --lora GLOB");
+    return read_section(spec, object, "lora", tt_lora_options, &spec->lora, error) &&
+           (spec->lora.match.count ||
+            tt_fail(error, TTRAIN_ERROR_SPEC, "lora.match: expected at least one glob"));
+}
+
 /* Before anything else, since a newer format may mean anything by its other keys. */
 static bool check_spec_format(const cJSON *document, tt_error *error) {
     int64_t format;
@@ -241,6 +266,7 @@ static bool read_spec_sections(tt_spec *spec, const cJSON *document, tt_error *e
            (!sections.schedule ||
             tt_schedule_read(sections.schedule, &spec->schedule, &spec->arena, error)) &&
            read_train_settings(spec, sections.train, error) &&
+           (!sections.lora || read_lora_settings(spec, sections.lora, error)) &&
            read_section(spec, sections.data, "data", tt_data_options, &spec->data, error);
 }
 

@@ -37,13 +37,19 @@ typedef struct {
     bool shuffle;
     int64_t accumulate;    /* batches in a step */
     double clip_grad_norm; /* NaN for none */
-    tt_strings freeze;
+    tt_strings train_only, freeze;
 
     const char *monitor; /* NULL for the default */
     int64_t patience;    /* TT_UNSET for no early stopping */
     double min_delta;
     bool keep_best;
 } tt_train_settings;
+
+typedef struct {
+    tt_strings match; /* empty for no adapters */
+    int64_t rank;
+    double alpha, dropout;
+} tt_lora_settings;
 
 typedef struct {
     tt_arena arena;
@@ -68,11 +74,12 @@ typedef struct {
     tt_optimizer_settings optimizer;
     tt_schedule_settings schedule;
     tt_train_settings train;
+    tt_lora_settings lora;
     tt_data_settings data;
 } tt_spec;
 
 /* The tables of the top level and of its sections. */
-extern const tt_option tt_spec_options[], tt_input_options[], tt_train_options[],
+extern const tt_option tt_spec_options[], tt_input_options[], tt_train_options[], tt_lora_options[],
     tt_common_loss_options[];
 
 /* `file` starts every message about the spec, here and later. */

@@ -8,6 +8,10 @@
 /* By id, how many inputs of nodes each value is. The table is the graph's, and NULL on failure. */
 int *tt_count_readers(tt_graph *graph);
 
+/* Before differentiation: adds the path of its adapter to each linear map whose weight has one. The
+ * values that the graph had keep their meaning. */
+void tt_adapt(tt_graph *graph, bool training);
+
 /* Without a backward phase: folds a batch norm's stored statistics into the weights of the
  * convolution or linear map before it, where those are much smaller than its result. This rounds
  * differently, and leaves the old nodes to tt_prune. */

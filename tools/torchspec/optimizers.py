@@ -23,14 +23,19 @@ def matches(name: str, globs: str | list[str]) -> bool:
 
 
 def freeze(spec: Options, model: nn.Module) -> None:
-    """Applies train.freeze. A frozen batch norm stays in evaluation mode from then on."""
-    globs = section(spec, "train").get("freeze", [])
+    """Applies train.train_only and train.freeze. A frozen batch norm stays in evaluation mode."""
+    train = section(spec, "train")
+
+    def trains(name: str) -> bool:
+        chosen = matches(name, train.get("train_only") or "*")
+        return chosen and not matches(name, train.get("freeze", []))
+
     for name, parameter in model.named_parameters():
-        parameter.requires_grad_(not matches(name, globs))
+        parameter.requires_grad_(trains(name))
     for name, layer in model.named_modules():
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             deciding = "weight" if layer.affine else "running_mean"
-            if matches(f"{name}.{deciding}", globs):
+            if not trains(f"{name}.{deciding}"):
                 layer.register_forward_pre_hook(lambda norm, _inputs: norm.eval() and None)
 
 

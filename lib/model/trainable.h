@@ -1,0 +1,15 @@
+/* Which of a network's parameters train, and which get adapters. This is settled in the store while
+ * the network is created, before any state has memory. */
+#ifndef TT_MODEL_TRAINABLE_H
+#define TT_MODEL_TRAINABLE_H
+
+#include "model/network.h"
+
+/* Applies train.train_only, train.freeze and lora, and checks the optimizer's groups. `graph` is
+ * the one that declared the network's states. */
+bool tt_choose_trainable(tt_network *network, tt_graph *graph, tt_error *error);
+
+/* Makes a copy of the network's document that of the model with its adapters merged in. */
+bool tt_remove_adapters(const tt_network *network, cJSON *document, tt_error *error);
+
+#endif
