@@ -253,8 +253,10 @@ static bool read_command_words(char **words, arguments *given, ttrain_error *err
         } else if (!options_ended && words[at][0] == '-') {
             if (!read_option(words, &at, given, error))
                 return false;
-        } else if (given->command->operand && !given->operand) {
-            given->operand = words[at];
+        } else if (given->command->operand &&
+                   (!given->operand || given->command->repeats_operand)) {
+            given->operands[given->operand_count++] = words[at];
+            given->operand = given->operands[0];
         } else if (takes_more_data(given)) {
             given->more_data[given->more_data_count++] = words[at];
         } else {
@@ -271,7 +273,8 @@ bool parse_arguments(int count, char **words, arguments *given, ttrain_error *er
     given->text[OPTION_JSON] = has_word(words, "--json") ? "--json" : NULL;
     given->overrides = calloc((size_t)count + 1, sizeof(char *));
     given->more_data = calloc((size_t)count + 1, sizeof(char *));
-    if (!given->overrides || !given->more_data)
+    given->operands = calloc((size_t)count + 1, sizeof(char *));
+    if (!given->overrides || !given->more_data || !given->operands)
         return out_of_memory(error);
     if (strcmp(words[0], "help") == 0) {
         given->help = true;
@@ -289,4 +292,5 @@ void free_arguments(arguments *given) {
         free(given->overrides[i]);
     free(given->overrides);
     free(given->more_data);
+    free(given->operands);
 }

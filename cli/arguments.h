@@ -7,7 +7,9 @@
 struct arguments {
     const command *command; /* NULL for the program's own --help and --version */
     bool help, version;
-    const char *operand;
+    const char *operand;   /* the first */
+    const char **operands; /* all of them */
+    size_t operand_count;
     const char *text[OPTION_COUNT]; /* NULL unless given; a flag's is its name */
     double number[OPTION_COUNT];    /* 0 unless given; a duration is in seconds */
     char **overrides;               /* "PATH=VALUE", in the order given */

@@ -1,9 +1,19 @@
 #include "commands.h"
 
 const command *const commands[] = {
-    &train_command,   &eval_command,   &predict_command, &generate_command,
-    &inspect_command, &check_command,  &bench_command,   &plot_command,
-    &export_command,  &schema_command, &info_command,    NULL,
+    &train_command,
+    &eval_command,
+    &predict_command,
+    &generate_command,
+    &inspect_command,
+    &check_command,
+    &bench_command,
+    &plot_command,
+    &export_command,
+    &average_command,
+    &schema_command,
+    &info_command,
+    NULL,
 };
 
 const option options[OPTION_COUNT] = {
@@ -72,6 +82,8 @@ const option options[OPTION_COUNT] = {
     [OPTION_ADAPTER] = {"--adapter",
                         .help = "write a LoRA run's adapter alone, as a folder for peft"},
     [OPTION_LAST] = {"--last", .help = "use the last weights of a run that keeps its best"},
+    [OPTION_WEIGHTS] = {"--weights", "W,...", .kind = VALUE_TEXT,
+                        .help = "a weight for each run (default: its training rows)"},
     [OPTION_TOP] = {"--top", "K", .kind = VALUE_POSITIVE, .excludes = OPTION_OUT,
                     .help = "give each row's K likeliest classes or items"},
     [OPTION_LAYER] = {"--layer", "NAME", .kind = VALUE_TEXT,

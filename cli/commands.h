@@ -37,6 +37,7 @@ typedef enum {
     OPTION_ADAPTER,
     OPTION_SET,
     OPTION_LAST,
+    OPTION_WEIGHTS,
     OPTION_LAYER,
     OPTION_PROMPT,
     OPTION_LENGTH,
@@ -101,6 +102,7 @@ typedef struct arguments arguments;
 typedef struct {
     const char *name;
     const char *operand; /* "MODEL" or "RUN"; NULL if it takes none */
+    bool repeats_operand;
     const char *summary;
     const option_use *options;
     ttrain_purpose purpose; /* of its --data */
@@ -114,6 +116,7 @@ typedef struct {
 extern const option options[OPTION_COUNT];
 extern const command *const commands[]; /* ends with NULL */
 
+extern const command average_command;
 extern const command train_command, eval_command, predict_command, generate_command,
     inspect_command, bench_command, check_command, plot_command, export_command, schema_command,
     info_command;

@@ -9,9 +9,12 @@ void print_overview(FILE *stream) {
     fputs("ttrain trains and runs neural networks.\n\n"
           "Usage: ttrain COMMAND [OPTION...]\n\nCommands:\n",
           stream);
-    for (const command *const *each = commands; *each; each++)
-        fprintf(stream, "  %-8s %-6s %s\n", (*each)->name, (*each)->operand ? (*each)->operand : "",
-                (*each)->summary);
+    for (const command *const *each = commands; *each; each++) {
+        char operand[16];
+        snprintf(operand, sizeof operand, "%s%s", (*each)->operand ? (*each)->operand : "",
+                 (*each)->repeats_operand ? "..." : "");
+        fprintf(stream, "  %-8s %-6s %s\n", (*each)->name, operand, (*each)->summary);
+    }
     if (HAS_ADB)
         fprintf(stream, "  %-15s %s\n", "adb COMMAND", "Run any of these on an Android phone");
     fprintf(stream,
@@ -27,7 +30,7 @@ void print_overview(FILE *stream) {
 void print_command_help(const command *chosen) {
     printf("%s.\n\nUsage: ttrain %s", chosen->summary, chosen->name);
     if (chosen->operand)
-        printf(" %s", chosen->operand);
+        printf(" %s%s", chosen->operand, chosen->repeats_operand ? "..." : "");
     for (const option_use *use = chosen->options; use->id; use++)
         if (use->required)
             printf(" %s %s", options[use->id].name, options[use->id].value_name);

@@ -45,8 +45,9 @@ bool check_out_spares_inputs(const arguments *given, ttrain_error *error) {
     for (size_t i = 0; i < sizeof read / sizeof *read; i++)
         if (is_same_file(out, given->text[read[i]]))
             role = options[read[i]].name;
-    if (given->command != &train_command && is_same_file(out, given->operand))
-        role = given->command->operand;
+    for (size_t i = 0; i < given->operand_count; i++)
+        if (given->command != &train_command && is_same_file(out, given->operands[i]))
+            role = given->command->operand;
     return !role || wrong_call(error, "%s is also read as %s; give --out another file", out, role);
 }
 

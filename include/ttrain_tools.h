@@ -109,6 +109,20 @@ ttrain_status ttrain_plot(ttrain_model *model, const char *path, ttrain_error *e
 ttrain_status ttrain_export_adapter(ttrain_model *model, const char *folder, bool replace,
                                     ttrain_error *error);
 
+typedef struct {
+    const char *const *runs; /* the paths of at least one checkpoint */
+    size_t run_count;
+    const double *weights; /* one for each run; NULL weighs each by its training rows */
+    const char *out;
+    bool replace;
+    bool last_weights; /* even of a run that keeps its best */
+} ttrain_average_options;
+
+/* Writes the weighted mean of runs of one model as a checkpoint. `shares` gets each run's part in
+ * it, and they add up to 1. */
+ttrain_status ttrain_average(const ttrain_average_options *options, double *shares,
+                             ttrain_error *error);
+
 /* Fails as training or export would if `path` cannot be written, or may not be replaced. */
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);
 

@@ -69,3 +69,15 @@ bool tt_check_destination(const char *path, bool replace, tt_error *error) {
         return tt_fail(error, TTRAIN_ERROR_EXISTS, "%s exists; --force replaces it", path);
     return tt_replace_probe(path, error);
 }
+
+bool tt_check_checkpoint_name(const char *out, tt_error *error) {
+    static const char *const others[] = {".safetensors", ".json", ".onnx", ".pt", ".pth",
+                                         ".npy",         ".npz",  ".csv",  ".svg"};
+    for (size_t i = 0; out && i < TT_COUNT(others); i++)
+        if (tt_has_extension(out, others[i]))
+            return tt_fail(error, TTRAIN_ERROR_USAGE,
+                           "%s: this writes a checkpoint, not a %s file; end the name in "
+                           ".ttrain, and \"ttrain export\" then gives the weights or the spec",
+                           out, others[i]);
+    return true;
+}

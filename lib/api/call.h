@@ -26,4 +26,7 @@ bool tt_is_regular_file(const char *path);
 /* Before any work: `path` can be written, and is not a file already unless `replace` is set. */
 bool tt_check_destination(const char *path, bool replace, tt_error *error);
 
+/* A checkpoint under another format's name would fail only later, in the program that opens it. */
+bool tt_check_checkpoint_name(const char *out, tt_error *error);
+
 #endif

@@ -30,6 +30,7 @@ static const record_field record_fields[] = {
     {"stretch", "step", RECORD_COUNT, RECORD_MEMBER(stretch.step)},
     {"stretch", "epoch", RECORD_COUNT, RECORD_MEMBER(stretch.epoch)},
     {"data", "rows", RECORD_COUNT, RECORD_MEMBER(data.rows)},
+    {"data", "training_rows", RECORD_COUNT, RECORD_MEMBER(training_rows)},
     {"data", "fingerprint", RECORD_TEXT, RECORD_MEMBER(data.fingerprint.text)},
     {"validation", "share", RECORD_NUMBER, RECORD_MEMBER(validation_share)},
     {"validation", "rows", RECORD_COUNT, RECORD_MEMBER(validation.rows)},
@@ -98,7 +99,9 @@ bool tt_record_read(tt_record *record, const cJSON *manifest, tt_error *error) {
         const record_field *field = &record_fields[i];
         const cJSON *holder = field->group ? tt_json_get(manifest, field->group) : manifest;
         const cJSON *item = tt_json_get(holder, field->key);
-        if (!read_record_field(record, field, item))
+        if (!item && field->offset == offsetof(tt_record, training_rows)) /* it is optional */
+            record->training_rows = record->data.rows;
+        else if (!read_record_field(record, field, item))
             return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
                            TT_MEMBER_MANIFEST " is damaged: found %s for \"%s\"",
                            tt_json_describe(item).text, field->key);

@@ -47,6 +47,7 @@ typedef struct {
     tt_stretch stretch; /* `best` and `leader` are of this alone */
 
     tt_data_identity data, validation;
+    int64_t training_rows; /* those of `data` that are not held out */
     double validation_share;
     tt_value_range ranges[TT_MAX_INPUTS]; /* of the training inputs */
     int range_count;

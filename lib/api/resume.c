@@ -1,47 +1,16 @@
 #include "api/run.h"
 
+#include "api/difference.h"
 #include "format/weights.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
-/* Compares two JSON trees, remarks aside. `path` holds the way to them; either may be NULL. */
-static bool match_setting(const cJSON *stored, const cJSON *asked, char *path, size_t capacity,
-                          tt_error *error) {
-    size_t used = strlen(path);
-    if ((!stored || cJSON_IsObject(stored)) && (!asked || cJSON_IsObject(asked))) {
-        const cJSON *const sides[] = {stored, asked};
-        for (size_t side = 0; side < TT_COUNT(sides); side++) {
-            const cJSON *member;
-            cJSON_ArrayForEach (member, sides[side]) {
-                const char *key = member->string;
-                if (tt_is_remark(key) || (side == 1 && tt_json_get(stored, key)))
-                    continue;
-                snprintf(path + used, capacity - used, "%s%s", used ? "." : "", key);
-                if (!match_setting(tt_json_get(stored, key), tt_json_get(asked, key), path,
-                                   capacity, error))
-                    return false;
-            }
-        }
-        return true;
-    }
-    if (cJSON_IsArray(stored) && cJSON_IsArray(asked) &&
-        cJSON_GetArraySize(stored) == cJSON_GetArraySize(asked)) {
-        size_t index = 0;
-        for (const cJSON *a = stored->child, *b = asked->child; a && b; a = a->next, b = b->next) {
-            snprintf(path + used, capacity - used, "[%zu]", index++);
-            if (!match_setting(a, b, path, capacity, error))
-                return false;
-        }
-        return true;
-    }
-    /* cJSON's own comparison lets numbers differ in the last place. */
-    bool equal = cJSON_IsNumber(stored) && cJSON_IsNumber(asked)
-                     ? cJSON_GetNumberValue(stored) == cJSON_GetNumberValue(asked)
-                     : cJSON_Compare(stored, asked, true);
-    return equal || tt_fail(error, TTRAIN_ERROR_MISMATCH, "%s was %s and is now %s", path,
-                            tt_json_describe(stored).text, tt_json_describe(asked).text);
+static bool match_settings(const cJSON *stored, const cJSON *asked, tt_error *error) {
+    tt_difference found;
+    return !tt_find_difference(stored, asked, &found) ||
+           tt_fail(error, TTRAIN_ERROR_MISMATCH, "%s was %s and is now %s", found.path,
+                   tt_json_describe(found.first).text, tt_json_describe(found.second).text);
 }
 
 /* Leaves in a spec's tree what decides the result. The settings that have flags of their own are
@@ -85,14 +54,13 @@ static bool keep_model_settings(cJSON *document, const tt_spec *spec, tt_error *
 
 static bool match_spec(const tt_run *run, tt_checkpoint *checkpoint,
                        bool (*keep)(cJSON *, const tt_spec *, tt_error *), tt_error *error) {
-    char path[256] = "";
     cJSON *asked = cJSON_Duplicate(run->model->document, true);
     if (!asked)
         return tt_fail_memory(error);
     cJSON *stored = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error);
     tt_spec *spec = stored ? tt_spec_read(stored, run->options.out, error) : NULL;
     bool matches = spec && keep(stored, spec, error) && keep(asked, run->model->spec, error) &&
-                   match_setting(stored, asked, path, sizeof path, error);
+                   match_settings(stored, asked, error);
     tt_spec_free(spec);
     cJSON_Delete(stored);
     cJSON_Delete(asked);

@@ -10,19 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A checkpoint under another format's name would fail only later, in the program that opens it. */
-static bool check_checkpoint_name(const char *out, tt_error *error) {
-    static const char *const others[] = {".safetensors", ".json", ".onnx", ".pt", ".pth",
-                                         ".npy",         ".npz",  ".csv",  ".svg"};
-    for (size_t i = 0; out && i < TT_COUNT(others); i++)
-        if (tt_has_extension(out, others[i]))
-            return tt_fail(error, TTRAIN_ERROR_USAGE,
-                           "%s: training writes a checkpoint, not a %s file; end the name in "
-                           ".ttrain, and \"ttrain export\" then gives the weights or the spec",
-                           out, others[i]);
-    return true;
-}
-
 static bool check_train_options(const ttrain_train_options *options, tt_error *error) {
     const char *fault = NULL;
     if (options->resume && (options->replace || !options->out))
@@ -38,7 +25,7 @@ static bool check_train_options(const ttrain_train_options *options, tt_error *e
         fault = "--min-battery must be from 0 to 100, and --max-temp not negative";
     if (fault)
         return tt_fail(error, TTRAIN_ERROR_USAGE, "%s", fault);
-    if (!check_checkpoint_name(options->out, error))
+    if (!tt_check_checkpoint_name(options->out, error))
         return false;
     if (!options->out ||
         tt_check_destination(options->out, options->resume || options->replace, error))
@@ -110,6 +97,7 @@ static tt_data_identity identify_data(const ttrain_data *data) {
 static void describe_run(tt_run *run) {
     tt_record *record = &run->record;
     record->data = identify_data(run->data);
+    record->training_rows = (int64_t)run->training.subset.count;
     record->validation = identify_data(run->options.validation);
     record->validation_share = run->options.validation_share;
     record->part_rows = run->training.whole->request.is_part ? (int64_t)run->training.part_rows : 0;

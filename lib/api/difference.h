@@ -1,0 +1,17 @@
+/* Where two JSON trees first differ, remarks aside: for telling whether two specs, or what was
+ * fitted to two datasets, are the same. The result borrows from the trees. */
+#ifndef TT_API_DIFFERENCE_H
+#define TT_API_DIFFERENCE_H
+
+#include "base/json.h"
+
+typedef struct {
+    char path[256];              /* "layers[2].bias" */
+    const char *owner;           /* the "name" of the nearest list item around it, or NULL */
+    const cJSON *first, *second; /* NULL where a tree has nothing */
+} tt_difference;
+
+/* False if they are the same. Either tree may be NULL, which is the same as an empty object. */
+bool tt_find_difference(const cJSON *first, const cJSON *second, tt_difference *found);
+
+#endif
