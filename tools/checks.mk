@@ -92,3 +92,9 @@ check-phone: $(BUILD)/ttrain | need-adb ## Check and time the connected phone, a
 check-pretrained: $(TTRAIN) $(call environment,pretrained) ## Compare published models with their originals: FILTER='*/minilm'
 	PYTHONPATH=tools $(call python,pretrained) -m pretrained --ttrain $< \
 		--fashion-mnist $(call quote,$(FASHION_MNIST)) $(foreach pattern,$(FILTER),$(call quote,$(pattern)))
+
+.PHONY: check-flower
+
+check-flower: $(TTRAIN) $(call environment,flower) | need-demo ## Train two Flower clients on loopback
+	$(call python,flower) tools/check_flower.py --ttrain $< --model models/fashion-mlp.json \
+		--data $(call quote,$(FASHION_MNIST))

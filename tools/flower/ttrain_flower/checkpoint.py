@@ -1,0 +1,69 @@
+"""A checkpoint as Flower carries it: arrays to average, and a description that stays fixed.
+
+The description is the JSON members, which hold the spec, the labels and the scaling.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from flwr.app import Array, ArrayRecord, ConfigRecord
+
+MANIFEST = "manifest.json"
+DESCRIPTION = (MANIFEST, "model.json", "data.json")
+WEIGHTS = "weights.safetensors"
+BEST = "best.safetensors"
+PROGRESS = ("step", "epoch", "total_steps", "total_epochs")
+
+
+def read_description(path: Path) -> ConfigRecord:
+    """Without the run's progress and metrics, which are not true of other weights."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in DESCRIPTION if name in archive.namelist()}
+    manifest = json.loads(members[MANIFEST])
+    manifest |= dict.fromkeys(PROGRESS, 0) | {"metrics": {}, "best": {}}
+    for group in ("position", "monitor", "stretch"):
+        manifest[group] = dict.fromkeys(manifest.get(group, ()), 0)
+    members[MANIFEST] = json.dumps(manifest).encode()
+    return ConfigRecord({**members})
+
+
+def read_training_rows(path: Path) -> int:
+    with zipfile.ZipFile(path) as archive:
+        return int(json.loads(archive.read(MANIFEST))["data"]["training_rows"])
+
+
+def decode(tensor: dict[str, Any]) -> Array:
+    """Floats become float32: NumPy has no bfloat16, and FedAvg sums in an array's own type."""
+    kind, data = tensor["dtype"], tensor["data"]
+    if kind == "BF16":
+        values = (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4")
+    elif kind == "F16":
+        values = np.frombuffer(data, "<f2").astype("<f4")
+    else:
+        values = np.frombuffer(data, {"F32": "<f4", "I32": "<i4", "I64": "<i8"}[kind])
+    return Array(values.reshape(tensor["shape"]))
+
+
+def read_arrays(path: Path) -> ArrayRecord:
+    """The weights that ttrain itself would use: the best, if the run keeps them."""
+    with zipfile.ZipFile(path) as archive:
+        member = archive.read(BEST if BEST in archive.namelist() else WEIGHTS)
+    tensors = dict(safetensors.deserialize(member))
+    return ArrayRecord({name: decode(tensors[name]) for name in sorted(tensors)})
+
+
+def write_checkpoint(path: Path, description: ConfigRecord, arrays: ArrayRecord) -> None:
+    tensors = {name: array.numpy() for name, array in arrays.items()}
+    for name, values in tensors.items():
+        if values.dtype == np.float64:  # only FedAvg's mean of integers is
+            tensors[name] = np.asarray(np.rint(values), np.int64)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in DESCRIPTION:
+            if isinstance(member := description.get(name), bytes):
+                archive.writestr(zipfile.ZipInfo(name), member)
+        archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(tensors))
