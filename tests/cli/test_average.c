@@ -222,3 +222,24 @@ Test(cli_average, the_counts_of_logs_are_averaged) {
     cJSON_Delete(fitted);
     tt_checkpoint_close(checkpoint);
 }
+
+Test(cli_average, lora_factors_are_averaged_over_an_untouched_base) {
+    succeed(TRAIN_TOY " --steps 0 --lora fc --lora-rank 2 --out start.ttrain");
+    succeed("train start.ttrain --data train.npz --steps 2 --out a.ttrain");
+    succeed("train start.ttrain --data test.npz --steps 2 --set lora.dropout=0.1 --out b.ttrain");
+    succeed(AVERAGE " --weights 0.3,0.7");
+    float base[3 * 130], kept[3 * 130], a[6], b[6], mean[6];
+    read_tensor("start.ttrain", "fc.weight", TT_FLOAT32, base, sizeof base);
+    read_tensor("mean.ttrain", "fc.weight", TT_FLOAT32, kept, sizeof kept);
+    cr_expect_arr_eq(base, kept, sizeof base);
+    succeed(AVERAGE " --force");
+    read_tensor("a.ttrain", "fc.lora_B.weight", TT_FLOAT32, a, sizeof a);
+    read_tensor("b.ttrain", "fc.lora_B.weight", TT_FLOAT32, b, sizeof b);
+    read_tensor("mean.ttrain", "fc.lora_B.weight", TT_FLOAT32, mean, sizeof mean);
+    for (size_t i = 0; i < TT_COUNT(mean); i++)
+        cr_expect(a[i] != b[i] && mean[i] == (a[i] + b[i]) / 2);
+    succeed("eval mean.ttrain --data test.npz");
+
+    succeed("train start.ttrain --data test.npz --steps 0 --lora-alpha 4 --out b.ttrain --force");
+    expect_refusal(1, "model.lora.alpha is nothing in a.ttrain, but 4", AVERAGE " --force");
+}

@@ -53,7 +53,7 @@ def read_arrays(path: Path) -> ArrayRecord:
     """The weights that ttrain itself would use: the best, if the run keeps them."""
     with zipfile.ZipFile(path) as archive:
         member = archive.read(BEST if BEST in archive.namelist() else WEIGHTS)
-    tensors = dict(safetensors.deserialize(member))
+    tensors = dict(safetensors.deserialize(member))  # type: ignore[no-untyped-call]
     return ArrayRecord({name: decode(tensors[name]) for name in sorted(tensors)})
 
 
