@@ -109,6 +109,13 @@ static const char *find_default_out(phone *device, const arguments *given) {
     return path;
 }
 
+static const char *without_last_slashes(phone *device, const char *path) {
+    int length = (int)strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return format_text(device, "%.*s", length, path);
+}
+
 /* Settles the job's id and target, and refuses what the command would refuse to replace here.
  * `output` gets the option and the path that the phone is to write, if any. */
 static bool plan_output(phone *device, const arguments *given, const part *parts, job *work,
@@ -136,8 +143,12 @@ static bool plan_output(phone *device, const arguments *given, const part *parts
         work->id = short_key(device, format_text(device, "written there: %s", written));
         return true;
     }
+    bool is_folder = given->text[OPTION_ADAPTER] != NULL;
+    if (is_folder)
+        path = without_last_slashes(device, path);
     if (!check_out_spares_inputs(given, device->error) ||
-        ttrain_check_output(path, work->continues || work->replaces, device->error) != TTRAIN_OK ||
+        (is_folder ? ttrain_check_adapter_output : ttrain_check_output)(
+            path, work->continues || work->replaces, device->error) != TTRAIN_OK ||
         !(work->target = absolute_path(device, path)))
         return false;
     work->id = short_key(device, work->target);

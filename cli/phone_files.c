@@ -227,6 +227,19 @@ bool pull_output(phone *device, const char *remote, const char *target) {
     return pulled;
 }
 
+bool pull_folder(phone *device, const char *remote, const char *target) {
+    char *names;
+    if (!ask_phone(device, format_text(device, "ls %s", shell_word(device, remote)), &names))
+        return false;
+    if (mkdir(target, 0777) != 0 && errno != EEXIST)
+        return phone_fail(device, "io", "cannot write %s: %s", target, strerror(errno));
+    for (const char *name; (name = strsep(&names, "\n"));)
+        if (*name && !pull_output(device, format_text(device, "%s/%s", remote, name_of(name)),
+                                  format_text(device, "%s/%s", target, name_of(name))))
+            return false;
+    return true;
+}
+
 /* Beside this program, as in a build tree, or where "make install" puts it. */
 static const char *find_binary(phone *device, const char *build) {
     static const char *const places[] = {"", "../lib/ttrain/"};

@@ -25,4 +25,7 @@ const char *push_input(phone *device, const char *path);
 /* Replaces `target` atomically. */
 bool pull_output(phone *device, const char *remote, const char *target);
 
+/* The same for each file of a folder that ttrain wrote. `target` is made if need be. */
+bool pull_folder(phone *device, const char *remote, const char *target);
+
 #endif

@@ -21,7 +21,7 @@ static const char functions[] =
 enum { UNKNOWN_STATUS = -1, BY_SIGNAL = 128 };
 
 typedef struct {
-    bool running, has_output;
+    bool running, has_output, output_is_folder;
     int status;
     const char *base, *target, *call; /* empty if there is none */
 } job_facts;
@@ -35,7 +35,8 @@ static bool examine_job(phone *device, const char *id, int patience, job_facts *
     const char *script = format_text(
         device,
         "settle %d; running && s=running; t=$(cat $j/target 2>/dev/null; print .); t=${t%%.}\n"
-        "o=; [ -f \"$j/out/${t##*/}\" ] && o=yes\n"
+        "o=; f=$j/out/${t##*/}; [ -f \"$f\" ] && o=file\n"
+        "[[ -d $f && -n $(ls \"$f\") ]] && o=folder\n"
         "print -rn -- \"$s\037$o\037$(cat $j/base)\037$t\037$(cat $j/command)\"",
         10 * patience);
     char *rest, *fields[5];
@@ -47,6 +48,7 @@ static bool examine_job(phone *device, const char *id, int patience, job_facts *
     int status = (int)strtol(fields[0], &end, 10);
     *facts = (job_facts){.running = strcmp(fields[0], "running") == 0,
                          .has_output = *fields[1],
+                         .output_is_folder = strcmp(fields[1], "folder") == 0,
                          .status = end == fields[0] ? UNKNOWN_STATUS : status,
                          .base = fields[2],
                          .target = fields[3],
@@ -130,9 +132,9 @@ bool discard_job(phone *device, const char *id) {
 static bool take_output(phone *device, const char *id, bool force, job_facts *facts) {
     if (!examine_ended_job(device, id, 0, facts))
         return false;
-    if (facts->has_output &&
-        ((!force && !check_target_unchanged(device, id, facts)) ||
-         !pull_output(device, job_output(device, id, facts->target), facts->target)))
+    if (facts->has_output && ((!force && !check_target_unchanged(device, id, facts)) ||
+                              !(facts->output_is_folder ? pull_folder : pull_output)(
+                                  device, job_output(device, id, facts->target), facts->target)))
         return false;
     return ask_phone(device, job_script(device, id, "rm -rf $j"), NULL);
 }

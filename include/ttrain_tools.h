@@ -125,6 +125,7 @@ ttrain_status ttrain_average(const ttrain_average_options *options, double *shar
 
 /* Fails as training or export would if `path` cannot be written, or may not be replaced. */
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);
+ttrain_status ttrain_check_adapter_output(const char *folder, bool replace, ttrain_error *error);
 
 /* `to` always holds its old content or the new, whole. */
 ttrain_status ttrain_copy_file(const char *from, const char *to, ttrain_error *error);

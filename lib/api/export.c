@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool export_json(const cJSON *json, const char *path, tt_error *error) {
     char *text = tt_json_print(json, true, error);
@@ -58,23 +59,52 @@ ttrain_status ttrain_export(ttrain_model *model, const char *path, bool replace,
                         error);
 }
 
-static bool write_adapter_folder(tt_peft_adapter *adapter, const char *folder, bool replace,
+typedef struct {
+    const char *settings, *tensors;
+} adapter_paths;
+
+static bool name_adapter_files(const char *folder, tt_arena *arena, adapter_paths *paths,
+                               tt_error *error) {
+    paths->settings = tt_arena_print(arena, error, "%s/adapter_config.json", folder);
+    paths->tensors = tt_arena_print(arena, error, "%s/adapter_model.safetensors", folder);
+    return paths->settings && paths->tensors;
+}
+
+static bool fail_to_make_folder(const char *folder, tt_error *error) {
+    return tt_fail(error, TTRAIN_ERROR_IO, "cannot make the folder %s: %s", folder,
+                   strerror(errno));
+}
+
+/* A folder that is not there yet is made and removed again. */
+static bool check_adapter_folder(const char *folder, adapter_paths paths, bool replace,
                                  tt_error *error) {
-    tt_arena *arena = &adapter->tensors.arena;
-    const char *settings = tt_arena_print(arena, error, "%s/adapter_config.json", folder);
-    const char *tensors = tt_arena_print(arena, error, "%s/adapter_model.safetensors", folder);
-    if (!settings || !tensors)
-        return false;
     if (tt_is_regular_file(folder))
         return tt_fail(error, TTRAIN_ERROR_USAGE, "%s is a file, and an adapter is a folder",
                        folder);
-    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
-        return tt_fail(error, TTRAIN_ERROR_IO, "%s: cannot make the folder: %s", folder,
-                       strerror(errno));
-    return tt_check_destination(settings, replace, error) &&
-           tt_check_destination(tensors, replace, error) &&
-           tt_safetensors_save(tensors, &adapter->tensors, error) &&
-           export_json(adapter->settings, settings, error);
+    if (mkdir(folder, 0777) == 0)
+        return rmdir(folder) == 0 || fail_to_make_folder(folder, error);
+    return (errno == EEXIST || fail_to_make_folder(folder, error)) &&
+           tt_check_destination(paths.settings, replace, error) &&
+           tt_check_destination(paths.tensors, replace, error);
+}
+
+ttrain_status ttrain_check_adapter_output(const char *folder, bool replace, ttrain_error *error) {
+    tt_arena arena = {0};
+    adapter_paths paths;
+    bool writable = name_adapter_files(folder, &arena, &paths, error) &&
+                    check_adapter_folder(folder, paths, replace, error);
+    tt_arena_free(&arena);
+    return tt_status_of(writable, error);
+}
+
+static bool write_adapter_folder(tt_peft_adapter *adapter, const char *folder, bool replace,
+                                 tt_error *error) {
+    adapter_paths paths;
+    return name_adapter_files(folder, &adapter->tensors.arena, &paths, error) &&
+           check_adapter_folder(folder, paths, replace, error) &&
+           (mkdir(folder, 0777) == 0 || errno == EEXIST || fail_to_make_folder(folder, error)) &&
+           tt_safetensors_save(paths.tensors, &adapter->tensors, error) &&
+           export_json(adapter->settings, paths.settings, error);
 }
 
 ttrain_status ttrain_export_adapter(ttrain_model *model, const char *folder, bool replace,

@@ -148,10 +148,12 @@ static bool visit_peft_tensors(peft_survey *survey,
     return true;
 }
 
+/* Without a version, or with an older one, peft doubles the adapter of attention's out_proj. */
 static bool put_peft_settings(const peft_survey *survey, tt_error *error) {
     const tt_lora_settings *lora = &survey->network->spec->lora;
     cJSON *settings = survey->adapter->settings;
     return (cJSON_AddStringToObject(settings, "peft_type", "LORA") &&
+            cJSON_AddStringToObject(settings, "peft_version", "0.22.0") &&
             cJSON_AddNumberToObject(settings, "r", (double)lora->rank) &&
             cJSON_AddNumberToObject(settings, "lora_alpha", lora->alpha) &&
             cJSON_AddNumberToObject(settings, "lora_dropout", lora->dropout) &&

@@ -76,6 +76,16 @@ scenario_names() {
     test -z "$(find . -name hit)$(adb shell find /data -name hit)"
 }
 
+scenario_adapter_folder() {
+    exits 0 ttrain adb "${train[@]}" --steps 2 --lora 0 --train-only 3
+    exits 0 ttrain adb export small.ttrain --adapter --out 'from phone/'
+    ttrain export small.ttrain --adapter --out local
+    diff -r local 'from phone'
+    exits 1 ttrain adb export small.ttrain --adapter --out 'from phone'
+    has err 'adapter_config.json exists'
+    exits 0 ttrain adb export small.ttrain --adapter --out 'from phone' --force
+}
+
 scenario_disconnect() {
     ttrain adb "${train[@]}" "${endless[@]}" --json >log 2>err &
     await has log '"step":10,'

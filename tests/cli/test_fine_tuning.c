@@ -181,7 +181,8 @@ Test(cli_fine_tuning, an_adapter_has_pefts_names_and_adds_up_to_the_merged_weigh
     cr_assert(strstr(ttrain("export mixed.ttrain --adapter --out adapter")->err, "--force"));
     expect_peft_settings("adapter/adapter_config.json",
                          "{\"target_modules\":[\"a.wide\",\"attn\",\"mix\",\"again\"],"
-                         "\"modules_to_save\":[\"head\"],\"peft_type\":\"LORA\",\"r\":2,"
+                         "\"modules_to_save\":[\"head\"],\"peft_type\":\"LORA\","
+                         "\"peft_version\":\"0.22.0\",\"r\":2,"
                          "\"lora_alpha\":6,\"lora_dropout\":0,\"fan_in_fan_out\":false,"
                          "\"bias\":\"all\"}");
     succeed("export base.ttrain --out base.safetensors");
