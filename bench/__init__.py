@@ -1,6 +1,6 @@
 """Measures ttrain beside PyTorch and OpenBLAS; docs/performance.md gives the method.
 
-Only torch_worker imports PyTorch, and it runs in processes of its own.
+Only the workers import PyTorch, and they run in processes of their own.
 """
 
 from typing import Any

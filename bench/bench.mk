@@ -3,7 +3,7 @@
 $(BUILD)/bench-products: $(call objects,$(BENCH_SOURCES)) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
-.PHONY: bench bench-docs
+.PHONY: bench bench-lora bench-docs
 
 # Option $1 with the words $2, if there are any.
 bench_option = $(if $2,--$1 $2)
@@ -13,6 +13,10 @@ bench: $(BUILD)/ttrain $(BUILD)/bench-products $(call environment,torch) | need-
 		--out $(BUILD)/bench-results $(call bench_option,parts,$(PARTS)) \
 		$(call bench_option,workloads,$(WORKLOADS)) $(call bench_option,threads,$(THREADS)) \
 		$(call bench_option,rounds,$(ROUNDS)) $(call bench_option,seconds,$(TURN))
+
+bench-lora: $(BUILD)/ttrain $(call environment,pretrained) | need-bench ## Measure LoRA on distilgpt2 against PyTorch with peft
+	$(call python,pretrained) -m bench.lora --program $< $(call bench_option,threads,$(THREADS)) \
+		$(call bench_option,rounds,$(ROUNDS)) $(call bench_option,dropout,$(DROPOUT))
 
 bench-docs: ## Copy the results of `make bench` into docs/performance.md
 	$(or $(PYTHON),python3) -m bench.report $(BUILD)/bench-results docs/performance.md

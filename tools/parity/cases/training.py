@@ -50,7 +50,13 @@ CASES = [
 ]
 CASES += [
     case("groups", NET, floats(5), optimizer=ADAM | {"weight_decay": 0.5, "groups": GROUPS}),
-    case("train-only", NET, floats(5), optimizer=ADAM, train={"train_only": "*.bias", "freeze": "fc2"}),
+    case(
+        "train-only",
+        NET,
+        floats(5),
+        optimizer=ADAM,
+        train={"train_only": "*.bias", "freeze": "fc2"},
+    ),
     case("freeze", NET, floats(5), optimizer=ADAM, train={"freeze": ["x", "fc2.weight"]}),
     case("clip", NET, floats(5), train={"clip_grad_norm": 0.1}),
     case("clip-loosely", NET, floats(5), train={"clip_grad_norm": 100}),
