@@ -27,7 +27,8 @@ static bool objects_differ(const cJSON *first, const cJSON *second, tt_differenc
 /* Of equal length. */
 static bool lists_differ(const cJSON *first, const cJSON *second, tt_difference *found) {
     size_t used = strlen(found->path), index = 0;
-    for (const cJSON *a = first->child, *b = second->child; a && b; a = a->next, b = b->next) {
+    for (const cJSON *a = cJSON_GetArrayItem(first, 0), *b = cJSON_GetArrayItem(second, 0); a && b;
+         a = a->next, b = b->next) {
         snprintf(found->path + used, sizeof found->path - used, "[%zu]", index++);
         if (!trees_differ(a, b, found))
             continue;
