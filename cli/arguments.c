@@ -217,6 +217,8 @@ static bool read_option(char **words, int *at, arguments *given, ttrain_error *e
     if (given->text[id] && (id == OPTION_DATA || id == OPTION_LABELS || id == OPTION_VAL))
         return wrong_call(error, "%s is given twice; it takes one path", name);
     given->text[id] = value;
+    if (id == OPTION_REINIT)
+        given->reinit[given->reinit_count++] = value;
     return (!known->overrides && known->kind != VALUE_ASSIGNMENT) ||
            add_override(given, id, value, error);
 }
@@ -274,7 +276,8 @@ bool parse_arguments(int count, char **words, arguments *given, ttrain_error *er
     given->overrides = calloc((size_t)count + 1, sizeof(char *));
     given->more_data = calloc((size_t)count + 1, sizeof(char *));
     given->operands = calloc((size_t)count + 1, sizeof(char *));
-    if (!given->overrides || !given->more_data || !given->operands)
+    given->reinit = calloc((size_t)count + 1, sizeof(char *));
+    if (!given->overrides || !given->more_data || !given->operands || !given->reinit)
         return out_of_memory(error);
     if (strcmp(words[0], "help") == 0) {
         given->help = true;
@@ -293,4 +296,5 @@ void free_arguments(arguments *given) {
     free(given->overrides);
     free(given->more_data);
     free(given->operands);
+    free(given->reinit);
 }

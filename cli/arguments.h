@@ -16,6 +16,8 @@ struct arguments {
     size_t override_count;
     const char **more_data; /* the paths after the first, for a prediction */
     size_t more_data_count;
+    const char **reinit; /* each --reinit */
+    size_t reinit_count;
 };
 
 /* `words` are at least one, and end with NULL. Call free_arguments whatever this returns. */

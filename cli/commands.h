@@ -23,6 +23,8 @@ typedef enum {
     OPTION_CONTINUE,
     OPTION_FORCE,
     OPTION_INIT,
+    OPTION_INIT_PREFIX,
+    OPTION_REINIT,
     OPTION_EPOCHS,
     OPTION_STEPS,
     OPTION_BATCH_SIZE,
@@ -40,6 +42,8 @@ typedef enum {
     OPTION_WEIGHTS,
     OPTION_LAYER,
     OPTION_PROMPT,
+    OPTION_TOKENS,
+    OPTION_STOP_TOKEN,
     OPTION_LENGTH,
     OPTION_TEMPERATURE,
     OPTION_TOP_K,
@@ -124,6 +128,10 @@ extern const command train_command, eval_command, predict_command, generate_comm
 #define ENGINE_OPTIONS                            \
     {.id = OPTION_THREADS}, {.id = OPTION_ISA}, { \
         .id = OPTION_GEMM                         \
+    }
+#define INIT_OPTIONS                                   \
+    {.id = OPTION_INIT}, {.id = OPTION_INIT_PREFIX}, { \
+        .id = OPTION_REINIT                            \
     }
 #define COLUMN_OPTIONS                                                                        \
     {.id = OPTION_TARGET}, {.id = OPTION_IGNORE}, {.id = OPTION_ITEM}, {.id = OPTION_USER}, { \

@@ -231,6 +231,7 @@ static const option_use eval_options[] = {
     {.id = OPTION_EXCLUDE_SEEN},
     {.id = OPTION_BATCH_SIZE},
     {.id = OPTION_SET},
+    INIT_OPTIONS,
     {.id = OPTION_LAST},
     ENGINE_OPTIONS,
     {.id = OPTION_MEMORY_LIMIT},

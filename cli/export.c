@@ -20,6 +20,8 @@ static const option_use export_options[] = {
     {.id = OPTION_OUT, .required = true, .help = "a .safetensors or a .json file"},
     {.id = OPTION_ADAPTER},
     {.id = OPTION_FORCE},
+    {.id = OPTION_SET},
+    INIT_OPTIONS,
     {.id = OPTION_LAST},
     {.id = OPTION_JSON},
     {0},

@@ -1,5 +1,6 @@
 #include "inputs.h"
 
+#include "json.h"
 #include "text.h"
 
 #include <string.h>
@@ -18,6 +19,27 @@ static void print_note(const char *message, void *context) {
     fputc('\n', stderr);
 }
 
+static void print_names(const char *key, ttrain_names list) {
+    json_open(key, '[');
+    for (size_t i = 0; i < list.count; i++)
+        json_string(NULL, list.names[i]);
+    json_close(']');
+}
+
+static void print_init_event(const ttrain_init_report *report, void *context) {
+    (void)context;
+    json_begin("init");
+    json_string("path", report->path);
+    json_string("file_prefix", report->file_prefix);
+    json_string("model_prefix", report->model_prefix);
+    print_names("loaded", report->loaded);
+    print_names("fresh", report->fresh);
+    print_names("missing", report->missing);
+    print_names("ignored", report->ignored);
+    print_names("skipped", report->skipped);
+    json_end();
+}
+
 ttrain_model_options model_options(const arguments *given) {
     return (ttrain_model_options){
         .size = sizeof(ttrain_model_options),
@@ -30,6 +52,11 @@ ttrain_model_options model_options(const arguments *given) {
         .inform = print_note,
         .memory_limit = (uint64_t)given->number[OPTION_MEMORY_LIMIT],
         .last_weights = given->text[OPTION_LAST] != NULL,
+        .init = given->text[OPTION_INIT],
+        .init_prefix = given->text[OPTION_INIT_PREFIX],
+        .reinit = given->reinit,
+        .reinit_count = given->reinit_count,
+        .report_init = given->text[OPTION_JSON] ? print_init_event : NULL,
     };
 }
 
@@ -48,7 +75,16 @@ bool check_out_spares_inputs(const arguments *given, ttrain_error *error) {
     for (size_t i = 0; i < given->operand_count; i++)
         if (given->command != &train_command && is_same_file(out, given->operands[i]))
             role = given->command->operand;
+    if (given->command != &train_command && is_same_file(out, given->text[OPTION_INIT]))
+        role = options[OPTION_INIT].name;
     return !role || wrong_call(error, "%s is also read as %s; give --out another file", out, role);
+}
+
+static bool takes_init(const command *chosen) {
+    const option_use *use = chosen->options;
+    while (use->id && use->id != OPTION_INIT)
+        use++;
+    return use->id;
 }
 
 bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error) {
@@ -65,12 +101,13 @@ bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error) {
     if (is_run && !ttrain_model_has_weights(opened->model))
         return wrong_call(error,
                           "%s is a spec and has no weights; %s needs the checkpoint that "
-                          "\"ttrain train\" writes",
-                          given->operand, given->command->name);
+                          "\"ttrain train\" writes%s",
+                          given->operand, given->command->name,
+                          takes_init(given->command) ? ", or --init" : "");
     if (path && ttrain_data_open(&opened->data, path, &for_data, error))
         return false;
-    /* Training settles the model itself, once it knows which rows are held out. */
-    return given->command == &train_command ||
+    /* These settle the model themselves: by the rows that are held out, or by its weights. */
+    return given->command == &train_command || is_run ||
            ttrain_model_settle(opened->model, opened->data, error) == TTRAIN_OK;
 }
 

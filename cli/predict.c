@@ -163,6 +163,7 @@ static const option_use predict_options[] = {
     {.id = OPTION_EXCLUDE_SEEN},
     {.id = OPTION_BATCH_SIZE},
     {.id = OPTION_SET},
+    INIT_OPTIONS,
     {.id = OPTION_LAST},
     {.id = OPTION_LAYER},
     {.id = OPTION_TOP},
@@ -181,6 +182,7 @@ const command predict_command = {
     .examples = "  ttrain predict run.ttrain --data new.npy > predictions.csv\n"
                 "  ttrain predict run.ttrain --data events.csv --top 10\n"
                 "  ttrain predict run.ttrain --data a.jpg b.png\n"
+                "  ttrain predict resnet18.json --init model.safetensors --data a.jpg --top 5\n"
                 "  ttrain predict run.ttrain --data new.npy --out logits.npy\n"
                 "  ttrain predict run.ttrain --data new.npy --layer encoder --out features.npy\n",
     .run = run_predict,

@@ -60,7 +60,6 @@ static int train_opened(const arguments *given, const inputs *opened, ttrain_tra
 static int run_train(const arguments *given, ttrain_error *error) {
     ttrain_train_options run = {
         .size = sizeof run,
-        .init = given->text[OPTION_INIT],
         .time_limit = given->number[OPTION_TIME_LIMIT],
         .save_every = (int64_t)given->number[OPTION_SAVE_EVERY],
         .resume = given->text[OPTION_RESUME] != NULL,
@@ -88,7 +87,7 @@ static const option_use train_options[] = {
     {.id = OPTION_RESUME},
     {.id = OPTION_CONTINUE},
     {.id = OPTION_FORCE},
-    {.id = OPTION_INIT},
+    INIT_OPTIONS,
     {.id = OPTION_EPOCHS},
     {.id = OPTION_STEPS},
     COLUMN_OPTIONS,
@@ -122,6 +121,7 @@ const command train_command = {
                 "  ttrain train recommender.json --data log.csv --item app --user id --time at\n"
                 "  ttrain train char-lstm.json --data book.txt --steps 2000\n"
                 "  ttrain train images.json --data photos --val 0.2\n"
+                "  ttrain train resnet18.json --init model.safetensors --reinit fc --data photos\n"
                 "  ttrain train model.json --data x.npy --labels y.npy --epochs 20 --lr 0.01\n"
                 "  ttrain train model.json --data train.npz --resume --time-limit 10m\n"
                 "  ttrain train old.ttrain --data more.npz --out new.ttrain --steps 500\n"

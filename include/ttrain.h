@@ -51,6 +51,24 @@ const char *ttrain_status_name(ttrain_status status);
 
 typedef struct ttrain_model ttrain_model;
 
+typedef struct ttrain_names {
+    const char *const *names;
+    size_t count;
+} ttrain_names;
+
+/* What became of starting weights. It lasts until the callback returns. */
+typedef struct ttrain_init_report {
+    const char *path;
+    const char *file_prefix, *model_prefix; /* one stood for the other; each may be empty */
+    /* Each of the model's tensors is in one of these. */
+    ttrain_names loaded;
+    ttrain_names fresh;   /* at initial values by design: `reinit`, new adapters, counters */
+    ttrain_names missing; /* not in the file, so left as they were */
+    /* So is each of the file's that was not loaded. */
+    ttrain_names ignored; /* not needed: replaced by `reinit`, copies of tied ones, masks */
+    ttrain_names skipped; /* not in the model */
+} ttrain_init_report;
+
 typedef struct ttrain_model_options {
     size_t size;
     const char *const *overrides; /* changes to the spec, in order: "optimizer.lr=0.01" */
@@ -67,6 +85,15 @@ typedef struct ttrain_model_options {
     /* Bytes for the whole process to stay within. Training then recomputes activations or, failing
      * that, runs each batch in parts. */
     uint64_t memory_limit;
+    /* Starting weights: safetensors, an index of shards, a folder with either, or a checkpoint. The
+     * first call that needs weights reads them, unless it resumes a run. Only training accepts a
+     * file that leaves some of a spec's weights at their initial values unasked. */
+    const char *init;
+    /* "FILE" or "FILE=MODEL": how names start in the file and in the model; default: detected */
+    const char *init_prefix;
+    const char *const *reinit; /* globs for tensors that start afresh, such as a new head's */
+    size_t reinit_count;
+    void (*report_init)(const ttrain_init_report *report, void *context);
 } ttrain_model_options;
 
 /* Opens a spec or a checkpoint. What a spec leaves to the data is settled by the first data that
@@ -177,7 +204,6 @@ double ttrain_report_metric(const ttrain_report *report, const char *name);
 typedef struct ttrain_train_options {
     size_t size;
     const char *out;         /* the checkpoint; default: none is written */
-    const char *init;        /* starting weights: safetensors or a checkpoint */
     ttrain_data *validation; /* evaluated after each epoch */
     double validation_share; /* or else this share of the training data, held out */
     double time_limit;       /* in seconds */
@@ -246,15 +272,20 @@ ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
 typedef struct ttrain_generate_options {
     size_t size;
     const char *prompt; /* the text to continue; default: the start of a line */
-    int64_t length;     /* bytes to add; default: 500 */
+    int64_t length;     /* to add; default: 500 bytes, or 50 tokens */
     double temperature; /* 1 draws by the model's probabilities; default: take the likeliest */
     int64_t top_k;      /* draw among this many of the likeliest; default: all */
     uint64_t seed;
-    bool (*receive)(uint8_t byte, void *context); /* required; returns false to end the text */
+    bool (*receive)(uint8_t byte, void *context); /* returns false to end the text */
     void *context;
+    /* In place of `prompt` and `receive`: the ids to continue, at least one, and each new one. */
+    const int32_t *tokens;
+    size_t token_count;
+    bool (*receive_token)(int32_t token, void *context);
 } ttrain_generate_options;
 
-/* For a model that was trained on a text file. */
+/* Text is for a model whose tokens are bytes, as one that was trained on a text file. Ids are for
+ * any model that predicts the next of its one input's. */
 ttrain_status ttrain_generate(ttrain_model *model, const ttrain_generate_options *options,
                               ttrain_error *error);
 

@@ -15,7 +15,7 @@ ttrain_status ttrain_model_settle(ttrain_model *model, ttrain_data *data, ttrain
 
 const char *ttrain_model_name(const ttrain_model *model);
 
-/* False for a spec whose weights are neither trained nor loaded. */
+/* False for a spec whose weights are neither trained nor given. */
 bool ttrain_model_has_weights(const ttrain_model *model);
 
 /* What computations run on. */

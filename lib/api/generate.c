@@ -1,13 +1,23 @@
-/* Writes text with a language model, a byte at a time. */
+/* Continues a text or a list of ids with a language model, a token at a time. */
 #include "api/window.h"
 #include "base/random.h"
 #include "base/scalar_math.h"
 #include "data/text.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_GENERATED_BYTES = 500, SHORTEST_TEXT_WINDOW = 8 };
+enum { DEFAULT_GENERATED_BYTES = 500, DEFAULT_GENERATED_TOKENS = 50, SHORTEST_TEXT_WINDOW = 8 };
+
+/* For a model that sets no limit of its own. */
+enum { LONGEST_TOKEN_WINDOW = 8192 };
+
+typedef struct {
+    int32_t id;
+    float score;
+    double sum; /* of the odds of this choice and the better ones */
+} token_choice;
 
 typedef struct {
     ttrain_generate_options options;
@@ -15,28 +25,49 @@ typedef struct {
     tt_arena arena;
     tt_text_form form;
     size_t classes;
-    uint8_t choices[TT_BYTE_VALUES]; /* the training text's bytes, ascending */
+    int32_t filler;        /* for the part of a window that has no text */
+    token_choice *choices; /* what may be drawn: the training text's bytes, or else every id */
     size_t choice_count;
-    uint8_t *recent; /* [form.window]: the end of the text so far */
+    int32_t *recent; /* [form.window]: the end of the text so far */
     size_t recent_count;
     tt_text_window window;
 } generation_job;
 
 static bool check_generate_options(ttrain_generate_options *options, tt_error *error) {
-    if (!options->receive)
-        return tt_require(NULL, "receive", error);
+    if (options->token_count ? !options->tokens || !options->receive_token || options->prompt
+                             : !options->receive)
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "give \"receive\", or else \"tokens\" and \"receive_token\" without "
+                       "\"prompt\"");
     if (options->length < 0 || options->top_k < 0 || !(options->temperature >= 0) ||
         isinf(options->temperature))
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "\"length\", \"top_k\" and \"temperature\" must be finite and not negative");
-    options->length = options->length ? options->length : DEFAULT_GENERATED_BYTES;
+    if (!options->length)
+        options->length = options->token_count ? DEFAULT_GENERATED_TOKENS : DEFAULT_GENERATED_BYTES;
     return true;
 }
 
-static void remember_byte(generation_job *job, uint8_t byte) {
+static void remember_token(generation_job *job, int32_t id) {
     if (job->recent_count == job->form.window)
-        memmove(job->recent, job->recent + 1, --job->recent_count);
-    job->recent[job->recent_count++] = byte;
+        memmove(job->recent, job->recent + 1, --job->recent_count * sizeof id);
+    job->recent[job->recent_count++] = id;
+}
+
+/* `known` is NULL where every id may be drawn. */
+static bool list_token_choices(generation_job *job, const tt_byte_set *known, tt_error *error) {
+    job->classes = (size_t)job->model->network->signature.target.limit;
+    job->recent = tt_arena_allocate(&job->arena, job->form.window, sizeof *job->recent, error);
+    job->choices =
+        tt_arena_allocate(&job->arena, (size_t)job->form.limit, sizeof *job->choices, error);
+    if (!job->recent || !job->choices)
+        return false;
+    for (int32_t id = 0; id < job->form.limit; id++)
+        if (!known || known->has[id])
+            job->choices[job->choice_count++].id = id;
+    return job->choice_count ||
+           tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                   "%s: data.json: \"bytes\" has none that the model predicts", job->model->path);
 }
 
 static bool read_prompt(generation_job *job, const tt_byte_set *known, tt_error *error) {
@@ -57,32 +88,90 @@ static bool read_prompt(generation_job *job, const tt_byte_set *known, tt_error 
                           "model has not learnt it",
                           i + 1, byte);
         warned |= !known->has[byte];
-        remember_byte(job, byte);
+        remember_token(job, byte);
     }
     if (prompt.size == 0)
-        remember_byte(job, known->has[TT_TEXT_FILLER] ? TT_TEXT_FILLER : job->choices[0]);
+        remember_token(job, known->has[TT_TEXT_FILLER] ? TT_TEXT_FILLER : job->choices[0].id);
+    return true;
+}
+
+static bool refuse_text_prompt(generation_job *job, tt_error *error) {
+    const ttrain_model *model = job->model;
+    if (!tt_token_form_of(&model->network->signature, &job->form, error))
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "%s was not trained on a text file, so it cannot write text", model->path);
+    return tt_fail(error, TTRAIN_ERROR_USAGE,
+                   "%s was not trained on a text file, and ttrain lacks the tokenizer for its %d "
+                   "ids; encode the prompt with the model's own, as in Python's "
+                   "AutoTokenizer.from_pretrained(name).encode(text), and give --tokens ID,ID,...",
+                   model->path, job->form.limit);
+}
+
+/* Weights from a safetensors file do not say which bytes they have learnt. */
+static bool prepare_for_text(generation_job *job, tt_error *error) {
+    const ttrain_model *model = job->model;
+    bool is_fitted = tt_fitted_to_text(model->fitted);
+    if (!is_fitted && (model->fitted || model->spec->data.type != TT_TEXT))
+        return refuse_text_prompt(job, error);
+    tt_byte_set known;
+    memset(&known, true, sizeof known);
+    if (!tt_text_form_of(&model->network->signature, &job->form, error) ||
+        (is_fitted && !tt_text_known_bytes(model->fitted, &known, error)))
+        return tt_fail_at(error, "%s", model->path);
+    job->filler = TT_TEXT_FILLER;
+    return list_token_choices(job, &known, error) && read_prompt(job, &known, error);
+}
+
+/* Where the spec leaves the length open, the window is as long as the whole text, or else the
+ * longest that the layers take, such as a table of positions. */
+static bool widen_token_window(generation_job *job, tt_error *error) {
+    const tt_spec *spec = job->model->spec;
+    double needed = (double)job->options.token_count + (double)job->options.length - 1;
+    size_t most = spec->open_axes[0] ? (size_t)TT_MIN(needed, LONGEST_TOKEN_WINDOW) : 0;
+    for (size_t length = most; job->form.window < most;
+         length = (job->form.window + most + 1) / 2) {
+        tt_port input = spec->inputs[0];
+        input.shape.dims[0] = (int64_t)length;
+        tt_signature signature;
+        bool built =
+            tt_network_describe(job->model->network, &input, spec->output, &signature, error);
+        if (!built && error->status != TTRAIN_ERROR_SPEC)
+            return false;
+        tt_text_form form;
+        if (built && tt_token_form_of(&signature, &form, error))
+            job->form = form;
+        else
+            most = length - 1;
+    }
+    return true;
+}
+
+static bool prepare_for_tokens(generation_job *job, tt_error *error) {
+    const ttrain_model *model = job->model;
+    if (!tt_token_form_of(&model->network->signature, &job->form, error))
+        return tt_fail_at(error, "%s", model->path);
+    if (!widen_token_window(job, error) || !list_token_choices(job, NULL, error))
+        return false;
+    job->filler =
+        tt_fitted_to_text(model->fitted) ? TT_MIN(TT_TEXT_FILLER, job->form.limit - 1) : 0;
+    for (size_t i = 0; i < job->options.token_count; i++) {
+        int32_t id = job->options.tokens[i];
+        if (id < 0 || id >= job->form.limit)
+            return tt_fail(error, TTRAIN_ERROR_DATA,
+                           "the prompt: position %zu: %d is not among the %d ids of %s", i + 1,
+                           (int)id, job->form.limit, model->path);
+        remember_token(job, id);
+    }
     return true;
 }
 
 static bool prepare_generation(generation_job *job, tt_error *error) {
-    const ttrain_model *model = job->model;
-    if (!tt_fitted_to_text(model->fitted) || !model->has_weights)
+    if (!ttrain_model_has_weights(job->model))
         return tt_fail(error, TTRAIN_ERROR_USAGE,
-                       "%s was not trained on a text file, so it cannot write text", model->path);
-    const tt_signature *signature = &model->network->signature;
-    tt_byte_set known;
-    if (!tt_text_form_of(signature, &job->form, error) ||
-        !tt_text_known_bytes(model->fitted, &known, error))
-        return tt_fail_at(error, "%s", model->path);
-    job->classes = (size_t)signature->target.limit;
-    for (int byte = 0; byte < job->form.limit; byte++)
-        if (known.has[byte])
-            job->choices[job->choice_count++] = (uint8_t)byte;
-    if (job->choice_count == 0)
-        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
-                       "%s: data.json: \"bytes\" has none that the model predicts", model->path);
-    job->recent = tt_arena_allocate(&job->arena, job->form.window, 1, error);
-    return job->recent && read_prompt(job, &known, error);
+                       "%s was not trained on a text file, and was given no weights",
+                       job->model->path);
+    return tt_model_settle(job->model, NULL, error) &&
+           (job->options.token_count ? prepare_for_tokens : prepare_for_text)(job, error);
 }
 
 /* A text that is shorter than the model's window runs in a shorter one, if the layers allow. */
@@ -104,63 +193,67 @@ static bool fit_window_to_text(generation_job *job, tt_error *error) {
 
 /* The text is placed as in training: at the window's start, or at its end if only that is scored.
  */
-static const float *score_next_byte(const generation_job *job) {
+static const float *score_next_token(const generation_job *job) {
     const tt_text_window *window = &job->window;
     size_t count = job->recent_count, first = job->form.every_position ? 0 : window->length - count;
     for (size_t i = 0; i < window->length; i++)
-        window->ids[i] = i >= first && i - first < count ? job->recent[i - first] : TT_TEXT_FILLER;
+        window->ids[i] = i >= first && i - first < count ? job->recent[i - first] : job->filler;
     tt_plan_run(window->program->plan, TT_FORWARD);
     return window->scores + (job->form.every_position ? (count - 1) * job->classes : 0);
 }
 
-/* Best first, and the lower byte among equals. False if the scores give no distribution. */
-static bool rank_bytes(const generation_job *job, const float *scores, uint8_t *ranked) {
-    for (size_t i = 0; i < job->choice_count; i++) {
-        uint8_t byte = job->choices[i];
-        if (isnan(scores[byte]))
-            return false;
-        size_t at = i;
-        for (; at > 0 && scores[ranked[at - 1]] < scores[byte]; at--)
-            ranked[at] = ranked[at - 1];
-        ranked[at] = byte;
-    }
-    return isfinite(scores[ranked[0]]);
+/* Best first, and the lower id among equals. */
+static int compare_token_choices(const void *left, const void *right) {
+    const token_choice *a = left, *b = right;
+    return a->score != b->score ? (a->score < b->score ? 1 : -1)
+                                : (a->id > b->id) - (a->id < b->id);
 }
 
-static uint8_t draw_byte(const generation_job *job, const float *scores, const uint8_t *ranked,
-                         int64_t position) {
+/* False if the scores give no distribution. */
+static bool rank_token_choices(generation_job *job, const float *scores) {
+    for (size_t i = 0; i < job->choice_count; i++) {
+        job->choices[i].score = scores[job->choices[i].id];
+        if (isnan(job->choices[i].score))
+            return false;
+    }
+    qsort(job->choices, job->choice_count, sizeof *job->choices, compare_token_choices);
+    return isfinite(job->choices[0].score);
+}
+
+static int32_t draw_token(generation_job *job, int64_t position) {
     const ttrain_generate_options *options = &job->options;
+    token_choice *ranked = job->choices;
     if (options->temperature == 0)
-        return ranked[0];
+        return ranked[0].id;
     size_t count = job->choice_count;
     if (options->top_k && options->top_k < (int64_t)count)
         count = (size_t)options->top_k;
-    double sums[TT_BYTE_VALUES] = {0}, total = 0;
+    double total = 0;
     for (size_t i = 0; i < count; i++) {
-        total += tt_exp(((double)scores[ranked[i]] - scores[ranked[0]]) / options->temperature);
-        sums[i] = total;
+        total += tt_exp(((double)ranked[i].score - ranked[0].score) / options->temperature);
+        ranked[i].sum = total;
     }
     uint64_t key = tt_random_bits(tt_random_name_key("generated text"), options->seed);
     double drawn = tt_random_uniform(key, (uint64_t)position) * total;
     size_t at = 0;
-    while (at + 1 < count && sums[at] <= drawn)
+    while (at + 1 < count && ranked[at].sum <= drawn)
         at++;
-    return ranked[at];
+    return ranked[at].id;
 }
 
 static bool run_generation(generation_job *job, tt_error *error) {
-    for (int64_t position = 0; position < job->options.length; position++) {
+    const ttrain_generate_options *options = &job->options;
+    for (int64_t position = 0; position < options->length; position++) {
         if (!fit_window_to_text(job, error))
             return false;
-        const float *scores = score_next_byte(job);
-        uint8_t ranked[TT_BYTE_VALUES] = {0};
-        if (!rank_bytes(job, scores, ranked))
+        if (!rank_token_choices(job, score_next_token(job)))
             return tt_fail(error, TTRAIN_ERROR_DIVERGED, "%s: the model's output is not finite",
                            job->model->path);
-        uint8_t byte = draw_byte(job, scores, ranked, position);
-        if (!job->options.receive(byte, job->options.context))
+        int32_t id = draw_token(job, position);
+        if (options->token_count ? !options->receive_token(id, options->context)
+                                 : !options->receive((uint8_t)id, options->context))
             break;
-        remember_byte(job, byte);
+        remember_token(job, id);
     }
     return true;
 }

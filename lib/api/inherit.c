@@ -47,16 +47,21 @@ static bool inherit_vars(ttrain_model *model, tt_checkpoint *checkpoint, tt_erro
 
 static bool inherit_from(tt_run *run, tt_checkpoint *checkpoint, tt_error *error) {
     ttrain_model *model = run->model;
-    bool has_fitted = tt_checkpoint_has(checkpoint, TT_MEMBER_DATA);
-    if (!has_fitted && !run->extends)
-        return true;
-    if (!set_model_aside(run, error) || (run->extends && !inherit_vars(model, checkpoint, error)))
+    const tt_init *init = checkpoint == run->resumed ? &(tt_init){0} : &model->init;
+    cJSON *fitted;
+    if (!tt_init_read_fitted(init, checkpoint, &fitted, error))
         return false;
-    if (!has_fitted)
+    if (!fitted && !run->extends)
         return true;
-    cJSON_Delete(model->fitted);
-    model->fitted = tt_checkpoint_json(checkpoint, TT_MEMBER_DATA, error);
-    return model->fitted != NULL;
+    bool inherited =
+        set_model_aside(run, error) && (!run->extends || inherit_vars(model, checkpoint, error));
+    if (inherited && fitted) {
+        cJSON_Delete(model->fitted);
+        model->fitted = fitted;
+    } else {
+        cJSON_Delete(fitted);
+    }
+    return inherited;
 }
 
 /* A plain run is fitted to its data again, so that other data is refused as just that. */
@@ -67,25 +72,17 @@ static bool inherit_from_out(tt_run *run, tt_error *error) {
     if (!tt_record_read(&run->stored, tt_checkpoint_manifest(run->resumed), error))
         return tt_fail_at(error, "%s", run->options.out);
     run->extends = run->options.extend || run->stored.stretch.number > 0;
-    return (!run->extends && !run->options.init) || inherit_from(run, run->resumed, error);
-}
-
-/* Whatever is wrong with the file is reported when its weights are read. */
-static tt_checkpoint *open_init_checkpoint(const char *init) {
-    tt_error ignored;
-    return init && tt_is_regular_file(init) ? tt_checkpoint_open(init, &ignored) : NULL;
+    return (!run->extends && !run->model->init.path) || inherit_from(run, run->resumed, error);
 }
 
 bool tt_run_inherit(tt_run *run, tt_error *error) {
     if (run->options.resume && tt_is_regular_file(run->options.out))
         return inherit_from_out(run, error);
-    tt_checkpoint *init = open_init_checkpoint(run->options.init);
+    if (!tt_init_open(&run->model->init, error))
+        return false;
+    tt_checkpoint *init = run->model->init.file.checkpoint;
     run->extends = run->options.extend && (init || run->model->has_weights);
-    if (!init)
-        return !run->extends || set_model_aside(run, error);
-    bool inherited = inherit_from(run, init, error);
-    tt_checkpoint_close(init);
-    return inherited;
+    return init ? inherit_from(run, init, error) : !run->extends || set_model_aside(run, error);
 }
 
 bool tt_run_carry_weights(tt_run *run, tt_error *error) {
@@ -93,9 +90,13 @@ bool tt_run_carry_weights(tt_run *run, tt_error *error) {
     tt_store *store = &model->network->store;
     for (size_t i = 0; run->extends && i < TT_COUNT(tt_growing_vars); i++)
         store->grown_lengths[i] = document_var(model->document, tt_growing_vars[i]);
-    return run->resumed || !model->has_weights || !run->former.network ||
-           tt_store_grow(store, &run->former.network->store, error) ||
-           tt_fail_at(error, "%s", model->path);
+    if (run->resumed)
+        return true;
+    if (model->has_weights && run->former.network &&
+        !(tt_network_initialize(model->network, error) &&
+          tt_store_grow(store, &run->former.network->store, error)))
+        return tt_fail_at(error, "%s", model->path);
+    return tt_init_load(model, true, error);
 }
 
 void tt_run_release_former(tt_run *run, bool restores) {

@@ -73,17 +73,34 @@ static bool apply_overrides(ttrain_model *model, const ttrain_model_options *opt
     return check_added_vars(model, declared, error);
 }
 
+/* With layers to replace, a checkpoint is a spec and its own starting weights. Unless it keeps what
+ * was fitted, its classes are counted again. */
+static bool start_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
+                                  const ttrain_model_options *options, tt_error *error) {
+    model->init.path = model->path;
+    model->init.is_pending = true;
+    if (!tt_init_read_fitted(&model->init, checkpoint, &model->fitted, error) ||
+        !(model->document = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error)))
+        return false;
+    cJSON *vars = tt_json_get(model->document, "vars");
+    if (!model->fitted && cJSON_IsObject(vars))
+        cJSON_DeleteItemFromObjectCaseSensitive(vars, "classes");
+    return apply_overrides(model, options, error);
+}
+
 static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
                                  const ttrain_model_options *options, tt_error *error) {
     if (!tt_record_read(&model->record, tt_checkpoint_manifest(checkpoint), error))
         return tt_fail_at(error, "%s", model->path);
+    if (options->reinit_count && !options->init)
+        return start_from_checkpoint(model, checkpoint, options, error);
     if (tt_checkpoint_has(checkpoint, TT_MEMBER_DATA) &&
         !(model->fitted = tt_checkpoint_json(checkpoint, TT_MEMBER_DATA, error)))
         return false;
     model->document = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error);
     model->has_weights =
         model->document && apply_overrides(model, options, error) &&
-        tt_model_settle(model, NULL, error) &&
+        tt_model_build(model, NULL, error) &&
         tt_weights_restore(checkpoint,
                            options->last_weights ? TT_MEMBER_WEIGHTS
                                                  : tt_checkpoint_preferred_weights(checkpoint),
@@ -125,8 +142,12 @@ static bool open_model(ttrain_model *model, const char *path, const ttrain_model
     tt_footprint_begin(model);
     model->context = options.context;
     model->path = tt_arena_print(&model->arena, error, "%s", path);
-    return model->path && tt_open_compute(&model->compute, &options, error) &&
-           load_model(model, &options, error);
+    if (!model->path || !tt_init_take_options(model, &options, error) ||
+        !tt_open_compute(&model->compute, &options, error) || !load_model(model, &options, error))
+        return false;
+    return !options.reinit_count || model->init.path ||
+           tt_fail(error, TTRAIN_ERROR_USAGE,
+                   "%s is a spec, so all its weights start afresh; --reinit needs --init", path);
 }
 
 ttrain_status ttrain_model_open(ttrain_model **model, const char *path,
@@ -145,6 +166,7 @@ ttrain_status ttrain_model_open(ttrain_model **model, const char *path,
 void ttrain_model_free(ttrain_model *model) {
     if (!model)
         return;
+    tt_init_close(&model->init);
     tt_network_free(model->network);
     tt_spec_free(model->spec);
     tt_compute_close(&model->compute);
@@ -165,7 +187,7 @@ const char *ttrain_model_name(const ttrain_model *model) {
 }
 
 bool ttrain_model_has_weights(const ttrain_model *model) {
-    return model->has_weights;
+    return model->has_weights || model->init.is_pending;
 }
 
 void tt_model_say(const ttrain_model *model, bool is_warning, const char *format, ...) {

@@ -3,6 +3,7 @@
 #define TT_API_MODEL_H
 
 #include "api/call.h"
+#include "api/init.h"
 #include "api/record.h"
 #include "model/program.h"
 #include "ttrain_tools.h"
@@ -31,7 +32,8 @@ struct ttrain_model {
     tt_spec *spec;       /* NULL until it is settled */
     tt_network *network; /* likewise */
     bool has_weights;    /* trained or loaded */
-    tt_record record;    /* of the run that made the weights; zeroed if none did */
+    tt_init init;
+    tt_record record; /* of the run that made the weights; zeroed if none did */
     tt_report report;
     atomic_bool cancelled;
     void (*warn)(const char *message, void *context);
@@ -57,6 +59,9 @@ ttrain_engine tt_describe_engine(const tt_compute *compute);
 extern const char *const tt_growing_vars[2];
 
 /* Builds the spec and the network, unless that was done. `data` is loaded, or NULL. */
+bool tt_model_build(ttrain_model *model, const ttrain_data *data, tt_error *error);
+
+/* The same for a model that is about to be used as it is, which also gets its starting weights. */
 bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error);
 
 typedef struct {

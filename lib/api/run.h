@@ -53,7 +53,7 @@ static inline int64_t tt_run_steps_into_epoch(const tt_run *run) {
 /* inherit.c, in the order of their calls */
 
 bool tt_run_inherit(tt_run *run, tt_error *error);
-bool tt_run_carry_weights(tt_run *run, tt_error *error); /* from the former network to the new */
+bool tt_run_carry_weights(tt_run *run, tt_error *error); /* the former network's, then --init's */
 void tt_run_release_former(tt_run *run, bool restores);  /* `restores` undoes the inheriting */
 
 /* resume.c: takes the record, the history and the states from `out`, if that holds this very run,

@@ -91,7 +91,7 @@ static tt_spec *read_settled_spec(cJSON *document, const char *file, const ttrai
     return settled ? tt_spec_read(document, file, error) : NULL;
 }
 
-bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error) {
+bool tt_model_build(ttrain_model *model, const ttrain_data *data, tt_error *error) {
     if (model->network)
         return true;
     /* A copy, so that after a failure the model can be tried with other data. */
@@ -111,6 +111,50 @@ bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *err
     return true;
 }
 
+/* Lengths that no other axis is likely to have, for each of tt_growing_vars. */
+static const int64_t var_probe_lengths[TT_COUNT(tt_growing_vars)] = {7907, 7919};
+
+static bool read_probed_vars(ttrain_model *model, const tt_store *probed, tt_error *error) {
+    for (size_t i = 0; i < TT_COUNT(tt_growing_vars); i++) {
+        int64_t length = 0;
+        if (tt_document_lacks_var(model->document, tt_growing_vars[i]) &&
+            !tt_weights_measure(&model->init.file.tensors, &model->init.rules, probed,
+                                var_probe_lengths[i], &length, error))
+            return tt_fail_at(error, "%s", model->init.path);
+        if (length && !tt_document_set_var(model->document, tt_growing_vars[i], length, error))
+            return false;
+    }
+    return true;
+}
+
+/* Without training, the weights say what $classes and $vocab are. A trial network shows which axes
+ * have those lengths. If it cannot be built, the real one reports why, or takes them from data. */
+static bool take_vars_from_weights(ttrain_model *model, const ttrain_data *data, tt_error *error) {
+    cJSON *trial = cJSON_Duplicate(model->document, true);
+    bool done = trial || tt_fail_memory(error), lacks = false;
+    for (size_t i = 0; done && i < TT_COUNT(tt_growing_vars); i++) {
+        if (!tt_document_lacks_var(trial, tt_growing_vars[i]))
+            continue;
+        lacks = true;
+        done = tt_document_set_var(trial, tt_growing_vars[i], var_probe_lengths[i], error);
+    }
+    tt_spec *spec = done && lacks ? read_settled_spec(trial, model->path, data, error) : NULL;
+    tt_network *network = spec ? tt_network_create(spec, error) : NULL;
+    if (network)
+        done = read_probed_vars(model, &network->store, error);
+    tt_network_free(network);
+    tt_spec_free(spec);
+    cJSON_Delete(trial);
+    return done;
+}
+
+bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error) {
+    if (model->init.is_pending &&
+        !(tt_init_adopt_fitted(model, error) && take_vars_from_weights(model, data, error)))
+        return false;
+    return tt_model_build(model, data, error) && tt_init_load(model, false, error);
+}
+
 static void pass_on_message(const char *message, bool is_warning, void *context) {
     tt_model_say(context, is_warning, "%s", message);
 }
@@ -121,7 +165,7 @@ static bool load_for_model(ttrain_model *model, ttrain_data *data, const tt_meet
         .document = model->document,
         .spec_file = model->path,
         .fitted = model->fitted,
-        .may_fit = meeting->purpose == TT_TRAIN || !model->has_weights,
+        .may_fit = meeting->purpose == TT_TRAIN || !ttrain_model_has_weights(model),
         .trained = model->record.range_count > 0,
         .extends = meeting->extends,
         .share = meeting->share,
@@ -136,7 +180,7 @@ static bool load_for_model(ttrain_model *model, ttrain_data *data, const tt_meet
 ttrain_status ttrain_model_settle(ttrain_model *model, ttrain_data *data, ttrain_error *error) {
     bool loaded = !data || model->network ||
                   load_for_model(model, data, &(tt_meeting){.purpose = TT_TRAIN}, error);
-    return tt_status_of(loaded && tt_model_settle(model, data, error), error);
+    return tt_status_of(loaded && tt_model_build(model, data, error), error);
 }
 
 /* Raises $classes and $vocab to what the data needs. Where it cannot tell, binding has the say. */
@@ -210,9 +254,11 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *mee
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s was opened for prediction, so its targets were not read",
                        data->dataset->path);
-    if (!load_for_model(model, data, meeting, error) ||
+    bool trains = purpose == TT_TRAIN || meeting->validates;
+    if ((!trains && !tt_init_adopt_fitted(model, error)) ||
+        !load_for_model(model, data, meeting, error) ||
         (meeting->extends && !raise_vars(model, data->dataset, error)) ||
-        !tt_model_settle(model, data, error))
+        !(trains ? tt_model_build : tt_model_settle)(model, data, error))
         return false;
     data->output = model->spec->output;
     if (meeting->layer && !tt_spec_find(model->spec, meeting->layer, &data->output, error)) {

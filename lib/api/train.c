@@ -4,7 +4,6 @@
 #include "api/window.h"
 #include "base/clock.h"
 #include "base/size.h"
-#include "format/weights.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,23 +34,27 @@ static bool check_train_options(const ttrain_train_options *options, tt_error *e
     return false;
 }
 
-static bool compile_run(tt_run *run, tt_error *error) {
+static bool meet_run_data(tt_run *run, tt_error *error) {
     ttrain_model *model = run->model;
     ttrain_data *validation = run->options.validation;
     tt_meeting training = {TT_TRAIN, .share = run->options.validation_share,
                            .validated_elsewhere = validation != NULL, .extends = run->extends};
     if (!tt_model_meet(model, run->data, &training, error)) {
-        if (run->options.init && !run->resumed && run->former.document)
+        if (model->init.is_pending && !run->resumed && run->former.document)
             tt_error_append(error,
                             "; the data is read as that of %s was, so for its weights alone, "
                             "export them as .safetensors",
-                            run->options.init);
+                            model->init.path);
         return false;
     }
-    if (validation &&
-        !tt_model_meet(model, validation, &(tt_meeting){.purpose = TT_EVALUATE, .validates = true},
-                       error))
-        return false;
+    return !validation ||
+           tt_model_meet(model, validation,
+                         &(tt_meeting){.purpose = TT_EVALUATE, .validates = true}, error);
+}
+
+static bool compile_run(tt_run *run, tt_error *error) {
+    ttrain_model *model = run->model;
+    ttrain_data *validation = run->options.validation;
     if (run->data->dataset->held_out.count) {
         validation = run->data;
         run->validation.subset = run->data->dataset->held_out;
@@ -111,43 +114,22 @@ static void describe_run(tt_run *run) {
              portable ? "portable" : tt_compute_gemm_name(compute));
 }
 
-static void warn_of_names(const tt_run *run, const tt_name_list *list, const char *what) {
-    enum { LISTED = 6 };
-    tt_error names = {0};
-    for (size_t i = 0; i < TT_MIN(list->count, LISTED); i++)
-        tt_error_append(&names, "%s%s", i ? ", " : "", list->names[i]);
-    if (list->count > LISTED)
-        tt_error_append(&names, " and %zu more", list->count - LISTED);
-    if (list->count)
-        tt_model_warn(run->model, "%s: %s: %s", run->options.init, what, names.message);
-}
-
-static bool start_run(tt_run *run, tt_error *error) {
-    tt_store *store = &run->model->network->store;
-    run->record.stretch.number = run->extends;
-    if (!run->options.init) {
-        tt_model_compare_ranges(run->model, run->data);
-        return true;
-    }
-    tt_weights_report report;
-    if (!tt_weights_import(run->options.init, store, &report, error))
-        return false;
-    warn_of_names(run, &report.missing, "not in the file, so left as they were");
-    warn_of_names(run, &report.unused, "not in the model, so not used");
-    tt_arena_free(&report.arena);
-    return true;
-}
-
 static bool prepare_run(tt_run *run, tt_error *error) {
-    if (!tt_run_inherit(run, error) || !compile_run(run, error) || !set_totals(run, error) ||
-        !tt_run_carry_weights(run, error))
+    bool has_init = run->model->init.is_pending;
+    if (!tt_run_inherit(run, error) || !meet_run_data(run, error) ||
+        !tt_run_carry_weights(run, error) || !compile_run(run, error) || !set_totals(run, error))
         return false;
     describe_run(run);
     const tt_store *store = &run->model->network->store;
     for (size_t i = 0; i < store->count; i++) /* an earlier run on this handle left its own */
         if (tt_state_serves_training(store->states[i]))
             tt_state_initialize(store->states[i], 0);
-    return run->resumed ? tt_run_resume(run, error) : start_run(run, error);
+    if (run->resumed)
+        return tt_run_resume(run, error);
+    run->record.stretch.number = run->extends;
+    if (!has_init)
+        tt_model_compare_ranges(run->model, run->data);
+    return true;
 }
 
 static void announce_trainable(const ttrain_model *model) {
@@ -160,9 +142,18 @@ static void announce_trainable(const ttrain_model *model) {
 
 static bool train_model(tt_run *run, tt_error *error) {
     run->options.resume |= run->options.extend;
-    if (!tt_require(run->model, "model", error) || !check_train_options(&run->options, error) ||
-        !prepare_run(run, error))
+    if (!tt_require(run->model, "model", error) || !check_train_options(&run->options, error))
         return false;
+    bool has_init = run->model->init.is_pending, had_weights = run->model->has_weights;
+    if (!prepare_run(run, error)) {
+        /* The former network is about to come back, and it never got the starting weights. */
+        if (run->former.document) {
+            run->model->init.is_pending = has_init;
+            run->model->has_weights = had_weights;
+        }
+        return false;
+    }
+    tt_init_close(&run->model->init);
     tt_run_release_former(run, false);
     memset(run->model->network->store.grown_lengths, 0,
            sizeof run->model->network->store.grown_lengths);

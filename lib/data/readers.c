@@ -53,6 +53,12 @@ static bool takes_numbers_as_they_are(const tt_data_settings *settings,
     return !context->fitted && (scales || context->trained || !context->may_fit);
 }
 
+static bool is_untokenized(const tt_dataset *dataset, const tt_data_context *context) {
+    return !dataset->is_folder && tt_file_identify(dataset->file.bytes) == TT_FILE_OTHER &&
+           first_input_takes_ids(context->document) && tt_dataset_wants_target(dataset) &&
+           !dataset->settings.target && !dataset->labels;
+}
+
 /* A warning and no refusal, since one spec may serve files of several kinds. */
 static void warn_of_idle_settings(const tt_dataset *dataset, int64_t kind) {
     const tt_data_settings *settings = &dataset->settings;
@@ -110,6 +116,13 @@ const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_conte
                      "%s: this would be read as \"%s\", but %s was trained on \"%s\" data",
                      dataset->path, tt_data_kinds[kind], context->spec_file,
                      tt_data_kinds[trained_on]);
+        return NULL;
+    }
+    if (kind == TT_ARRAYS && is_untokenized(dataset, context)) {
+        tt_error_set(error, TTRAIN_ERROR_DATA,
+                     "%s: %s takes ids as arrays; encode text with the model's tokenizer and save "
+                     "it as .npz, or for a table of ids give --target",
+                     dataset->path, context->spec_file);
         return NULL;
     }
     warn_of_idle_settings(dataset, kind);

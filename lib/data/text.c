@@ -37,11 +37,7 @@ bool tt_text_clean(tt_bytes *text, const tt_file *file, tt_arena *arena, tt_erro
     return copy != NULL;
 }
 
-static int64_t narrow_byte_limit(int64_t limit, const tt_port *port) {
-    return port->limit ? TT_MIN(limit, port->limit) : limit;
-}
-
-bool tt_text_form_of(const tt_signature *signature, tt_text_form *form, tt_error *error) {
+bool tt_token_form_of(const tt_signature *signature, tt_text_form *form, tt_error *error) {
     const tt_port *input = &signature->inputs[0], *target = &signature->target;
     if (signature->input_count != 1 || input->dtype != TT_INT32 || input->shape.rank > 1)
         return tt_fail(error, TTRAIN_ERROR_SPEC,
@@ -53,16 +49,23 @@ bool tt_text_form_of(const tt_signature *signature, tt_text_form *form, tt_error
     size_t window = tt_shape_elements(&input->shape), answers = tt_shape_elements(&target->shape);
     if (answers != window && answers != 1)
         return tt_fail(error, TTRAIN_ERROR_SPEC,
-                       "a model of text predicts the byte after each of its %zu, or after the "
+                       "a model of text predicts the token after each of its %zu, or after the "
                        "last, but this one makes %zu predictions",
                        window, answers);
-    int limit = (int)narrow_byte_limit(narrow_byte_limit(TT_BYTE_VALUES, input), target);
-    *form = (tt_text_form){window, answers > 1, limit};
-    return limit > TT_TEXT_FILLER ||
+    int64_t limit = input->limit ? TT_MIN(input->limit, target->limit) : target->limit;
+    *form = (tt_text_form){window, answers > 1, (int)limit};
+    return true;
+}
+
+bool tt_text_form_of(const tt_signature *signature, tt_text_form *form, tt_error *error) {
+    if (!tt_token_form_of(signature, form, error))
+        return false;
+    form->limit = TT_MIN(form->limit, TT_BYTE_VALUES);
+    return form->limit > TT_TEXT_FILLER ||
            tt_fail(error, TTRAIN_ERROR_SPEC,
                    "a model of text has 256 embeddings and outputs, one for each byte, but this "
                    "one has %d",
-                   limit);
+                   form->limit);
 }
 
 bool tt_fitted_to_text(const cJSON *fitted) {

@@ -24,10 +24,13 @@ bool tt_text_clean(tt_bytes *text, const tt_file *file, tt_arena *arena, tt_erro
 typedef struct {
     size_t window;
     bool every_position; /* it predicts the byte after each one, and not just after the last */
-    int limit;           /* it can both read and predict the bytes below this */
+    int limit;           /* it can both read and predict the ids below this */
 } tt_text_form;
 
 /* Fails, with no place, unless these are the ports of a language model. */
+bool tt_token_form_of(const tt_signature *signature, tt_text_form *form, tt_error *error);
+
+/* The same for one whose ids are bytes. */
 bool tt_text_form_of(const tt_signature *signature, tt_text_form *form, tt_error *error);
 
 bool tt_fitted_to_text(const cJSON *fitted);

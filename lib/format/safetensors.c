@@ -138,6 +138,27 @@ const tt_named_array *tt_safetensors_find(const tt_safetensors *file, const char
                    sizeof *file->tensors, compare_tensor_names);
 }
 
+bool tt_safetensors_join(tt_safetensors *whole, const tt_safetensors *part, tt_error *error) {
+    size_t count = whole->count + part->count;
+    tt_named_array *all = tt_arena_allocate(&whole->arena, count + 1, sizeof *all, error);
+    if (!all)
+        return false;
+    for (size_t i = 0; i < whole->count; i++)
+        all[part->count + i] = whole->tensors[i];
+    for (size_t i = 0; i < part->count; i++) {
+        all[i] = part->tensors[i];
+        if (tt_safetensors_find(whole, all[i].name))
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s is also in an earlier shard",
+                           all[i].name);
+        if (!(all[i].name = tt_arena_print(&whole->arena, error, "%s", all[i].name)))
+            return false;
+    }
+    qsort(all, count, sizeof *all, compare_tensor_names);
+    whole->tensors = all;
+    whole->count = count;
+    return true;
+}
+
 void tt_safetensors_free(tt_safetensors *file) {
     tt_arena_free(&file->arena);
     *file = (tt_safetensors){0};

@@ -24,6 +24,9 @@ bool tt_safetensors_parse(tt_bytes bytes, tt_safetensors *file, tt_error *error)
 const tt_named_array *tt_safetensors_find(const tt_safetensors *file, const char *name);
 void tt_safetensors_free(tt_safetensors *file);
 
+/* Adds a shard's tensors to those of the others. A name that both have is a fault. */
+bool tt_safetensors_join(tt_safetensors *whole, const tt_safetensors *part, tt_error *error);
+
 /* Which of a store's states a file holds. */
 typedef enum {
     TT_SELECT_WEIGHTS, /* parameters and buffers */

@@ -1,27 +1,22 @@
 #include "format/weights.h"
 
+#include "base/glob.h"
+#include "base/suggest.h"
 #include "format/growth.h"
-#include "format/safetensors.h"
 #include "format/state_load.h"
+#include "format/weights_file.h"
+#include "format/weights_match.h"
 #include "graph/adapter.h"
 
 #include <string.h>
 
-static bool add_to_name_list(tt_arena *arena, tt_name_list *list, const char *name,
-                             tt_error *error) {
-    const char **names = tt_arena_grow(arena, list->names, list->count, sizeof *names, error);
-    const char *copy = tt_arena_print(arena, error, "%s", name);
-    if (!names || !copy)
-        return false;
-    list->names = names;
-    list->names[list->count++] = copy;
-    return true;
+static bool shape_fits_state(const tt_shape *shape, const tt_store *store, const tt_state *state) {
+    return tt_shape_equal(shape, &state->shape) || tt_state_outgrew(store, state, shape);
 }
 
 static bool check_tensor_fits(const tt_array *array, const tt_store *store, const tt_state *state,
                               tt_error *error) {
-    if (!tt_shape_equal(&array->shape, &state->shape) &&
-        !tt_state_outgrew(store, state, &array->shape))
+    if (!shape_fits_state(&array->shape, store, state))
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s is %s in the file, but %s in the model",
                        state->name, tt_shape_format(&array->shape).text,
                        tt_shape_format(&state->shape).text);
@@ -32,169 +27,239 @@ static bool check_tensor_fits(const tt_array *array, const tt_store *store, cons
     return true;
 }
 
-/* Under its own name, or else under the first of its aliases that the file has. */
-static const tt_named_array *find_state_tensor(const tt_safetensors *file, const tt_store *store,
-                                               const tt_state *state) {
-    const tt_named_array *tensor = tt_safetensors_find(file, state->name);
-    for (size_t i = 0; i < store->alias_count && !tensor; i++)
-        if (store->aliases[i].state == state)
-            tensor = tt_safetensors_find(file, store->aliases[i].name);
-    return tensor;
-}
-
-static bool tensors_are_equal(const tt_array *first, const tt_array *second) {
-    bool equal = first->dtype == second->dtype && tt_shape_equal(&first->shape, &second->shape);
-    size_t bytes = tt_shape_elements(&first->shape) * tt_dtype_size(first->dtype);
-    for (size_t done = 0; equal && done < bytes; done += TT_FILE_STRIDE) {
-        equal = memcmp(first->data + done, second->data + done,
-                       TT_MIN(bytes - done, (size_t)TT_FILE_STRIDE)) == 0;
-        tt_file_release(first->file);
-    }
-    return equal;
-}
-
-/* A state_dict repeats a shared tensor under each name. One that differs stays unused. */
-static void mark_tensor_copies(const tt_safetensors *file, const tt_store *store, bool *used) {
-    for (size_t i = 0; i < store->alias_count; i++) {
-        const tt_named_array *copy = tt_safetensors_find(file, store->aliases[i].name);
-        if (!copy)
-            continue;
-        const tt_array *loaded = &find_state_tensor(file, store, store->aliases[i].state)->array;
-        if (tensors_are_equal(&copy->array, loaded))
-            used[copy - file->tensors] = true;
-    }
+static bool load_matched_tensors(const tt_weights_match *match, tt_store *store, tt_error *error) {
+    for (size_t i = 0; i < store->count; i++)
+        if (match->tensors[i] && !tt_state_load(store->states[i], &match->tensors[i]->array, error))
+            return false;
+    return true;
 }
 
 /* A file with none of the adapters' factors holds the model that they are new to. */
-static bool predates_adapters(const tt_safetensors *file, const tt_store *store) {
-    for (size_t i = 0; i < store->count; i++)
-        if (tt_state_is_factor(store->states[i]) &&
-            tt_safetensors_find(file, store->states[i]->name))
+static bool predates_adapters(const tt_weights_match *match) {
+    for (size_t i = 0; i < match->store->count; i++)
+        if (tt_state_is_factor(match->store->states[i]) && match->tensors[i])
             return false;
     return true;
 }
 
-/* Fills the report with what loading would do. */
-static bool match_tensors(const tt_safetensors *file, const tt_store *store, tt_selection selection,
-                          tt_weights_report *report, tt_error *error) {
-    tt_arena *arena = &report->arena;
-    bool *used = tt_arena_allocate(arena, file->count + 1, sizeof *used, error);
-    if (!used)
-        return false;
-    if (selection == TT_SELECT_WEIGHTS && predates_adapters(file, store))
+/* ---- A checkpoint's own tensors ---- */
+
+static bool check_exact_match(const tt_weights_match *match, tt_selection selection,
+                              tt_error *error) {
+    if (selection == TT_SELECT_WEIGHTS && predates_adapters(match))
         selection = TT_SELECT_MERGED;
-    for (size_t i = 0; i < store->count; i++) {
-        const tt_state *state = store->states[i];
+    for (size_t i = 0; i < match->store->count; i++) {
+        const tt_state *state = match->store->states[i];
         if (!tt_selection_has(selection, state))
             continue;
-        const tt_named_array *tensor = find_state_tensor(file, store, state);
-        if (tensor && !check_tensor_fits(&tensor->array, store, state, error))
-            return false;
-        if (tensor)
-            used[tensor - file->tensors] = true;
-        if (!add_to_name_list(arena, tensor ? &report->loaded : &report->missing, state->name,
-                              error))
+        if (!match->tensors[i])
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it lacks the model's %s", state->name);
+        if (!check_tensor_fits(&match->tensors[i]->array, match->store, state, error))
             return false;
     }
-    mark_tensor_copies(file, store, used);
-    for (size_t i = 0; i < file->count; i++)
-        if (!used[i] && !add_to_name_list(arena, &report->unused, file->tensors[i].name, error))
-            return false;
+    for (size_t i = 0; i < match->file->count; i++)
+        if (match->uses[i] == TT_TENSOR_UNUSED)
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it holds %s, which the model lacks",
+                           match->file->tensors[i].name);
     return true;
-}
-
-/* Decides from a report whether to load. */
-typedef bool weights_rule(const tt_weights_report *report, tt_error *error);
-
-static bool require_all_weights(const tt_weights_report *report, tt_error *error) {
-    if (report->missing.count)
-        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it lacks the model's %s",
-                       report->missing.names[0]);
-    if (report->unused.count)
-        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it holds %s, which the model lacks",
-                       report->unused.names[0]);
-    return true;
-}
-
-static bool require_some_weights(const tt_weights_report *report, tt_error *error) {
-    if (report->loaded.count || !report->missing.count)
-        return true;
-    tt_error_set(error, TTRAIN_ERROR_CHECKPOINT, "it has none of the model's tensors, such as %s",
-                 report->missing.names[0]);
-    if (report->unused.count)
-        tt_error_append(error, "; its names are like %s, so name the spec's layers to match",
-                        report->unused.names[0]);
-    return false;
-}
-
-static bool load_tensors(const tt_file *source, tt_bytes bytes, tt_store *store,
-                         tt_selection selection, weights_rule *rule, tt_weights_report *report,
-                         tt_error *error) {
-    tt_safetensors file;
-    if (!tt_safetensors_parse(bytes, &file, error))
-        return false;
-    for (size_t i = 0; i < file.count; i++)
-        file.tensors[i].array.file = source;
-    bool loaded = match_tensors(&file, store, selection, report, error) && rule(report, error);
-    for (size_t i = 0; i < store->count && loaded; i++) {
-        const tt_named_array *tensor = find_state_tensor(&file, store, store->states[i]);
-        if (tensor && tt_selection_has(selection, store->states[i]))
-            loaded = tt_state_load(store->states[i], &tensor->array, error);
-    }
-    tt_safetensors_free(&file);
-    return loaded;
-}
-
-static bool load_checkpoint_tensors(tt_checkpoint *checkpoint, const char *member, tt_store *store,
-                                    weights_rule *rule, tt_weights_report *report,
-                                    tt_error *error) {
-    tt_selection selection =
-        strcmp(member, TT_MEMBER_OPTIMIZER) == 0 ? TT_SELECT_OPTIMIZER : TT_SELECT_WEIGHTS;
-    tt_bytes bytes;
-    return tt_checkpoint_bytes(checkpoint, member, &bytes, error) &&
-           (load_tensors(tt_checkpoint_file(checkpoint), bytes, store, selection, rule, report,
-                         error) ||
-            tt_fail_at(error, "%s: %s", tt_checkpoint_path(checkpoint), member));
 }
 
 bool tt_weights_restore(tt_checkpoint *checkpoint, const char *member, tt_store *store,
                         tt_error *error) {
-    tt_weights_report report = {0};
-    bool loaded =
-        load_checkpoint_tensors(checkpoint, member, store, require_all_weights, &report, error);
-    tt_arena_free(&report.arena);
-    return loaded;
+    tt_selection selection =
+        strcmp(member, TT_MEMBER_OPTIMIZER) == 0 ? TT_SELECT_OPTIMIZER : TT_SELECT_WEIGHTS;
+    tt_safetensors file;
+    if (!tt_checkpoint_tensors(checkpoint, member, &file, error))
+        return false;
+    tt_arena arena = {0};
+    tt_weights_match match;
+    bool loaded = tt_match_weights(&match, &file, store, selection, TT_NO_PREFIX, &arena, error) &&
+                  check_exact_match(&match, selection, error) &&
+                  load_matched_tensors(&match, store, error);
+    tt_arena_free(&arena);
+    tt_safetensors_free(&file);
+    return loaded || tt_fail_at(error, "%s: %s", tt_checkpoint_path(checkpoint), member);
 }
 
-static bool import_open_weights(tt_file *file, const char *path, tt_store *store,
-                                tt_weights_report *report, tt_error *error) {
-    tt_file_kind kind = tt_file_identify(file->bytes);
-    if (kind == TT_FILE_SAFETENSORS)
-        return load_tensors(file, file->bytes, store, TT_SELECT_WEIGHTS, require_some_weights,
-                            report, error) ||
-               tt_fail_at(error, "%s", path);
-    if (kind != TT_FILE_ZIP && kind != TT_FILE_PICKLE)
-        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
-                       "%s: expected a safetensors file or a checkpoint, found %s", path,
-                       file->bytes.size ? tt_file_kind_name(kind) : "an empty file");
-    tt_checkpoint *checkpoint = tt_checkpoint_adopt(file, path, error);
-    bool loaded = checkpoint &&
-                  load_checkpoint_tensors(checkpoint, tt_checkpoint_preferred_weights(checkpoint),
-                                          store, require_some_weights, report, error);
-    tt_checkpoint_close(checkpoint);
-    return loaded;
+/* ---- Starting weights ---- */
+
+static bool match_by_rules(tt_weights_match *match, const tt_safetensors *file,
+                           const tt_weights_rules *rules, const tt_store *store, tt_arena *arena,
+                           tt_name_prefix *prefix, tt_error *error) {
+    return (rules->prefix ? tt_prefix_parse(rules->prefix, arena, prefix, error)
+                          : tt_prefix_detect(file, store, arena, prefix, error)) &&
+           tt_match_weights(match, file, store, TT_SELECT_WEIGHTS, *prefix, arena, error);
 }
 
-bool tt_weights_import(const char *path, tt_store *store, tt_weights_report *report,
-                       tt_error *error) {
-    *report = (tt_weights_report){0};
-    tt_file file;
-    bool loaded =
-        tt_file_open(&file, path, error) && import_open_weights(&file, path, store, report, error);
-    tt_file_close(&file);
-    if (!loaded) {
-        tt_arena_free(&report->arena);
-        *report = (tt_weights_report){0};
+/* The part of a tensor's name that is its layer's. */
+static int layer_name_length(const char *name) {
+    const char *dot = strrchr(name, '.');
+    return (int)(dot ? (size_t)(dot - name) : strlen(name));
+}
+
+static bool is_reinitialized(const tt_weights_rules *rules, const tt_state *state) {
+    for (size_t i = 0; i < rules->reinit.count; i++)
+        if (tt_glob_matches(rules->reinit.names[i], state->name))
+            return tt_selection_has(TT_SELECT_WEIGHTS, state);
+    return false;
+}
+
+static bool check_reinit_glob(const char *glob, const tt_store *store, tt_arena *arena,
+                              tt_error *error) {
+    tt_suggestion layers = {.typed = glob};
+    const char *previous = "";
+    for (size_t i = 0; i < store->count; i++) {
+        const char *name = store->states[i]->name;
+        if (!tt_selection_has(TT_SELECT_WEIGHTS, store->states[i]))
+            continue;
+        if (tt_glob_matches(glob, name))
+            return true;
+        const char *layer = tt_arena_print(arena, error, "%.*s", layer_name_length(name), name);
+        if (!layer)
+            return false;
+        if (strcmp(layer, previous) != 0)
+            tt_suggestion_offer(&layers, layer);
+        previous = layer;
     }
-    return loaded;
+    tt_error_set(error, TTRAIN_ERROR_USAGE, "--reinit: \"%s\" matches none of the model's tensors",
+                 glob);
+    tt_suggestion_append(&layers, error);
+    return false;
+}
+
+static bool add_to_names(ttrain_names *list, const char *name, tt_arena *arena, tt_error *error) {
+    const char **names = tt_arena_grow(arena, (void *)list->names, list->count, sizeof name, error);
+    if (!names)
+        return false;
+    names[list->count++] = name;
+    list->names = names;
+    return true;
+}
+
+/* Also takes their tensors from the states that start afresh. */
+static bool sort_into_report(tt_weights_match *match, const tt_weights_rules *rules,
+                             tt_arena *arena, ttrain_init_report *report, tt_error *error) {
+    bool has_new_adapters = predates_adapters(match);
+    for (size_t i = 0; i < match->store->count; i++) {
+        const tt_state *state = match->store->states[i];
+        if (!tt_selection_has(TT_SELECT_WEIGHTS, state))
+            continue;
+        bool is_asked = is_reinitialized(rules, state);
+        if (is_asked && match->tensors[i]) {
+            match->uses[match->tensors[i] - match->file->tensors] = TT_TENSOR_NEEDLESS;
+            match->tensors[i] = NULL;
+        }
+        bool is_fresh = is_asked || (has_new_adapters && tt_state_is_factor(state)) ||
+                        tt_is_bookkeeping(state->name, &state->shape);
+        ttrain_names *list = match->tensors[i] ? &report->loaded
+                             : is_fresh        ? &report->fresh
+                                               : &report->missing;
+        if (!add_to_names(list, state->name, arena, error))
+            return false;
+    }
+    for (size_t i = 0; i < match->file->count; i++) {
+        const tt_named_array *tensor = &match->file->tensors[i];
+        bool is_needless = match->uses[i] == TT_TENSOR_NEEDLESS ||
+                           tt_is_bookkeeping(tensor->name, &tensor->array.shape);
+        if (match->uses[i] != TT_TENSOR_MATCHED &&
+            !add_to_names(is_needless ? &report->ignored : &report->skipped, tensor->name, arena,
+                          error))
+            return false;
+    }
+    return true;
+}
+
+/* For the misfit of state `first`. A head is one layer; more suggest another model. */
+static void advise_on_shapes(const tt_weights_match *match, size_t first, tt_error *error) {
+    const tt_store *store = match->store;
+    const tt_state *state = store->states[first];
+    const tt_shape *found = &match->tensors[first]->array.shape;
+    int length = layer_name_length(state->name);
+    size_t elsewhere = 0;
+    for (size_t i = first; i < store->count; i++)
+        elsewhere += match->tensors[i] &&
+                     !shape_fits_state(&match->tensors[i]->array.shape, store, store->states[i]) &&
+                     strncmp(store->states[i]->name, state->name, (size_t)length + 1) != 0;
+    if (found->rank == 2 &&
+        tt_shape_equal(&TT_SHAPE(found->dims[1], found->dims[0]), &state->shape))
+        tt_error_append(error, "; a linear layer's \"transposed\" says which way round it is");
+    else if (elsewhere)
+        tt_error_append(error,
+                        ", and other layers differ too (%zu tensors); give the spec the file's "
+                        "sizes, or --reinit each layer that is to start afresh",
+                        elsewhere);
+    else
+        tt_error_append(error, "; to start that layer afresh, as a new head, add --reinit %.*s",
+                        length, state->name);
+}
+
+static bool check_starting_tensors(const tt_weights_match *match, tt_error *error) {
+    for (size_t i = 0; i < match->store->count; i++) {
+        const tt_state *state = match->store->states[i];
+        const tt_named_array *tensor = match->tensors[i];
+        if (!tensor || check_tensor_fits(&tensor->array, match->store, state, error))
+            continue;
+        if (!shape_fits_state(&tensor->array.shape, match->store, state))
+            advise_on_shapes(match, i, error);
+        return false;
+    }
+    return true;
+}
+
+static bool check_enough_is_loaded(const ttrain_init_report *report, bool complete,
+                                   tt_error *error) {
+    if (!report->missing.count || (report->loaded.count && !complete))
+        return true;
+    const char *first = report->missing.names[0];
+    if (report->loaded.count)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                       "it lacks %zu of the model's tensors, such as %s, which only training would "
+                       "give a meaning; to use initial values anyway, add --reinit %.*s",
+                       report->missing.count, first, layer_name_length(first), first);
+    tt_error_set(error, TTRAIN_ERROR_CHECKPOINT, "it has none of the model's tensors, such as %s",
+                 first);
+    if (report->skipped.count)
+        tt_error_append(error,
+                        "; its names are like %s, so name the spec's layers to match, or give "
+                        "--init-prefix",
+                        report->skipped.names[0]);
+    return false;
+}
+
+bool tt_weights_import(const tt_safetensors *file, const tt_weights_rules *rules, tt_store *store,
+                       tt_arena *arena, ttrain_init_report *report, tt_error *error) {
+    for (size_t i = 0; i < rules->reinit.count; i++)
+        if (!check_reinit_glob(rules->reinit.names[i], store, arena, error))
+            return false;
+    tt_weights_match match;
+    tt_name_prefix prefix;
+    if (!match_by_rules(&match, file, rules, store, arena, &prefix, error))
+        return false;
+    *report = (ttrain_init_report){.file_prefix = prefix.file, .model_prefix = prefix.model};
+    if (!sort_into_report(&match, rules, arena, report, error) ||
+        !check_starting_tensors(&match, error) ||
+        !check_enough_is_loaded(report, rules->complete, error))
+        return false;
+    for (size_t i = 0; i < store->count; i++)
+        if (store->states[i]->data && is_reinitialized(rules, store->states[i]))
+            tt_state_initialize(store->states[i], rules->seed);
+    return load_matched_tensors(&match, store, error);
+}
+
+bool tt_weights_measure(const tt_safetensors *file, const tt_weights_rules *rules,
+                        const tt_store *store, int64_t length, int64_t *found, tt_error *error) {
+    tt_arena arena = {0};
+    tt_weights_match match;
+    tt_name_prefix prefix;
+    bool matched = match_by_rules(&match, file, rules, store, &arena, &prefix, error);
+    *found = 0;
+    for (size_t i = 0; matched && i < store->count; i++) {
+        const tt_shape *ours = &store->states[i]->shape;
+        const tt_shape *theirs = match.tensors[i] ? &match.tensors[i]->array.shape : NULL;
+        for (int axis = 0; !*found && theirs && axis < TT_MIN(ours->rank, theirs->rank); axis++)
+            if (ours->dims[axis] == length)
+                *found = theirs->dims[axis];
+    }
+    tt_arena_free(&arena);
+    return matched;
 }

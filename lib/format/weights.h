@@ -1,33 +1,33 @@
-/* Filling a store's states from files. Elements are converted to each state's type and layout, a
- * piece at a time, and a state that has no memory is given some. Names and shapes are all checked
- * before any state changes. Messages name the path. */
+/* Filling a store's states from files. Names, types and shapes are all checked before any state
+ * changes, and a state that has no memory is given some. */
 #ifndef TT_FORMAT_WEIGHTS_H
 #define TT_FORMAT_WEIGHTS_H
 
 #include "format/checkpoint.h"
+#include "format/safetensors.h"
 
 /* `member` is TT_MEMBER_WEIGHTS or TT_MEMBER_BEST, which must hold exactly the store's parameters
- * and buffers, or TT_MEMBER_OPTIMIZER, which must hold exactly its optimizer states. */
+ * and buffers, or TT_MEMBER_OPTIMIZER, which must hold exactly its optimizer states. Messages name
+ * the path. */
 bool tt_weights_restore(tt_checkpoint *checkpoint, const char *member, tt_store *store,
                         tt_error *error);
 
+/* How starting weights are taken. All borrowed. */
 typedef struct {
-    const char **names;
-    size_t count;
-} tt_name_list;
+    const char *prefix;  /* "FILE" or "FILE=MODEL"; NULL to detect it */
+    ttrain_names reinit; /* globs for states that start afresh, whatever the file has */
+    uint64_t seed;       /* of those */
+    bool complete;       /* whether to refuse a file that lacks any of the others */
+} tt_weights_rules;
 
-/* Owns its lists; release them with tt_arena_free(&report.arena). */
-typedef struct {
-    tt_arena arena;
-    tt_name_list loaded;
-    tt_name_list unused;  /* in the file, but not in the model */
-    tt_name_list missing; /* in the model, but not in the file: left as they were */
-} tt_weights_report;
+/* Loads starting weights. A shape that differs is refused, and so is a file that has none of the
+ * model's names. The report, all but its path, borrows from the arena, the file and the store. The
+ * error names no file. */
+bool tt_weights_import(const tt_safetensors *file, const tt_weights_rules *rules, tt_store *store,
+                       tt_arena *arena, ttrain_init_report *report, tt_error *error);
 
-/* Loads starting weights from a safetensors file or a checkpoint (its preferred weights). A shape
- * that differs is refused, and so is a file that has none of the model's names. On failure there
- * is no report to release. */
-bool tt_weights_import(const char *path, tt_store *store, tt_weights_report *report,
-                       tt_error *error);
+/* The length that the file has for the first axis of the store's that is `length` long; else 0. */
+bool tt_weights_measure(const tt_safetensors *file, const tt_weights_rules *rules,
+                        const tt_store *store, int64_t length, int64_t *found, tt_error *error);
 
 #endif

@@ -83,7 +83,7 @@ Test(api, another_thread_cancels_one_call) {
 }
 
 Test(api, option_structs_may_be_older_or_newer) {
-    ttrain_train_options older = {offsetof(ttrain_train_options, init), .init = "not read"};
+    ttrain_train_options older = {offsetof(ttrain_train_options, time_limit), .time_limit = -1};
     cr_assert(ttrain_train(model, data, &older, NULL, NULL) == TTRAIN_OK);
     struct {
         ttrain_train_options known;

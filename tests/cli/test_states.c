@@ -104,7 +104,7 @@ Test(states, a_tied_weight_loads_under_either_name) {
         expect_saved("a.weight", 7);
     }
     write_weights(2, names, (double[]){7, 8});
-    cr_expect(strstr(succeed("%s", line)->err, "not used: b.weight"));
+    cr_expect(strstr(succeed("%s", line)->err, "skipped: b.weight"));
     expect_saved("a.weight", 8);
 }
 

@@ -64,7 +64,7 @@ Test(cli_train, starts_from_given_weights) {
     cr_assert(files_equal("a.ttrain", "b.ttrain"));
     const char *err =
         succeed(TRAIN_TOY " --init w.safetensors --set layers.fc.name=head --force")->err;
-    cr_assert(strstr(err, "left as they were: head.") && strstr(err, "not used: fc."), "%s", err);
+    cr_assert(strstr(err, "initial values: head.") && strstr(err, "skipped: fc."), "%s", err);
 }
 
 Test(cli_train, the_data_supplies_vars_and_lengths) {

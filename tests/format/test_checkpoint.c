@@ -1,5 +1,6 @@
 #include "format/safetensors.h"
 #include "format/weights.h"
+#include "format/weights_file.h"
 #include "support/expect.h"
 #include "support/files.h"
 
@@ -73,11 +74,22 @@ static bool restore(const char *path) {
     return restored;
 }
 
+/* The report's counts, as loaded, missing and skipped. */
+static size_t imported[3];
+
 static bool import(const char *path) {
-    tt_weights_report report;
-    bool imported = tt_weights_import(path, &loaded, &report, &error);
-    tt_arena_free(&report.arena);
-    return imported;
+    tt_weights_file file;
+    tt_arena arena = {0};
+    ttrain_init_report report = {0};
+    bool done =
+        tt_weights_file_open(&file, path, false, &error) &&
+        tt_weights_import(&file.tensors, &(tt_weights_rules){0}, &loaded, &arena, &report, &error);
+    imported[0] = report.loaded.count;
+    imported[1] = report.missing.count;
+    imported[2] = report.skipped.count;
+    tt_arena_free(&arena);
+    tt_weights_file_close(&file);
+    return done;
 }
 
 Test(checkpoint, round_trip_gives_the_same_bytes_in_any_layout) {
@@ -145,12 +157,9 @@ Test(checkpoint, import_reports_and_prefers_the_best) {
     add_state(&saved, (tt_state){.name = "old"}, 1);
     add_state(&loaded, (tt_state){.name = "new"}, 1);
     assert_succeeds(save("run", &loaded, &saved));
-    tt_weights_report report;
-    assert_succeeds(tt_weights_import("run", &loaded, &report, &error));
-    cr_assert(report.loaded.count == 2 && same_state(0) && !same_state(2));
-    cr_assert(report.unused.count == 1 && strcmp(report.unused.names[0], "old") == 0);
-    cr_assert(report.missing.count == 1 && strcmp(report.missing.names[0], "new") == 0);
-    tt_arena_free(&report.arena);
+    assert_succeeds(import("run"));
+    cr_assert(same_state(0) && !same_state(2));
+    cr_assert(imported[0] == 2 && imported[1] == 1 && imported[2] == 1);
     assert_succeeds(save("run", &saved, NULL));
     assert_refused(restore("run"), TTRAIN_ERROR_CHECKPOINT,
                    "weights.safetensors: it lacks the model's new");
@@ -160,7 +169,7 @@ Test(checkpoint, a_wrong_shape_changes_no_state) {
     add_state(&saved, (tt_state){.name = "head", .shape = TT_SHAPE(10)}, 1);
     add_state(&loaded, (tt_state){.name = "head", .shape = TT_SHAPE(3)}, 1);
     assert_succeeds(tt_safetensors_save("w", &saved, &error));
-    assert_refused(import("w"), TTRAIN_ERROR_CHECKPOINT, "w: head is [10] in the file, but [3] in");
+    assert_refused(import("w"), TTRAIN_ERROR_CHECKPOINT, "head is [10] in the file, but [3] in");
     cr_assert(!same_state(0));
 }
 

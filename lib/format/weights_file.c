@@ -1,0 +1,156 @@
+#include "format/weights_file.h"
+
+#include "base/dictionary.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static bool parse_tensors_in(const tt_file *file, tt_bytes bytes, tt_safetensors *tensors,
+                             tt_error *error) {
+    if (!tt_safetensors_parse(bytes, tensors, error))
+        return false;
+    for (size_t i = 0; i < tensors->count; i++)
+        tensors->tensors[i].array.file = file;
+    return true;
+}
+
+bool tt_checkpoint_tensors(tt_checkpoint *checkpoint, const char *member, tt_safetensors *tensors,
+                           tt_error *error) {
+    tt_bytes bytes;
+    return tt_checkpoint_bytes(checkpoint, member, &bytes, error) &&
+           (parse_tensors_in(tt_checkpoint_file(checkpoint), bytes, tensors, error) ||
+            tt_fail_at(error, "%s: %s", tt_checkpoint_path(checkpoint), member));
+}
+
+static bool refuse_weights_kind(tt_bytes bytes, const char *path, tt_error *error) {
+    static const char pointer[] = "version https://git-lfs";
+    if (bytes.size >= strlen(pointer) && memcmp(bytes.data, pointer, strlen(pointer)) == 0)
+        return tt_fail(
+            error, TTRAIN_ERROR_CHECKPOINT,
+            "%s: this is a Git LFS pointer, not the weights; run \"git lfs pull\" in its "
+            "repository, or download the file itself",
+            path);
+    return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                   "%s: expected a safetensors file or a checkpoint, found %s", path,
+                   bytes.size ? tt_file_kind_name(tt_file_identify(bytes)) : "an empty file");
+}
+
+/* Takes the file, for which `shards` has room. */
+static bool add_weights_shard(tt_weights_file *weights, tt_file *file, const char *path,
+                              tt_error *error) {
+    tt_file *shard = &weights->shards[weights->shard_count++];
+    *shard = *file;
+    *file = (tt_file){0};
+    if (tt_file_identify(shard->bytes) != TT_FILE_SAFETENSORS)
+        return refuse_weights_kind(shard->bytes, path, error);
+    tt_safetensors part;
+    bool added = parse_tensors_in(shard, shard->bytes, &part, error) &&
+                 tt_safetensors_join(&weights->tensors, &part, error);
+    tt_safetensors_free(&part);
+    return added || tt_fail_at(error, "%s", path);
+}
+
+static bool make_room_for_shards(tt_weights_file *weights, size_t count, tt_error *error) {
+    weights->shards = tt_arena_allocate(&weights->arena, count + 1, sizeof(tt_file), error);
+    return weights->shards != NULL;
+}
+
+/* `map` gives each tensor's shard, which lies beside the index. */
+static bool list_shard_names(const cJSON *map, tt_dictionary *names, tt_error *error) {
+    if (!cJSON_IsObject(map))
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                       "expected a safetensors file or a checkpoint, found JSON without the "
+                       "\"weight_map\" of an index of shards");
+    for (const cJSON *entry = map->child; entry; entry = entry->next) {
+        if (!cJSON_IsString(entry) || strchr(entry->valuestring, '/'))
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                           "weight_map: %s: expected the name of a file in this folder, found %s",
+                           entry->string, tt_json_describe(entry).text);
+        if (tt_dictionary_add(names, entry->valuestring, error) < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool open_named_shards(tt_weights_file *weights, const tt_dictionary *names,
+                              const char *index, tt_error *error) {
+    const char *slash = strrchr(index, '/');
+    int folder_length = slash ? (int)(slash + 1 - index) : 0;
+    bool opened = make_room_for_shards(weights, (size_t)names->count, error);
+    for (int32_t i = 0; opened && i < names->count; i++) {
+        const char *path =
+            tt_arena_print(&weights->arena, error, "%.*s%s", folder_length, index, names->words[i]);
+        tt_file file;
+        opened = path && tt_file_open(&file, path, error) &&
+                 add_weights_shard(weights, &file, path, error);
+    }
+    return opened;
+}
+
+static bool open_shard_index(tt_weights_file *weights, tt_bytes text, const char *path,
+                             tt_error *error) {
+    cJSON *index =
+        tt_json_parse((const char *)text.data, text.size, TTRAIN_ERROR_CHECKPOINT, error);
+    tt_dictionary names = {0};
+    bool opened = index && list_shard_names(tt_json_get(index, "weight_map"), &names, error) &&
+                  open_named_shards(weights, &names, path, error);
+    tt_dictionary_free(&names);
+    cJSON_Delete(index);
+    return opened || tt_fail_at(error, "%s", path);
+}
+
+/* May take the file. */
+static bool read_weights_file(tt_weights_file *weights, tt_file *file, const char *path, bool last,
+                              tt_error *error) {
+    tt_file_kind kind = tt_file_identify(file->bytes);
+    if (kind == TT_FILE_OTHER && file->bytes.size && file->bytes.data[0] == '{')
+        return open_shard_index(weights, file->bytes, path, error);
+    if (kind != TT_FILE_ZIP && kind != TT_FILE_PICKLE)
+        return make_room_for_shards(weights, 1, error) &&
+               add_weights_shard(weights, file, path, error);
+    tt_checkpoint *checkpoint = weights->checkpoint = tt_checkpoint_adopt(file, path, error);
+    return checkpoint && tt_checkpoint_tensors(checkpoint,
+                                               last ? TT_MEMBER_WEIGHTS
+                                                    : tt_checkpoint_preferred_weights(checkpoint),
+                                               &weights->tensors, error);
+}
+
+/* The path itself, unless that is a folder. A pickle is found only to be refused as one. */
+static const char *locate_weights(const char *path, tt_arena *arena, tt_error *error) {
+    static const char *const names[] = {"model.safetensors", "model.safetensors.index.json",
+                                        "pytorch_model.bin"};
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode))
+        return path;
+    const char *separator = path[strlen(path) - 1] == '/' ? "" : "/";
+    for (size_t i = 0; i < TT_COUNT(names); i++) {
+        const char *inside = tt_arena_print(arena, error, "%s%s%s", path, separator, names[i]);
+        if (!inside || stat(inside, &facts) == 0)
+            return inside;
+    }
+    tt_error_set(error, TTRAIN_ERROR_CHECKPOINT,
+                 "%s: this folder has neither %s nor %s; name the file with the weights", path,
+                 names[0], names[1]);
+    return NULL;
+}
+
+bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last, tt_error *error) {
+    *weights = (tt_weights_file){0};
+    tt_file file = {0};
+    const char *located = locate_weights(path, &weights->arena, error);
+    bool opened = located && tt_file_open(&file, located, error) &&
+                  read_weights_file(weights, &file, located, last, error);
+    tt_file_close(&file);
+    if (!opened)
+        tt_weights_file_close(weights);
+    return opened;
+}
+
+void tt_weights_file_close(tt_weights_file *weights) {
+    tt_safetensors_free(&weights->tensors);
+    tt_checkpoint_close(weights->checkpoint);
+    for (size_t i = 0; i < weights->shard_count; i++)
+        tt_file_close(&weights->shards[i]);
+    tt_arena_free(&weights->arena);
+    *weights = (tt_weights_file){0};
+}

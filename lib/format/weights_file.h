@@ -1,0 +1,26 @@
+/* The tensors that a user points to as starting weights: a safetensors file, an index of shards, a
+ * model's folder that holds either, or a checkpoint. It owns the open files; zeroed, it is empty.
+ * Messages name the path. */
+#ifndef TT_FORMAT_WEIGHTS_FILE_H
+#define TT_FORMAT_WEIGHTS_FILE_H
+
+#include "format/checkpoint.h"
+#include "format/safetensors.h"
+
+typedef struct {
+    tt_safetensors tensors;    /* of all the shards */
+    tt_checkpoint *checkpoint; /* NULL unless it is one */
+    tt_file *shards;
+    size_t shard_count;
+    tt_arena arena;
+} tt_weights_file;
+
+/* A checkpoint gives its preferred weights, or with `last` its last. Failure leaves it empty. */
+bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last, tt_error *error);
+void tt_weights_file_close(tt_weights_file *weights);
+
+/* The tensors of a member that is a safetensors file. They borrow from the checkpoint. */
+bool tt_checkpoint_tensors(tt_checkpoint *checkpoint, const char *member, tt_safetensors *tensors,
+                           tt_error *error);
+
+#endif

@@ -1,0 +1,205 @@
+#include "format/weights_match.h"
+
+#include "base/dictionary.h"
+
+#include <string.h>
+
+/* The length of what `name` has before `ending`, which must follow a dot or be all of it; else -1.
+ */
+static int length_before_ending(const char *name, const char *ending) {
+    size_t whole = strlen(name), length = strlen(ending);
+    bool ends = whole >= length && strcmp(name + whole - length, ending) == 0 &&
+                (whole == length || name[whole - length - 1] == '.');
+    return ends ? (int)(whole - length) : -1;
+}
+
+bool tt_is_bookkeeping(const char *name, const tt_shape *shape) {
+    static const char *const endings[] = {"num_batches_tracked", "position_ids", "token_type_ids",
+                                          "masked_bias", "rotary_emb.inv_freq"};
+    for (size_t i = 0; i < TT_COUNT(endings); i++)
+        if (length_before_ending(name, endings[i]) >= 0)
+            return true;
+    /* GPT-2 calls its causal mask, of [1, 1, T, T], a bias. */
+    return length_before_ending(name, "bias") >= 0 && shape->rank == 4 && shape->dims[0] == 1 &&
+           shape->dims[1] == 1 && shape->dims[2] == shape->dims[3];
+}
+
+/* ---- Prefixes ---- */
+
+static const char *end_with_dot(const char *text, size_t length, tt_arena *arena, tt_error *error) {
+    return tt_arena_print(arena, error, "%.*s%s", (int)length, text,
+                          length && text[length - 1] != '.' ? "." : "");
+}
+
+bool tt_prefix_parse(const char *text, tt_arena *arena, tt_name_prefix *prefix, tt_error *error) {
+    size_t length = strcspn(text, "=");
+    const char *model = text + length + (text[length] == '=');
+    prefix->file = end_with_dot(text, length, arena, error);
+    prefix->model = end_with_dot(model, strlen(model), arena, error);
+    return prefix->file && prefix->model;
+}
+
+/* Each pair of names that differ only by a prefix is a vote for it. */
+typedef struct {
+    tt_dictionary prefixes; /* as tt_prefix_parse reads them */
+    size_t *votes;
+    size_t exact; /* pairs of equal names */
+    tt_arena arena;
+} prefix_poll;
+
+static bool vote_for_prefix(prefix_poll *poll, const char *in_file, const char *in_model,
+                            tt_error *error) {
+    int file = length_before_ending(in_file, in_model);
+    int model = length_before_ending(in_model, in_file);
+    poll->exact += file == 0;
+    if (file <= 0 && model <= 0)
+        return true;
+    const char *text = file > 0 ? tt_arena_print(&poll->arena, error, "%.*s", file, in_file)
+                                : tt_arena_print(&poll->arena, error, "=%.*s", model, in_model);
+    int32_t known = poll->prefixes.count;
+    int32_t index = text ? tt_dictionary_add(&poll->prefixes, text, error) : -1;
+    if (index == known) {
+        poll->votes =
+            tt_arena_grow(&poll->arena, poll->votes, (size_t)known, sizeof(size_t), error);
+        if (poll->votes)
+            poll->votes[index] = 0;
+    }
+    if (index < 0 || !poll->votes)
+        return false;
+    poll->votes[index]++;
+    return true;
+}
+
+static bool elect_prefix(const prefix_poll *poll, tt_arena *arena, tt_name_prefix *prefix,
+                         tt_error *error) {
+    const char **words = poll->prefixes.words;
+    int32_t best = 0;
+    for (int32_t i = 1; i < poll->prefixes.count; i++)
+        best = poll->votes[i] > poll->votes[best] ? i : best;
+    if (!poll->votes || poll->votes[best] <= poll->exact)
+        return true;
+    for (int32_t i = 0; i < poll->prefixes.count; i++)
+        if (i != best && 2 * poll->votes[i] > poll->votes[best])
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                           "its names fit the model's in more than one way; choose one, such as "
+                           "--init-prefix %s or --init-prefix %s",
+                           words[best], words[i]);
+    return tt_prefix_parse(words[best], arena, prefix, error);
+}
+
+static bool has_most_names(const tt_safetensors *file, const tt_store *store) {
+    size_t weights = 0, found = 0;
+    for (size_t i = 0; i < store->count; i++) {
+        weights += tt_selection_has(TT_SELECT_MERGED, store->states[i]);
+        found += tt_safetensors_find(file, store->states[i]->name) != NULL;
+    }
+    return 2 * found > weights;
+}
+
+bool tt_prefix_detect(const tt_safetensors *file, const tt_store *store, tt_arena *arena,
+                      tt_name_prefix *prefix, tt_error *error) {
+    *prefix = TT_NO_PREFIX;
+    if (has_most_names(file, store))
+        return true;
+    prefix_poll poll = {0};
+    bool done = true;
+    for (size_t i = 0; done && i < store->count; i++) {
+        const tt_state *state = store->states[i];
+        for (size_t j = 0; done && j < file->count && tt_selection_has(TT_SELECT_WEIGHTS, state);
+             j++)
+            done = vote_for_prefix(&poll, file->tensors[j].name, state->name, error);
+    }
+    done = done && elect_prefix(&poll, arena, prefix, error);
+    tt_dictionary_free(&poll.prefixes);
+    tt_arena_free(&poll.arena);
+    return done;
+}
+
+/* ---- Matching ---- */
+
+/* BERT's published files still have TensorFlow's names for these. */
+static const struct {
+    const char *ours, *theirs;
+} legacy_tensor_names[] = {{"LayerNorm.weight", "LayerNorm.gamma"},
+                           {"LayerNorm.bias", "LayerNorm.beta"}};
+
+/* Gives NULL if the file has no tensor that goes by this name of the model's. */
+static bool find_tensor_for(const tt_safetensors *file, const char *name, tt_name_prefix prefix,
+                            tt_arena *arena, const tt_named_array **tensor, tt_error *error) {
+    *tensor = NULL;
+    if (strncmp(name, prefix.model, strlen(prefix.model)) != 0)
+        return true;
+    const char *sought =
+        tt_arena_print(arena, error, "%s%s", prefix.file, name + strlen(prefix.model));
+    *tensor = sought ? tt_safetensors_find(file, sought) : NULL;
+    for (size_t i = 0; sought && !*tensor && i < TT_COUNT(legacy_tensor_names); i++) {
+        int stem = length_before_ending(sought, legacy_tensor_names[i].ours);
+        if (stem < 0)
+            continue;
+        sought =
+            tt_arena_print(arena, error, "%.*s%s", stem, sought, legacy_tensor_names[i].theirs);
+        *tensor = sought ? tt_safetensors_find(file, sought) : NULL;
+    }
+    return sought != NULL;
+}
+
+static bool tensors_are_equal(const tt_array *first, const tt_array *second) {
+    bool equal = first->dtype == second->dtype && tt_shape_equal(&first->shape, &second->shape);
+    size_t bytes = tt_shape_elements(&first->shape) * tt_dtype_size(first->dtype);
+    for (size_t done = 0; equal && done < bytes; done += TT_FILE_STRIDE) {
+        equal = memcmp(first->data + done, second->data + done,
+                       TT_MIN(bytes - done, (size_t)TT_FILE_STRIDE)) == 0;
+        tt_file_release(first->file);
+        tt_file_release(second->file);
+    }
+    return equal;
+}
+
+/* A state_dict repeats a shared tensor under each name. One that differs stays unused. */
+static bool match_by_name(tt_weights_match *match, size_t state, const char *name,
+                          tt_name_prefix prefix, tt_arena *arena, tt_error *error) {
+    const tt_named_array *tensor;
+    if (!find_tensor_for(match->file, name, prefix, arena, &tensor, error))
+        return false;
+    enum tt_tensor_use *use = tensor ? &match->uses[tensor - match->file->tensors] : NULL;
+    if (!use || *use != TT_TENSOR_UNUSED)
+        return true;
+    if (!match->tensors[state]) {
+        match->tensors[state] = tensor;
+        *use = TT_TENSOR_MATCHED;
+    } else if (tensors_are_equal(&tensor->array, &match->tensors[state]->array)) {
+        *use = TT_TENSOR_NEEDLESS;
+    }
+    return true;
+}
+
+static bool match_under_prefix(tt_weights_match *match, tt_selection selection,
+                               tt_name_prefix prefix, tt_arena *arena, tt_error *error) {
+    const tt_store *store = match->store;
+    bool done = true;
+    for (size_t i = 0; done && i < store->count; i++) {
+        const tt_state *state = store->states[i];
+        if (!tt_selection_has(selection, state))
+            continue;
+        done = match_by_name(match, i, state->name, prefix, arena, error);
+        for (size_t j = 0; done && j < store->alias_count; j++)
+            if (store->aliases[j].state == state)
+                done = match_by_name(match, i, store->aliases[j].name, prefix, arena, error);
+    }
+    return done;
+}
+
+bool tt_match_weights(tt_weights_match *match, const tt_safetensors *file, const tt_store *store,
+                      tt_selection selection, tt_name_prefix prefix, tt_arena *arena,
+                      tt_error *error) {
+    *match = (tt_weights_match){
+        .file = file,
+        .store = store,
+        .tensors = tt_arena_allocate(arena, store->count + 1, sizeof(tt_named_array *), error),
+        .uses = tt_arena_allocate(arena, file->count + 1, sizeof *match->uses, error),
+    };
+    bool has_prefix = *prefix.file || *prefix.model;
+    return match->tensors && match->uses &&
+           (!has_prefix || match_under_prefix(match, selection, prefix, arena, error)) &&
+           match_under_prefix(match, selection, TT_NO_PREFIX, arena, error);
+}
