@@ -21,6 +21,17 @@ static void prepare_streams(void) {
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like a full disk */
 }
 
+/* A message breaks its line only before an indented one, such as a line of code to run. */
+static void print_message_lines(ttrain_error error) {
+    for (char *line = error.message, *end; line; line = end ? end + 1 : NULL) {
+        end = strstr(line, "\n    ");
+        if (end)
+            *end = '\0';
+        print_plain(stderr, line, 0);
+        fputc('\n', stderr);
+    }
+}
+
 static int report_error(const arguments *given, const ttrain_error *error, const char *code) {
     if (given->text[OPTION_JSON]) {
         json_begin("error");
@@ -29,8 +40,7 @@ static int report_error(const arguments *given, const ttrain_error *error, const
         json_end();
     }
     fputs("ttrain: ", stderr);
-    print_plain(stderr, error->message, 0);
-    fputc('\n', stderr);
+    print_message_lines(*error);
     return error->status == TTRAIN_ERROR_USAGE ? EXIT_WRONG_CALL : EXIT_FAILED;
 }
 

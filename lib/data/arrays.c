@@ -32,7 +32,7 @@ static bool open_npz_source(tt_source *source, tt_error *error) {
     source->state = tt_arena_allocate(&source->arena, 1, sizeof(tt_zip), error);
     if (!source->state || !tt_zip_open(source->state, &source->file, TTRAIN_ERROR_DATA, error))
         return false;
-    return !tt_zip_is_pytorch(source->state) ||
+    return !tt_zip_find_in_folder(source->state, "data.pkl") ||
            tt_fail(error, TTRAIN_ERROR_DATA,
                    "this is a pickle, as PyTorch's torch.save writes; save the tensors with "
                    "numpy.savez(\"data.npz\", x=x, y=y)");

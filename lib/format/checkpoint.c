@@ -1,5 +1,6 @@
 #include "format/checkpoint.h"
 
+#include "format/pytorch.h"
 #include "format/safetensors.h"
 #include "format/zip.h"
 
@@ -82,19 +83,11 @@ struct tt_checkpoint {
     cJSON *manifest;
 };
 
-static bool refuse_pytorch_file(const char *path, tt_error *error) {
-    return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
-                   "%s: this is a pickle, as PyTorch's torch.save writes, which only Python can "
-                   "load. Save the weights for --init with: safetensors.torch.save_model(model, "
-                   "\"weights.safetensors\")",
-                   path);
-}
-
 static bool open_checkpoint_archive(tt_checkpoint *checkpoint, tt_error *error) {
     const char *path = checkpoint->path;
     tt_file_kind kind = tt_file_identify(checkpoint->file.bytes);
-    if (kind == TT_FILE_PICKLE)
-        return refuse_pytorch_file(path, error);
+    if (!tt_check_not_pytorch(&checkpoint->file, path, TT_WANT_SAFETENSORS, error))
+        return false;
     if (kind == TT_FILE_OTHER)
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s: %s", path,
                        checkpoint->file.bytes.size ? "not a checkpoint, or a damaged one"
@@ -102,9 +95,8 @@ static bool open_checkpoint_archive(tt_checkpoint *checkpoint, tt_error *error) 
     if (kind != TT_FILE_ZIP)
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s: this is %s, not a checkpoint", path,
                        tt_file_kind_name(kind));
-    if (!tt_zip_open(&checkpoint->zip, &checkpoint->file, TTRAIN_ERROR_CHECKPOINT, error))
-        return tt_fail_at(error, "%s", path);
-    return !tt_zip_is_pytorch(&checkpoint->zip) || refuse_pytorch_file(path, error);
+    return tt_zip_open(&checkpoint->zip, &checkpoint->file, TTRAIN_ERROR_CHECKPOINT, error) ||
+           tt_fail_at(error, "%s", path);
 }
 
 static bool read_checkpoint_manifest(tt_checkpoint *checkpoint, tt_error *error) {

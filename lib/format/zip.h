@@ -37,8 +37,8 @@ tt_zip_member *tt_zip_find(const tt_zip *zip, const char *name);
  * compressed one is unpacked into memory, once. */
 bool tt_zip_read(tt_zip *zip, tt_zip_member *member, tt_error *error);
 
-/* Whether torch.save or TorchScript wrote it. */
-bool tt_zip_is_pytorch(const tt_zip *zip);
+/* The first member of this name in any folder. PyTorch's archives have a "data.pkl" in one. */
+tt_zip_member *tt_zip_find_in_folder(const tt_zip *zip, const char *name);
 
 /* A member to be written: `produce` sends its bytes to the sink. */
 typedef struct {

@@ -197,11 +197,11 @@ bool tt_zip_read(tt_zip *zip, tt_zip_member *member, tt_error *error) {
     return true;
 }
 
-bool tt_zip_is_pytorch(const tt_zip *zip) {
+tt_zip_member *tt_zip_find_in_folder(const tt_zip *zip, const char *name) {
     for (size_t i = 0; i < zip->count; i++) {
         const char *last = strrchr(zip->members[i].name, '/');
-        if (last && strcmp(last, "/data.pkl") == 0)
-            return true;
+        if (last && strcmp(last + 1, name) == 0)
+            return &zip->members[i];
     }
-    return false;
+    return NULL;
 }
