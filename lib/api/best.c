@@ -46,10 +46,15 @@ bool tt_run_prepare_best(tt_run *run, tt_error *error) {
 
     const tt_store *store = &run->model->network->store;
     for (size_t i = 0; settings->keep_best && i < store->count; i++) {
-        if (!tt_selection_has(TT_SELECT_WEIGHTS, store->states[i]))
+        const tt_state *state = store->states[i];
+        if (!tt_selection_has(TT_SELECT_WEIGHTS, state))
             continue;
-        tt_state *copy = tt_store_add(&run->best, store->states[i], error);
-        if (!copy || !tt_state_allocate(copy, error))
+        tt_state *copy = tt_store_add(&run->best, state, error);
+        if (!copy)
+            return false;
+        copy->borrows = tt_state_is_fixed(state);
+        copy->data = copy->borrows ? state->data : NULL;
+        if (!tt_state_allocate(copy, error))
             return false;
     }
     return true;
@@ -62,7 +67,8 @@ static void copy_best_weights(tt_run *run, bool to_model) {
         if (!tt_selection_has(TT_SELECT_WEIGHTS, store->states[i]))
             continue;
         void *own = store->states[i]->data, *best = run->best.states[copied++]->data;
-        memcpy(to_model ? own : best, to_model ? best : own, tt_state_bytes(store->states[i]));
+        if (best != own)
+            memcpy(to_model ? own : best, to_model ? best : own, tt_state_bytes(store->states[i]));
     }
 }
 

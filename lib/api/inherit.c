@@ -90,16 +90,20 @@ bool tt_run_carry_weights(tt_run *run, tt_error *error) {
     tt_store *store = &model->network->store;
     for (size_t i = 0; run->extends && i < TT_COUNT(tt_growing_vars); i++)
         store->grown_lengths[i] = document_var(model->document, tt_growing_vars[i]);
+    tt_store *former =
+        model->has_weights && run->former.network ? &run->former.network->store : NULL;
+    if (former)
+        tt_store_take(store, former);
     if (run->resumed)
         return true;
-    if (model->has_weights && run->former.network &&
-        !(tt_network_initialize(model->network, error) &&
-          tt_store_grow(store, &run->former.network->store, error)))
+    if (former && !tt_store_grow(store, former, error))
         return tt_fail_at(error, "%s", model->path);
     return tt_init_load(model, true, error);
 }
 
 void tt_run_release_former(tt_run *run, bool restores) {
+    if (restores && run->former.network && run->model->network && run->model->has_weights)
+        tt_store_take(&run->former.network->store, &run->model->network->store);
     if (restores && run->former.document)
         swap_model_parts(run->model, &run->former);
     tt_network_free(run->former.network);

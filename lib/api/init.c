@@ -106,7 +106,6 @@ bool tt_init_load(ttrain_model *model, bool trains, tt_error *error) {
         return true;
     if (!tt_init_open(init, error))
         return false;
-    init->rules.seed = (uint64_t)model->spec->train.seed;
     init->rules.complete = !trains && !model->has_weights;
     tt_arena arena = {0};
     ttrain_init_report report;

@@ -90,6 +90,10 @@ static bool match_record(const tt_record *stored, const tt_record *asked, tt_err
                        "the arithmetic (--gemm, --isa) was %s and is now %s, which rounds "
                        "differently",
                        stored->arithmetic, asked->arithmetic);
+    return true;
+}
+
+static bool match_length(const tt_record *stored, const tt_record *asked, tt_error *error) {
     if (stored->step > asked->total_steps)
         return tt_fail(error, TTRAIN_ERROR_MISMATCH,
                        "it has taken %" PRId64 " steps, and --epochs or --steps now come to only "
@@ -99,13 +103,20 @@ static bool match_record(const tt_record *stored, const tt_record *asked, tt_err
     return true;
 }
 
+static bool refuse_resuming(const tt_run *run, tt_error *error) {
+    if (error->status == TTRAIN_ERROR_MISMATCH) {
+        tt_error_locate(error, "cannot resume %s", run->options.out);
+        tt_error_append(error, "; to start a new run on its weights, give it as the model");
+    }
+    return false;
+}
+
 static bool holds_a_run(const tt_checkpoint *checkpoint, const tt_record *stored) {
     return stored->data.rows && tt_checkpoint_has(checkpoint, TT_MEMBER_OPTIMIZER);
 }
 
 static bool match_run(const tt_run *run, tt_checkpoint *checkpoint, const tt_record *stored,
                       tt_error *error) {
-    const char *out = run->options.out;
     bool matches = holds_a_run(checkpoint, stored);
     if (!matches)
         tt_error_set(error, TTRAIN_ERROR_MISMATCH, "it holds weights but no run");
@@ -116,11 +127,7 @@ static bool match_run(const tt_run *run, tt_checkpoint *checkpoint, const tt_rec
     else
         matches = match_spec(run, checkpoint, keep_deciding_settings, error) &&
                   match_record(stored, &run->record, error);
-    if (!matches && error->status == TTRAIN_ERROR_MISMATCH) {
-        tt_error_locate(error, "cannot resume %s", out);
-        tt_error_append(error, "; to start a new run on its weights, give it as the model");
-    }
-    return matches;
+    return matches || refuse_resuming(run, error);
 }
 
 static bool restore_history(tt_run *run, tt_checkpoint *checkpoint, tt_error *error) {
@@ -131,10 +138,9 @@ static bool restore_history(tt_run *run, tt_checkpoint *checkpoint, tt_error *er
     return restored;
 }
 
-static bool restore_states(tt_run *run, tt_error *error) {
+static bool restore_progress(tt_run *run, tt_error *error) {
     tt_store *store = &run->model->network->store;
     return restore_history(run, run->resumed, error) &&
-           tt_weights_restore(run->resumed, TT_MEMBER_WEIGHTS, store, error) &&
            tt_weights_restore(run->resumed, TT_MEMBER_OPTIMIZER, store, error);
 }
 
@@ -148,7 +154,9 @@ static void enter_stretch(tt_record *record, tt_stretch stretch) {
 static bool resume_stretch(tt_run *run, tt_error *error) {
     tt_record stored = run->stored;
     enter_stretch(&run->record, stored.stretch);
-    if (!match_run(run, run->resumed, &stored, error) || !restore_states(run, error))
+    if (!match_length(&stored, &run->record, error))
+        return refuse_resuming(run, error);
+    if (!restore_progress(run, error))
         return false;
     stored.total_steps = run->record.total_steps;
     stored.total_epochs = run->record.total_epochs;
@@ -167,7 +175,7 @@ static bool resume_stretch(tt_run *run, tt_error *error) {
 static bool begin_stretch(tt_run *run, tt_error *error) {
     const tt_record *stored = &run->stored;
     tt_record *record = &run->record;
-    if (!match_spec(run, run->resumed, keep_model_settings, error) || !restore_states(run, error))
+    if (!restore_progress(run, error))
         return tt_fail_at(error, "cannot continue %s", run->options.out);
     tt_model_inform(run->model,
                     "the data has changed since step %" PRId64 ", so %" PRId64 " more steps follow",
@@ -180,12 +188,24 @@ static bool begin_stretch(tt_run *run, tt_error *error) {
     return true;
 }
 
-bool tt_run_resume(tt_run *run, tt_error *error) {
+static bool begins_stretch(const tt_run *run) {
     const tt_data_identity *was = &run->stored.data, *is = &run->record.data;
     bool changed =
         was->rows != is->rows || strcmp(was->fingerprint.text, is->fingerprint.text) != 0;
+    return run->options.extend && changed && holds_a_run(run->resumed, &run->stored);
+}
+
+bool tt_run_resume_weights(tt_run *run, tt_error *error) {
+    tt_store *store = &run->model->network->store;
+    if (!begins_stretch(run))
+        return match_run(run, run->resumed, &run->stored, error) &&
+               tt_weights_restore(run->resumed, TT_MEMBER_WEIGHTS, store, error);
+    return (match_spec(run, run->resumed, keep_model_settings, error) &&
+            tt_weights_restore(run->resumed, TT_MEMBER_WEIGHTS, store, error)) ||
+           tt_fail_at(error, "cannot continue %s", run->options.out);
+}
+
+bool tt_run_resume(tt_run *run, tt_error *error) {
     run->saved_step = run->stored.step;
-    return run->options.extend && changed && holds_a_run(run->resumed, &run->stored)
-               ? begin_stretch(run, error)
-               : resume_stretch(run, error);
+    return begins_stretch(run) ? begin_stretch(run, error) : resume_stretch(run, error);
 }

@@ -20,7 +20,8 @@ typedef struct {
     ttrain_train_options options;
     tt_record record;
     tt_history history;
-    tt_store best; /* a copy of the best weights; empty unless the spec keeps them */
+    tt_store
+        best; /* the best weights, the frozen ones borrowed; empty unless the spec keeps them */
 
     /* Until the run starts. */
     tt_checkpoint *resumed; /* `out`, if the run goes on from there */
@@ -58,7 +59,9 @@ void tt_run_release_former(tt_run *run, bool restores);  /* `restores` undoes th
 
 /* resume.c: takes the record, the history and the states from `out`, if that holds this very run,
  * or one that may be extended to this data. */
-bool tt_run_resume(tt_run *run, tt_error *error);
+
+bool tt_run_resume_weights(tt_run *run, tt_error *error); /* before the programs are compiled */
+bool tt_run_resume(tt_run *run, tt_error *error);         /* the rest, after that */
 
 /* loop.c: takes steps until the run has an ending. Only its saves allocate. */
 bool tt_run_loop(tt_run *run, tt_error *error);

@@ -1,6 +1,7 @@
 /* One step of a run: its batches, then the update. */
 #include "api/run.h"
 
+#include "base/half.h"
 #include "base/random.h"
 
 #include <inttypes.h>
@@ -103,9 +104,10 @@ static bool is_finite_weight(const tt_state *state) {
         state->dtype != TT_FLOAT32)
         return true;
     const float *values = state->data;
-    bool finite = true;
+    const uint16_t *halves = state->data;
+    bool finite = true, is_half = tt_dtype_is_half(state->half);
     for (size_t i = 0, count = tt_shape_elements(&state->shape); i < count; i++)
-        finite &= isfinite(values[i]) != 0;
+        finite &= is_half ? tt_half_is_finite(halves[i], state->half) : isfinite(values[i]) != 0;
     return finite;
 }
 

@@ -69,7 +69,10 @@ static bool compile_run(tt_run *run, tt_error *error) {
     if (validation &&
         !tt_evaluate_prepare(&run->score, model, &run->validation, &run->score_arena, error))
         return false;
+    run->record.part_rows =
+        run->training.whole->request.is_part ? (int64_t)run->training.part_rows : 0;
     size_t rows = run->training.subset.count;
+    run->record.training_rows = (int64_t)rows;
     run->steps_per_epoch =
         (int64_t)tt_divide_up(run->training.batch_count, (size_t)model->spec->train.accumulate);
     run->order = tt_allocate_aligned(rows * sizeof *run->order, error);
@@ -100,10 +103,8 @@ static tt_data_identity identify_data(const ttrain_data *data) {
 static void describe_run(tt_run *run) {
     tt_record *record = &run->record;
     record->data = identify_data(run->data);
-    record->training_rows = (int64_t)run->training.subset.count;
     record->validation = identify_data(run->options.validation);
     record->validation_share = run->options.validation_share;
-    record->part_rows = run->training.whole->request.is_part ? (int64_t)run->training.part_rows : 0;
     record->range_count = run->model->spec->input_count;
     for (int i = 0; i < record->range_count; i++)
         record->ranges[i] = run->data->dataset->ranges[i];
@@ -114,12 +115,17 @@ static void describe_run(tt_run *run) {
              portable ? "portable" : tt_compute_gemm_name(compute));
 }
 
+/* The weights are loaded before the programs are compiled, since the file decides how they are
+ * stored, and so that only those which it lacks are given initial values. */
 static bool prepare_run(tt_run *run, tt_error *error) {
     bool has_init = run->model->init.is_pending;
     if (!tt_run_inherit(run, error) || !meet_run_data(run, error) ||
-        !tt_run_carry_weights(run, error) || !compile_run(run, error) || !set_totals(run, error))
+        !tt_run_carry_weights(run, error))
         return false;
     describe_run(run);
+    if ((run->resumed && !tt_run_resume_weights(run, error)) || !compile_run(run, error) ||
+        !set_totals(run, error))
+        return false;
     const tt_store *store = &run->model->network->store;
     for (size_t i = 0; i < store->count; i++) /* an earlier run on this handle left its own */
         if (tt_state_serves_training(store->states[i]))

@@ -1,5 +1,6 @@
 #include "compute/gemm.h"
 
+#include "base/half.h"
 #include "base/size.h"
 #include "compute/blas.h"
 
@@ -10,9 +11,10 @@ enum {
     GEMM_DEEPEST = 2 * GEMM_BLOCK,
     GEMM_WIDEST_REGISTER = 16,
     GEMM_WIDEST_PANEL = 64,
-    GEMM_STRIP = 48,     /* rows of a copied A: a multiple of every tile's height */
-    GEMM_SLAB = 1024,    /* rows of A that a large product copies at once */
-    GEMM_OWN_ROWS = 128, /* enough for a thread to pack all of B for itself */
+    GEMM_STRIP = 48,  /* rows of a copied A: a multiple of every tile's height */
+    GEMM_SLAB = 1024, /* rows of A that a large product copies at once */
+    GEMM_WIDENED_FLOATS = 12 * GEMM_DEEPEST, /* at once, which stay in the first cache */
+    GEMM_OWN_ROWS = 128,                     /* enough for a thread to pack all of B for itself */
     /* Multiply-adds that are worth waking a thread for, and that make a task long enough to cut
      * further, for balance between unequal cores. */
     GEMM_SMALL_TASK = 1 << 17,
@@ -35,6 +37,7 @@ typedef struct {
     size_t m, n, k;
     bool in_short_chains;
     tt_matrix a, b;
+    tt_dtype a_dtype, b_dtype;
     const float *packed_b;
     tt_sums c;
     size_t block_rows, block_columns, column_blocks;
@@ -71,6 +74,36 @@ size_t tt_gemm_scratch(const tt_compute *compute, size_t m, size_t n, size_t k) 
     return (size_t)compute->threads * gemm_worker_floats(m, n, k) * sizeof(float);
 }
 
+/* Of a matrix of 16-bit floats. */
+static const uint16_t *gemm_halves_from(tt_matrix matrix, size_t row, size_t column) {
+    return (const uint16_t *)matrix.data + row * matrix.row_step + column * matrix.column_step;
+}
+
+/* Widens a few of B's runs at a time, be they rows or columns, and packs those. */
+static void gemm_pack_halves(const gemm_job *job, const uint16_t *b, size_t depth, size_t columns,
+                             float *area) {
+    enum { MOST_DEPTH = GEMM_WIDENED_FLOATS / GEMM_WIDEST_REGISTER };
+    _Alignas(TT_ALIGNMENT) float piece[GEMM_WIDENED_FLOATS];
+    const tt_half_kernels *half = job->compute->kernels->half;
+    size_t width = job->kernels->panel_width;
+    bool by_rows = job->b.column_step == 1;
+    size_t across = by_rows ? columns : GEMM_WIDEST_REGISTER;
+    size_t down = by_rows ? GEMM_WIDENED_FLOATS / columns : MOST_DEPTH;
+    for (size_t n = 0; n < columns; n += across) {
+        for (size_t k = 0; k < depth; k += down) {
+            size_t wide = TT_MIN(across, columns - n), deep = TT_MIN(down, depth - k);
+            const uint16_t *from = b + k * job->b.row_step + n * job->b.column_step;
+            if (by_rows)
+                half->widen(piece, from, job->b_dtype, job->b.row_step, deep, wide);
+            else
+                half->widen(piece, from, job->b_dtype, job->b.column_step, wide, deep);
+            job->kernels->pack(
+                area + (n - n % width) * depth + k * width + n % width, width, width * depth,
+                by_rows ? (tt_matrix){piece, wide, 1} : (tt_matrix){piece, 1, deep}, deep, wide);
+        }
+    }
+}
+
 /* Rows `first` on of the block's columns of B, in a form that the job's kernel can read. */
 static tt_panels gemm_panels(const gemm_job *job, const gemm_block *block, size_t first,
                              size_t depth, float *area) {
@@ -78,6 +111,11 @@ static tt_panels gemm_panels(const gemm_job *job, const gemm_block *block, size_
     if (job->packed_b)
         return (tt_panels){job->packed_b + block->column * job->k + first * width, width,
                            width * job->k};
+    if (tt_dtype_is_half(job->b_dtype)) {
+        gemm_pack_halves(job, gemm_halves_from(job->b, first, block->column), depth, block->columns,
+                         area);
+        return (tt_panels){area, width, width * depth};
+    }
     /* Packing pays when several tiles read the copy, and the original is spread out. */
     tt_matrix b = tt_matrix_from(job->b, first, block->column);
     bool readable = b.column_step == 1 && block->columns % job->kernels->lanes == 0;
@@ -111,9 +149,25 @@ static void gemm_strips(const gemm_job *job, const tt_product *whole, float *cop
     }
 }
 
+/* For a swapped product whose A is of 16-bit floats, in rows: widens a few at a time. */
+static void gemm_strips_of_halves(const gemm_job *job, const tt_product *whole, const uint16_t *a) {
+    enum { ROWS = GEMM_WIDENED_FLOATS / GEMM_DEEPEST };
+    _Alignas(TT_ALIGNMENT) float piece[GEMM_WIDENED_FLOATS];
+    tt_product strip = *whole;
+    strip.a = (tt_windows){.data = piece, .row.step = whole->depth, .step = 1};
+    for (size_t row = 0; row < whole->rows; row += ROWS) {
+        strip.rows = TT_MIN(ROWS, whole->rows - row);
+        strip.c = tt_sums_from(&whole->c, row * whole->c.row.step, 0);
+        job->compute->kernels->half->widen(piece, a + row * job->a.row_step, job->a_dtype,
+                                           job->a.row_step, strip.rows, whole->depth);
+        job->kernels->multiply(&strip);
+    }
+}
+
 /* Computes a block into `c`, a stretch of k at a time. */
 static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c, float *area) {
     bool is_long = job->in_short_chains;
+    bool widens_a = tt_dtype_is_half(job->a_dtype);
     bool in_strips = gemm_packs_a(job) && block->columns >= GEMM_WIDEST_PANEL;
     size_t first = 0;
     /* A narrow block has room for longer stretches, and so goes over C less often. */
@@ -127,7 +181,7 @@ static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c,
             .columns = block->columns,
             .segments = 1,
             .depth = depth,
-            .a = {.data = tt_matrix_from(job->a, block->row, first).data,
+            .a = {.data = widens_a ? NULL : tt_matrix_from(job->a, block->row, first).data,
                   .row.step = job->a.row_step,
                   .step = job->a.column_step},
             .b = gemm_panels(job, block, first, depth, area),
@@ -136,6 +190,8 @@ static void gemm_chains(const gemm_job *job, const gemm_block *block, tt_sums c,
         };
         if (job->method == GEMM_ROWS)
             job->kernels->multiply_rows(&product);
+        else if (widens_a)
+            gemm_strips_of_halves(job, &product, gemm_halves_from(job->a, block->row, first));
         else if (in_strips)
             gemm_strips(job, &product, area + job->area_floats);
         else
@@ -194,10 +250,15 @@ static void gemm_dots(const gemm_job *job, const gemm_block *block, tt_sums c) {
         c.mode = TT_SUM_ADDS;
     for (size_t n = 0; n < block->columns; n += TT_COUNT(sums)) {
         size_t count = TT_MIN(TT_COUNT(sums), block->columns - n);
-        const float *b = tt_matrix_from(job->b, 0, block->column + n).data;
+        size_t column = block->column + n, step = job->b.column_step;
         for (size_t m = 0; m < block->rows; m++) {
             const float *a = tt_matrix_from(job->a, block->row + m, 0).data;
-            job->kernels->dot(sums, a, b, job->b.column_step, count, job->k);
+            if (tt_dtype_is_half(job->b_dtype))
+                job->compute->kernels->half->dot(sums, a, gemm_halves_from(job->b, 0, column),
+                                                 job->b_dtype, step, count, job->k);
+            else
+                job->kernels->dot(sums, a, tt_matrix_from(job->b, 0, column).data, step, count,
+                                  job->k);
             job->kernels->deliver(&c, m, n, sums, count);
         }
     }
@@ -251,13 +312,17 @@ static bool gemm_is_long(const tt_gemm_problem *p) {
 
 /* Only GEMM_DOTS and GEMM_BLAS round differently, so the rest may depend on the kernels. */
 static gemm_method gemm_choose(const tt_compute *compute, const tt_gemm_problem *p) {
-    if (compute->blas && tt_blas_takes(p->a, p->m, p->k) && tt_blas_takes(p->b, p->k, p->n) &&
+    bool widens = tt_dtype_is_half(p->b_dtype);
+    if (compute->blas && !widens && tt_blas_takes(p->a, p->m, p->k) &&
+        tt_blas_takes(p->b, p->k, p->n) &&
         tt_blas_takes((tt_matrix){p->c, p->c_step, 1}, p->m, p->n))
         return GEMM_BLAS;
     if (p->packed_b)
         return GEMM_TILES;
     if (p->m <= TT_GEMM_DOT_ROWS && p->a.column_step == 1 && p->b.row_step == 1)
         return GEMM_DOTS;
+    if (widens && (p->b.column_step == 1 || gemm_is_scattered(p->a)))
+        return GEMM_TILES;
     if (p->b.column_step == 1 && (p->m <= 2 || p->k <= 2))
         return GEMM_ROWS;
     if (gemm_is_scattered(p->a) && gemm_is_large(p->m, p->n, p->k) && !gemm_is_long(p))
@@ -326,6 +391,8 @@ void tt_gemm(const tt_compute *compute, const tt_gemm_problem *problem, void *sc
         .in_short_chains = gemm_is_long(p),
         .a = swaps ? tt_matrix_transposed(p->b) : p->a,
         .b = swaps ? tt_matrix_transposed(p->a) : p->b,
+        .a_dtype = swaps ? p->b_dtype : TT_FLOAT32,
+        .b_dtype = swaps ? TT_FLOAT32 : p->b_dtype,
         .packed_b = p->packed_b,
         .c = {p->c,
               {.step = p->c_step},

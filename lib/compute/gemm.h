@@ -25,6 +25,9 @@ typedef struct {
     bool accumulate; /* adds what C held, before the bias */
     const float *bias;
     tt_epilogue epilogue;
+    /* If this is a 16-bit float, `b.data` points at those, and one of B's steps is 1. The bits are
+     * those of a widened B on the native kernels. */
+    tt_dtype b_dtype;
     bool in_short_chains; /* as if k were long, for a piece of a sum that is: each adds to C */
 } tt_gemm_problem;
 

@@ -1,6 +1,7 @@
 #include "format/array.h"
 
 #include "base/copy.h"
+#include "base/half.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,8 +11,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are written as 
 enum { ARRAY_PIECE = 256, HALF_FRACTION_BITS = 10, BRAIN_FRACTION_BITS = 7 };
 
 bool tt_dtype_is_float(tt_dtype dtype) {
-    return dtype == TT_FLOAT32 || dtype == TT_FLOAT64 || dtype == TT_FLOAT16 ||
-           dtype == TT_BFLOAT16;
+    return dtype == TT_FLOAT32 || dtype == TT_FLOAT64 || tt_dtype_is_half(dtype);
 }
 
 uint64_t tt_read_unsigned(const uint8_t *bytes, size_t size, bool big_endian) {
@@ -33,22 +33,6 @@ bool tt_array_attach(tt_array *array, const uint8_t *data, size_t size, tt_error
                        size);
     array->data = data;
     return true;
-}
-
-static float float_with_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static float widen_float16(uint16_t bits) {
-    uint32_t magnitude = bits & 0x7fffU;
-    float value;
-    if (magnitude < 0x400)
-        value = (float)magnitude * 0x1p-24F;
-    else
-        value = float_with_bits((magnitude << 13) + ((magnitude < 0x7c00 ? 112U : 224U) << 23));
-    return bits & 0x8000 ? -value : value;
 }
 
 /* To a 16-bit float that has `fraction_bits` after the point. */
@@ -100,9 +84,9 @@ static void widen_elements(const uint8_t *from, tt_dtype dtype, size_t count, do
     case TT_FLOAT64:
         WIDEN_EACH(double, value) break;
     case TT_FLOAT16:
-        WIDEN_EACH(uint16_t, widen_float16(value)) break;
+        WIDEN_EACH(uint16_t, tt_widen_half(value, TT_FLOAT16)) break;
     case TT_BFLOAT16:
-        WIDEN_EACH(uint16_t, float_with_bits((uint32_t)value << 16)) break;
+        WIDEN_EACH(uint16_t, tt_widen_half(value, TT_BFLOAT16)) break;
     case TT_BOOL:
         WIDEN_EACH(uint8_t, value != 0) break;
         INTEGER_DTYPE_CASES(WIDEN_INTEGERS)

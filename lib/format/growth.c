@@ -96,7 +96,7 @@ bool tt_store_grow(tt_store *store, const tt_store *old, tt_error *error) {
     for (size_t i = 0; i < store->count; i++) {
         tt_state *state = store->states[i];
         const tt_state *source = tt_store_find(old, state->name);
-        if (!source || !tt_selection_has(TT_SELECT_WEIGHTS, state))
+        if (!source || !source->data || !tt_selection_has(TT_SELECT_WEIGHTS, state))
             continue;
         if (!tt_shape_equal(&source->shape, &state->shape) &&
             !tt_state_outgrew(store, state, &source->shape))
@@ -105,7 +105,9 @@ bool tt_store_grow(tt_store *store, const tt_store *old, tt_error *error) {
                            "$classes can",
                            state->name, tt_shape_format(&source->shape).text,
                            tt_shape_format(&state->shape).text);
-        void *values = tt_allocate_aligned(tt_state_bytes(state), error);
+        void *values = tt_state_allocate(state, error)
+                           ? tt_allocate_aligned(tt_state_bytes(state), error)
+                           : NULL;
         if (!values)
             return false;
         tt_state_read(source, 0, tt_shape_elements(&source->shape), values);

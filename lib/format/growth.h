@@ -12,7 +12,7 @@ bool tt_state_outgrew(const tt_store *store, const tt_state *state, const tt_sha
 /* For a state that has memory, and that outgrew `old`. */
 bool tt_state_grow(tt_state *state, const tt_array *old, tt_error *error);
 
-/* Fills a store's weights from those of the same model before it grew. Both have memory. */
+/* Fills a store's weights from those of the same model before it grew, where those have memory. */
 bool tt_store_grow(tt_store *store, const tt_store *old, tt_error *error);
 
 #endif

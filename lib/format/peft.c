@@ -95,6 +95,7 @@ static bool add_peft_tensor(tt_store *tensors, const tt_state *state, const char
                             tt_error *error) {
     tt_state renamed = *state;
     renamed.name = name;
+    renamed.borrows = true;
     renamed.adapter = NULL; /* so that nothing is merged */
     tt_state *added = name ? tt_store_add(tensors, &renamed, error) : NULL;
     if (added)
@@ -183,6 +184,6 @@ bool tt_peft_describe(const tt_network *network, tt_peft_adapter *adapter, tt_er
 
 void tt_peft_free(tt_peft_adapter *adapter) {
     cJSON_Delete(adapter->settings);
-    tt_arena_free(&adapter->tensors.arena);
+    tt_store_free(&adapter->tensors);
     *adapter = (tt_peft_adapter){0};
 }

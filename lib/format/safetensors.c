@@ -174,11 +174,23 @@ bool tt_selection_has(tt_selection selection, const tt_state *state) {
     return state->kind == TT_STATE_PARAMETER || state->kind == TT_STATE_BUFFER;
 }
 
+typedef struct {
+    const tt_state *state;
+    tt_dtype dtype;
+    bool merges;
+} saved_state;
+
+/* As it is stored, unless an adapter is added in: that sum needs a float's precision. */
+static saved_state describe_saving(const tt_state *state, tt_selection selection) {
+    bool merges = selection == TT_SELECT_MERGED && tt_state_is_adapted(state);
+    return (saved_state){state, merges ? state->dtype : tt_state_stored_dtype(state), merges};
+}
+
 /* Wider types go first, which keeps every tensor aligned without padding. */
 static int compare_saved_states(const void *left, const void *right) {
-    const tt_state *a = *(const tt_state *const *)left, *b = *(const tt_state *const *)right;
+    const saved_state *a = left, *b = right;
     int wider = (int)tt_dtype_size(b->dtype) - (int)tt_dtype_size(a->dtype);
-    return wider ? wider : strcmp(a->name, b->name);
+    return wider ? wider : strcmp(a->state->name, b->state->name);
 }
 
 static cJSON *create_size_list(const tt_shape *sizes) {
@@ -188,25 +200,27 @@ static cJSON *create_size_list(const tt_shape *sizes) {
     return cJSON_CreateDoubleArray(numbers, sizes->rank);
 }
 
-static bool describe_saved_states(cJSON *header, const tt_state **states, size_t count,
+static bool describe_saved_states(cJSON *header, const saved_state *states, size_t count,
                                   tt_error *error) {
     /* Hugging Face's loaders ask for this mark of PyTorch's layouts. */
     if (!cJSON_AddStringToObject(cJSON_AddObjectToObject(header, "__metadata__"), "format", "pt"))
         return tt_fail_memory(error);
     tt_shape offsets = TT_SHAPE(0, 0);
     for (size_t i = 0; i < count; i++) {
-        offsets = TT_SHAPE(offsets.dims[1], offsets.dims[1] + (int64_t)tt_state_bytes(states[i]));
-        cJSON *entry = cJSON_AddObjectToObject(header, states[i]->name);
-        if (!cJSON_AddStringToObject(entry, "dtype", safetensors_type_codes[states[i]->dtype]))
+        const tt_state *state = states[i].state;
+        size_t bytes = tt_shape_elements(&state->shape) * tt_dtype_size(states[i].dtype);
+        offsets = TT_SHAPE(offsets.dims[1], offsets.dims[1] + (int64_t)bytes);
+        cJSON *entry = cJSON_AddObjectToObject(header, state->name);
+        if (!cJSON_AddStringToObject(entry, "dtype", safetensors_type_codes[states[i].dtype]))
             return tt_fail_memory(error);
-        if (!tt_json_put(entry, "shape", create_size_list(&states[i]->shape), error) ||
+        if (!tt_json_put(entry, "shape", create_size_list(&state->shape), error) ||
             !tt_json_put(entry, "data_offsets", create_size_list(&offsets), error))
             return false;
     }
     return true;
 }
 
-static bool write_safetensors_header(tt_sink sink, const tt_state **states, size_t count,
+static bool write_safetensors_header(tt_sink sink, const saved_state *states, size_t count,
                                      tt_error *error) {
     cJSON *header = cJSON_CreateObject();
     char *text = describe_saved_states(header, states, count, error)
@@ -224,13 +238,17 @@ static bool write_safetensors_header(tt_sink sink, const tt_state **states, size
     return written;
 }
 
-static bool write_saved_state(tt_sink sink, const tt_state *state, bool merges, tt_error *error) {
-    _Alignas(float) uint8_t piece[16384] = {0};
-    size_t size = tt_dtype_size(state->dtype), total = tt_shape_elements(&state->shape);
-    for (size_t first = 0; first < total; first += sizeof piece / size) {
-        size_t count = TT_MIN(sizeof piece / size, total - first);
+static bool write_saved_state(tt_sink sink, const saved_state *saved, void *piece,
+                              tt_error *error) {
+    const tt_state *state = saved->state;
+    size_t size = tt_dtype_size(saved->dtype), total = tt_shape_elements(&state->shape);
+    for (size_t first = 0; first < total; first += TT_STATE_PIECE / size) {
+        size_t count = TT_MIN(TT_STATE_PIECE / size, total - first);
         if (state->data)
-            (merges ? tt_state_read_merged : tt_state_read)(state, first, count, piece);
+            (saved->merges ? tt_state_read_merged : tt_state_read_stored)(state, first, count,
+                                                                          piece);
+        else
+            memset(piece, 0, count * size);
         if (!sink.write(sink.context, piece, count * size, error))
             return false;
     }
@@ -239,17 +257,19 @@ static bool write_saved_state(tt_sink sink, const tt_state *state, bool merges, 
 
 bool tt_safetensors_write(tt_sink sink, const tt_store *store, tt_selection selection,
                           tt_error *error) {
-    const tt_state **states = calloc(store->count + 1, sizeof(const tt_state *));
+    saved_state *states = calloc(store->count + 1, sizeof *states);
     if (!states)
         return tt_fail_memory(error);
     size_t count = 0;
     for (size_t i = 0; i < store->count; i++)
         if (tt_selection_has(selection, store->states[i]))
-            states[count++] = store->states[i];
-    qsort(states, count, sizeof(const tt_state *), compare_saved_states);
-    bool written = write_safetensors_header(sink, states, count, error);
+            states[count++] = describe_saving(store->states[i], selection);
+    qsort(states, count, sizeof *states, compare_saved_states);
+    void *piece = tt_allocate_aligned(TT_STATE_PIECE, error);
+    bool written = piece && write_safetensors_header(sink, states, count, error);
     for (size_t i = 0; i < count && written; i++)
-        written = write_saved_state(sink, states[i], selection == TT_SELECT_MERGED, error);
+        written = write_saved_state(sink, &states[i], piece, error);
+    free(piece);
     free(states);
     return written;
 }

@@ -1,21 +1,39 @@
 #include "format/state_load.h"
 
+#include "base/half.h"
 #include "format/growth.h"
 
-bool tt_state_load(tt_state *state, const tt_array *array, tt_error *error) {
-    if (!tt_state_allocate(state, error))
+#include <stdlib.h>
+
+static bool copy_array_to_state(tt_state *state, const tt_array *array, tt_error *error) {
+    void *piece = tt_allocate_aligned(TT_MIN(tt_state_bytes(state), TT_STATE_PIECE), error);
+    if (!piece)
         return false;
-    if (!tt_shape_equal(&array->shape, &state->shape))
-        return tt_state_grow(state, array, error);
-    _Alignas(double) uint8_t piece[16384];
-    size_t step = sizeof piece / tt_dtype_size(state->dtype);
-    size_t total = tt_shape_elements(&state->shape);
+    tt_dtype dtype = tt_state_stored_dtype(state);
+    size_t step = TT_STATE_PIECE / tt_dtype_size(dtype), total = tt_shape_elements(&state->shape);
     for (size_t first = 0; first < total; first += step) {
         size_t count = TT_MIN(step, total - first);
-        tt_array_read(array, first, count, state->dtype, piece);
+        tt_array_read(array, first, count, dtype, piece);
         tt_state_write(state, first, count, piece);
         tt_array_scanned(array, first, count);
     }
     tt_file_release(array->file);
+    free(piece);
     return true;
+}
+
+bool tt_state_load(tt_state *state, const tt_array *array, tt_error *error) {
+    if (state->borrows)
+        return true;
+    bool grows = !tt_shape_equal(&array->shape, &state->shape);
+    bool stays_half = tt_state_is_fixed(state) && tt_dtype_is_half(array->dtype) && !grows;
+    tt_dtype half = stays_half ? array->dtype : TT_FLOAT32;
+    if (half != state->half)
+        tt_state_release(state);
+    state->half = half;
+    if (!tt_state_allocate(state, error)) {
+        tt_state_release(state);
+        return false;
+    }
+    return grows ? tt_state_grow(state, array, error) : copy_array_to_state(state, array, error);
 }

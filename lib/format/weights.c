@@ -241,8 +241,8 @@ bool tt_weights_import(const tt_safetensors *file, const tt_weights_rules *rules
         !check_enough_is_loaded(report, rules->complete, error))
         return false;
     for (size_t i = 0; i < store->count; i++)
-        if (store->states[i]->data && is_reinitialized(rules, store->states[i]))
-            tt_state_initialize(store->states[i], rules->seed);
+        if (is_reinitialized(rules, store->states[i]))
+            tt_state_release(store->states[i]);
     return load_matched_tensors(&match, store, error);
 }
 

@@ -16,7 +16,6 @@ bool tt_weights_restore(tt_checkpoint *checkpoint, const char *member, tt_store 
 typedef struct {
     const char *prefix;  /* "FILE" or "FILE=MODEL"; NULL to detect it */
     ttrain_names reinit; /* globs for states that start afresh, whatever the file has */
-    uint64_t seed;       /* of those */
     bool complete;       /* whether to refuse a file that lacks any of the others */
 } tt_weights_rules;
 

@@ -109,6 +109,12 @@ bool tt_node_depends(const tt_node *later, const tt_node *earlier);
 /* The value that holds the memory of `value`: itself, unless it is a view. */
 tt_value *tt_value_base(tt_value *value);
 
+/* That of its memory, which differs from its own for a state held in 16 bits. */
+static inline tt_dtype tt_value_stored_dtype(tt_value *value) {
+    const tt_state *state = tt_value_base(value)->state;
+    return state ? tt_state_stored_dtype(state) : value->dtype;
+}
+
 static inline size_t tt_value_elements(const tt_value *value) {
     return tt_shape_elements(&value->shape);
 }

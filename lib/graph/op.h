@@ -81,6 +81,7 @@ typedef struct {
     bool is_view;              /* output 0 is input 0 under another shape; there is no `run` */
     unsigned overwrites;       /* a bit for each input whose memory output 0 may take over */
     unsigned updates;          /* a bit for each input that is a state which `run` changes */
+    unsigned widens;           /* a bit for each input that `run` can read as 16-bit floats */
     unsigned optional_outputs; /* a bit for each output that `run` can do without */
 } tt_op;
 

@@ -1,5 +1,6 @@
 #include "graph/state.h"
 
+#include "base/half.h"
 #include "base/random.h"
 
 #include <stdlib.h>
@@ -46,9 +47,21 @@ tt_state *tt_store_find(const tt_store *store, const char *name) {
 
 void tt_store_free(tt_store *store) {
     for (size_t i = 0; i < store->count; i++)
-        free(store->states[i]->data);
+        tt_state_release(store->states[i]);
     tt_arena_free(&store->arena);
     *store = (tt_store){0};
+}
+
+void tt_store_take(tt_store *store, tt_store *from) {
+    for (size_t i = 0; i < store->count; i++) {
+        tt_state *state = store->states[i], *giver = tt_store_find(from, state->name);
+        if (state->data || !giver || !tt_shape_equal(&giver->shape, &state->shape))
+            continue;
+        state->data = giver->data;
+        state->half = giver->half;
+        giver->data = NULL;
+        giver->half = TT_FLOAT32;
+    }
 }
 
 bool tt_state_allocate(tt_state *state, tt_error *error) {
@@ -59,6 +72,14 @@ bool tt_state_allocate(tt_state *state, tt_error *error) {
         return tt_fail_at(error, "%s", state->name);
     memset(state->data, 0, tt_state_bytes(state));
     return true;
+}
+
+void tt_state_release(tt_state *state) {
+    if (!state->borrows)
+        free(state->data);
+    state->data = NULL;
+    state->half = TT_FLOAT32;
+    state->borrows = false;
 }
 
 static float initial_element(const tt_state *state, uint64_t key, size_t position) {
@@ -98,7 +119,7 @@ tt_shape tt_state_stored_shape(const tt_state *state) {
 }
 
 size_t tt_state_bytes(const tt_state *state) {
-    return tt_shape_elements(&state->shape) * tt_dtype_size(state->dtype);
+    return tt_shape_elements(&state->shape) * tt_dtype_size(tt_state_stored_dtype(state));
 }
 
 /* Walks a permuted state's memory in PyTorch's order. */
@@ -130,26 +151,55 @@ static void advance_in_state(state_cursor *cursor) {
     }
 }
 
-void tt_state_read(const tt_state *state, size_t first, size_t count, void *to) {
-    size_t size = tt_dtype_size(state->dtype);
-    const char *data = state->data;
+/* With a constant size, memcpy is one move. */
+static inline void move_state_element(char *stored, char *outside, size_t size, bool writes) {
+    char *to = writes ? stored : outside, *from = writes ? outside : stored;
+    if (size == sizeof(float))
+        memcpy(to, from, sizeof(float));
+    else if (size == sizeof(uint16_t))
+        memcpy(to, from, sizeof(uint16_t));
+    else
+        memcpy(to, from, size);
+}
+
+static void move_state_elements(const tt_state *state, size_t first, size_t count, char *outside,
+                                bool writes) {
+    size_t size = tt_dtype_size(tt_state_stored_dtype(state));
+    char *data = state->data;
     if (!state->permuted) {
-        memcpy(to, data + first * size, count * size);
-        return;
+        memcpy(writes ? data + first * size : outside, writes ? outside : data + first * size,
+               count * size);
+    } else if (state->shape.rank == 2 && state->order.from[0] == 1) {
+        /* A column at a time, since its elements share cache lines in memory. */
+        size_t rows = (size_t)state->shape.dims[0], columns = (size_t)state->shape.dims[1];
+        for (size_t top = 0; top < TT_MIN(columns, count); top++) {
+            char *stored = data + ((first + top) % columns * rows + (first + top) / columns) * size;
+            for (size_t i = top; i < count; i += columns, stored += size)
+                move_state_element(stored, outside + i * size, size, writes);
+        }
+    } else {
+        state_cursor cursor = seek_in_state(state, first);
+        for (size_t i = 0; i < count; i++, advance_in_state(&cursor))
+            move_state_element(data + cursor.offset * size, outside + i * size, size, writes);
     }
-    state_cursor cursor = seek_in_state(state, first);
-    for (size_t i = 0; i < count; i++, advance_in_state(&cursor))
-        memcpy((char *)to + i * size, data + cursor.offset * size, size);
+}
+
+void tt_state_read_stored(const tt_state *state, size_t first, size_t count, void *to) {
+    move_state_elements(state, first, count, to, false);
+}
+
+void tt_state_read(const tt_state *state, size_t first, size_t count, void *to) {
+    tt_state_read_stored(state, first, count, to);
+    if (!tt_dtype_is_half(state->half))
+        return;
+    for (size_t i = count; i-- > 0;) { /* in place, so from the end */
+        uint16_t half;
+        memcpy(&half, (char *)to + i * sizeof half, sizeof half);
+        float value = tt_widen_half(half, state->half);
+        memcpy((char *)to + i * sizeof value, &value, sizeof value);
+    }
 }
 
 void tt_state_write(tt_state *state, size_t first, size_t count, const void *from) {
-    size_t size = tt_dtype_size(state->dtype);
-    char *data = state->data;
-    if (!state->permuted) {
-        memcpy(data + first * size, from, count * size);
-        return;
-    }
-    state_cursor cursor = seek_in_state(state, first);
-    for (size_t i = 0; i < count; i++, advance_in_state(&cursor))
-        memcpy(data + cursor.offset * size, (const char *)from + i * size, size);
+    move_state_elements(state, first, count, (char *)from, true);
 }

@@ -10,7 +10,7 @@
 /* The widest vectors for which the processor has all that our kernels use, and whose registers the
  * operating system saves. zig's runtime library lacks what __builtin_cpu_supports needs. */
 static int x86_vector_bits(void) {
-    const unsigned basics = bit_OSXSAVE | bit_AVX | bit_FMA;
+    const unsigned basics = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C;
     const unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512VL;
     const unsigned ymm_state = 0x06, zmm_state = 0xe0;
     unsigned a, b, c, d, saved;

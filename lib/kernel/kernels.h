@@ -10,6 +10,7 @@
 #include "kernel/depthwise.h"
 #include "kernel/dropout.h"
 #include "kernel/elementwise.h"
+#include "kernel/half.h"
 #include "kernel/layout.h"
 #include "kernel/loss.h"
 #include "kernel/math.h"
@@ -24,6 +25,7 @@ typedef struct {
     const char *isa;
     const tt_elementwise_kernels *elementwise;
     const tt_arithmetic_kernels *arithmetic;
+    const tt_half_kernels *half;
     const tt_layout_kernels *layout;
     const tt_update_kernels *update;
     const tt_math_kernels *math;

@@ -10,6 +10,7 @@
  *   set(x), set_bits(word)       in every lane
  *   load(p, n), store(p, v, n)   the first n lanes, or all if n is larger; no other memory is
  *                                touched, the rest load as 0, and p need not be aligned
+ *   vr_load_halves(p, dtype)     a whole register of 16-bit floats, widened
  *   add, sub, mul, div, sqrt     correctly rounded
  *   fma(a, b, c)                 a * b + c, rounded once (but see isa/portable.h)
  *   max(a, b), min(a, b)         a > b ? a : b and a < b ? a : b, so a NaN in b comes through
@@ -25,7 +26,7 @@
 #ifndef TT_KERNEL_VOCABULARY_H
 #define TT_KERNEL_VOCABULARY_H
 
-#include "base/prelude.h"
+#include "base/half.h"
 
 #include <float.h>
 #include <math.h>
@@ -59,6 +60,7 @@
 #define vr_set TT_ISA(vr_set)
 #define vr_set_bits TT_ISA(vr_set_bits)
 #define vr_load TT_ISA(vr_load)
+#define vr_load_halves TT_ISA(vr_load_halves)
 #define vr_store TT_ISA(vr_store)
 #define vr_add TT_ISA(vr_add)
 #define vr_sub TT_ISA(vr_sub)

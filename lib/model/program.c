@@ -83,8 +83,9 @@ static void build_program_graph(tt_program *program, tt_network *network) {
     for (int i = 0; i < spec->input_count; i++)
         program->inputs[i] = assembly.tensors[i].value;
     if (purpose == TT_PREDICT) {
-        program->output = keep_value(tt_assembled_output(
-            &assembly, program->request.output ? *program->request.output : spec->output));
+        size_t entry = program->request.output ? *program->request.output : spec->output;
+        program->output =
+            keep_value(tt_widened(&program->graph, tt_assembled_output(&assembly, entry)));
         return;
     }
     tt_loss_values values = tt_assemble_loss(&assembly);
@@ -96,20 +97,23 @@ static void build_program_graph(tt_program *program, tt_network *network) {
         add_training(program, network);
         return;
     }
-    program->output = tt_assembled_output(&assembly, spec->loss_input);
-    program->scores = values.scores;
+    program->output = tt_widened(&program->graph, tt_assembled_output(&assembly, spec->loss_input));
+    program->scores = tt_widened(&program->graph, values.scores);
     program->output->kept = program->scores->kept = !chunked;
-    program->truth = keep_value(values.truth);
+    program->truth = keep_value(tt_widened(&program->graph, values.truth));
 }
 
 /* `budget` is 0 for no recomputation. */
 static void optimize_program(tt_program *program, const tt_spec *spec, const tt_compute *compute,
                              size_t budget) {
-    static void (*const passes[])(tt_graph *) = {tt_prune, tt_fuse, tt_accumulate_early};
+    static void (*const passes[])(tt_graph *) = {tt_prune, tt_fuse, tt_accumulate_early,
+                                                 tt_widen_weights};
     tt_graph *graph = &program->graph;
     tt_graph_verify(graph);
-    if (program->request.unoptimized)
+    if (program->request.unoptimized) {
+        tt_widen_weights(graph);
         return;
+    }
     if (program->request.purpose != TT_TRAIN)
         tt_fold_norms(graph);
     for (size_t i = 0; i < TT_COUNT(passes); i++) {

@@ -210,6 +210,7 @@ enum { HEAD_DX = 2, HEAD_DWEIGHT, HEAD_DBIAS };
 typedef struct {
     cross_entropy_job job;
     size_t first, rows, width;
+    tt_dtype weight_dtype;
     bool differentiates;
     float *logits, *bias_sums;
     cross_entropy_sums *row_sums; /* of every row, so that the chunks do not show in the loss */
@@ -277,7 +278,8 @@ static void spread_head_gradient(const head_chunk *chunk, tt_matrix x, tt_matrix
     if (dx)
         tt_gemm(call->compute,
                 &(tt_gemm_problem){chunk->rows, width, classes, dy, weight,
-                                   .c = dx + chunk->first * width, .c_step = width},
+                                   .c = dx + chunk->first * width, .c_step = width,
+                                   .b_dtype = chunk->weight_dtype},
                 chunk->for_products);
     if (dweight)
         tt_gemm(call->compute,
@@ -301,7 +303,7 @@ static void run_head_chunk(const head_chunk *chunk) {
     tt_gemm(call->compute,
             &(tt_gemm_problem){chunk->rows, classes, width, x, tt_matrix_transposed(weight),
                                .c = chunk->logits, .c_step = classes,
-                               .bias = call->inputs[HEAD_BIAS]},
+                               .bias = call->inputs[HEAD_BIAS], .b_dtype = chunk->weight_dtype},
             chunk->for_products);
     if (call->step->watch_logits)
         call->step->watch_logits(call->step->watcher, chunk->logits, chunk->first, chunk->rows);
@@ -327,6 +329,7 @@ static void linear_cross_entropy_run(const tt_call *call) {
     const int64_t *dims = call->node->inputs[HEAD_WEIGHT]->shape.dims;
     head_chunk chunk = {.job = describe_cross_entropy(call, &options->loss, (size_t)dims[0]),
                         .width = (size_t)dims[1],
+                        .weight_dtype = tt_value_stored_dtype(call->node->inputs[HEAD_WEIGHT]),
                         .differentiates = call->outputs[HEAD_DX] || call->outputs[HEAD_DWEIGHT] ||
                                           call->outputs[HEAD_DBIAS]};
     chunk.job.scale = cross_entropy_scale(&chunk.job);
@@ -362,5 +365,6 @@ const tt_op tt_op_linear_cross_entropy = {
     .gradient = TT_TRAINING(linear_cross_entropy_gradient),
     .scratch = linear_cross_entropy_scratch,
     .flops = linear_cross_entropy_flops,
+    .widens = 1U << HEAD_WEIGHT,
     .optional_outputs = 1U << HEAD_DX | 1U << HEAD_DWEIGHT | 1U << HEAD_DBIAS,
 };

@@ -103,3 +103,30 @@ const tt_op tt_op_gate = {
     .as_stage = gate_as_stage,
     .overwrites = 1U << 0 | 1U << 1,
 };
+
+static void widen_task(const void *context, size_t first, size_t end, int worker) {
+    (void)worker;
+    const tt_call *call = context;
+    const tt_kernels *kernels = call->compute->kernels;
+    tt_dtype dtype = tt_value_stored_dtype(call->node->inputs[0]);
+    float *y = (float *)call->outputs[0] + first;
+    if (dtype == TT_FLOAT32)
+        kernels->elementwise->finish(y, (const float *)call->inputs[0] + first, &(tt_epilogue){0},
+                                     end - first);
+    else
+        kernels->half->widen(y, (const uint16_t *)call->inputs[0] + first, dtype, 0, 1,
+                             end - first);
+}
+
+static void widen_run(const tt_call *call) {
+    tt_parallel_for(call->compute->pool, tt_value_elements(call->node->outputs[0]),
+                    TT_ELEMENTWISE_BLOCK, widen_task, call);
+}
+
+const tt_op tt_op_widen = {
+    .name = "widen",
+    .output_count = 1,
+    .infer = tt_infer_like_input,
+    .run = widen_run,
+    .widens = 1U << 0,
+};

@@ -15,4 +15,7 @@ extern const tt_op tt_op_add;   /* (a, b) */
 extern const tt_op tt_op_clamp; /* (x; tt_bounds). As in relu, the gradient at a bound is 0. */
 extern const tt_op tt_op_gate;  /* (x, gate; tt_bounds): x where the gate is inside, else 0 */
 
+/* (x) -> a copy as floats, however x is stored. It is added after differentiation. */
+extern const tt_op tt_op_widen;
+
 #endif

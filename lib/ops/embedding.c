@@ -23,11 +23,17 @@ static void look_up_task(const void *context, size_t first, size_t end, int work
     (void)worker;
     const tt_call *call = context;
     const int32_t *ids = call->inputs[0];
-    const float *table = call->inputs[1];
     size_t width = embedding_width(call);
-    for (size_t i = first; i < end; i++)
-        memcpy((float *)call->outputs[0] + i * width, table + (size_t)ids[i] * width,
-               width * sizeof *table);
+    tt_dtype dtype = tt_value_stored_dtype(call->node->inputs[1]);
+    for (size_t i = first; i < end; i++) {
+        float *row = (float *)call->outputs[0] + i * width;
+        size_t start = (size_t)ids[i] * width;
+        if (dtype == TT_FLOAT32)
+            memcpy(row, (const float *)call->inputs[1] + start, width * sizeof *row);
+        else
+            call->compute->kernels->half->widen(row, (const uint16_t *)call->inputs[1] + start,
+                                                dtype, 0, 1, width);
+    }
 }
 
 static void embedding_run(const tt_call *call) {
@@ -48,6 +54,7 @@ const tt_op tt_op_embedding = {
     .infer = embedding_infer,
     .run = embedding_run,
     .gradient = TT_TRAINING(embedding_gradient),
+    .widens = 1U << 1,
 };
 
 typedef struct {

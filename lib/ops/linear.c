@@ -42,7 +42,8 @@ static void linear_run_along(const tt_call *call, int summed, const float *bias)
                                .c = call->outputs[0],
                                .c_step = n,
                                .bias = bias,
-                               .epilogue = call->epilogue};
+                               .epilogue = call->epilogue,
+                               .b_dtype = tt_value_stored_dtype(node->inputs[1])};
     tt_gemm(call->compute, &problem, call->scratch);
 }
 
@@ -81,6 +82,7 @@ const tt_op tt_op_linear = {
     .scratch = linear_scratch,
     .flops = linear_flops,
     .takes_epilogue = true,
+    .widens = 1U << 1,
 };
 
 static bool linear_input_gradient_infer(tt_node *node, tt_error *error) {
@@ -99,6 +101,7 @@ const tt_op tt_op_linear_input_gradient = {
     .scratch = linear_scratch,
     .flops = linear_flops,
     .takes_epilogue = true,
+    .widens = 1U << 1,
 };
 
 static bool linear_weight_gradient_infer(tt_node *node, tt_error *error) {

@@ -25,6 +25,7 @@ const tt_op *const tt_ops[] = {
     &tt_op_add,
     &tt_op_clamp,
     &tt_op_gate,
+    &tt_op_widen,
     /* layout */
     &tt_op_reshape,
     &tt_op_permute,

@@ -33,6 +33,13 @@ void tt_prune(tt_graph *graph);
 /* Moves additions, clamps and gates into the epilogue of the node before them. Changes no bit. */
 void tt_fuse(tt_graph *graph);
 
+/* Gives each node that cannot read a weight held in 16 bits a copy as floats, made just before it.
+ * A graph with such weights cannot run without this. */
+void tt_widen_weights(tt_graph *graph);
+
+/* The value, or such a copy if it is a weight held in 16 bits: for what the caller will read. */
+tt_value *tt_widened(tt_graph *graph, tt_value *value);
+
 /* Tries to keep the bytes alive at any time within `budget`, by dropping forward values and
  * computing them again where they are next read. Changes no bit. It must come before
  * tt_update_early. */

@@ -19,12 +19,19 @@ static void gate_reference(const op_reference_call *call) {
             call->outputs[0][i] = call->inputs[0][i];
 }
 
+static void widen_reference(const op_reference_call *call) {
+    for (size_t i = 0; i < op_elements(call); i++)
+        call->outputs[0][i] = call->inputs[0][i];
+}
+
 OP_FAMILY(elementwise) {
     const tt_bounds relu = {0, INFINITY}, relu6 = {0, 6};
     const int64_t lengths[] = {1, 7, 16, 45, TT_ELEMENTWISE_BLOCK + 19};
     for (size_t i = 0; i < TT_COUNT(lengths); i++) {
         int64_t n = lengths[i];
         OP_CASE(&tt_op_add, add_reference, .inputs = {FLOATS(n), FLOATS(n)});
+        OP_CASE(&tt_op_widen, widen_reference,
+                .inputs = {{OP_UNIFORM, DIMS(n), .low = -1, .high = 1, .constant = true}});
         OP_CASE(&tt_op_clamp, clamp_reference, &relu6, .inputs = {OFF_KINKS(9, n)});
         OP_CASE(&tt_op_gate, gate_reference, &relu6, .inputs = {FLOATS(n), OFF_KINKS(9, n)});
     }

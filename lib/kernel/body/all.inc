@@ -11,6 +11,7 @@
 #include "kernel/body/depthwise.inc"
 #include "kernel/body/dropout.inc"
 #include "kernel/body/elementwise.inc"
+#include "kernel/body/half.inc"
 #include "kernel/body/layout.inc"
 #include "kernel/body/loss.inc"
 #include "kernel/body/norm.inc"
@@ -24,6 +25,7 @@ const tt_kernels TT_ISA(tt_kernels) = {
     .isa = TT_ISA_NAME,
     .elementwise = &TT_ISA(elementwise_kernels),
     .arithmetic = &TT_ISA(arithmetic_kernels),
+    .half = &TT_ISA(half_kernels),
     .layout = &TT_ISA(layout_kernels),
     .update = &TT_ISA(update_kernels),
     .math = &TT_ISA(math_kernels),

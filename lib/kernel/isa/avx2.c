@@ -6,7 +6,7 @@
 
 #define TT_ISA(name) name##_avx2
 #define TT_ISA_NAME "avx2"
-TT_TARGET_BEGIN("avx2,fma")
+TT_TARGET_BEGIN("avx2,fma,f16c")
 #include "kernel/isa/avx2.h"
 
 #include "kernel/body/all.inc"

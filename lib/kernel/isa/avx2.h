@@ -1,4 +1,4 @@
-/* The vocabulary of kernel/vocabulary.h for AVX2 with FMA. */
+/* The vocabulary of kernel/vocabulary.h for AVX2 with FMA and F16C. */
 #ifndef TT_KERNEL_ISA_AVX2_H
 #define TT_KERNEL_ISA_AVX2_H
 
@@ -37,6 +37,13 @@ TT_INLINE void vr_store(float *p, vr v, size_t n) {
     }
     if (n & 1)
         _mm_storeu_si32(p + (n & 6), _mm_castps_si128(rest));
+}
+
+TT_INLINE vr vr_load_halves(const uint16_t *p, tt_dtype dtype) {
+    __m128i halves = _mm_loadu_si128((const __m128i_u *)p);
+    if (dtype == TT_FLOAT16)
+        return _mm256_cvtph_ps(halves);
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
 }
 
 TT_INLINE vr vr_add(vr a, vr b) {

@@ -26,6 +26,13 @@ TT_INLINE void vr_store(float *p, vr v, size_t n) {
         _mm512_mask_storeu_ps(p, (__mmask16)((1U << n) - 1), v);
 }
 
+TT_INLINE vr vr_load_halves(const uint16_t *p, tt_dtype dtype) {
+    __m256i halves = _mm256_loadu_si256((const __m256i_u *)p);
+    if (dtype == TT_FLOAT16)
+        return _mm512_cvtph_ps(halves);
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(halves), 16));
+}
+
 TT_INLINE vr vr_add(vr a, vr b) {
     return _mm512_add_ps(a, b);
 }

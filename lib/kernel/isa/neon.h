@@ -47,6 +47,13 @@ TT_INLINE void vr_store(float *p, vr v, size_t n) {
         vst1q_lane_f32(p + 2, v, 2);
 }
 
+TT_INLINE vr vr_load_halves(const uint16_t *p, tt_dtype dtype) {
+    uint16x4_t halves = vld1_u16(p);
+    if (dtype == TT_FLOAT16)
+        return vcvt_f32_f16(vreinterpret_f16_u16(halves));
+    return vreinterpretq_f32_u32(vshll_n_u16(halves, 16));
+}
+
 TT_INLINE vr vr_add(vr a, vr b) {
     return vaddq_f32(a, b);
 }

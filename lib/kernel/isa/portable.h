@@ -37,6 +37,13 @@ TT_INLINE void vr_store(float *p, vr v, size_t n) {
         p[2] = v[2];
 }
 
+TT_INLINE vr vr_load_halves(const uint16_t *p, tt_dtype dtype) {
+    if (dtype == TT_BFLOAT16)
+        return (vr)((portable_words){p[0], p[1], p[2], p[3]} << 16);
+    return (vr){tt_widen_half(p[0], dtype), tt_widen_half(p[1], dtype), tt_widen_half(p[2], dtype),
+                tt_widen_half(p[3], dtype)};
+}
+
 TT_INLINE vr vr_add(vr a, vr b) {
     return a + b;
 }
