@@ -123,6 +123,10 @@ typedef struct {
 ttrain_status ttrain_average(const ttrain_average_options *options, double *shares,
                              ttrain_error *error);
 
+/* Writes the model as an ONNX file for inference. */
+ttrain_status ttrain_export_onnx(ttrain_model *model, const char *path, bool replace,
+                                 ttrain_error *error);
+
 /* Fails as training or export would if `path` cannot be written, or may not be replaced. */
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);
 ttrain_status ttrain_check_adapter_output(const char *folder, bool replace, ttrain_error *error);

@@ -98,3 +98,9 @@ check-pretrained: $(TTRAIN) $(call environment,pretrained) ## Compare published 
 check-flower: $(TTRAIN) $(call environment,flower) | need-demo ## Train two Flower clients on loopback
 	$(call python,flower) tools/check_flower.py --ttrain $< --model models/fashion-mlp.json \
 		--data $(call quote,$(FASHION_MNIST))
+
+.PHONY: check-onnx
+
+check-onnx: $(TTRAIN) $(call environment,onnx) ## Check ONNX import and export, or a part: FILTER='export/recurrent/*'
+	PYTHONPATH=tools $(call python,onnx) -m onnxcheck --ttrain $< \
+		$(foreach pattern,$(FILTER),$(call quote,$(pattern)))

@@ -21,13 +21,17 @@ static bool export_json(const cJSON *json, const char *path, tt_error *error) {
     return written;
 }
 
-/* It goes with the exported weights, which have their adapters merged in. */
-static bool export_spec(ttrain_model *model, const char *path, tt_error *error) {
+cJSON *tt_model_merged_spec(ttrain_model *model, tt_error *error) {
     cJSON *document = cJSON_Duplicate(model->document, true);
-    if (!document)
-        return tt_fail_memory(error);
-    bool written =
-        tt_remove_adapters(model->network, document, error) && export_json(document, path, error);
+    if (document ? tt_remove_adapters(model->network, document, error) : tt_fail_memory(error))
+        return document;
+    cJSON_Delete(document);
+    return NULL;
+}
+
+static bool export_spec(ttrain_model *model, const char *path, tt_error *error) {
+    cJSON *document = tt_model_merged_spec(model, error);
+    bool written = document && export_json(document, path, error);
     cJSON_Delete(document);
     return written;
 }
@@ -48,7 +52,9 @@ static bool export_model(ttrain_model *model, const char *path, bool replace, tt
                    tt_model_settle(model, NULL, error) && formats[i].write(model, path, error);
     return tt_fail(
         error, TTRAIN_ERROR_USAGE,
-        "%s: expected a name that ends in .safetensors (the weights) or .json (the spec)", path);
+        "%s: expected a name that ends in .safetensors (the weights) or .json (the spec); "
+        "the ttrain command also writes .onnx",
+        path);
 }
 
 ttrain_status ttrain_export(ttrain_model *model, const char *path, bool replace,

@@ -64,6 +64,10 @@ bool tt_model_build(ttrain_model *model, const ttrain_data *data, tt_error *erro
 /* The same for a model that is about to be used as it is, which also gets its starting weights. */
 bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error);
 
+/* The spec that goes with exported weights, which have their adapters merged in. The model is
+ * settled, and the caller deletes the result. */
+cJSON *tt_model_merged_spec(ttrain_model *model, tt_error *error);
+
 typedef struct {
     tt_purpose purpose;
     const char *layer;        /* to predict, in place of the model's output */

@@ -1,0 +1,142 @@
+#include "onnx/export/message.h"
+
+/* `wanted`, with underscores after it if it is taken or empty. */
+static char *claim_name(tt_terms *terms, tt_graph_message *message, const char *wanted) {
+    while (wanted && (!*wanted || tt_dictionary_find(&message->names, wanted) >= 0))
+        wanted = tt_arena_print(&terms->arena, &terms->error, "%s_", wanted);
+    int32_t number = wanted ? tt_dictionary_add(&message->names, wanted, &terms->error) : -1;
+    return number < 0 ? NULL : (char *)message->names.words[number];
+}
+
+static Onnx__TensorShapeProto *describe_shape(tt_terms *terms, const tt_operand *x,
+                                              const char *name) {
+    size_t rank = (size_t)x->shape.rank;
+    Onnx__TensorShapeProto__Dimension *dims = tt_terms_allocate(terms, rank, sizeof *dims);
+    Onnx__TensorShapeProto__Dimension **list = tt_terms_allocate(terms, rank, sizeof(void *));
+    Onnx__TensorShapeProto *shape = tt_terms_allocate(terms, 1, sizeof *shape);
+    if (!dims || !list || !shape)
+        return NULL;
+    onnx__tensor_shape_proto__init(shape);
+    shape->n_dim = rank;
+    shape->dim = list;
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        Onnx__TensorShapeProto__Dimension *dim = list[axis] = &dims[axis];
+        onnx__tensor_shape_proto__dimension__init(dim);
+        if (tt_is_open(x, axis)) {
+            dim->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
+            dim->dim_param =
+                axis ? tt_arena_print(&terms->arena, &terms->error, "%s_%d", name, axis) : "batch";
+        } else {
+            dim->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
+            dim->dim_value = x->shape.dims[axis];
+        }
+    }
+    return shape;
+}
+
+static Onnx__ValueInfoProto *describe_port(tt_terms *terms, const tt_operand *x) {
+    struct {
+        Onnx__ValueInfoProto info;
+        Onnx__TypeProto type;
+        Onnx__TypeProto__Tensor tensor;
+    } *port = tt_terms_allocate(terms, 1, sizeof *port);
+    if (!port)
+        return NULL;
+    onnx__value_info_proto__init(&port->info);
+    onnx__type_proto__init(&port->type);
+    onnx__type_proto__tensor__init(&port->tensor);
+    port->info.name = (char *)x->term->name;
+    port->info.type = &port->type;
+    port->type.value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
+    port->type.tensor_type = &port->tensor;
+    port->tensor.has_elem_type = true;
+    port->tensor.elem_type =
+        x->integers ? ONNX__TENSOR_PROTO__DATA_TYPE__INT64 : ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT;
+    port->tensor.shape = describe_shape(terms, x, x->term->name);
+    return &port->info;
+}
+
+/* The term's inputs have their names. A node is called "/<layer>/<operator>_<its number>". */
+static void add_node(tt_terms *terms, tt_graph_message *message, tt_term *term) {
+    Onnx__GraphProto *graph = &message->proto;
+    char **inputs = tt_terms_allocate(terms, (size_t)term->input_count, sizeof *inputs);
+    char **outputs = tt_terms_allocate(terms, (size_t)term->output + 1, sizeof *outputs);
+    Onnx__NodeProto *node = tt_terms_allocate(terms, 1, sizeof *node);
+    Onnx__NodeProto **nodes =
+        tt_arena_grow(&terms->arena, graph->node, graph->n_node, sizeof(void *), &terms->error);
+    if (!inputs || !outputs || !node || !nodes)
+        return;
+    onnx__node_proto__init(node);
+    node->name = tt_arena_print(&terms->arena, &terms->error, "/%s/%s_%zu", term->layer, term->op,
+                                graph->n_node);
+    for (int i = 0; i < term->input_count; i++)
+        inputs[i] = term->inputs[i] ? (char *)term->inputs[i]->name : "";
+    if (!term->name)
+        term->name = claim_name(terms, message, node->name);
+    for (int i = 0; i < term->output; i++)
+        outputs[i] = claim_name(terms, message, node->name);
+    outputs[term->output] = (char *)term->name;
+
+    node->op_type = (char *)term->op;
+    node->input = inputs;
+    node->n_input = (size_t)term->input_count;
+    node->output = outputs;
+    node->n_output = (size_t)term->output + 1;
+    node->attribute = term->attributes;
+    node->n_attribute = term->attribute_count;
+    graph->node = nodes;
+    nodes[graph->n_node++] = node;
+}
+
+/* Depth first, each term after its inputs. A model may be too deep for the call stack, so the way
+ * back is kept in the terms. */
+static void add_needed_terms(tt_terms *terms, tt_graph_message *message, tt_term *output) {
+    output->reached = true;
+    for (tt_term *term = output; term && !tt_terms_failed(terms);) {
+        if (term->visited_inputs < term->input_count) {
+            tt_term *input = term->inputs[term->visited_inputs++];
+            if (input && !input->reached) {
+                input->reached = true;
+                input->reader = term;
+                term = input;
+            }
+            continue;
+        }
+        if (term->op)
+            add_node(terms, message, term);
+        else if (term->state)
+            message->states[message->state_count++] = term;
+        term = term->reader;
+    }
+}
+
+static void describe_graph(tt_export_graph *graph, tt_graph_message *message) {
+    tt_terms *terms = &graph->terms;
+    const tt_spec *spec = graph->spec;
+    Onnx__GraphProto *proto = &message->proto;
+    message->states = tt_terms_allocate(terms, terms->state_count, sizeof(tt_term *));
+    proto->input = tt_terms_allocate(terms, (size_t)spec->input_count, sizeof(void *));
+    proto->output = tt_terms_allocate(terms, 1, sizeof(void *));
+    if (!message->states || !proto->input || !proto->output)
+        return;
+    for (int i = 0; i < spec->input_count; i++)
+        graph->inputs[i].term->name = claim_name(terms, message, spec->inputs[i].name);
+    for (size_t i = 0; i < terms->state_count; i++)
+        terms->states[i]->name = claim_name(terms, message, terms->states[i]->state->name);
+    graph->output.term->name = claim_name(terms, message, "output");
+
+    add_needed_terms(terms, message, graph->output.term);
+    for (int i = 0; i < spec->input_count; i++)
+        if (graph->inputs[i].term->reached)
+            proto->input[proto->n_input++] = describe_port(terms, &graph->inputs[i]);
+    proto->output[proto->n_output++] = describe_port(terms, &graph->output);
+    proto->name = *spec->name ? (char *)spec->name : "model";
+}
+
+bool tt_export_describe(tt_export_graph *graph, tt_graph_message *message, tt_error *error) {
+    *message = (tt_graph_message){.proto = ONNX__GRAPH_PROTO__INIT};
+    describe_graph(graph, message);
+    if (tt_terms_failed(&graph->terms))
+        *error = graph->terms.error;
+    return !tt_terms_failed(&graph->terms);
+}

@@ -1,0 +1,1 @@
+"""Checks of ONNX import and export, against ONNX Runtime and PyTorch."""
