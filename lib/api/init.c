@@ -81,6 +81,18 @@ static void say_tensor_names(const ttrain_model *model, bool is_warning, const c
         tt_model_say(model, is_warning, "%s: %s: %s", model->init.path, what, names.message);
 }
 
+/* A new head that --lora or --train-only leaves out would keep its random values for good. */
+static void warn_of_frozen_fresh(const ttrain_model *model, ttrain_names fresh) {
+    for (size_t i = 0; i < fresh.count; i++) {
+        const tt_state *state = tt_store_find(&model->network->store, fresh.names[i]);
+        if (state->kind == TT_STATE_PARAMETER && state->frozen) {
+            tt_model_warn(model, "%s starts afresh but is frozen; see --train-only and --freeze",
+                          state->name);
+            return;
+        }
+    }
+}
+
 static void say_what_was_loaded(const ttrain_model *model, const ttrain_init_report *report) {
     tt_error line = {0};
     tt_error_append(&line, "loaded %zu of the model's %zu tensors", report->loaded.count,
@@ -93,6 +105,7 @@ static void say_what_was_loaded(const ttrain_model *model, const ttrain_init_rep
         tt_error_append(&line, "; ignored %zu that it does not need", report->ignored.count);
     tt_model_inform(model, "%s: %s", report->path, line.message);
     say_tensor_names(model, false, "starting afresh", report->fresh);
+    warn_of_frozen_fresh(model, report->fresh);
     say_tensor_names(model, true,
                      model->has_weights ? "not in the file, so left as they were"
                                         : "not in the file, so left at their initial values",

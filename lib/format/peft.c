@@ -127,7 +127,8 @@ static bool add_adapted_layer_tensor(peft_survey *survey, const peft_tensor *ten
 static bool collect_peft_tensor(peft_survey *survey, const peft_tensor *tensor, tt_error *error) {
     const peft_layer *layer = &survey->layers[tensor->entry];
     bool trained = is_trained_parameter(tensor->state);
-    if (!trained && !layer->trains_in_full && !tt_state_is_adapted(tensor->state))
+    if (!tensor->local ||
+        (!trained && !layer->trains_in_full && !tt_state_is_adapted(tensor->state)))
         return true;
     survey->has_biases |= trained && !layer->trains_in_full;
     if (layer->adapters)

@@ -123,6 +123,28 @@ Test(cli_fine_tuning, a_checkpoint_and_its_weights_start_the_same_run) {
     cr_assert(weights_equal("one.ttrain", "two.ttrain"));
 }
 
+Test(cli_fine_tuning, warns_of_a_new_head_that_would_not_train) {
+    succeed(TRAIN_BASE);
+    const char *line = TUNE_BASE " --steps 1 --force --reinit head --lora attn";
+    cr_assert(strstr(succeed("%s", line)->err, "head.weight starts afresh but is frozen"));
+    cr_assert(!strstr(succeed("%s --train-only head", line)->err, "warning"));
+}
+
+Test(cli_fine_tuning, an_adapters_sum_is_no_pass_of_its_own) {
+    const outcome *run = succeed("bench toy.json --lora fc --lora-alpha 16 --steps 1 --profile");
+    cr_assert(count_text(run->out, " linear ") == 4 && !strstr(run->out, "forward   add"), "%s",
+              run->out);
+}
+
+Test(cli_fine_tuning, an_exported_adapter_loads_onto_its_base) {
+    succeed(TRAIN_BASE);
+    succeed(TUNE_BASE " --lora *.wide --train-only head --steps 3");
+    succeed("export mixed.ttrain --adapter --out .");
+    succeed(TUNE_BASE
+            " --lora *.wide --init adapter_model.safetensors --steps 0 --out again.ttrain");
+    cr_assert(weights_equal("again.ttrain", "mixed.ttrain"));
+}
+
 Test(cli_fine_tuning, the_gradients_of_adapters_are_right) {
     succeed(TRAIN_BASE);
     succeed(TUNE_BASE ADAPT_ALL " --steps 5 --set lora.dropout=0.2");
