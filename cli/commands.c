@@ -1,19 +1,13 @@
 #include "commands.h"
 
 const command *const commands[] = {
-    &train_command,
-    &eval_command,
-    &predict_command,
-    &generate_command,
-    &inspect_command,
-    &check_command,
-    &bench_command,
-    &plot_command,
-    &export_command,
-    &average_command,
-    &schema_command,
-    &info_command,
-    NULL,
+    &train_command,   &eval_command,
+    &predict_command, &generate_command,
+    &inspect_command, &check_command,
+    &bench_command,   &plot_command,
+    &import_command,  &export_command,
+    &average_command, &schema_command,
+    &info_command,    NULL,
 };
 
 const option options[OPTION_COUNT] = {
@@ -94,6 +88,12 @@ const option options[OPTION_COUNT] = {
                       .help = "give this layer's output instead of the model's"},
     [OPTION_SET] = {"--set", "PATH=VALUE", .kind = VALUE_ASSIGNMENT,
                     .help = "override anything in the spec; may be repeated"},
+    [OPTION_DIMS] = {"--dims", "NAME=N,...", .kind = VALUE_TEXT,
+                     .help = "the lengths of dynamic axes other than the batch"},
+    [OPTION_BATCH_AXIS] = {"--batch-axis", "AXIS", .kind = VALUE_TEXT,
+                           .help = "the inputs' axis for the batch, or none (default: 0)"},
+    [OPTION_OUTPUT_NAME] = {"--output-name", "NAME", .kind = VALUE_TEXT,
+                            .help = "the value to take as the output (default: the first)"},
     [OPTION_PROMPT] = {"--prompt", "TEXT", .kind = VALUE_ANY, .help = "the text to continue"},
     [OPTION_TOKENS] = {"--tokens", "ID,...", .kind = VALUE_TEXT, .excludes = OPTION_PROMPT,
                        .help = "the token ids to continue; ids are then printed"},

@@ -41,6 +41,9 @@ typedef enum {
     OPTION_LAST,
     OPTION_WEIGHTS,
     OPTION_LAYER,
+    OPTION_DIMS,
+    OPTION_BATCH_AXIS,
+    OPTION_OUTPUT_NAME,
     OPTION_PROMPT,
     OPTION_TOKENS,
     OPTION_STOP_TOKEN,
@@ -122,8 +125,8 @@ extern const command *const commands[]; /* ends with NULL */
 
 extern const command average_command;
 extern const command train_command, eval_command, predict_command, generate_command,
-    inspect_command, bench_command, check_command, plot_command, export_command, schema_command,
-    info_command;
+    inspect_command, bench_command, check_command, plot_command, import_command, export_command,
+    schema_command, info_command;
 
 #define ENGINE_OPTIONS                            \
     {.id = OPTION_THREADS}, {.id = OPTION_ISA}, { \

@@ -127,6 +127,21 @@ ttrain_status ttrain_average(const ttrain_average_options *options, double *shar
 ttrain_status ttrain_export_onnx(ttrain_model *model, const char *path, bool replace,
                                  ttrain_error *error);
 
+typedef struct {
+    const char *out;
+    bool replace;
+    const char *output_name; /* any value of the graph; NULL for its first output */
+    const char *dims;        /* "NAME=LENGTH,..." for dynamic axes, or NULL */
+    int batch_axis;          /* of every input; -1 if they are one example */
+    /* Optional: is given each cause of a refusal, since the error may hold only some. */
+    void (*report)(const char *line, void *context);
+    void *context;
+} ttrain_import_options;
+
+/* Writes an ONNX model as a checkpoint. `for_model` gives the overrides and takes the warnings. */
+ttrain_status ttrain_import(const char *path, const ttrain_import_options *options,
+                            const ttrain_model_options *for_model, ttrain_error *error);
+
 /* Fails as training or export would if `path` cannot be written, or may not be replaced. */
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);
 ttrain_status ttrain_check_adapter_output(const char *folder, bool replace, ttrain_error *error);

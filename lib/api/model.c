@@ -163,6 +163,24 @@ ttrain_status ttrain_model_open(ttrain_model **model, const char *path,
     return error->status;
 }
 
+ttrain_model *tt_model_from_document(const cJSON *document, const char *path,
+                                     const ttrain_model_options *options, tt_error *error) {
+    ttrain_model *model = calloc(1, sizeof *model);
+    if (!model || !(model->document = cJSON_Duplicate(document, true))) {
+        (void)tt_fail_memory(error);
+    } else {
+        model->warn = options->warn;
+        model->inform = options->inform;
+        model->context = options->context;
+        model->path = tt_arena_print(&model->arena, error, "%s", path);
+        if (model->path && tt_open_compute(&model->compute, options, error) &&
+            apply_overrides(model, options, error))
+            return model;
+    }
+    ttrain_model_free(model);
+    return NULL;
+}
+
 void ttrain_model_free(ttrain_model *model) {
     if (!model)
         return;

@@ -55,6 +55,10 @@ struct ttrain_data {
 bool tt_open_compute(tt_compute *compute, const ttrain_model_options *options, tt_error *error);
 ttrain_engine tt_describe_engine(const tt_compute *compute);
 
+/* A model of a copy of the spec, with the options' overrides. `path` names it in messages. */
+ttrain_model *tt_model_from_document(const cJSON *document, const char *path,
+                                     const ttrain_model_options *options, tt_error *error);
+
 /* The vars that new data may raise. */
 extern const char *const tt_growing_vars[2];
 

@@ -17,3 +17,10 @@ ttrain_status ttrain_export_onnx(ttrain_model *model, const char *path, bool rep
     (void)model, (void)replace;
     return refuse_without_onnx(path, error);
 }
+
+ttrain_status ttrain_import(const char *path, const ttrain_import_options *options,
+                            const ttrain_model_options *for_model, ttrain_error *error) {
+    (void)options, (void)for_model;
+    tt_error_set(error, TTRAIN_ERROR_USAGE, "%s: this ttrain was built without ONNX", path);
+    return error->status;
+}

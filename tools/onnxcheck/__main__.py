@@ -8,11 +8,12 @@ from pathlib import Path
 
 import torch
 
-from onnxcheck import export
+from onnxcheck import cases, export
 
 # Each takes ttrain and globs for its cases' names, prints what it finds, and says if all passed.
 # A name starts with its job's: "export/recurrent/gru-last".
 JOBS: dict[str, Callable[[Path, list[str]], bool]] = {
+    "cases": cases.check,
     "export": export.check,
 }
 

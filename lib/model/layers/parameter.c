@@ -11,6 +11,7 @@ typedef struct {
     tt_ints shape;
     int64_t init;
     double scale;
+    bool requires_grad, bare_name;
 } free_parameter_options;
 
 static const char *const free_parameter_inits[] = {"zeros", "ones", "normal", "uniform", NULL};
@@ -22,6 +23,10 @@ static const tt_option free_parameter_table[] = {
      .choices = free_parameter_inits, .help = "Its first values; uniform is from -1 to 1."},
     {TT_NUMBER(free_parameter_options, scale), .fallback = "1",
      .help = "A factor on the first values."},
+    {TT_FLAG(free_parameter_options, requires_grad), .fallback = "true",
+     .help = "If false it is a buffer: saved with the weights, and never trained."},
+    {TT_FLAG(free_parameter_options, bare_name), .fallback = "false",
+     .help = "Names its tensor as the layer is named, without `.weight`."},
     {0},
 };
 
@@ -35,8 +40,10 @@ static tt_tensor free_parameter_build(tt_builder *builder, const void *values,
                              {TT_FILL_UNIFORM, options->scale}};
     tt_shape shape = TT_SHAPE(1);
     (void)tt_append_lengths(builder, "shape", &shape, options->shape);
-    tt_state weight = {
-        .name = "weight", .shape = tt_shape_remove(&shape, 0), .fill = fills[options->init]};
+    tt_state weight = {.name = options->bare_name ? "" : "weight",
+                       .kind = options->requires_grad ? TT_STATE_PARAMETER : TT_STATE_BUFFER,
+                       .shape = tt_shape_remove(&shape, 0),
+                       .fill = fills[options->init]};
     return (tt_tensor){tt_reshape(builder->graph, tt_layer_state(builder, &weight), &shape),
                        TT_ROW_MAJOR};
 }

@@ -73,6 +73,8 @@ struct tt_onnx_value {
     int64_t batch_outer;
     unsigned repeated;    /* a bit for each axis that `layer` holds only once */
     tt_onnx_layer *layer; /* use tt_onnx_rows and its like */
+
+    const char *refusal; /* the importer's own: of an input or an initializer */
 };
 
 struct tt_onnx_node {
@@ -87,7 +89,7 @@ struct tt_onnx_node {
     struct tt_onnx_attribute *attributes;
     size_t attribute_count;
     const char *refusal;
-    bool needed, missing;
+    bool needed, missing, blocked;
 };
 
 /* A row of a family's table, which ends with {0}. The first row of the node's type that matches is
@@ -148,6 +150,9 @@ tt_onnx_value *tt_onnx_attribute_value(tt_onnx_node *node, const char *name);
 /* An axis, which may count from the end, as one below `rank`. */
 int tt_onnx_axis(tt_onnx_node *node, int64_t axis, int rank);
 
+/* A bit for each of the list's axes, none of which may be named twice. */
+unsigned tt_onnx_axis_bits(tt_onnx_node *node, const tt_onnx_list *list, int rank);
+
 /* Inputs, and known values. */
 
 /* NULL if it is left out. */
@@ -168,7 +173,10 @@ tt_onnx_value *tt_onnx_known_input(tt_onnx_node *node, int index);
 /* A list that older opsets have as the attribute `name`, and newer ones as a known input. */
 tt_onnx_list tt_onnx_list_input(tt_onnx_node *node, int index, const char *name);
 
-/* The same for one number. In both, `name` may be NULL. */
+/* The same for lengths, which are not checked. */
+tt_shape tt_onnx_shape_input(tt_onnx_node *node, int index, const char *name);
+
+/* The same for one number. In each, `name` may be NULL. */
 double tt_onnx_number_input(tt_onnx_node *node, int index, const char *name, double fallback);
 
 /* An element of a known value. */

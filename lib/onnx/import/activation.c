@@ -1,0 +1,121 @@
+/* Functions of one element. */
+#include "onnx/import/families.h"
+#include "onnx/import/frame.h"
+#include "onnx/import/known.h"
+#include "onnx/import/move.h"
+
+#include <math.h>
+
+static tt_onnx_layer *apply_number(tt_onnx_node *node, const char *type, tt_onnx_layer *x,
+                                   const char *option, double number) {
+    return TT_ONNX_APPLY(node, type, x, "\"%s\": %s", option, tt_onnx_number_text(number).text);
+}
+
+static tt_onnx_layer *clip_layer(tt_onnx_node *node, tt_onnx_layer *x) {
+    double low = tt_onnx_number_input(node, 1, "min", -INFINITY),
+           high = tt_onnx_number_input(node, 2, "max", INFINITY);
+    if (low == 0 && high == 6)
+        return TT_ONNX_APPLY(node, "relu6", x, NULL);
+    x = low == -INFINITY ? x : apply_number(node, "clamp", x, "min", low);
+    return high == INFINITY ? x : apply_number(node, "clamp", x, "max", high);
+}
+
+static tt_onnx_layer *hard_sigmoid_layer(tt_onnx_node *node, tt_onnx_layer *x) {
+    double alpha = tt_onnx_float(node, "alpha", 0.2), beta = tt_onnx_float(node, "beta", 0.5);
+    if ((float)alpha == 1.0F / 6 && beta == 0.5)
+        return TT_ONNX_APPLY(node, "hardsigmoid", x, NULL);
+    x = apply_number(node, "add", apply_number(node, "mul", x, "other", alpha), "other", beta);
+    return TT_ONNX_APPLY(node, "clamp", x, "\"min\": 0, \"max\": 1");
+}
+
+static tt_onnx_layer *gelu_layer(tt_onnx_node *node, tt_onnx_layer *x) {
+    static const char *const kinds[] = {"none", "tanh", NULL};
+    return TT_ONNX_APPLY(node, "gelu", x, "\"approximate\": \"%s\"",
+                         kinds[tt_onnx_choice(node, "approximate", kinds)]);
+}
+
+static tt_onnx_layer *constants_only(tt_onnx_node *node, tt_onnx_layer *x) {
+    tt_onnx_refuse(node, "is supported on constants, but not on data");
+    return x;
+}
+
+#define PLAIN(type) TT_ONNX_APPLY(node, type, x, NULL)
+#define WITH_ALPHA(type, option, fallback) \
+    apply_number(node, type, x, option, tt_onnx_float(node, "alpha", fallback))
+
+/* ONNX's name, its attributes, and the layer for x. */
+#define ONNX_ACTIVATIONS(X)                                                      \
+    X(Relu, "", PLAIN("relu"))                                                   \
+    X(Sigmoid, "", PLAIN("sigmoid"))                                             \
+    X(Tanh, "", PLAIN("tanh"))                                                   \
+    X(Softplus, "", PLAIN("softplus"))                                           \
+    X(HardSwish, "", PLAIN("hardswish"))                                         \
+    X(Swish, "", PLAIN("silu"))                                                  \
+    X(LeakyRelu, "alpha", WITH_ALPHA("leaky_relu", "negative_slope", 0.01))      \
+    X(Elu, "alpha", WITH_ALPHA("elu", "alpha", 1))                               \
+    X(Selu, "alpha gamma",                                                       \
+      apply_number(node, "mul", WITH_ALPHA("elu", "alpha", 1.67326319), "other", \
+                   tt_onnx_float(node, "gamma", 1.05070102)))                    \
+    X(HardSigmoid, "alpha beta", hard_sigmoid_layer(node, x))                    \
+    X(Gelu, "approximate", gelu_layer(node, x))
+
+/* Those that are also folded: the name, the layer for x, and the value for a. */
+#define ONNX_FUNCTIONS(X)                                              \
+    X(Abs, PLAIN("abs"), fabs(a))                                      \
+    X(Neg, PLAIN("neg"), -a)                                           \
+    X(Sqrt, PLAIN("sqrt"), sqrt(a))                                    \
+    X(Exp, PLAIN("exp"), exp(a))                                       \
+    X(Log, PLAIN("log"), log(a))                                       \
+    X(Reciprocal, apply_number(node, "pow", x, "exponent", -1), 1 / a) \
+    X(Not, apply_number(node, "eq", x, "other", 0), a == 0)            \
+    X(Floor, constants_only(node, x), floor(a))                        \
+    X(Ceil, constants_only(node, x), ceil(a))                          \
+    X(Round, constants_only(node, x), nearbyint(a))                    \
+    X(Erf, constants_only(node, x), erf(a))                            \
+    X(Sin, constants_only(node, x), sin(a))                            \
+    X(Cos, constants_only(node, x), cos(a))
+
+static void fold_elements(tt_onnx_node *node, double (*function)(double)) {
+    const tt_onnx_value *x = node->inputs[0];
+    uint8_t *data;
+    tt_onnx_value *y = tt_onnx_constant(node, x->dtype, &x->shape, &data);
+    for (size_t i = y ? tt_shape_elements(&x->shape) : 0; i-- > 0;)
+        tt_onnx_store(data, x->dtype, i, function(tt_onnx_number_at(x, i)));
+    tt_onnx_give(node, 0, y);
+}
+
+#define DEFINE_ACTIVATION(name, attributes, layer)                          \
+    static void convert_##name(tt_onnx_node *node) {                        \
+        tt_onnx_frame frame = tt_onnx_frame_of(node, node->inputs[0]);      \
+        tt_onnx_layer *x = tt_onnx_in_frame(node, node->inputs[0], &frame); \
+        tt_onnx_set_frame(node, 0, layer, &frame);                          \
+    }
+#define DEFINE_FUNCTION(name, layer, value)       \
+    DEFINE_ACTIVATION(name, "", layer)            \
+    static double value_of_##name(double a) {     \
+        return value;                             \
+    }                                             \
+    static void fold_##name(tt_onnx_node *node) { \
+        fold_elements(node, value_of_##name);     \
+    }
+
+ONNX_ACTIVATIONS(DEFINE_ACTIVATION)
+ONNX_FUNCTIONS(DEFINE_FUNCTION)
+DEFINE_ACTIVATION(Clip, "", clip_layer(node, x))
+
+static void convert_is_nan(tt_onnx_node *node) {
+    tt_onnx_frame frame = tt_onnx_frame_of(node, node->inputs[0]);
+    tt_onnx_layer *x = tt_onnx_in_frame(node, node->inputs[0], &frame);
+    tt_onnx_set_frame(node, 0, tt_onnx_add(node, "ne", (tt_onnx_layer *[]){x, x}, 2, NULL), &frame)
+        ->dtype = TT_BOOL;
+}
+
+#define ACTIVATION_ROW(name, attributes, layer) \
+    {#name, 1, 1, attributes, .convert = convert_##name},
+#define FUNCTION_ROW(name, layer, value) {#name, 1, 1, "", convert_##name, .fold = fold_##name},
+
+const tt_onnx_operator tt_onnx_activation_operators[] = {
+    {"Clip", 1, 3, "max min", .convert = convert_Clip},
+    {"IsNaN", 1, 1, "", .convert = convert_is_nan},
+    ONNX_ACTIVATIONS(ACTIVATION_ROW) ONNX_FUNCTIONS(FUNCTION_ROW){0},
+};

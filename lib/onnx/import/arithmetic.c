@@ -1,0 +1,158 @@
+/* Operators that combine values element by element, and products of two tensors. */
+#include "onnx/import/families.h"
+#include "onnx/import/frame.h"
+#include "onnx/import/known.h"
+#include "onnx/import/move.h"
+
+#include <math.h>
+#include <string.h>
+
+/* ONNX's name, the layer, the most inputs, whether it gives booleans, and the value for a and b. */
+#define ONNX_BINARIES(X)                                                   \
+    X(Add, "add", 2, false, a + b)                                         \
+    X(Sub, "sub", 2, false, a - b)                                         \
+    X(Mul, "mul", 2, false, a *b)                                          \
+    X(Div, "div", 2, false, a / b)                                         \
+    X(Pow, "pow", 2, false, pow(a, b))                                     \
+    X(Sum, "add", TT_ONNX_ANY_COUNT, false, a + b)                         \
+    X(Max, "maximum", TT_ONNX_ANY_COUNT, false, a > b || isnan(a) ? a : b) \
+    X(Min, "minimum", TT_ONNX_ANY_COUNT, false, a < b || isnan(a) ? a : b) \
+    X(Equal, "eq", 2, true, a == b)                                        \
+    X(Less, "lt", 2, true, a < b)                                          \
+    X(LessOrEqual, "le", 2, true, a <= b)                                  \
+    X(Greater, "gt", 2, true, a > b)                                       \
+    X(GreaterOrEqual, "ge", 2, true, a >= b)                               \
+    X(And, "minimum", 2, true, a != 0 && b != 0)                           \
+    X(Or, "maximum", 2, true, a != 0 || b != 0)                            \
+    X(Xor, "ne", 2, true, (a != 0) != (b != 0))
+
+static double broadcast_number(const tt_onnx_value *x, const tt_shape *shape, size_t index) {
+    return tt_onnx_number_at(x, tt_onnx_broadcast_index(&x->shape, shape, index));
+}
+
+static void fold_pairs(tt_onnx_node *node, double (*function)(double, double), bool compares) {
+    tt_onnx_value *y = node->inputs[0];
+    for (int i = 1; y && i < node->input_count; i++) {
+        tt_onnx_value *pair[] = {y, node->inputs[i]};
+        tt_shape shape = tt_onnx_common_frame(node, pair, 2, 0).shape;
+        uint8_t *data;
+        y = tt_onnx_constant(node, compares ? TT_BOOL : y->dtype, &shape, &data);
+        for (size_t j = y ? tt_shape_elements(&shape) : 0; j-- > 0;)
+            tt_onnx_store(data, y->dtype, j,
+                          function(broadcast_number(pair[0], &shape, j),
+                                   broadcast_number(pair[1], &shape, j)));
+    }
+    tt_onnx_give(node, 0, y);
+}
+
+/* A layer computes in floats, which neither wrap nor drop a fraction. */
+static void check_integer_arithmetic(tt_onnx_node *node, const char *type) {
+    tt_dtype dtype = node->inputs[0]->dtype;
+    bool is_exact = strcmp(type, "div") != 0 && strcmp(type, "pow") != 0 &&
+                    (dtype == TT_INT32 || dtype == TT_INT64);
+    if (!tt_dtype_is_float(dtype) && !is_exact && strcmp(type, "maximum") != 0 &&
+        strcmp(type, "minimum") != 0)
+        tt_onnx_refuse(node, "is not supported on data of %s", tt_dtype_name(dtype));
+}
+
+static void convert_pairs(tt_onnx_node *node, const char *type, bool compares) {
+    if (!compares)
+        check_integer_arithmetic(node, type);
+    tt_onnx_frame frame = tt_onnx_common_frame(node, node->inputs, node->input_count, 0);
+    tt_onnx_layer *layer = tt_onnx_operand(node, node->inputs[0], &frame, 0);
+    for (int i = 1; i < node->input_count; i++) {
+        tt_onnx_value *other = node->inputs[i];
+        double number;
+        if (other->kind == TT_ONNX_CONSTANT && tt_onnx_is_uniform(other, &number) &&
+            isfinite((float)number))
+            layer = TT_ONNX_APPLY(node, type, layer, "\"%s\": %s",
+                                  strcmp(type, "pow") == 0 ? "exponent" : "other",
+                                  tt_onnx_number_text(number).text);
+        else
+            layer = tt_onnx_add(node, type,
+                                (tt_onnx_layer *[]){layer, tt_onnx_operand(node, other, &frame, 0)},
+                                2, NULL);
+    }
+    tt_onnx_set_frame(node, 0, layer, &frame)->dtype = compares ? TT_BOOL : node->inputs[0]->dtype;
+}
+
+#define DEFINE_BINARY(name, type, most, compares, value) \
+    static double value_of_##name(double a, double b) {  \
+        return value;                                    \
+    }                                                    \
+    static void fold_##name(tt_onnx_node *node) {        \
+        fold_pairs(node, value_of_##name, compares);     \
+    }                                                    \
+    static void convert_##name(tt_onnx_node *node) {     \
+        convert_pairs(node, type, compares);             \
+    }
+ONNX_BINARIES(DEFINE_BINARY)
+
+static double floored_remainder(double a, double b) {
+    double rest = fmod(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+static void convert_mod(tt_onnx_node *node) {
+    if (tt_onnx_known_input(node, 0) && tt_onnx_known_input(node, 1))
+        fold_pairs(node, tt_onnx_flag(node, "fmod", false) ? fmod : floored_remainder, false);
+}
+
+static void fold_where(tt_onnx_node *node) {
+    tt_shape shape = tt_onnx_common_frame(node, node->inputs, 3, 0).shape;
+    uint8_t *data;
+    tt_onnx_value *y = tt_onnx_constant(node, node->inputs[1]->dtype, &shape, &data);
+    for (size_t i = y ? tt_shape_elements(&shape) : 0; i-- > 0;) {
+        int chosen = broadcast_number(node->inputs[0], &shape, i) != 0 ? 1 : 2;
+        tt_onnx_store(data, y->dtype, i, broadcast_number(node->inputs[chosen], &shape, i));
+    }
+    tt_onnx_give(node, 0, y);
+}
+
+/* max(min(a, g), min(b, -g)), where g is infinity if the condition holds and minus that if not.
+ * Unlike a product with the mask, it is exact when a or b is infinite. */
+static void convert_where(tt_onnx_node *node) {
+    tt_onnx_frame frame = tt_onnx_common_frame(node, node->inputs, 3, 0);
+    tt_onnx_layer *gate = tt_onnx_operand(node, node->inputs[0], &frame, 0), *sides[2];
+    gate = TT_ONNX_APPLY(node, "div", TT_ONNX_APPLY(node, "sub", gate, "\"other\": 0.5"),
+                         "\"other\": 0");
+    for (int i = 0; i < 2; i++) {
+        tt_onnx_layer *pair[] = {tt_onnx_operand(node, node->inputs[1 + i], &frame, 0),
+                                 i ? TT_ONNX_APPLY(node, "neg", gate, NULL) : gate};
+        sides[i] = tt_onnx_add(node, "minimum", pair, 2, NULL);
+    }
+    tt_onnx_set_frame(node, 0, tt_onnx_add(node, "maximum", sides, 2, NULL), &frame)->dtype =
+        node->inputs[1]->dtype;
+}
+
+static void convert_product(tt_onnx_node *node) {
+    tt_onnx_value *pair[] = {node->inputs[0], node->inputs[1]};
+    bool is_vector[] = {pair[0]->shape.rank == 1, pair[1]->shape.rank == 1};
+    for (int i = 0; i < 2; i++) {
+        tt_shape shape = is_vector[i] ? tt_shape_insert(&pair[i]->shape, i, 1) : pair[i]->shape;
+        if (shape.rank < 2)
+            tt_onnx_refuse(node, "cannot multiply a scalar");
+        if (!(pair[i] = tt_onnx_reshape(node, pair[i], &shape)))
+            return;
+    }
+    tt_onnx_frame frame = tt_onnx_common_frame(node, pair, 2, 2);
+    tt_onnx_layer *factors[] = {tt_onnx_operand(node, pair[0], &frame, 2),
+                                tt_onnx_operand(node, pair[1], &frame, 2)};
+    int last = frame.shape.rank - 1;
+    frame.shape.dims[last] = (int64_t)tt_shape_last(&pair[1]->shape);
+    tt_onnx_value y = {node->name, .dtype = pair[0]->dtype};
+    tt_onnx_hold(node, &y, tt_onnx_add(node, "matmul", factors, 2, NULL), &frame);
+    for (int i = 1; i >= 0; i--)
+        frame.shape = is_vector[i] ? tt_shape_remove(&frame.shape, last - 1 + i) : frame.shape;
+    tt_onnx_give(node, 0, tt_onnx_reshape(node, &y, &frame.shape));
+}
+
+#define BINARY_ROW(name, type, most, compares, value) \
+    {#name, (most) == 2 ? 2 : 1, most, "", convert_##name, .fold = fold_##name},
+
+const tt_onnx_operator tt_onnx_arithmetic_operators[] = {
+    {"Mod", 2, 2, "fmod", .convert = convert_mod},
+    {"Where", 3, 3, "", convert_where, .fold = fold_where},
+    {"MatMul", 2, 2, "", .convert = convert_product},
+    ONNX_BINARIES(BINARY_ROW){0},
+};

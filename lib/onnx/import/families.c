@@ -1,0 +1,13 @@
+#include "onnx/import/families.h"
+
+/* A family with patterns comes before the one that has the plain operator: those of Add, Mul, Div,
+ * Gather, and MatMul between two tensors, are among the last six. */
+const tt_onnx_operator *const tt_onnx_families[] = {
+    tt_onnx_activation_operators,
+    tt_onnx_arithmetic_operators,
+    tt_onnx_constant_operators,
+    tt_onnx_reduction_operators,
+    tt_onnx_reshape_operators,
+    tt_onnx_slice_operators,
+    NULL,
+};

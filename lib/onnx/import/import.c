@@ -1,0 +1,110 @@
+/* ttrain_import: converts the model, proves that it compiles, and writes the checkpoint. */
+#include "api/model.h"
+#include "format/checkpoint.h"
+#include "model/document.h"
+#include "onnx/import/importer.h"
+
+#include <string.h>
+
+static cJSON *convert_model(tt_onnx_importer *importer, tt_error *error) {
+    bool converted = tt_onnx_link(importer, error) && tt_onnx_declare_inputs(importer, error) &&
+                     tt_onnx_convert(importer, error);
+    return converted ? tt_onnx_write_spec(importer, error) : NULL;
+}
+
+static bool same_states(const tt_onnx_importer *a, const tt_onnx_importer *b) {
+    for (size_t i = 0, j = 0; i < a->layer_count; i++) {
+        while (a->layers[i]->needed && !b->layers[j]->needed)
+            j++;
+        for (size_t k = 0; a->layers[i]->needed && k < a->layers[i]->state_count; k++) {
+            const struct tt_onnx_state *own = &a->layers[i]->states[k],
+                                       *other = &b->layers[j]->states[k];
+            if (own->data != other->data &&
+                (!own->data || !other->data || own->dtype != other->dtype ||
+                 memcmp(own->data, other->data, own->count * tt_dtype_size(own->dtype)) != 0))
+                return false;
+        }
+        j += a->layers[i]->needed;
+    }
+    return true;
+}
+
+static bool check_other_batch(const tt_onnx_importer *importer, const cJSON *document,
+                              tt_error *error) {
+    tt_onnx_importer other = {importer->source, importer->options, .batch = importer->batch + 1};
+    cJSON *second = convert_model(&other, error);
+    bool same =
+        second && ((cJSON_Compare(document, second, true) && same_states(importer, &other)) ||
+                   tt_fail(error, TTRAIN_ERROR_DATA,
+                           "what it computes for a row depends on the batch's size"));
+    if (!same)
+        tt_error_append(
+            error,
+            "; to convert it as for one row, give the batch's axis a length of 1 with --dims");
+    cJSON_Delete(second);
+    tt_onnx_importer_free(&other);
+    return same;
+}
+
+/* Training is tried with a stand-in for a loss that has not been given yet. */
+static bool check_compiles(const ttrain_model *model, tt_error *error) {
+    cJSON *document = cJSON_Duplicate(model->document, true);
+    bool written = (document || tt_fail_memory(error)) &&
+                   (model->spec->loss || tt_document_set(document, "loss.type", "mse", error));
+    tt_spec *spec = written ? tt_spec_read(document, model->path, error) : NULL;
+    tt_network *network = spec ? tt_network_create(spec, error) : NULL;
+    bool compiled = network != NULL;
+    for (int trains = 0; compiled && trains <= (tt_network_parameter_count(network) > 0);
+         trains++) {
+        tt_program_request request = {trains ? TT_TRAIN : TT_PREDICT, 2, .gradients_only = trains};
+        tt_program *program = tt_program_compile(network, &request, &model->compute, error);
+        compiled = program != NULL;
+        tt_program_free(program);
+    }
+    tt_network_free(network);
+    tt_spec_free(spec);
+    cJSON_Delete(document);
+    return compiled;
+}
+
+static bool write_imported(const tt_onnx_importer *importer, ttrain_model *model, tt_error *error) {
+    if (!tt_model_build(model, NULL, error) || !check_compiles(model, error) ||
+        !tt_onnx_fill_store(importer, &model->network->store, error) ||
+        !tt_network_initialize(model->network, error))
+        return false;
+    model->has_weights = true;
+    tt_onnx_warn_of_copies(importer, model->warn, model->context);
+    size_t outputs = importer->source->model->graph->n_output;
+    if (outputs > 1 && !importer->options->output_name)
+        tt_model_inform(model,
+                        "Took the first of %zu outputs, \"%.200s\"; --output-name chooses another.",
+                        outputs, importer->ending.name);
+    cJSON *manifest = cJSON_CreateObject();
+    tt_checkpoint_contents contents = {manifest, model->document, .store = &model->network->store};
+    bool written = (manifest || tt_fail_memory(error)) &&
+                   tt_checkpoint_write(importer->options->out, &contents, error);
+    cJSON_Delete(manifest);
+    return written;
+}
+
+ttrain_status ttrain_import(const char *path, const ttrain_import_options *options,
+                            const ttrain_model_options *for_model, ttrain_error *error) {
+    if (!tt_check_destination(options->out, options->replace, error))
+        return error->status;
+    tt_onnx_source source;
+    tt_onnx_importer importer = {&source, options, .batch = 2};
+    bool opened = tt_onnx_source_open(&source, path, error);
+    cJSON *document = opened ? convert_model(&importer, error) : NULL;
+    bool converted =
+        document && (!importer.is_dynamic || check_other_batch(&importer, document, error));
+    if (opened && !converted)
+        tt_error_locate(error, "%s", path);
+    ttrain_model *model =
+        converted ? tt_model_from_document(document, path, for_model, error) : NULL;
+    bool written = model && write_imported(&importer, model, error);
+    ttrain_model_free(model);
+    cJSON_Delete(document);
+    tt_onnx_importer_free(&importer);
+    tt_onnx_source_close(&source);
+    return tt_status_of(written, error);
+}

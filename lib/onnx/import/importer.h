@@ -1,0 +1,94 @@
+/* One conversion of a model, at one batch size, and its steps in their order. An importer borrows
+ * the source and the options, and owns the rest until tt_onnx_importer_free. */
+#ifndef TT_ONNX_IMPORT_IMPORTER_H
+#define TT_ONNX_IMPORT_IMPORTER_H
+
+#include "model/network.h"
+#include "onnx/import/operator.h"
+#include "onnx/import/source.h"
+#include "ttrain_tools.h"
+
+#define TT_ONNX_NEWEST_OPSET 25
+#define TT_ONNX_MOST_NODES 100000
+
+struct tt_onnx_attribute {
+    const char *name;
+    const Onnx__AttributeProto *content;
+};
+
+/* A parameter or a buffer of a layer. */
+struct tt_onnx_state {
+    const char *local;
+    size_t count;
+    bool required;
+    const uint8_t *data; /* NULL until an operator sets it */
+    tt_dtype dtype;
+    const tt_onnx_value *origin;
+};
+
+struct tt_onnx_importer {
+    /* For the caller to set. */
+    tt_onnx_source *source;
+    const ttrain_import_options *options;
+    int64_t batch; /* for a dynamic batch; a fixed one replaces it */
+
+    tt_arena arena;
+    bool is_dynamic;
+    uint64_t bytes_spent, work_spent;
+    bool exhausted; /* a limit was reached, so that no further node is converted */
+
+    tt_onnx_value **leaves; /* the inputs, and then the initializers */
+    size_t leaf_count, input_count;
+    const Onnx__ValueInfoProto **input_types;
+    tt_onnx_node **nodes; /* with local functions written out */
+    size_t node_count;
+    tt_onnx_value *output;
+    tt_onnx_node ending; /* stands for the output in refusals */
+
+    tt_onnx_layer **layers; /* the inputs first; the last needed is the output */
+    size_t layer_count;
+    tt_onnx_layer *output_layer;
+    tt_onnx_layer placeholder;
+    tt_onnx_value spare;
+    cJSON *layer_options; /* a list that owns every layer's */
+};
+
+/* Makes the nodes and values, and marks those that the output needs. No message of these steps
+ * names the path. */
+bool tt_onnx_link(tt_onnx_importer *importer, tt_error *error);
+
+/* Settles the batch and the inputs' shapes, and gives each input that is needed its layer. */
+bool tt_onnx_declare_inputs(tt_onnx_importer *importer, tt_error *error);
+
+/* Converts every node that it can. If that does not reach the output, it reports every cause. */
+bool tt_onnx_convert(tt_onnx_importer *importer, tt_error *error);
+bool tt_onnx_report(tt_onnx_importer *importer, tt_error *error);
+
+/* Names the layers that are needed, and writes them as a spec, which the caller deletes. */
+cJSON *tt_onnx_write_spec(tt_onnx_importer *importer, tt_error *error);
+
+/* Warns of weights that the model ties and the spec cannot. */
+void tt_onnx_warn_of_copies(const tt_onnx_importer *importer,
+                            void (*warn)(const char *message, void *context), void *context);
+
+/* Gives a store that was made from that spec its weights. */
+bool tt_onnx_fill_store(const tt_onnx_importer *importer, tt_store *store, tt_error *error);
+
+void tt_onnx_importer_free(tt_onnx_importer *importer);
+
+/* Shared by the steps. */
+
+/* Counts the reading or writing of this many elements against the limit, and refuses beyond it. */
+bool tt_onnx_spend(tt_onnx_node *node, uint64_t elements);
+
+/* The bytes that folding may take, and that the weights may have. */
+uint64_t tt_onnx_byte_limit(const tt_onnx_importer *importer);
+
+/* Whether an exporter made the name up, so that it is not a parameter's. */
+bool tt_onnx_is_generated(const char *name);
+
+/* Records a layer, or with no type an input. NULL on failure. */
+tt_onnx_layer *tt_onnx_keep_layer(tt_onnx_importer *importer, const tt_onnx_layer *layer,
+                                  tt_error *error);
+
+#endif

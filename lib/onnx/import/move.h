@@ -1,0 +1,25 @@
+/* Rearranging a value of any kind. What is known is folded, a tensor gets layers, and a weight gets
+ * both. Each takes NULL, and gives it once the node is refused. The importer owns the results. */
+#ifndef TT_ONNX_IMPORT_MOVE_H
+#define TT_ONNX_IMPORT_MOVE_H
+
+#include "onnx/import/operator.h"
+
+tt_onnx_value *tt_onnx_reshape(tt_onnx_node *node, tt_onnx_value *x, const tt_shape *shape);
+tt_onnx_value *tt_onnx_transpose(tt_onnx_node *node, tt_onnx_value *x, const tt_axes *axes);
+tt_onnx_value *tt_onnx_expand(tt_onnx_node *node, tt_onnx_value *x, const tt_shape *shape);
+
+/* `positions` are within the axis. */
+tt_onnx_value *tt_onnx_take(tt_onnx_node *node, tt_onnx_value *x, int axis,
+                            const int64_t *positions, int64_t count);
+
+/* Sets an output to a result that may be NULL. */
+static inline void tt_onnx_give(tt_onnx_node *node, int output, const tt_onnx_value *result) {
+    if (result)
+        tt_onnx_set_same(node, output, result);
+}
+
+/* Joins layers along `dim`, however many they are. It overwrites the list. */
+tt_onnx_layer *tt_onnx_cat(tt_onnx_node *node, tt_onnx_layer **layers, int count, int64_t dim);
+
+#endif
