@@ -102,7 +102,8 @@ static void say_what_was_loaded(const ttrain_model *model, const ttrain_init_rep
     if (*report->model_prefix)
         tt_error_append(&line, ", under the model's prefix \"%s\"", report->model_prefix);
     if (report->ignored.count)
-        tt_error_append(&line, "; ignored %zu that it does not need", report->ignored.count);
+        tt_error_append(&line, "; ignored %zu of the file's that it does not need",
+                        report->ignored.count);
     tt_model_inform(model, "%s: %s", report->path, line.message);
     say_tensor_names(model, false, "starting afresh", report->fresh);
     warn_of_frozen_fresh(model, report->fresh);

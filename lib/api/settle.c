@@ -149,8 +149,9 @@ static bool take_vars_from_weights(ttrain_model *model, const ttrain_data *data,
 }
 
 bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error) {
-    if (model->init.is_pending &&
-        !(tt_init_adopt_fitted(model, error) && take_vars_from_weights(model, data, error)))
+    /* Data was loaded with what was fitted, so that is adopted already. */
+    if ((!data && !tt_init_adopt_fitted(model, error)) ||
+        (model->init.is_pending && !take_vars_from_weights(model, data, error)))
         return false;
     return tt_model_build(model, data, error) && tt_init_load(model, false, error);
 }

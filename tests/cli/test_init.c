@@ -184,6 +184,16 @@ Test(init, folders_and_shards_load) {
     expect_refusal(1, "without the \"weight_map\"", PREDICT "m.json");
 }
 
+Test(init, a_resumed_run_does_not_read_the_file_again) {
+    WRITE("w", WEIGHT("body.a", 2), WEIGHT("body.b", 3));
+    const char *line = "train m.json --data d.npz --init w --reinit body.b --resume";
+    succeed("%s --steps 4 --out whole", line);
+    succeed("%s --steps 2 --out halves", line);
+    cr_assert(remove("w") == 0);
+    succeed("%s --steps 4 --out halves", line);
+    cr_expect(weights_equal("whole", "halves"));
+}
+
 Test(init, a_checkpoint_brings_its_labels_and_scaling) {
     write_text("t.csv", "size,kind\n10,cat\n30,dog\n12,cat\n33,dog\n");
     succeed("train m.json --data t.csv --target kind --out run" CLASSIFIER);

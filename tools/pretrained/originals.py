@@ -58,7 +58,7 @@ class ImageClassifier(Original):
     def data(self, rows: int, large: bool = False) -> Tensors:
         generator = torch.Generator().manual_seed(0)
         blots = 255 * torch.rand(rows, 3, 16, 16, generator=generator)
-        pixels = functional.interpolate(blots, 224 if large else 96, mode="bilinear")
+        pixels = functional.interpolate(blots, 224 if large else 64, mode="bilinear")
         return {"x": pixels.byte(), "y": torch.randint(1000, (rows,), generator=generator)}
 
     def output(self, model: nn.Module, batch: Tensors) -> Tensor:
@@ -113,7 +113,7 @@ class SentenceEncoder(Original):
 
 
 RESNET18 = ImageClassifier(
-    "resnet18", "timm/resnet18.a1_in1k", 8, ("--set=vars.size=96", "--set=vars.classes=1000")
+    "resnet18", "timm/resnet18.a1_in1k", 16, ("--set=vars.size=64", "--set=vars.classes=1000")
 )
 MINILM = SentenceEncoder("minilm", "sentence-transformers/all-MiniLM-L6-v2", 4)
 DISTILGPT2 = LanguageModel("distilgpt2", "distilbert/distilgpt2", 2)

@@ -1,5 +1,6 @@
 """Fine-tuning follows PyTorch's losses, and its weights go back into the original."""
 
+import json
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,10 +9,10 @@ import torch
 from torch import nn
 
 from parity.problem import Tensors
-from pretrained.originals import ORIGINALS, Original
+from pretrained.originals import DISTILGPT2, MINILM, RESNET18, SMOLLM2, Original
 from pretrained.rig import Check, Finding, Rig, compare
 from torchspec import Options
-from torchspec.optimizers import build_optimizers
+from torchspec.optimizers import build_optimizers, freeze
 from torchspec.schedules import build_schedule
 
 STEPS = 10
@@ -46,15 +47,30 @@ def check_export(original: Original, rig: Rig, data: Tensors) -> Finding:
     return compare("exported into the original", rig.predict(batch, "run.ttrain"), theirs)
 
 
-def check_steps(original: Original, rig: Rig) -> Iterator[Finding]:
-    data = original.data(STEPS * original.batch_size)
-    length = [f"--steps={STEPS}", f"--batch-size={original.batch_size}"]
-    ours = rig.train(data, *original.arguments(), *original.tuning, *length)
-    theirs = tune(original, original.load(), original.spec(), data)
+def check_steps(original: Original, changes: Options, rig: Rig) -> Iterator[Finding]:
+    """`changes` are to the spec, by "section.key"."""
+    data, spec, model = original.data(STEPS * original.batch_size), original.spec(), original.load()
+    options = [*original.tuning, f"--steps={STEPS}", f"--batch-size={original.batch_size}"]
+    for path, value in changes.items():
+        section, key = path.split(".")
+        spec[section][key] = value
+        options.append(f"--set={path}={json.dumps(value)}")
+    ours = rig.train(data, *original.arguments(), *options)
+    freeze(spec, model)
+    theirs = tune(original, model, spec, data)
     yield compare(f"{STEPS} losses, from {theirs[0]:.3f} to {theirs[-1]:.3f}", ours, theirs)
     yield check_export(original, rig, data)
 
 
+# With batch statistics, ResNet-18 amplifies rounding so much that at the spec's rate PyTorch's own
+# float32 and float64 runs part within five steps. So it takes small steps, or has its norms frozen.
+FROZEN_NORMS = {"optimizer.lr": 1e-4, "train.freeze": ["*bn?", "*downsample.1"]}
+
 CHECKS: dict[str, Check] = {
-    f"steps/{original.name}": partial(check_steps, original) for original in ORIGINALS
+    "steps/resnet18": partial(check_steps, RESNET18, {"optimizer.lr": 1e-5}),
+    "frozen/resnet18": partial(check_steps, RESNET18, FROZEN_NORMS),
+    **{
+        f"steps/{text.name}": partial(check_steps, text, {})
+        for text in (MINILM, DISTILGPT2, SMOLLM2)
+    },
 }

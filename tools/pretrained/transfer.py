@@ -13,7 +13,7 @@ from pretrained.rig import Check, Finding, Rig
 CLASSES = 10
 TRAINING_IMAGES = 300
 HELD_OUT_IMAGES = 1000
-SETTINGS = ["--set=vars.size=64", "--epochs=10"]
+SETTINGS = ["--set=vars.size=112"]
 
 
 def read_idx(path: Path, header_bytes: int) -> numpy.ndarray:
