@@ -64,7 +64,8 @@ class ImageClassifier(Original):
     def output(self, model: nn.Module, batch: Tensors) -> Tensor:
         settings = timm.data.resolve_model_data_config(model)
         mean, std = (torch.tensor(settings[key]).view(3, 1, 1) for key in ("mean", "std"))
-        return model((batch["x"] / 255 - mean) / std)
+        pixels = (batch["x"] / 255 - mean) / std
+        return model(pixels.to(next(model.parameters()).dtype))
 
     def loss(self, model: nn.Module, batch: Tensors) -> Tensor:
         return super().loss(model.train(), batch)

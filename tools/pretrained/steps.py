@@ -47,8 +47,10 @@ def check_export(original: Original, rig: Rig, data: Tensors) -> Finding:
     return compare("exported into the original", rig.predict(batch, "run.ttrain"), theirs)
 
 
-def check_steps(original: Original, changes: Options, rig: Rig) -> Iterator[Finding]:
-    """`changes` are to the spec, by "section.key"."""
+def check_steps(
+    original: Original, changes: Options, precision: torch.dtype, rig: Rig
+) -> Iterator[Finding]:
+    """`changes` are to the spec, by "section.key". `precision` is PyTorch's."""
     data, spec, model = original.data(STEPS * original.batch_size), original.spec(), original.load()
     options = [*original.tuning, f"--steps={STEPS}", f"--batch-size={original.batch_size}"]
     for path, value in changes.items():
@@ -57,20 +59,20 @@ def check_steps(original: Original, changes: Options, rig: Rig) -> Iterator[Find
         options.append(f"--set={path}={json.dumps(value)}")
     ours = rig.train(data, *original.arguments(), *options)
     freeze(spec, model)
-    theirs = tune(original, model, spec, data)
+    theirs = tune(original, model.to(precision), spec, data)
     yield compare(f"{STEPS} losses, from {theirs[0]:.3f} to {theirs[-1]:.3f}", ours, theirs)
     yield check_export(original, rig, data)
 
 
-# With batch statistics, ResNet-18 amplifies rounding so much that at the spec's rate PyTorch's own
-# float32 and float64 runs part within five steps. So it takes small steps, or has its norms frozen.
+# With batch statistics, ResNet-18 amplifies rounding so much that PyTorch's own float32 run leaves
+# its float64 one. So that is the reference, and it takes small steps or has its norms frozen.
 FROZEN_NORMS = {"optimizer.lr": 1e-4, "train.freeze": ["*bn?", "*downsample.1"]}
 
 CHECKS: dict[str, Check] = {
-    "steps/resnet18": partial(check_steps, RESNET18, {"optimizer.lr": 1e-5}),
-    "frozen/resnet18": partial(check_steps, RESNET18, FROZEN_NORMS),
+    "steps/resnet18": partial(check_steps, RESNET18, {"optimizer.lr": 1e-5}, torch.float64),
+    "frozen/resnet18": partial(check_steps, RESNET18, FROZEN_NORMS, torch.float64),
     **{
-        f"steps/{text.name}": partial(check_steps, text, {})
+        f"steps/{text.name}": partial(check_steps, text, {}, torch.float32)
         for text in (MINILM, DISTILGPT2, SMOLLM2)
     },
 }
