@@ -65,12 +65,12 @@ def check_steps(
 
 
 # With batch statistics, ResNet-18 amplifies rounding so much that PyTorch's own float32 run leaves
-# its float64 one. So that is the reference, and it takes small steps or has its norms frozen.
+# its float64 one. So it takes small steps beside that one, or else has its norms frozen.
 FROZEN_NORMS = {"optimizer.lr": 1e-4, "train.freeze": ["*bn?", "*downsample.1"]}
 
 CHECKS: dict[str, Check] = {
     "steps/resnet18": partial(check_steps, RESNET18, {"optimizer.lr": 1e-5}, torch.float64),
-    "frozen/resnet18": partial(check_steps, RESNET18, FROZEN_NORMS, torch.float64),
+    "frozen/resnet18": partial(check_steps, RESNET18, FROZEN_NORMS, torch.float32),
     **{
         f"steps/{text.name}": partial(check_steps, text, {}, torch.float32)
         for text in (MINILM, DISTILGPT2, SMOLLM2)
