@@ -9,6 +9,9 @@ static const double SAVE_INTERVAL_SECONDS = 60;
  * a save costs, as it is when epochs take a millisecond. */
 static const double SAVE_BRIEF_SECONDS = 2, SAVE_WORK_RATIO = 20;
 
+/* After a slow save, as a large model's is, that ratio holds for any save, up to a longest wait. */
+static const double SAVE_SLOW_SECONDS = 0.25, SAVE_LONGEST_WAIT_SECONDS = 300;
+
 bool tt_run_save_is_due(const tt_run *run, bool epoch_ended) {
     if (!run->options.out)
         return false;
@@ -17,9 +20,10 @@ bool tt_run_save_is_due(const tt_run *run, bool epoch_ended) {
     if (run->options.save_every)
         return run->record.step % run->options.save_every == 0;
     double work = tt_seconds() - run->save_time;
-    if (epoch_ended)
-        return work >= TT_MIN(SAVE_BRIEF_SECONDS, SAVE_WORK_RATIO * run->save_seconds);
-    return work >= SAVE_INTERVAL_SECONDS;
+    double longest =
+        run->save_seconds > SAVE_SLOW_SECONDS ? SAVE_LONGEST_WAIT_SECONDS : SAVE_BRIEF_SECONDS;
+    return work >= TT_MIN(longest, SAVE_WORK_RATIO * run->save_seconds) &&
+           (epoch_ended || work >= SAVE_INTERVAL_SECONDS);
 }
 
 bool tt_run_save(tt_run *run, tt_error *error) {

@@ -162,6 +162,23 @@ static inline void move_state_element(char *stored, char *outside, size_t size, 
         memcpy(to, from, size);
 }
 
+/* A few columns at a time, so that each cache line on either side is visited once. */
+static void move_transposed_elements(const tt_state *state, size_t first, size_t count,
+                                     char *outside, bool writes) {
+    enum { TOGETHER = 8 };
+    size_t size = tt_dtype_size(tt_state_stored_dtype(state));
+    size_t rows = (size_t)state->shape.dims[0], columns = (size_t)state->shape.dims[1];
+    for (size_t top = 0; top < TT_MIN(columns, count); top += TOGETHER) {
+        char *stored[TOGETHER];
+        size_t width = TT_MIN(TOGETHER, TT_MIN(columns, count) - top);
+        for (size_t j = 0, at = first + top; j < width; j++, at++)
+            stored[j] = (char *)state->data + (at % columns * rows + at / columns) * size;
+        for (size_t i = top, down = 0; i < count; i += columns, down += size)
+            for (size_t j = 0; j < TT_MIN(width, count - i); j++)
+                move_state_element(stored[j] + down, outside + (i + j) * size, size, writes);
+    }
+}
+
 static void move_state_elements(const tt_state *state, size_t first, size_t count, char *outside,
                                 bool writes) {
     size_t size = tt_dtype_size(tt_state_stored_dtype(state));
@@ -170,13 +187,7 @@ static void move_state_elements(const tt_state *state, size_t first, size_t coun
         memcpy(writes ? data + first * size : outside, writes ? outside : data + first * size,
                count * size);
     } else if (state->shape.rank == 2 && state->order.from[0] == 1) {
-        /* A column at a time, since its elements share cache lines in memory. */
-        size_t rows = (size_t)state->shape.dims[0], columns = (size_t)state->shape.dims[1];
-        for (size_t top = 0; top < TT_MIN(columns, count); top++) {
-            char *stored = data + ((first + top) % columns * rows + (first + top) / columns) * size;
-            for (size_t i = top; i < count; i += columns, stored += size)
-                move_state_element(stored, outside + i * size, size, writes);
-        }
+        move_transposed_elements(state, first, count, outside, writes);
     } else {
         state_cursor cursor = seek_in_state(state, first);
         for (size_t i = 0; i < count; i++, advance_in_state(&cursor))
