@@ -156,8 +156,8 @@ static bool tensors_are_equal(const tt_array *first, const tt_array *second) {
 }
 
 /* A state_dict repeats a shared tensor under each name. One that differs stays unused. */
-static bool match_by_name(tt_weights_match *match, size_t state, const char *name,
-                          tt_name_prefix prefix, tt_arena *arena, tt_error *error) {
+static bool match_state_by_name(tt_weights_match *match, size_t state, const char *name,
+                                tt_name_prefix prefix, tt_arena *arena, tt_error *error) {
     const tt_named_array *tensor;
     if (!find_tensor_for(match->file, name, prefix, arena, &tensor, error))
         return false;
@@ -181,10 +181,10 @@ static bool match_under_prefix(tt_weights_match *match, tt_selection selection,
         const tt_state *state = store->states[i];
         if (!tt_selection_has(selection, state))
             continue;
-        done = match_by_name(match, i, state->name, prefix, arena, error);
+        done = match_state_by_name(match, i, state->name, prefix, arena, error);
         for (size_t j = 0; done && j < store->alias_count; j++)
             if (store->aliases[j].state == state)
-                done = match_by_name(match, i, store->aliases[j].name, prefix, arena, error);
+                done = match_state_by_name(match, i, store->aliases[j].name, prefix, arena, error);
     }
     return done;
 }

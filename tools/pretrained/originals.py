@@ -95,7 +95,7 @@ class SentenceEncoder(Original):
         """Phrases of several lengths, so that there is padding, each paired with the next words."""
         tokenizer = transformers.AutoTokenizer.from_pretrained(self.repository)
         words = TEXT.read_text().split()
-        data = {}
+        data: Tensors = {}
         for prefix, first in (("", 0), ("pair_", 8)):
             spans = [(first + 3 * row, (20 if large else 3) * (1 + row % 3)) for row in range(rows)]
             phrases = [" ".join(words[start : start + length]) for start, length in spans]

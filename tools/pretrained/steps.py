@@ -24,10 +24,10 @@ def tune(original: Original, model: nn.Module, spec: Options, data: Tensors) -> 
     set_rates = build_schedule(spec, optimizer, STEPS)
     losses = []
     for step in range(STEPS):
-        batch = {name: rows.split(original.batch_size)[step] for name, rows in data.items()}
+        batch = {name: rows.chunk(STEPS)[step] for name, rows in data.items()}
         set_rates(step)
         loss = original.loss(model, batch)
-        loss.backward()
+        torch.autograd.backward(loss)
         if "clip_grad_norm" in spec["train"]:
             nn.utils.clip_grad_norm_(model.parameters(), spec["train"]["clip_grad_norm"])
         optimizer.step()
