@@ -81,7 +81,7 @@ static tt_term *translate_normalize(tt_translator *layer) {
     tt_terms *terms = layer->terms;
     const tt_operand *x = &layer->inputs[0];
     unsigned axes = tt_axes_listed(tt_ints_option(layer, "dim"), x->shape.rank);
-    double least = TT_MAX(tt_number_option(layer, "eps"), sqrt(FLT_MIN));
+    double least = TT_MAX(tt_number_option(layer, "eps"), sqrtf(FLT_MIN));
     tt_term *length = tt_term_reduce(terms, "ReduceL2", x->term, axes, true);
     return TT_TERM(terms, "Div", x->term,
                    TT_TERM(terms, "Clip", length, tt_term_float(terms, least)));

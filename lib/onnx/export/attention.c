@@ -1,19 +1,20 @@
-/* Attention and rotary embeddings, which are operators only from opset 23. The number and the width
- * of heads are fixed in the file, even where the spec leaves them to the data. */
+/* Attention and rotary embeddings, which are operators only from opset 23. The width of heads, and
+ * their number if they are grouped, are fixed in the file even where the spec leaves them open. */
 #include "onnx/export/translation.h"
 
 #include "base/scalar_math.h"
 
 #include <math.h>
 
-/* Any of the layers' forms as [batch, heads, T, width]. */
+/* Any of the layers' forms as [batch, heads, T, width]. Where the heads have an axis already, 0
+ * `heads` takes any number of them. */
 static tt_term *split_heads(tt_terms *terms, const tt_operand *x, int64_t heads, int64_t width) {
     if (x->shape.rank == 3) {
         tt_term *split =
             TT_TERM(terms, "Reshape", x->term, TT_TERM_INTS(terms, 0, 0, heads, width));
         return TT_TERM_TRANSPOSE(terms, split, 0, 2, 1, 3);
     }
-    return tt_is_open(x, 1) || tt_is_open(x, 3)
+    return (heads && tt_is_open(x, 1)) || tt_is_open(x, 3)
                ? TT_TERM(terms, "Reshape", x->term, TT_TERM_INTS(terms, 0, heads, 0, width))
                : x->term;
 }
@@ -73,9 +74,10 @@ static tt_term *attend(tt_terms *terms, const attention *a) {
     int64_t width = (int64_t)tt_shape_last(&a->q.shape) / (merged ? a->heads : 1);
     int64_t key_heads = merged ? a->k.shape.dims[2] / width : a->k.shape.dims[1];
     int64_t value_width = (int64_t)tt_shape_last(&a->v.shape) / (merged ? key_heads : 1);
-    tt_term *q = split_heads(terms, &a->q, a->heads, width);
-    tt_term *k = split_heads(terms, &a->k, key_heads, width);
-    tt_term *v = split_heads(terms, &a->v, key_heads, value_width);
+    bool counted = merged || (key_heads != 1 && key_heads != a->heads);
+    tt_term *q = split_heads(terms, &a->q, counted ? a->heads : 0, width);
+    tt_term *k = split_heads(terms, &a->k, counted ? key_heads : 0, width);
+    tt_term *v = split_heads(terms, &a->v, counted ? key_heads : 0, value_width);
     k = repeat_heads(terms, k, key_heads, a->heads, width);
     v = repeat_heads(terms, v, key_heads, a->heads, value_width);
     double scale = isnan(a->scale) ? 1 / sqrt((double)width) : a->scale;
@@ -97,7 +99,7 @@ static tt_term *translate_dot_product_attention(tt_translator *layer) {
                    count_heads(layer),
                    tt_number_option(layer, "scale"),
                    tt_flag_option(layer, "is_causal")};
-    layer->open &= 1U << (layer->shape.rank - 2);
+    layer->open &= tt_axes_between(0, layer->shape.rank - 1);
     return merge_heads(layer->terms, attend(layer->terms, &a), &layer->shape);
 }
 
@@ -155,7 +157,7 @@ static tt_term *translate_rotary_embedding(tt_translator *layer) {
     int64_t width = (int64_t)tt_shape_last(shape) / (shape->rank == 3 ? heads : 1);
     int64_t pairs = (given == TT_UNSET ? width : given) / 2;
     bool interleaved = tt_flag_option(layer, "interleaved");
-    tt_term *x = split_heads(terms, &layer->inputs[0], heads, width);
+    tt_term *x = split_heads(terms, &layer->inputs[0], shape->rank == 3 ? heads : 0, width);
     tt_term *angles = rotary_angles(layer, pairs);
     tt_term *cosines = TT_TERM(terms, "Cos", angles), *sines = TT_TERM(terms, "Sin", angles);
     tt_term *a = pair_members(terms, x, 0, pairs, interleaved);
@@ -174,7 +176,7 @@ static tt_term *translate_rotary_embedding(tt_translator *layer) {
     }
     if (2 * pairs < width)
         parts[count++] = tt_term_slice(terms, x, 3, 2 * pairs, width);
-    layer->open &= 1U << (shape->rank - 2);
+    layer->open &= tt_axes_between(0, shape->rank - 1);
     return merge_heads(terms, tt_term_concat(terms, 3, parts, count), shape);
 }
 
