@@ -32,6 +32,7 @@ def tensors(case: Path, role: str, values: list[onnx.ValueInfoProto]) -> list[on
             break
         found.append(onnx.load_tensor(case / f"test_data_set_0/{role}_{index}.pb"))
         found[-1].name = value.name
+        found[-1].data_type = value.type.tensor_type.elem_type  # bfloat16 is stored as uint16
     return found
 
 
@@ -53,6 +54,8 @@ def attempt(
     np.savez(work / "x.npz", allow_pickle=False, **arrays)
     flags = ["--force", "--threads", "1", "--data", str(work / "x.npz")]
     predicted = run(ttrain, "predict", work / "m.ttrain", "--out", work / "y.npy", *flags)
+    if predicted.returncode and not all(np.isfinite(array).all() for array in arrays.values()):
+        return REFUSED  # as data, which must be finite
     if predicted.returncode:
         return f"fails after import: {predicted.stderr}"
     got, expected = np.load(work / "y.npy"), numpy_helper.to_array(want).astype(np.float64)

@@ -120,6 +120,12 @@ static void convert_output(tt_onnx_importer *importer) {
     else if (frame.batch == 1 && frame.shape.rank && frame.shape.dims[0] == 1 &&
              importer->options->batch_axis == 0)
         frame.batch_axis = 0;
+    if (frame.batch > 1 && importer->options->batch_axis == 0 &&
+        (frame.batch_outer > 1 || tt_shape_span(&frame.shape, 0, frame.batch_axis) > 1))
+        tt_onnx_refuse(node,
+                       "has the batch within axis %d, and a spec's output has it first; transpose "
+                       "it back, or choose an earlier value with --output-name",
+                       frame.batch_axis);
     tt_onnx_layer *layer = tt_onnx_in_frame(node, value, &frame);
     if (!layer->type || layer->dtype != TT_FLOAT32)
         layer = TT_ONNX_APPLY(node, "mul", layer, "\"other\": 1");

@@ -141,8 +141,12 @@ static bool resolve_external(const tt_onnx_source *source, const char *location,
                        "\"%.200s\"",
                        location);
     struct stat status;
-    if (!realpath(path, resolved) || stat(resolved, &status) != 0)
-        return tt_fail_system(error, errno, "cannot open its external data, %s", path);
+    if (!realpath(path, resolved) || stat(resolved, &status) != 0) {
+        tt_error_set_system(error, errno, "cannot open its external data, %s", path);
+        tt_error_append(error, "; keep it beside the model. For a phone, import on the desktop and "
+                               "give \"ttrain adb\" the checkpoint");
+        return false;
+    }
     if (!lies_beside(resolved, source->path) &&
         !(realpath(source->path, model) && lies_beside(resolved, model)))
         return tt_fail(error, TTRAIN_ERROR_DATA,

@@ -1,0 +1,151 @@
+#include "support/files.h"
+#include "ttrain_tools.h"
+
+#include <criterion/criterion.h>
+#include <onnx.pb-c.h>
+#include <stdlib.h>
+#include <string.h>
+
+TestSuite(onnx_import, .init = scratch_enter, .fini = scratch_leave);
+
+#define LIST(field, type, ...)                                                     \
+    .n_##field = sizeof((type[]){__VA_ARGS__}) / sizeof(type), .field = (type[]) { \
+        __VA_ARGS__                                                                \
+    }
+#define MESSAGE(type, name, ...) \
+    (&(Onnx__##type){PROTOBUF_C_MESSAGE_INIT(&onnx__##name##__descriptor), __VA_ARGS__})
+#define NODE(type, out, ...)                                                                    \
+    MESSAGE(NodeProto, node_proto, LIST(input, char *, __VA_ARGS__), LIST(output, char *, out), \
+            .op_type = (type))
+#define TENSOR(label, type, length, ...)                                                \
+    MESSAGE(TensorProto, tensor_proto, LIST(dims, int64_t, length), .has_data_type = 1, \
+            .data_type = (type), .name = (label), __VA_ARGS__)
+#define NODES(...) LIST(node, Onnx__NodeProto *, __VA_ARGS__)
+#define WEIGHTS(...) LIST(initializer, Onnx__TensorProto *, __VA_ARGS__)
+#define GRAPH(...) MESSAGE(GraphProto, graph_proto, __VA_ARGS__)
+
+enum { FLOATS = 1, INTEGERS = 7 };
+
+/* Gives the graph the input "x", [batch, 2], and the output "out". */
+static void write_graph(const Onnx__GraphProto *given) {
+    Onnx__TensorShapeProto__Dimension batch = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__INIT,
+                                      width = batch;
+    width.value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
+    width.dim_value = 2;
+    Onnx__TypeProto *type = MESSAGE(
+        TypeProto, type_proto, .value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE,
+        .tensor_type = MESSAGE(
+            TypeProto__Tensor, type_proto__tensor, .has_elem_type = 1, .elem_type = FLOATS,
+            .shape = MESSAGE(TensorShapeProto, tensor_shape_proto,
+                             LIST(dim, Onnx__TensorShapeProto__Dimension *, &batch, &width))));
+    Onnx__GraphProto graph = *given;
+    graph.n_input = graph.n_output = 1;
+    graph.input = (Onnx__ValueInfoProto *[]){
+        MESSAGE(ValueInfoProto, value_info_proto, .name = "x", .type = type)};
+    graph.output =
+        (Onnx__ValueInfoProto *[]){MESSAGE(ValueInfoProto, value_info_proto, .name = "out")};
+    Onnx__ModelProto *model = MESSAGE(
+        ModelProto, model_proto, .graph = &graph,
+        LIST(opset_import, Onnx__OperatorSetIdProto *,
+             MESSAGE(OperatorSetIdProto, operator_set_id_proto, .has_version = 1, .version = 17)));
+    uint8_t *bytes = malloc(onnx__model_proto__get_packed_size(model));
+    write_file("m.onnx", bytes, onnx__model_proto__pack(model, bytes));
+    free(bytes);
+}
+
+static ttrain_status import_file(ttrain_error *error) {
+    return ttrain_import(
+        "m.onnx", &(ttrain_import_options){"m.ttrain", .replace = true},
+        &(ttrain_model_options){.size = sizeof(ttrain_model_options), .threads = 1}, error);
+}
+
+static void expect_file_refused(const char *cause) {
+    ttrain_error error = {0};
+    cr_assert(import_file(&error) != TTRAIN_OK);
+    cr_expect(strstr(error.message, cause), "%s", error.message);
+    cr_expect(!file_exists("m.ttrain"));
+}
+
+static void expect_refused(const Onnx__GraphProto *graph, const char *cause) {
+    write_graph(graph);
+    expect_file_refused(cause);
+}
+
+Test(onnx_import, follows_the_batch_and_keeps_weights_and_their_names) {
+    write_graph(GRAPH(NODES(NODE("Transpose", "turned", "x"), NODE("Shape", "shape", "turned"),
+                            NODE("Reshape", "flat", "turned", "open"),
+                            NODE("Reshape", "same", "flat", "shape"),
+                            NODE("Transpose", "back", "same"), NODE("Mul", "out", "back", "gain")),
+                      WEIGHTS(TENSOR("open", INTEGERS, 1, LIST(int64_data, int64_t, -1)),
+                              TENSOR("gain", FLOATS, 2, LIST(float_data, float, 3, -5)))));
+    ttrain_error error = {0};
+    ttrain_model *model;
+    cr_assert(import_file(&error) == TTRAIN_OK, "%s", error.message);
+    cr_assert(ttrain_model_open(&model, "m.ttrain", NULL, &error) == TTRAIN_OK);
+    cr_assert(ttrain_export(model, "w.safetensors", false, &error) == TTRAIN_OK);
+    ttrain_model_free(model);
+    size_t size;
+    char *weights = read_file("w.safetensors", &size);
+    const float gain[] = {3, -5};
+    cr_expect(memmem(weights, size, "\"gain\"", 6) && memmem(weights, size, gain, sizeof gain));
+    free(weights);
+}
+
+Test(onnx_import, lists_every_missing_operator) {
+    expect_refused(
+        GRAPH(NODES(NODE("Det", "a", "x"), NODE("Relu", "b", "a"), NODE("Unique", "out", "b"))),
+        "missing operators: Det, Unique");
+}
+
+Test(onnx_import, refuses_what_mixes_rows_or_counts_them) {
+    expect_refused(GRAPH(NODES(NODE("ReduceSum", "out", "x"))), "holds the batch");
+    expect_refused(GRAPH(NODES(NODE("Size", "n", "x"), NODE("CastLike", "f", "n", "x"),
+                               NODE("Div", "out", "x", "f"))),
+                   "depends on the batch's size");
+}
+
+Test(onnx_import, refuses_cycles_bombs_and_damage) {
+    expect_refused(GRAPH(NODES(NODE("Relu", "a", "out"), NODE("Relu", "out", "a"))), "cycle");
+    expect_refused(GRAPH(NODES(NODE("ConstantOfShape", "c", "n"), NODE("Add", "out", "x", "c")),
+                         WEIGHTS(TENSOR("n", INTEGERS, 1, LIST(int64_data, int64_t, 2000000000)))),
+                   "folding constants would take");
+    size_t size;
+    char *bytes = read_file("m.onnx", &size);
+    for (size_t length = 0; length < size; length++) {
+        write_file("m.onnx", bytes, length);
+        expect_file_refused("m.onnx: ");
+    }
+    free(bytes);
+}
+
+Test(onnx_import, refuses_deep_nesting) {
+    enum { DEPTH = 300000, STEP = 4 };
+    static const uint8_t tags[] = {0x32, 0x0a, 0x2a}; /* an attribute's graph, node, attribute */
+    uint8_t *bytes = malloc((size_t)DEPTH * STEP);
+    for (size_t i = 0; i < DEPTH; i++) {
+        size_t rest = (DEPTH - 1 - i) * STEP;
+        const uint8_t field[] = {i ? tags[i % 3] : 0x3a, (uint8_t)(rest | 128),
+                                 (uint8_t)(rest >> 7 | 128), (uint8_t)(rest >> 14)};
+        memcpy(bytes + i * STEP, field, STEP);
+    }
+    write_file("m.onnx", bytes, (size_t)DEPTH * STEP);
+    free(bytes);
+    expect_file_refused("nested too deeply");
+}
+
+Test(onnx_import, keeps_external_data_within_its_folder_and_its_file) {
+    Onnx__StringStringEntryProto *place = MESSAGE(StringStringEntryProto, string_string_entry_proto,
+                                                  .key = "location", .value = "../w");
+    const Onnx__GraphProto *graph =
+        GRAPH(NODES(NODE("Add", "out", "x", "w")),
+              WEIGHTS(TENSOR("w", FLOATS, 2, .has_data_location = 1,
+                             .data_location = ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL,
+                             LIST(external_data, Onnx__StringStringEntryProto *, place))));
+    expect_refused(graph, "inside the model's folder");
+    place->value = "w";
+    write_text("w", "short");
+    expect_refused(graph, "which has only 5");
+    write_file("w", (float[]){1, 2}, 8);
+    ttrain_error error = {0};
+    cr_expect(import_file(&error) == TTRAIN_OK, "%s", error.message);
+}
