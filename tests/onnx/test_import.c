@@ -2,6 +2,7 @@
 #include "ttrain_tools.h"
 
 #include <criterion/criterion.h>
+#include <math.h>
 #include <onnx.pb-c.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +90,19 @@ Test(onnx_import, follows_the_batch_and_keeps_weights_and_their_names) {
     const float gain[] = {3, -5};
     cr_expect(memmem(weights, size, "\"gain\"", 6) && memmem(weights, size, gain, sizeof gain));
     free(weights);
+}
+
+/* Training takes a saved tensor that is not finite for divergence. */
+Test(onnx_import, saves_no_infinity) {
+    const float lowest = -INFINITY;
+    write_graph(GRAPH(NODES(NODE("Add", "out", "x", "mask")),
+                      WEIGHTS(TENSOR("mask", FLOATS, 2, LIST(float_data, float, 0, lowest)))));
+    ttrain_error error = {0};
+    cr_assert(import_file(&error) == TTRAIN_OK, "%s", error.message);
+    size_t size;
+    char *saved = read_file("m.ttrain", &size);
+    cr_expect(!memmem(saved, size, &lowest, sizeof lowest) && memmem(saved, size, "\"div\"", 5));
+    free(saved);
 }
 
 Test(onnx_import, lists_every_missing_operator) {

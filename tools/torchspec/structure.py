@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from torchspec.layers import build_layer
+from torchspec.layers.functions import FreeParameter
 from torchspec.values import Options, section, substitute, variables_of
 
 SAMPLE_ROWS = 2
@@ -173,4 +174,7 @@ def _attach(parent: nn.Module, name: str, layer: nn.Module) -> None:
         if child is None:
             child = parent._modules[part] = nn.Module()
         parent = child
+    if isinstance(layer, FreeParameter) and layer.bare_name:
+        setattr(parent, last, layer.weight)
+        return
     parent._modules[last] = layer

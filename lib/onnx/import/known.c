@@ -160,13 +160,13 @@ static tt_onnx_text shape_option(const tt_shape *shape) {
     return shape->rank ? tt_onnx_list_text(shape->dims, shape->rank) : (tt_onnx_text){"[1]"};
 }
 
-/* NULL if it is too long, or has a number that JSON cannot hold. */
+/* NULL if it is too long. */
 static tt_onnx_layer *add_inline_constant(tt_onnx_node *node, const tt_onnx_value *value) {
     char numbers[MOST_INLINE_NUMBERS * 24];
     size_t count = tt_shape_elements(&value->shape), length = 0;
     for (size_t i = 0; i < count; i++) {
         double number = tt_onnx_number_at(value, i);
-        if (count > MOST_INLINE_NUMBERS || !isfinite((float)number))
+        if (count > MOST_INLINE_NUMBERS)
             return NULL;
         length += (size_t)snprintf(numbers + length, sizeof numbers - length, "%s%.21s",
                                    i ? ", " : "", tt_onnx_number_text(number).text);
@@ -177,13 +177,13 @@ static tt_onnx_layer *add_inline_constant(tt_onnx_node *node, const tt_onnx_valu
 
 static bool is_finite_throughout(const tt_onnx_value *value) {
     for (size_t i = tt_shape_elements(&value->shape); i-- > 0;)
-        if (!isfinite(tt_onnx_number_at(value, i)))
+        if (!isfinite((float)tt_onnx_number_at(value, i)))
             return false;
     return true;
 }
 
-static tt_onnx_layer *add_known(tt_onnx_node *node, const tt_onnx_value *value) {
-    bool learns = value->kind == TT_ONNX_WEIGHT && is_finite_throughout(value);
+static tt_onnx_layer *add_finite(tt_onnx_node *node, const tt_onnx_value *value) {
+    bool learns = value->kind == TT_ONNX_WEIGHT;
     tt_onnx_layer *layer = learns ? NULL : add_inline_constant(node, value);
     if (layer)
         return layer;
@@ -192,6 +192,26 @@ static tt_onnx_layer *add_known(tt_onnx_node *node, const tt_onnx_value *value) 
                     shape_option(&value->shape).text, learns ? "" : ", \"requires_grad\": false");
     tt_onnx_set_state(node, layer, "", value);
     return layer;
+}
+
+/* Neither JSON nor a checkpoint holds an infinity, such as a mask has, so that is made by dividing
+ * by zero. */
+static tt_onnx_layer *add_quotient(tt_onnx_node *node, const tt_onnx_value *value) {
+    uint8_t *above, *below;
+    const tt_onnx_value *dividend = tt_onnx_constant(node, TT_FLOAT32, &value->shape, &above);
+    const tt_onnx_value *divisor = tt_onnx_constant(node, TT_FLOAT32, &value->shape, &below);
+    if (!dividend || !divisor)
+        return &node->importer->placeholder;
+    for (size_t i = tt_shape_elements(&value->shape); i-- > 0;) {
+        float number = (float)tt_onnx_number_at(value, i);
+        if (!isnan(number))
+            tt_onnx_store(above, TT_FLOAT32, i, isinf(number) ? copysignf(1, number) : number);
+        tt_onnx_store(below, TT_FLOAT32, i, isfinite(number) ? 1 : 0);
+    }
+    tt_onnx_layer *pair[2];
+    pair[0] = add_finite(node, dividend);
+    pair[1] = add_finite(node, divisor);
+    return tt_onnx_add(node, "div", pair, 2, NULL);
 }
 
 tt_onnx_layer *tt_onnx_layer_of(tt_onnx_node *node, tt_onnx_value *value) {
@@ -205,7 +225,8 @@ tt_onnx_layer *tt_onnx_layer_of(tt_onnx_node *node, tt_onnx_value *value) {
             once = tt_onnx_picked(node, once, axis, (int64_t[]){0}, 1);
     if (node->refusal || !tt_onnx_spend(node, tt_shape_elements(&once->shape)))
         return &node->importer->placeholder;
-    tt_onnx_layer *layer = add_known(node, once);
+    tt_onnx_layer *layer =
+        is_finite_throughout(once) ? add_finite(node, once) : add_quotient(node, once);
     value->layer = node->refusal ? NULL : layer;
     return layer;
 }

@@ -60,6 +60,20 @@ ARITHMETIC = [
         layer("mean", name="s", dim=[2, 3], keepdim=True),
         layer("mul", inputs=["s", "c"]),
     ),
+    case(
+        "parameter-bare",
+        [weight(6, init="normal", bare_name=True), layer("mul", inputs=["x", "w"])],
+        floats(6),
+    ),
+    case(
+        "parameter-buffer",
+        [
+            weight(6, init="normal", requires_grad=False),
+            layer("mul", inputs=["x", "w"]),
+            layer("linear", out_features=3),
+        ],
+        floats(6),
+    ),
     *both_layouts("lower-rank", weight(6, init="normal"), layer("add", inputs=["c", "w"])),
 ]
 

@@ -82,15 +82,25 @@ def unflatten(x: Tensor, dim: int, **sizes: list[int]) -> Tensor:
 
 
 class FreeParameter(nn.Module):
-    def __init__(self, shape: list[int], init: str = "zeros", scale: float = 1) -> None:
+    def __init__(
+        self,
+        shape: list[int],
+        init: str = "zeros",
+        scale: float = 1,
+        *,
+        requires_grad: bool = True,
+        bare_name: bool = False,
+    ) -> None:
         super().__init__()
+        self.bare_name = bare_name
         first = {
             "zeros": torch.zeros(shape),
             "ones": torch.ones(shape),
             "normal": torch.randn(shape),
             "uniform": 2 * torch.rand(shape) - 1,
         }
-        self.weight = nn.Parameter(scale * first[init])
+        value = scale * first[init]
+        self.weight = nn.Parameter(value) if requires_grad else nn.Buffer(value)
 
     def forward(self, *_ignored: Tensor) -> Tensor:
         return self.weight[None]
