@@ -88,7 +88,7 @@ tt_onnx_value *tt_onnx_permuted(tt_onnx_node *node, const tt_onnx_value *value,
     uint8_t *data;
     tt_onnx_value *result = rearranged_like(node, value, &shape, &data);
     size_t size = tt_dtype_size(value->dtype), count = result ? tt_shape_elements(&shape) : 0;
-    size_t position[TT_MAX_RANK] = {0}, stride[TT_MAX_RANK], offset = 0;
+    size_t position[TT_MAX_RANK] = {0}, stride[TT_MAX_RANK] = {0}, offset = 0;
     for (int axis = 0; axis < shape.rank; axis++)
         stride[axis] = tt_shape_span(&value->shape, axes->from[axis] + 1, shape.rank) * size;
     for (size_t i = 0; i < count; i++) {

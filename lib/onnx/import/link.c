@@ -59,7 +59,7 @@ static bool bind_name(link_scope *scope, const char *name, tt_onnx_value *value)
 
 static bool look_up(const link_scope *scope, const char *name, tt_onnx_value **value) {
     int32_t index = tt_dictionary_find(&scope->names, name);
-    *value = index < 0 ? NULL : scope->values[index];
+    *value = index < 0 || !scope->values ? NULL : scope->values[index];
     return index >= 0 || !*name ||
            tt_fail(scope->error, TTRAIN_ERROR_DATA,
                    "reads \"%.200s\", which nothing before it gives: the graph has a cycle, is out "
