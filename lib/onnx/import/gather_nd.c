@@ -1,0 +1,66 @@
+/* GatherND at fixed places, which PyTorch's dynamo exporter writes for adaptive pools whose windows
+ * overlap and for linear upsampling. It is a product with a matrix that has a 1 in each row. */
+#include "onnx/import/families.h"
+#include "onnx/import/known.h"
+
+#include <inttypes.h>
+
+/* [count, choices], where the choices are the places in the input's first `depth` axes. NULL on
+ * failure. */
+static tt_onnx_value *make_picking_matrix(tt_onnx_node *node, int64_t count, int64_t choices,
+                                          int64_t depth) {
+    const tt_shape *input = &node->inputs[0]->shape;
+    uint8_t *data;
+    tt_onnx_value *matrix = tt_onnx_constant(node, TT_FLOAT32, &TT_SHAPE(count, choices), &data);
+    for (int64_t i = 0; matrix && i < count; i++) {
+        int64_t place = 0;
+        for (int axis = 0; axis < depth; axis++) {
+            int64_t index = tt_onnx_integer_at(node->inputs[1], (size_t)(i * depth + axis));
+            if (index < -input->dims[axis] || index >= input->dims[axis]) {
+                tt_onnx_refuse(node, "index %" PRId64 " is outside axis %d", index, axis);
+                return NULL;
+            }
+            place = place * input->dims[axis] + (index < 0 ? index + input->dims[axis] : index);
+        }
+        tt_onnx_store(data, TT_FLOAT32, (size_t)(i * choices + place), 1);
+    }
+    return matrix;
+}
+
+static void convert_gather_nd(tt_onnx_node *node) {
+    tt_onnx_value *x = node->inputs[0], *places = tt_onnx_known_input(node, 1);
+    if (!places)
+        return;
+    int64_t depth = (int64_t)tt_shape_last(&places->shape);
+    int kept = places->shape.rank - 1;
+    if (x->kind != TT_ONNX_TENSOR || tt_onnx_int(node, "batch_dims", 0) != 0 || kept < 0 ||
+        depth < 1 || x->batch_axis < depth || kept + x->shape.rank - depth > TT_MAX_RANK) {
+        tt_onnx_refuse(node, "it is supported only along axes before the batch's");
+        return;
+    }
+    int64_t count = (int64_t)tt_shape_span(&places->shape, 0, kept);
+    int64_t choices = (int64_t)tt_shape_span(&x->shape, 0, (int)depth);
+    if (count < 1 || choices < 1 || count > (1 << 22) / choices) {
+        tt_onnx_refuse(node, "%" PRId64 " places among %" PRId64 " are not supported", count,
+                       choices);
+        return;
+    }
+    tt_onnx_value *matrix = make_picking_matrix(node, count, choices, depth);
+    if (!matrix)
+        return;
+    tt_shape row = tt_shape_remove(&places->shape, kept);
+    int64_t rest = 1;
+    for (int axis = (int)depth; axis < x->shape.rank; axis++)
+        if (axis != x->batch_axis)
+            rest *= row.dims[row.rank++] = x->shape.dims[axis];
+    tt_onnx_layer *factors[] = {tt_onnx_layer_of(node, matrix), NULL};
+    factors[1] =
+        tt_onnx_reshaped(node, tt_onnx_rows(node, x, x->batch_axis), &TT_SHAPE(choices, rest));
+    tt_onnx_layer *y = tt_onnx_reshaped(node, tt_onnx_add(node, "matmul", factors, 2, NULL), &row);
+    tt_onnx_set_rows(node, 0, y, x->batch_axis - (int)depth + kept);
+}
+
+const tt_onnx_operator tt_onnx_gather_nd_operators[] = {
+    {"GatherND", 2, 2, "batch_dims", .convert = convert_gather_nd},
+    {0},
+};

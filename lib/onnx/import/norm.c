@@ -1,0 +1,253 @@
+/* Normalisation, whether it is one operator or spelt out; and dropout. */
+#include "onnx/import/families.h"
+#include "onnx/import/pattern.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef enum { NORM_NONE, NORM_LAYER, NORM_RMS, NORM_GROUP } onnx_norm_kind;
+
+typedef struct {
+    onnx_norm_kind kind;
+    tt_onnx_value *x;
+    int64_t count; /* of groups, or of the last axes that are normalised */
+    double eps;
+    const tt_onnx_value *weight, *bias; /* NULL for none */
+} onnx_norm;
+
+/* Whether it is only there because the operator needs an input, and changes nothing. */
+static bool is_filler(const tt_onnx_value *value, double neutral) {
+    double number;
+    return !value || (!tt_onnx_is_parameter(value) && tt_onnx_is_uniform(value, &number) &&
+                      number == neutral);
+}
+
+static void add_norm(tt_onnx_node *node, const onnx_norm *norm) {
+    const char *affine = norm->weight ? "true" : "false";
+    const char *rest = tt_onnx_print(
+        node, "\"eps\": %s%s", tt_onnx_number_text(norm->eps).text,
+        norm->weight && !norm->bias && norm->kind != NORM_RMS ? ", \"bias\": false" : "");
+    tt_onnx_layer *y;
+    tt_onnx_value *output;
+    if (norm->kind == NORM_GROUP) {
+        y = TT_ONNX_APPLY(node, "group_norm", tt_onnx_rows(node, norm->x, 0),
+                          "\"num_groups\": %" PRId64 ", \"affine\": %s, %s", norm->count, affine,
+                          rest);
+        output = tt_onnx_set_rows(node, 0, y, 0);
+    } else {
+        int axes = (int)norm->count;
+        const int64_t *lengths = norm->x->shape.dims + norm->x->shape.rank - axes;
+        y = TT_ONNX_APPLY(node, norm->kind == NORM_RMS ? "rms_norm" : "layer_norm",
+                          tt_onnx_last_axes(node, norm->x, axes),
+                          "\"normalized_shape\": %s, \"elementwise_affine\": %s, %s",
+                          tt_onnx_list_text(lengths, axes).text, affine, rest);
+        output = tt_onnx_set_last_axes(node, 0, y, norm->x, axes, axes);
+    }
+    output->dtype = norm->x->dtype;
+    if (norm->weight)
+        tt_onnx_set_state(node, y, "weight", norm->weight);
+    if (norm->bias)
+        tt_onnx_set_state(node, y, "bias", norm->bias);
+}
+
+/* For an operator whose further inputs are the weight and the bias. */
+static void convert_norm_operator(tt_onnx_node *node, onnx_norm_kind kind, int64_t count) {
+    onnx_norm norm = {kind,
+                      node->inputs[0],
+                      count,
+                      tt_onnx_float(node, "epsilon", 1e-5),
+                      tt_onnx_known_input(node, 1),
+                      tt_onnx_known_input(node, 2)};
+    norm.bias = is_filler(norm.bias, 0) ? NULL : norm.bias;
+    norm.weight = !norm.bias && is_filler(norm.weight, 1) ? NULL : norm.weight;
+    if (norm.x->shape.rank < 2)
+        tt_onnx_refuse(node, "expected an input of at least 2 axes");
+    if (!tt_onnx_refused(node))
+        add_norm(node, &norm);
+}
+
+static int count_normalised_axes(tt_onnx_node *node) {
+    int rank = node->inputs[0]->shape.rank;
+    return rank - tt_onnx_axis(node, tt_onnx_int(node, "axis", -1), rank);
+}
+
+static void convert_layer_norm(tt_onnx_node *node) {
+    convert_norm_operator(node, NORM_LAYER, count_normalised_axes(node));
+}
+
+static void convert_rms_norm(tt_onnx_node *node) {
+    convert_norm_operator(node, NORM_RMS, count_normalised_axes(node));
+}
+
+static void convert_group_norm(tt_onnx_node *node) {
+    convert_norm_operator(node, NORM_GROUP, tt_onnx_int(node, "num_groups", 0));
+}
+
+static void convert_instance_norm(tt_onnx_node *node) {
+    convert_norm_operator(node, NORM_GROUP, node->inputs[0]->shape.dims[1]);
+}
+
+/* The x of a mean over its last `*axes` axes that keeps them. */
+static tt_onnx_value *find_trailing_mean(tt_onnx_value *value, int64_t *axes) {
+    tt_onnx_value *x = tt_onnx_argument(value, "ReduceMean");
+    tt_onnx_node *mean = x ? tt_onnx_uncopied(value)->producer : NULL;
+    if (!x || value->kind != TT_ONNX_TENSOR || !tt_onnx_flag(mean, "keepdims", true))
+        return NULL;
+    tt_onnx_list listed = tt_onnx_list_input(mean, 1, "axes");
+    unsigned chosen = 0;
+    for (int i = 0; i < listed.count; i++)
+        chosen |= 1U << (x->shape.rank - 1 - tt_onnx_axis(mean, listed.items[i], x->shape.rank));
+    *axes = listed.count;
+    return listed.count > 0 && chosen == (1U << listed.count) - 1 ? x : NULL;
+}
+
+static bool is_square_of(tt_onnx_value *value, const tt_onnx_value *x) {
+    tt_onnx_node *power = tt_onnx_made_by(value, "Pow", 2),
+                 *times = tt_onnx_made_by(value, "Mul", 2);
+    double exponent;
+    if (power)
+        return tt_onnx_uncopied(power->inputs[0]) == x &&
+               tt_onnx_is_number(power->inputs[1], &exponent) && exponent == 2;
+    return times && tt_onnx_uncopied(times->inputs[0]) == x && times->inputs[1] == times->inputs[0];
+}
+
+/* x / root, where root is sqrt(mean(x^2) + eps), and x may have had its mean taken off. */
+static onnx_norm identify_quotient(tt_onnx_value *x, tt_onnx_value *root) {
+    onnx_norm norm = {NORM_RMS, .x = tt_onnx_uncopied(x)};
+    tt_onnx_value *mean = tt_onnx_addend(tt_onnx_argument(root, "Sqrt"), &norm.eps);
+    if (x->kind != TT_ONNX_TENSOR || !is_square_of(find_trailing_mean(mean, &norm.count), norm.x))
+        return (onnx_norm){0};
+    tt_onnx_node *centring = tt_onnx_made_by(norm.x, "Sub", 2);
+    int64_t axes = 0;
+    tt_onnx_value *raw = centring ? find_trailing_mean(centring->inputs[1], &axes) : NULL;
+    if (raw && raw == tt_onnx_uncopied(centring->inputs[0]) && axes == norm.count) {
+        norm.kind = NORM_LAYER;
+        norm.x = raw;
+    }
+    return norm;
+}
+
+static tt_onnx_value *find_inverted(tt_onnx_value *value) {
+    tt_onnx_node *over = tt_onnx_made_by(value, "Div", 2);
+    double one;
+    if (over && tt_onnx_is_number(over->inputs[0], &one) && one == 1)
+        return over->inputs[1];
+    return tt_onnx_argument(value, "Reciprocal");
+}
+
+/* An instance norm of [batch, groups, the rest], put back into the shape of its input. */
+static onnx_norm identify_grouping(tt_onnx_value *value) {
+    tt_onnx_node *instance =
+        tt_onnx_made_by(tt_onnx_argument(value, "Reshape"), "InstanceNormalization", 3);
+    tt_onnx_value *x = instance ? tt_onnx_argument(instance->inputs[0], "Reshape") : NULL;
+    if (!x || value->kind != TT_ONNX_TENSOR || x->shape.rank < 2 ||
+        !tt_shape_equal(&x->shape, &value->shape) || !is_filler(instance->inputs[1], 1) ||
+        !is_filler(instance->inputs[2], 0))
+        return (onnx_norm){0};
+    const int64_t *grouped = instance->inputs[0]->shape.dims;
+    if (grouped[0] != x->shape.dims[0] || x->shape.dims[1] % grouped[1])
+        return (onnx_norm){0};
+    return (onnx_norm){NORM_GROUP, x, grouped[1], .eps = tt_onnx_float(instance, "epsilon", 1e-5)};
+}
+
+/* A norm without a weight or a bias. */
+static onnx_norm identify_bare_norm(tt_onnx_value *value) {
+    value = tt_onnx_uncopied(value);
+    tt_onnx_node *over = tt_onnx_made_by(value, "Div", 2),
+                 *times = tt_onnx_made_by(value, "Mul", 2);
+    onnx_norm norm =
+        over ? identify_quotient(over->inputs[0], over->inputs[1]) : identify_grouping(value);
+    for (int i = 0; times && i < 2 && !norm.kind; i++)
+        norm = identify_quotient(times->inputs[i], find_inverted(times->inputs[1 - i]));
+    return norm;
+}
+
+/* Whether a weight has an element for each channel, or for each normalised place. */
+static bool suits_norm(const tt_onnx_value *weight, const onnx_norm *norm) {
+    const tt_shape *x = &norm->x->shape, *shape = &weight->shape;
+    if (!tt_onnx_may_be_parameter(weight) || shape->rank > x->rank)
+        return false;
+    for (int axis = 0; axis < x->rank; axis++) {
+        int own = axis - (x->rank - shape->rank);
+        bool varies = norm->kind == NORM_GROUP ? axis == 1 : axis >= x->rank - norm->count;
+        if ((own < 0 ? 1 : shape->dims[own]) != (varies ? x->dims[axis] : 1))
+            return false;
+    }
+    return true;
+}
+
+static onnx_norm identify_weighted_norm(tt_onnx_value *value) {
+    tt_onnx_node *times = tt_onnx_made_by(value, "Mul", 2);
+    for (int i = 0; times && i < 2; i++) {
+        onnx_norm norm = identify_bare_norm(times->inputs[i]);
+        norm.weight = times->inputs[1 - i];
+        if (norm.kind && suits_norm(norm.weight, &norm))
+            return norm;
+    }
+    return identify_bare_norm(value);
+}
+
+static onnx_norm identify_norm(tt_onnx_value *value) {
+    tt_onnx_node *add = tt_onnx_made_by(value, "Add", 2);
+    for (int i = 0; add && i < 2; i++) {
+        onnx_norm norm = identify_weighted_norm(add->inputs[i]);
+        norm.bias = add->inputs[1 - i];
+        if (norm.weight && norm.kind != NORM_RMS && add->inputs[i]->readers == 1 &&
+            suits_norm(norm.bias, &norm))
+            return norm;
+    }
+    return identify_weighted_norm(value);
+}
+
+static bool ends_norm(tt_onnx_node *node) {
+    return identify_norm(node->outputs[0]).kind != NORM_NONE;
+}
+
+static void convert_spelt_norm(tt_onnx_node *node) {
+    onnx_norm norm = identify_norm(node->outputs[0]);
+    add_norm(node, &norm);
+}
+
+/* Whatever training_mode says, the layer uses the batch's statistics in training alone. */
+static void convert_batch_norm(tt_onnx_node *node) {
+    static const char *const states[] = {"weight", "bias", "running_mean", "running_var"};
+    tt_onnx_value *x = node->inputs[0];
+    if (x->shape.rank < 2 || x->shape.rank > 4 || !tt_onnx_flag(node, "spatial", true))
+        tt_onnx_refuse(node, "expected statistics for each channel of an input of 2 to 4 axes");
+    bool is_affine = !is_filler(node->inputs[1], 1) || !is_filler(node->inputs[2], 0);
+    /* ONNX's momentum is the old value's share. Six digits undo the rounding of 1 - 0.1. */
+    tt_onnx_layer *y = TT_ONNX_APPLY(
+        node, x->shape.rank == 4 ? "batch_norm2d" : "batch_norm1d", tt_onnx_rows(node, x, 0),
+        "\"eps\": %s, \"momentum\": %s%s",
+        tt_onnx_number_text(tt_onnx_float(node, "epsilon", 1e-5)).text,
+        tt_onnx_number_text(round((1 - tt_onnx_float(node, "momentum", 0.9)) * 1e6) / 1e6).text,
+        is_affine ? "" : ", \"affine\": false");
+    for (int i = is_affine ? 0 : 2; i < 4; i++)
+        if (tt_onnx_known_input(node, 1 + i))
+            tt_onnx_set_state(node, y, states[i], node->inputs[1 + i]);
+    tt_onnx_set_rows(node, 0, y, 0);
+}
+
+/* Likewise, the layer drops in training alone. */
+static void convert_dropout(tt_onnx_node *node) {
+    double ratio = tt_onnx_number_input(node, 1, "ratio", 0.5);
+    if (ratio > 0 && tt_onnx_has(node, "seed") && tt_onnx_number_input(node, 2, NULL, 0) != 0)
+        tt_onnx_refuse(node, "the mask that a seed gives in training_mode cannot be reproduced");
+    tt_onnx_layer *y = TT_ONNX_APPLY(node, "dropout", tt_onnx_last_axes(node, node->inputs[0], 0),
+                                     "\"p\": %s", tt_onnx_number_text(ratio).text);
+    tt_onnx_set_last_axes(node, 0, y, node->inputs[0], 0, 0);
+}
+
+const tt_onnx_operator tt_onnx_norm_operators[] = {
+    {"Add", 2, 2, "", convert_spelt_norm, .matches = ends_norm},
+    {"Mul", 2, 2, "", convert_spelt_norm, .matches = ends_norm},
+    {"Div", 2, 2, "", convert_spelt_norm, .matches = ends_norm},
+    {"BatchNormalization", 5, 5, "epsilon is_test momentum spatial training_mode",
+     .convert = convert_batch_norm},
+    {"LayerNormalization", 2, 3, "axis epsilon stash_type", .convert = convert_layer_norm},
+    {"RMSNormalization", 2, 2, "axis epsilon stash_type", .convert = convert_rms_norm},
+    {"GroupNormalization", 3, 3, "epsilon num_groups stash_type", .convert = convert_group_norm},
+    {"InstanceNormalization", 3, 3, "epsilon", .convert = convert_instance_norm},
+    {"Dropout", 1, 3, "is_test ratio seed", .convert = convert_dropout},
+    {0},
+};

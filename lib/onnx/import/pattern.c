@@ -1,0 +1,169 @@
+#include "onnx/import/pattern.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Exporters' runs are far shorter. The limit keeps a search from taking quadratic time. */
+enum { PATTERN_DEPTH = 32 };
+
+tt_onnx_value *tt_onnx_uncopied(tt_onnx_value *value) {
+    for (int depth = 0; value && depth < PATTERN_DEPTH; depth++) {
+        tt_onnx_node *copy = tt_onnx_made_by(value, "Identity", 1);
+        copy = copy ? copy : tt_onnx_made_by(value, "Cast", 1);
+        if (!copy || value->kind != TT_ONNX_TENSOR || copy->inputs[0]->dtype != value->dtype)
+            break;
+        value = copy->inputs[0];
+    }
+    return value;
+}
+
+tt_onnx_value *tt_onnx_argument(tt_onnx_value *value, const char *type) {
+    tt_onnx_node *node = tt_onnx_made_by(tt_onnx_uncopied(value), type, 1);
+    return node ? tt_onnx_uncopied(node->inputs[0]) : NULL;
+}
+
+bool tt_onnx_is_parameter(const tt_onnx_value *value) {
+    return value && value->kind == TT_ONNX_WEIGHT;
+}
+
+bool tt_onnx_may_be_parameter(const tt_onnx_value *value) {
+    return tt_onnx_is_parameter(value) || (tt_onnx_is_known(value) && value->origin);
+}
+
+bool tt_onnx_is_number(const tt_onnx_value *value, double *number) {
+    return tt_onnx_is_known(value) && !tt_onnx_is_parameter(value) && value->shape.rank <= 1 &&
+           tt_shape_elements(&value->shape) == 1 && tt_onnx_is_uniform(value, number);
+}
+
+tt_onnx_value *tt_onnx_addend(tt_onnx_value *value, double *number) {
+    tt_onnx_node *add = tt_onnx_made_by(value, "Add", 2);
+    for (int i = 0; add && i < 2; i++)
+        if (tt_onnx_is_number(add->inputs[i], number))
+            return tt_onnx_uncopied(add->inputs[1 - i]);
+    return NULL;
+}
+
+bool tt_onnx_is_near(double number, double expected) {
+    return fabs(number - expected) <= 1e-6 * fabs(expected);
+}
+
+static void gather_factors(tt_onnx_value *value, int depth, tt_onnx_product *product) {
+    double number;
+    bool opens = value && (depth == 0 || (value->readers == 1 && depth < 4));
+    tt_onnx_node *times = opens ? tt_onnx_made_by(value, "Mul", 2) : NULL;
+    tt_onnx_node *over = opens ? tt_onnx_made_by(value, "Div", 2) : NULL;
+    if (tt_onnx_is_number(value, &number)) {
+        product->coefficient *= number;
+    } else if (times) {
+        gather_factors(times->inputs[0], depth + 1, product);
+        gather_factors(times->inputs[1], depth + 1, product);
+    } else if (over && tt_onnx_is_number(over->inputs[1], &number) &&
+               tt_dtype_is_float(over->inputs[1]->dtype)) {
+        product->coefficient /= number;
+        gather_factors(over->inputs[0], depth + 1, product);
+    } else if (value && product->count++ < (int)TT_COUNT(product->factors)) {
+        product->factors[product->count - 1] = tt_onnx_uncopied(value);
+    }
+}
+
+tt_onnx_product tt_onnx_product_of(tt_onnx_value *value) {
+    tt_onnx_product product = {.coefficient = 1};
+    gather_factors(value, 0, &product);
+    return product;
+}
+
+static tt_onnx_view whole_view(const tt_shape *shape) {
+    tt_onnx_view view = {.shape = *shape};
+    for (int i = 0; i < shape->rank; i++)
+        view.strides[i] = (int64_t)tt_shape_span(shape, i + 1, shape->rank);
+    return view;
+}
+
+/* The value as a view of its node's first input, if it is one. The node has been converted, so its
+ * attributes are sound. */
+static bool view_of_input(const tt_onnx_value *value, tt_onnx_view *view) {
+    static const char *const keeping_order[] = {"Reshape", "Squeeze", "Unsqueeze", "Flatten",
+                                                "Identity"};
+    tt_onnx_node *node = value->producer;
+    if (value->kind != TT_ONNX_TENSOR || !node || !tt_onnx_input(node, 0) ||
+        node->inputs[0]->kind != TT_ONNX_TENSOR)
+        return false;
+    tt_onnx_view input = whole_view(&node->inputs[0]->shape);
+    int rank = input.shape.rank;
+    *view = (tt_onnx_view){.shape = value->shape};
+    if (tt_onnx_made_by(value, "Transpose", 1)) {
+        tt_onnx_list order = tt_onnx_ints(node, "perm");
+        for (int i = 0; i < rank; i++)
+            view->strides[i] =
+                input.strides[order.count < 0 ? rank - 1 - i
+                                              : tt_onnx_axis(node, order.items[i], rank)];
+        return true;
+    }
+    if (tt_onnx_made_by(value, "Expand", 2)) {
+        for (int i = 0; i < rank; i++)
+            view->strides[value->shape.rank - rank + i] =
+                input.shape.dims[i] > 1 ? input.strides[i] : 0;
+        return true;
+    }
+    if (tt_onnx_made_by(value, "Gather", 2)) {
+        if (!tt_onnx_is_known(node->inputs[1]) || node->inputs[1]->shape.rank != 0)
+            return false;
+        int axis = tt_onnx_axis(node, tt_onnx_int(node, "axis", 0), rank);
+        int64_t index = tt_onnx_integer_at(node->inputs[1], 0);
+        view->offset = (index < 0 ? index + input.shape.dims[axis] : index) * input.strides[axis];
+        for (int i = 0; i < rank - 1; i++)
+            view->strides[i] = input.strides[i + (i >= axis)];
+        return true;
+    }
+    *view = (tt_onnx_view){TT_SHAPE((int64_t)tt_shape_elements(&value->shape)), {1}, 0};
+    for (size_t i = 0; i < TT_COUNT(keeping_order); i++)
+        if (tt_onnx_made_by(value, keeping_order[i], 1))
+            return true;
+    return false;
+}
+
+tt_onnx_value *tt_onnx_source(tt_onnx_value *value) {
+    tt_onnx_view view;
+    for (int depth = 0; value && depth < PATTERN_DEPTH && view_of_input(value, &view); depth++)
+        value = value->producer->inputs[0];
+    return value;
+}
+
+static int64_t place_in_view(const tt_onnx_view *view, int64_t element) {
+    int64_t place = view->offset;
+    for (int i = view->shape.rank - 1; i > 0; i--) {
+        place += element % view->shape.dims[i] * view->strides[i];
+        element /= view->shape.dims[i];
+    }
+    return place + element * view->strides[0];
+}
+
+bool tt_onnx_is_view(tt_onnx_value *value, const tt_onnx_view *view) {
+    tt_onnx_view steps[PATTERN_DEPTH];
+    int count = 0;
+    size_t elements = tt_shape_elements(&view->shape);
+    if (!value || value->kind != TT_ONNX_TENSOR || tt_shape_elements(&value->shape) != elements ||
+        elements > (size_t)1 << 26)
+        return false;
+    for (; count < PATTERN_DEPTH && view_of_input(value, &steps[count]); count++)
+        value = value->producer->inputs[0];
+    for (int64_t element = 0; element < (int64_t)elements; element++) {
+        int64_t place = element;
+        for (int i = 0; i < count; i++)
+            place = place_in_view(&steps[i], place);
+        if (place != place_in_view(view, element))
+            return false;
+    }
+    return true;
+}
+
+const char *tt_onnx_name_before(tt_onnx_node *node, const tt_onnx_value *weight,
+                                const char *suffix) {
+    if (!weight || !weight->origin)
+        return NULL;
+    const char *name = weight->origin->name;
+    size_t length = strlen(name), cut = strlen(suffix);
+    if (length < cut || length > INT32_MAX || strcmp(name + length - cut, suffix) != 0)
+        return NULL;
+    return tt_onnx_print(node, "%.*s", (int)(length - cut), name);
+}

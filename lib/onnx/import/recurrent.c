@@ -1,0 +1,238 @@
+/* RNN, GRU and LSTM. PyTorch writes a node for each level of a stack; they become one layer again,
+ * so that the weights keep their names. */
+#include "onnx/import/families.h"
+#include "onnx/import/pattern.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { CELL_X, CELL_W, CELL_R, CELL_B, CELL_LENGTHS, CELL_FIRST_H, CELL_FIRST_C, CELL_PEEPHOLES };
+enum { CELL_MOST_LEVELS = 64 };
+
+typedef struct {
+    const char *node_type, *layer_type;
+    int gates;
+    int places[4]; /* of PyTorch's gates among ONNX's */
+    int activation_count;
+    const char *activations[3];
+} onnx_cell;
+
+static const onnx_cell onnx_cells[] = {
+    {"RNN", "rnn", 1, {0}, 1, {"Tanh"}},
+    {"GRU", "gru", 3, {1, 0, 2}, 2, {"Sigmoid", "Tanh"}},
+    {"LSTM", "lstm", 4, {0, 2, 3, 1}, 3, {"Sigmoid", "Tanh", "Tanh"}},
+};
+
+typedef struct {
+    tt_onnx_node *node;
+    const onnx_cell *cell;
+    int64_t directions, units;
+    int batch_axis; /* of X */
+    bool has_bias, is_relu;
+} onnx_level;
+
+static void check_cell_input(tt_onnx_node *node, int index, const char *name, tt_shape expected) {
+    const tt_onnx_value *value = tt_onnx_known_input(node, index);
+    if (value && !tt_shape_equal(&value->shape, &expected))
+        tt_onnx_refuse(node, "%s: expected %s, found %s", name, tt_shape_format(&expected).text,
+                       tt_shape_format(&value->shape).text);
+}
+
+static void expect_cell_uniform(tt_onnx_node *node, int index, double expected, const char *what) {
+    const tt_onnx_value *value = tt_onnx_input(node, index);
+    double number;
+    if (value && !(tt_onnx_is_uniform(value, &number) && number == expected))
+        tt_onnx_refuse(node, "%s are not supported", what);
+}
+
+static void read_cell_activations(onnx_level *level) {
+    const onnx_cell *cell = level->cell;
+    for (int i = 0; i < level->directions * cell->activation_count; i++) {
+        const char *const choices[] = {cell->activations[i % cell->activation_count],
+                                       cell->gates == 1 ? "Relu" : NULL, NULL};
+        bool is_relu = tt_onnx_choice_at(level->node, "activations", (size_t)i, choices) == 1;
+        if (i > 0 && is_relu != level->is_relu)
+            tt_onnx_refuse(level->node, "both directions must have the same activation");
+        level->is_relu = is_relu;
+    }
+}
+
+static bool read_level(tt_onnx_node *node, onnx_level *level) {
+    static const char *const directions[] = {"forward", "bidirectional", NULL};
+    const tt_shape *x = &node->inputs[CELL_X]->shape, *hidden = &node->inputs[CELL_R]->shape;
+    *level = (onnx_level){.node = node,
+                          .cell = onnx_cells,
+                          .directions = 1 + tt_onnx_choice(node, "direction", directions),
+                          .units = hidden->dims[2],
+                          .batch_axis = !tt_onnx_flag(node, "layout", false),
+                          .has_bias = tt_onnx_input(node, CELL_B) != NULL};
+    while (strcmp(level->cell->node_type, node->type) != 0)
+        level->cell++;
+    if (x->rank != 3 || hidden->rank != 3 || level->units > INT32_MAX ||
+        tt_onnx_int(node, "hidden_size", level->units) != level->units) {
+        tt_onnx_refuse(node, "expected X and R of 3 axes, the last of R being hidden_size");
+        return false;
+    }
+    int64_t width = level->cell->gates * level->units;
+    check_cell_input(node, CELL_W, "W", TT_SHAPE(level->directions, width, x->dims[2]));
+    check_cell_input(node, CELL_R, "R", TT_SHAPE(level->directions, width, level->units));
+    check_cell_input(node, CELL_B, "B", TT_SHAPE(level->directions, 2 * width));
+    expect_cell_uniform(node, CELL_LENGTHS, (double)x->dims[!level->batch_axis], "sequence_lens");
+    expect_cell_uniform(node, CELL_FIRST_H, 0, "initial states other than zeros");
+    expect_cell_uniform(node, CELL_FIRST_C, 0, "initial states other than zeros");
+    expect_cell_uniform(node, CELL_PEEPHOLES, 0, "peepholes");
+    read_cell_activations(level);
+    if (level->cell->gates == 3 && !tt_onnx_flag(node, "linear_before_reset", false))
+        tt_onnx_refuse(node, "only linear_before_reset=1, which is PyTorch's GRU, is supported");
+    if (tt_onnx_flag(node, "input_forget", false))
+        tt_onnx_refuse(node, "input_forget is not supported");
+    return !tt_onnx_refused(node);
+}
+
+/* The first initializer that it was put together from. */
+static const tt_onnx_value *find_first_initializer(const tt_onnx_value *value) {
+    for (int depth = 0; depth < 8 && value->producer && tt_onnx_input(value->producer, 0); depth++)
+        value = value->producer->inputs[0];
+    return value;
+}
+
+/* Replaces the level by the one whose output it reads, if both are of one module. */
+static bool step_down_level(onnx_level *level) {
+    tt_onnx_node *node = level->node;
+    tt_onnx_value *x = node->inputs[CELL_X], *source = tt_onnx_source(x);
+    tt_onnx_node *producer = tt_onnx_made_by(source, node->type, 3);
+    onnx_level below;
+    if (!producer || source != producer->outputs[0] || !read_level(producer, &below) ||
+        tt_onnx_name_before(node, find_first_initializer(node->inputs[CELL_W]), "weight_ih_l0"))
+        return false;
+    int64_t steps = source->shape.dims[0], rows = source->shape.dims[2], units = below.units;
+    tt_onnx_view joined = {TT_SHAPE(steps, rows, below.directions, units),
+                           {below.directions * rows * units, units, rows * units, 1},
+                           0};
+    if (below.directions != level->directions || units != level->units ||
+        below.has_bias != level->has_bias || below.is_relu != level->is_relu ||
+        below.batch_axis != 1 || level->batch_axis != 1 || x->shape.dims[0] != steps ||
+        x->shape.dims[1] != rows || !tt_onnx_is_view(x, &joined))
+        return false;
+    *level = below;
+    return true;
+}
+
+/* An input of the node holds `per_direction` of the layer's states for each direction. */
+static void set_cell_states(tt_onnx_node *node, tt_onnx_layer *layer, const onnx_level *level,
+                            int depth, int input, const char *const *stems, size_t per_direction) {
+    const tt_onnx_value *value = level->node->inputs[input];
+    size_t parts = per_direction * (size_t)level->directions, gates = (size_t)level->cell->gates;
+    size_t total = tt_shape_elements(&value->shape), block = total / parts / gates;
+    float *ordered = tt_onnx_allocate(node, total, sizeof *ordered);
+    for (size_t part = 0; ordered && part < parts; part++) {
+        float *state = ordered + part * gates * block;
+        for (size_t gate = 0; gate < gates; gate++)
+            for (size_t i = 0; i < block; i++)
+                state[gate * block + i] = (float)tt_onnx_number_at(
+                    value, (part * gates + (size_t)level->cell->places[gate]) * block + i);
+        const char *name = tt_onnx_print(node, "%s_l%d%s", stems[part % per_direction], depth,
+                                         part < per_direction ? "" : "_reverse");
+        tt_onnx_set_floats(node, layer, name, state, gates * block,
+                           part ? value : find_first_initializer(value));
+    }
+}
+
+static tt_onnx_layer *add_cell_stack(tt_onnx_node *node, const onnx_level *top, bool last_alone) {
+    static const char *const stems[] = {"weight_ih", "weight_hh", "bias_ih", "bias_hh"};
+    onnx_level levels[CELL_MOST_LEVELS] = {*top}, bottom = *top;
+    int count = 1;
+    while (count < CELL_MOST_LEVELS && step_down_level(&bottom))
+        levels[count++] = bottom;
+    tt_onnx_layer *layer =
+        TT_ONNX_APPLY(node, top->cell->layer_type,
+                      tt_onnx_rows(node, bottom.node->inputs[CELL_X], bottom.batch_axis),
+                      "\"hidden_size\": %" PRId64 ", \"num_layers\": %d%s%s%s%s", top->units, count,
+                      top->has_bias ? "" : ", \"bias\": false",
+                      top->directions == 2 ? ", \"bidirectional\": true" : "",
+                      top->is_relu ? ", \"nonlinearity\": \"relu\"" : "",
+                      last_alone ? ", \"output\": \"last\"" : "");
+    for (int depth = 0; depth < count; depth++) {
+        const onnx_level *level = &levels[count - 1 - depth];
+        set_cell_states(node, layer, level, depth, CELL_W, stems, 1);
+        set_cell_states(node, layer, level, depth, CELL_R, stems + 1, 1);
+        if (level->has_bias)
+            set_cell_states(node, layer, level, depth, CELL_B, stems + 2, 2);
+    }
+    return layer;
+}
+
+/* From [batch, T, directions, units]: each direction's state at the end that it reaches last. */
+static tt_onnx_layer *pick_final_states(tt_onnx_node *node, tt_onnx_layer *sequence,
+                                        int64_t directions) {
+    tt_onnx_layer *ends[2];
+    for (int i = 0; i < directions; i++) {
+        ends[i] = TT_ONNX_APPLY(node, "select", sequence, "\"dim\": 1, \"index\": %d", i - 1);
+        if (directions == 1)
+            return ends[0];
+        ends[i] = TT_ONNX_APPLY(node, "select", ends[i], "\"dim\": 1, \"index\": %d", i);
+    }
+    return tt_onnx_add(node, "stack", ends, 2, "\"dim\": 1");
+}
+
+/* The cell's last state, the third output, is left unset: no layer gives it. */
+static void convert_recurrent(tt_onnx_node *node) {
+    onnx_level top;
+    if (!read_level(node, &top))
+        return;
+    bool last_alone = !node->outputs[0] || node->outputs[0]->readers == 0;
+    tt_onnx_layer *y = add_cell_stack(node, &top, last_alone);
+    if (tt_onnx_refused(node))
+        return;
+    if (last_alone) {
+        y = tt_onnx_reshaped(node, y, &TT_SHAPE(top.directions, top.units));
+    } else {
+        y = tt_onnx_reshaped(node, y, &TT_SHAPE(y->shape.dims[1], top.directions, top.units));
+        tt_onnx_set_rows(node, 0, y, 2 * top.batch_axis);
+        y = pick_final_states(node, y, top.directions);
+    }
+    tt_onnx_set_rows(node, 1, y, top.batch_axis);
+}
+
+/* For h_n[index], where h_n joins the final states of a stack's levels: the level's states, and
+ * the index among those. Going through h_n would compute the lower levels a second time. */
+static tt_onnx_value *find_picked_state(tt_onnx_node *node, int64_t *index) {
+    tt_onnx_value *all = node->inputs[0];
+    tt_onnx_node *join = tt_onnx_made_by(all, "Concat", 1);
+    if (!join || all->kind != TT_ONNX_TENSOR || all->shape.rank != 3 || all->batch_axis != 1 ||
+        all->shape.dims[1] != node->batch || tt_onnx_int(join, "axis", 0) != 0 ||
+        tt_onnx_int(node, "axis", 0) != 0 || !tt_onnx_is_known(node->inputs[1]) ||
+        node->inputs[1]->shape.rank != 0)
+        return NULL;
+    *index = tt_onnx_integer_at(node->inputs[1], 0);
+    *index += *index < 0 ? all->shape.dims[0] : 0;
+    for (int i = 0; i < join->input_count && *index >= 0; i++) {
+        if (*index < join->inputs[i]->shape.dims[0])
+            return join->inputs[i]->kind == TT_ONNX_TENSOR ? join->inputs[i] : NULL;
+        *index -= join->inputs[i]->shape.dims[0];
+    }
+    return NULL;
+}
+
+static bool picks_final_state(tt_onnx_node *node) {
+    int64_t index;
+    return find_picked_state(node, &index) != NULL;
+}
+
+static void convert_picked_state(tt_onnx_node *node) {
+    int64_t index = 0;
+    tt_onnx_layer *states = tt_onnx_rows(node, find_picked_state(node, &index), 1);
+    tt_onnx_set_rows(
+        node, 0, TT_ONNX_APPLY(node, "select", states, "\"dim\": 1, \"index\": %" PRId64, index),
+        0);
+}
+
+#define CELL_ATTRIBUTES "activations direction hidden_size layout"
+
+const tt_onnx_operator tt_onnx_recurrent_operators[] = {
+    {"RNN", 3, 6, CELL_ATTRIBUTES, .convert = convert_recurrent},
+    {"GRU", 3, 6, CELL_ATTRIBUTES " linear_before_reset", .convert = convert_recurrent},
+    {"LSTM", 3, 8, CELL_ATTRIBUTES " input_forget", .convert = convert_recurrent},
+    {"Gather", 2, 2, "axis", convert_picked_state, .matches = picks_final_state},
+    {0},
+};
