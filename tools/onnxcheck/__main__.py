@@ -8,13 +8,14 @@ from pathlib import Path
 
 import torch
 
-from onnxcheck import cases, export
+from onnxcheck import cases, export, pytorch
 
 # Each takes ttrain and globs for its cases' names, prints what it finds, and says if all passed.
 # A name starts with its job's: "export/recurrent/gru-last".
 JOBS: dict[str, Callable[[Path, list[str]], bool]] = {
     "cases": cases.check,
     "export": export.check,
+    "pytorch": pytorch.check,
 }
 
 
