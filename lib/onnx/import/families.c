@@ -2,7 +2,16 @@
 
 /* A family with patterns comes before the one that has the plain operator: those of Add, Mul, Div,
  * Gather, and MatMul between two tensors, are among the last six. */
+/* clang-format off */
 const tt_onnx_operator *const tt_onnx_families[] = {
+    tt_onnx_attention_operators,
+    tt_onnx_gated_operators,
+    tt_onnx_linear_operators,
+    tt_onnx_norm_operators,
+    tt_onnx_recurrent_operators,
+    tt_onnx_resize_operators,
+    tt_onnx_window_operators,
+    tt_onnx_gather_nd_operators,
     tt_onnx_activation_operators,
     tt_onnx_arithmetic_operators,
     tt_onnx_constant_operators,
@@ -11,3 +20,4 @@ const tt_onnx_operator *const tt_onnx_families[] = {
     tt_onnx_slice_operators,
     NULL,
 };
+/* clang-format on */
