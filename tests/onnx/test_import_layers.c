@@ -235,13 +235,14 @@ Test(import_layers, gates_come_in_onnxs_order) {
     weight("w", TT_SHAPE(1, 4, 1), FLOATS(1, 2, -1, 0.5F));
     weight("r", TT_SHAPE(1, 4, 1), FLOATS(0));
     node("Transpose x >steps perm=[1,0,2]");
-    node("LSTM steps w r >y hidden_size=1");
+    node("LSTM steps w r >states hidden_size=1");
+    node("Transpose states >y perm=[2,0,1,3]");
     expect_output(TT_SHAPE(2, 1), FLOATS(1, 1), FLOATS(0.28674F, 0.35603F));
     /* Update, reset, candidate: (1 - 0.8808) tanh(1). */
     weight("w", TT_SHAPE(1, 3, 1), FLOATS(2, -1, 1));
     weight("r", TT_SHAPE(1, 3, 1), FLOATS(0));
     node("Transpose x >steps perm=[1,0,2]");
-    node("GRU steps w r >y hidden_size=1 linear_before_reset=1");
+    node("GRU steps w r > >y hidden_size=1 linear_before_reset=1");
     expect_output(TT_SHAPE(1, 1), FLOATS(1), FLOATS(0.09078F));
 }
 

@@ -178,6 +178,9 @@ def small_vgg() -> nn.Module:
     """VGG-11's convolutions, with a classifier of megabytes in place of half a gigabyte."""
     model = models.vgg11(num_classes=10, init_weights=False)
     model.classifier[0], model.classifier[3] = nn.Linear(512 * 49, 32), nn.Linear(32, 4096)
+    for weight in model.parameters():
+        if weight.dim() > 1:
+            nn.init.kaiming_normal_(weight)
     return model
 
 
@@ -268,9 +271,9 @@ def randomised(subject: Subject) -> nn.Module:
         ]
         momenta = [norm.momentum for norm in norms]
         for norm in norms:
-            norm.momentum = 0.9
+            norm.momentum = 1
         if norms:
-            module.train()(*subject.inputs(8))
+            module.train()(*subject.inputs(32))
         for norm, momentum in zip(norms, momenta, strict=True):
             norm.momentum = momentum
     return module.eval()

@@ -72,7 +72,7 @@ static bool take_mask(onnx_attention *attention, tt_onnx_value *mask, bool block
     if (tt_onnx_is_known(mask))
         return mask->shape.rank <= attention->q->shape.rank &&
                take_fixed_mask(attention, mask, blocks);
-    tt_onnx_value *source = tt_onnx_source(mask);
+    tt_onnx_value *source = tt_onnx_unmoved(mask);
     if (mask->dtype == TT_BOOL)
         return take_key_mask(attention, mask, source, blocks);
     tt_onnx_node *choice = tt_onnx_made_by(source, "Where", 3);
@@ -279,7 +279,7 @@ static bool splits_and_joins_heads(onnx_multihead *found, const tt_onnx_value *p
 
 static bool identify_multihead(tt_onnx_node *node, onnx_multihead *found) {
     *found = (onnx_multihead){.out = tt_onnx_find_linear(node->outputs[0])};
-    tt_onnx_value *mixed = tt_onnx_source(found->out.x);
+    tt_onnx_value *mixed = tt_onnx_unmoved(found->out.x);
     tt_onnx_node *product = tt_onnx_made_by(mixed, "MatMul", 2);
     tt_onnx_node *whole = tt_onnx_made_by(mixed, "Attention", 3);
     onnx_attention *attention = &found->attention;
@@ -287,7 +287,7 @@ static bool identify_multihead(tt_onnx_node *node, onnx_multihead *found) {
         !(product ? identify_spelt_attention(product, attention)
                   : whole && mixed->shape.rank == 4 && read_attention_operator(whole, attention)))
         return false;
-    tt_onnx_value *packed = tt_onnx_source(attention->q);
+    tt_onnx_value *packed = tt_onnx_unmoved(attention->q);
     found->in = tt_onnx_find_linear(packed);
     found->name = tt_onnx_name_before(node, found->out.weight, ".out_proj.weight");
     /* Projections of other names are not nn.MultiheadAttention's, and keep their own. */
@@ -295,7 +295,7 @@ static bool identify_multihead(tt_onnx_node *node, onnx_multihead *found) {
                       !tt_onnx_name_before(node, found->in.weight, "in_proj_weight");
     return found->in.x && !is_foreign && !found->in.bias == !found->out.bias &&
            packed->shape.rank == 3 && packed->shape.dims[1] == node->batch &&
-           tt_onnx_source(attention->k) == packed && tt_onnx_source(attention->v) == packed &&
+           tt_onnx_unmoved(attention->k) == packed && tt_onnx_unmoved(attention->v) == packed &&
            splits_and_joins_heads(found, packed);
 }
 

@@ -72,6 +72,8 @@ static bool is_gated_activation(tt_onnx_node *node) {
 
 static void convert_gated_activation(tt_onnx_node *node) {
     gated_activation found = find_gated_activation(node);
+    if (!found.x)
+        return;
     tt_onnx_layer *x = tt_onnx_last_axes(node, found.x, 0);
     tt_onnx_layer *y = TT_ONNX_APPLY(node, found.type, x, "%s",
                                      found.approximate ? "\"approximate\": \"tanh\"" : "");

@@ -83,6 +83,8 @@ static bool ends_linear(tt_onnx_node *node) {
 
 static void convert_linear(tt_onnx_node *node) {
     tt_onnx_linear linear = tt_onnx_find_linear(node->outputs[0]);
+    if (!linear.x)
+        return;
     tt_onnx_layer *y = add_linear(node, tt_onnx_last_axes(node, linear.x, 1), &linear);
     tt_onnx_set_last_axes(node, 0, y, linear.x, 1, 1)->dtype = linear.x->dtype;
 }

@@ -1,9 +1,11 @@
 /* Normalisation, whether it is one operator or spelt out; and dropout. */
 #include "onnx/import/families.h"
+#include "onnx/import/importer.h"
 #include "onnx/import/pattern.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 typedef enum { NORM_NONE, NORM_LAYER, NORM_RMS, NORM_GROUP } onnx_norm_kind;
 
@@ -205,7 +207,18 @@ static bool ends_norm(tt_onnx_node *node) {
 
 static void convert_spelt_norm(tt_onnx_node *node) {
     onnx_norm norm = identify_norm(node->outputs[0]);
-    add_norm(node, &norm);
+    if (norm.x)
+        add_norm(node, &norm);
+}
+
+/* Whether the model gives the updated statistics, and so is itself a step of training. */
+static bool gives_statistics(const tt_onnx_node *node) {
+    const Onnx__GraphProto *graph = node->importer->source->model->graph;
+    const tt_onnx_value *mean = node->output_count > 1 ? node->outputs[1] : NULL;
+    for (size_t i = 0; mean && i < graph->n_output; i++)
+        if (graph->output[i]->name && strcmp(graph->output[i]->name, mean->name) == 0)
+            return true;
+    return false;
 }
 
 /* Whatever training_mode says, the layer uses the batch's statistics in training alone. */
@@ -214,6 +227,8 @@ static void convert_batch_norm(tt_onnx_node *node) {
     tt_onnx_value *x = node->inputs[0];
     if (x->shape.rank < 2 || x->shape.rank > 4 || !tt_onnx_flag(node, "spatial", true))
         tt_onnx_refuse(node, "expected statistics for each channel of an input of 2 to 4 axes");
+    if (gives_statistics(node))
+        tt_onnx_refuse(node, "its running statistics cannot be outputs of the model");
     bool is_affine = !is_filler(node->inputs[1], 1) || !is_filler(node->inputs[2], 0);
     /* ONNX's momentum is the old value's share. Six digits undo the rounding of 1 - 0.1. */
     tt_onnx_layer *y = TT_ONNX_APPLY(

@@ -31,7 +31,7 @@ bool tt_onnx_may_be_parameter(const tt_onnx_value *value) {
 }
 
 bool tt_onnx_is_number(const tt_onnx_value *value, double *number) {
-    return tt_onnx_is_known(value) && !tt_onnx_is_parameter(value) && value->shape.rank <= 1 &&
+    return value && value->kind == TT_ONNX_CONSTANT && value->shape.rank <= 1 &&
            tt_shape_elements(&value->shape) == 1 && tt_onnx_is_uniform(value, number);
 }
 
@@ -122,7 +122,7 @@ static bool view_of_input(const tt_onnx_value *value, tt_onnx_view *view) {
     return false;
 }
 
-tt_onnx_value *tt_onnx_source(tt_onnx_value *value) {
+tt_onnx_value *tt_onnx_unmoved(tt_onnx_value *value) {
     tt_onnx_view view;
     for (int depth = 0; value && depth < PATTERN_DEPTH && view_of_input(value, &view); depth++)
         value = value->producer->inputs[0];

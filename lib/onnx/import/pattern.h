@@ -37,7 +37,7 @@ typedef struct {
 tt_onnx_product tt_onnx_product_of(tt_onnx_value *value);
 
 /* The value before the nodes that only move, pick or repeat elements. */
-tt_onnx_value *tt_onnx_source(tt_onnx_value *value);
+tt_onnx_value *tt_onnx_unmoved(tt_onnx_value *value);
 
 /* For each element of a strided view: its place in a flat tensor. */
 typedef struct {

@@ -99,7 +99,7 @@ static const tt_onnx_value *find_first_initializer(const tt_onnx_value *value) {
 /* Replaces the level by the one whose output it reads, if both are of one module. */
 static bool step_down_level(onnx_level *level) {
     tt_onnx_node *node = level->node;
-    tt_onnx_value *x = node->inputs[CELL_X], *source = tt_onnx_source(x);
+    tt_onnx_value *x = node->inputs[CELL_X], *source = tt_onnx_unmoved(x);
     tt_onnx_node *producer = tt_onnx_made_by(source, node->type, 3);
     onnx_level below;
     if (!producer || source != producer->outputs[0] || !read_level(producer, &below) ||
@@ -140,7 +140,8 @@ static void set_cell_states(tt_onnx_node *node, tt_onnx_layer *layer, const onnx
 
 static tt_onnx_layer *add_cell_stack(tt_onnx_node *node, const onnx_level *top, bool last_alone) {
     static const char *const stems[] = {"weight_ih", "weight_hh", "bias_ih", "bias_hh"};
-    onnx_level levels[CELL_MOST_LEVELS] = {*top}, bottom = *top;
+    onnx_level levels[CELL_MOST_LEVELS], bottom = *top;
+    levels[0] = *top;
     int count = 1;
     while (count < CELL_MOST_LEVELS && step_down_level(&bottom))
         levels[count++] = bottom;
