@@ -96,5 +96,5 @@ def _train_in_pytorch(module: nn.Module, batch: list[Tensor], y: Tensor) -> tupl
         rate = rate or 0.01 * losses[0] / sum(float(g.square().sum()) for g in gradients)
         with torch.no_grad():
             for parameter, gradient in zip(parameters, gradients, strict=True):
-                parameter -= rate * gradient
+                parameter.sub_(rate * gradient)
     return rate, torch.tensor(losses)

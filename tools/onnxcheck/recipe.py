@@ -4,12 +4,12 @@ import contextlib
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
-from torch.jit._script import script
-from torch.jit._trace import trace
+from torch.jit import _script, _trace
 
 from onnxcheck.following import Imported, MismatchError
 from onnxcheck.modules import Subject, numbers, randomised
@@ -31,6 +31,10 @@ class Original(nn.Module):
 
 
 ORIGINAL = Subject(Original, numbers(2, 7))
+
+# Newer versions of PyTorch have these only under their private names.
+script: Callable[..., Any] = _script.script
+trace: Callable[..., Any] = _trace.trace
 
 SAVERS: dict[str, Callable[[nn.Module, Path], None]] = {
     "state-dict": lambda module, path: torch.save(module.state_dict(), path),
