@@ -9,8 +9,9 @@ static ttrain_ending find_ending(const tt_run *run) {
     bool cancelled = atomic_exchange(&run->model->cancelled, false);
     double limit = run->options.time_limit;
     if (run->record.step == run->record.total_steps)
-        return run->model->spec->train.steps == TT_UNSET ? TTRAIN_FINISHED_EPOCHS
-                                                         : TTRAIN_FINISHED_STEPS;
+        return run->model->spec->train.steps == TT_UNSET && !run->model->takes_no_steps
+                   ? TTRAIN_FINISHED_EPOCHS
+                   : TTRAIN_FINISHED_STEPS;
     if (tt_run_lost_patience(run))
         return TTRAIN_FINISHED_EARLY;
     if (cancelled)

@@ -31,6 +31,12 @@ static bool apply_override(ttrain_model *model, const char *assignment, tt_error
     /* The length of a run is one setting, in either unit. */
     cJSON *train = tt_json_get(model->document, "train");
     bool sets_length = strcmp(path, "train.steps") == 0 || strcmp(path, "train.epochs") == 0;
+    if (sets_length) {
+        char *end;
+        model->takes_no_steps = strtod(equals + 1, &end) == 0 && end > equals + 1 && !*end;
+        if (model->takes_no_steps)
+            return true;
+    }
     if (sets_length && cJSON_IsObject(train)) {
         cJSON_DeleteItemFromObjectCaseSensitive(train, "steps");
         cJSON_DeleteItemFromObjectCaseSensitive(train, "epochs");

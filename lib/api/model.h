@@ -32,6 +32,9 @@ struct ttrain_model {
     tt_spec *spec;       /* NULL until it is settled */
     tt_network *network; /* likewise */
     bool has_weights;    /* trained or loaded */
+    /* An override of the length with 0 stays out of the document, so that a later run from the
+     * checkpoint has the spec's own length. */
+    bool takes_no_steps;
     tt_init init;
     tt_record record; /* of the run that made the weights; zeroed if none did */
     tt_report report;

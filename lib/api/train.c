@@ -89,6 +89,12 @@ static bool set_totals(tt_run *run, tt_error *error) {
         return tt_fail(error, TTRAIN_ERROR_SPEC, "%s: train.epochs: more steps than can be counted",
                        run->model->path);
     int64_t steps = settings->steps == TT_UNSET ? epochs * run->steps_per_epoch : settings->steps;
+    if (run->model->takes_no_steps)
+        steps = 0;
+    else if (!steps)
+        tt_model_warn(run->model,
+                      "%s: its length is 0, so nothing trains; give --epochs or --steps",
+                      run->model->path);
     run->record.total_steps = steps;
     run->record.total_epochs = (steps + run->steps_per_epoch - 1) / run->steps_per_epoch;
     return true;

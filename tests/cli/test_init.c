@@ -157,8 +157,8 @@ Test(init, a_checkpoint_has_its_head_replaced_too) {
     WRITE("w", WEIGHT("body.a", 2), WEIGHT("body.b", 3));
     succeed(TRAIN "w --out old");
     succeed(TRAIN "w --out expected --reinit body.b");
-    succeed("train old --data d.npz --reinit body.b --out own");
-    succeed("train old --data d.npz --init w --reinit body.b --out both");
+    succeed("train old --data d.npz --steps 0 --reinit body.b --out own");
+    succeed("train old --data d.npz --steps 0 --init w --reinit body.b --out both");
     cr_expect(weights_equal("own", "expected") && weights_equal("both", "expected"));
     cr_expect(!weights_equal("own", "old"));
 }

@@ -67,7 +67,7 @@ def received_checkpoint(message: Message, context: Context) -> Iterator[Path]:
 @app.train()
 def train(message: Message, context: Context) -> Message:
     seed = str(message.content.config_records["config"]["server-round"])
-    # A start keeps its own length, often 0 steps. The options that follow override these.
+    # A start's own length is that of a whole run. The options that follow override these.
     options = ["--seed", seed, "--set", "train.epochs=1"]
     options += shlex.split(str(context.run_config["train-options"]))
     with received_checkpoint(message, context) as start:
