@@ -1,5 +1,6 @@
 #include "api/model.h"
 
+#include "format/adapter_settings.h"
 #include "format/peft.h"
 #include "format/safetensors.h"
 #include "model/trainable.h"
@@ -71,7 +72,7 @@ typedef struct {
 
 static bool name_adapter_files(const char *folder, tt_arena *arena, adapter_paths *paths,
                                tt_error *error) {
-    paths->settings = tt_arena_print(arena, error, "%s/adapter_config.json", folder);
+    paths->settings = tt_arena_print(arena, error, "%s/" TT_PEFT_SETTINGS, folder);
     paths->tensors = tt_arena_print(arena, error, "%s/adapter_model.safetensors", folder);
     return paths->settings && paths->tensors;
 }

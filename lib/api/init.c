@@ -1,5 +1,8 @@
 #include "api/model.h"
 
+#include "format/adapter_settings.h"
+#include "graph/adapter.h"
+
 #include <string.h>
 
 static bool copy_init_text(const char *text, const char **copy, tt_arena *arena, tt_error *error) {
@@ -114,11 +117,41 @@ static void say_what_was_loaded(const ttrain_model *model, const ttrain_init_rep
     say_tensor_names(model, true, "not in the model, so skipped", report->skipped);
 }
 
+static bool takes_factors(const ttrain_model *model) {
+    const tt_store *store = &model->network->store;
+    for (size_t i = 0; i < store->count; i++)
+        if (tt_state_is_factor(store->states[i]) &&
+            !tt_is_reinitialized(&model->init.rules, store->states[i]))
+            return true;
+    return false;
+}
+
+static bool check_starting_adapters(const ttrain_model *model, tt_error *error) {
+    const tt_init *init = &model->init;
+    const tt_lora_settings *lora = &model->spec->lora;
+    if (!tt_weights_hold_factors(&init->file))
+        return true;
+    if (!lora->match.count)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                       "%s: it holds LoRA adapters, and the model has none; name their layers with "
+                       "--lora or lora.match, or start from merged weights, which export writes",
+                       init->path);
+    bool is_recorded = true;
+    if (takes_factors(model) && !tt_adapter_settings_check(&init->file, lora, &is_recorded, error))
+        return false;
+    if (!is_recorded)
+        tt_model_warn(model,
+                      "%s: there is no " TT_PEFT_SETTINGS " beside it, so its alpha is taken to "
+                      "be %g; if it was another, give --lora-alpha",
+                      init->path, lora->alpha);
+    return true;
+}
+
 bool tt_init_load(ttrain_model *model, bool trains, tt_error *error) {
     tt_init *init = &model->init;
     if (!init->is_pending)
         return true;
-    if (!tt_init_open(init, error))
+    if (!tt_init_open(init, error) || !check_starting_adapters(model, error))
         return false;
     init->rules.complete = !trains && !model->has_weights;
     tt_arena arena = {0};

@@ -44,6 +44,14 @@ static bool predates_adapters(const tt_weights_match *match) {
 
 /* ---- A checkpoint's own tensors ---- */
 
+/* For a failure that concerns the tensor `name`. */
+static bool advise_on_factors(const char *name, tt_error *error) {
+    if (strstr(name, ".lora_"))
+        tt_error_append(error, "; for adapters on other layers or of another rank, export the "
+                               "merged weights and start from those");
+    return false;
+}
+
 static bool check_exact_match(const tt_weights_match *match, tt_selection selection,
                               tt_error *error) {
     if (selection == TT_SELECT_WEIGHTS && predates_adapters(match))
@@ -53,14 +61,17 @@ static bool check_exact_match(const tt_weights_match *match, tt_selection select
         if (!tt_selection_has(selection, state))
             continue;
         if (!match->tensors[i])
-            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it lacks the model's %s", state->name);
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it lacks the model's %s",
+                           state->name) ||
+                   advise_on_factors(state->name, error);
         if (!check_tensor_fits(&match->tensors[i]->array, match->store, state, error))
-            return false;
+            return advise_on_factors(state->name, error);
     }
     for (size_t i = 0; i < match->file->count; i++)
         if (match->uses[i] == TT_TENSOR_UNUSED)
             return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it holds %s, which the model lacks",
-                           match->file->tensors[i].name);
+                           match->file->tensors[i].name) ||
+                   advise_on_factors(match->file->tensors[i].name, error);
     return true;
 }
 
@@ -97,7 +108,7 @@ static int layer_name_length(const char *name) {
     return (int)(dot ? (size_t)(dot - name) : strlen(name));
 }
 
-static bool is_reinitialized(const tt_weights_rules *rules, const tt_state *state) {
+bool tt_is_reinitialized(const tt_weights_rules *rules, const tt_state *state) {
     for (size_t i = 0; i < rules->reinit.count; i++)
         if (tt_glob_matches(rules->reinit.names[i], state->name))
             return tt_selection_has(TT_SELECT_WEIGHTS, state);
@@ -144,13 +155,14 @@ static bool sort_into_report(tt_weights_match *match, const tt_weights_rules *ru
         const tt_state *state = match->store->states[i];
         if (!tt_selection_has(TT_SELECT_WEIGHTS, state))
             continue;
-        bool is_asked = is_reinitialized(rules, state);
+        bool is_asked = tt_is_reinitialized(rules, state);
         if (is_asked && match->tensors[i]) {
             match->uses[match->tensors[i] - match->file->tensors] = TT_TENSOR_NEEDLESS;
             match->tensors[i] = NULL;
         }
-        bool is_fresh = is_asked || (has_new_adapters && tt_state_is_factor(state)) ||
-                        tt_is_bookkeeping(state->name, &state->shape);
+        /* Factors that a checkpoint has filled keep their values, like any other state. */
+        bool is_new_factor = has_new_adapters && tt_state_is_factor(state) && !state->data;
+        bool is_fresh = is_asked || is_new_factor || tt_is_bookkeeping(state->name, &state->shape);
         ttrain_names *list = match->tensors[i] ? &report->loaded
                              : is_fresh        ? &report->fresh
                                                : &report->missing;
@@ -241,7 +253,7 @@ bool tt_weights_import(const tt_safetensors *file, const tt_weights_rules *rules
         !check_enough_is_loaded(report, rules->complete, error))
         return false;
     for (size_t i = 0; i < store->count; i++)
-        if (is_reinitialized(rules, store->states[i]))
+        if (tt_is_reinitialized(rules, store->states[i]))
             tt_state_release(store->states[i]);
     return load_matched_tensors(&match, store, error);
 }

@@ -19,6 +19,8 @@ typedef struct {
     bool complete;       /* whether to refuse a file that lacks any of the others */
 } tt_weights_rules;
 
+bool tt_is_reinitialized(const tt_weights_rules *rules, const tt_state *state);
+
 /* Loads starting weights. A shape that differs is refused, and so is a file that has none of the
  * model's names. The report, all but its path, borrows from the arena, the file and the store. The
  * error names no file. */

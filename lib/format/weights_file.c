@@ -72,14 +72,16 @@ static bool list_shard_names(const cJSON *map, tt_dictionary *names, tt_error *e
     return true;
 }
 
+const char *tt_path_beside(const char *path, const char *name, tt_arena *arena, tt_error *error) {
+    const char *slash = strrchr(path, '/');
+    return tt_arena_print(arena, error, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+}
+
 static bool open_named_shards(tt_weights_file *weights, const tt_dictionary *names,
                               const char *index, tt_error *error) {
-    const char *slash = strrchr(index, '/');
-    int folder_length = slash ? (int)(slash + 1 - index) : 0;
     bool opened = make_room_for_shards(weights, (size_t)names->count, error);
     for (int32_t i = 0; opened && i < names->count; i++) {
-        const char *path =
-            tt_arena_print(&weights->arena, error, "%.*s%s", folder_length, index, names->words[i]);
+        const char *path = tt_path_beside(index, names->words[i], &weights->arena, error);
         tt_file file;
         opened = path && tt_file_open(&file, path, error) &&
                  add_weights_shard(weights, &file, path, error);
@@ -118,7 +120,7 @@ static bool read_weights_file(tt_weights_file *weights, tt_file *file, const cha
 /* The path itself, unless that is a folder. A pickle is found only to be refused as one. */
 static const char *locate_weights(const char *path, tt_arena *arena, tt_error *error) {
     static const char *const names[] = {"model.safetensors", "model.safetensors.index.json",
-                                        "pytorch_model.bin"};
+                                        "adapter_model.safetensors", "pytorch_model.bin"};
     struct stat facts;
     if (stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode))
         return path;
@@ -137,7 +139,7 @@ static const char *locate_weights(const char *path, tt_arena *arena, tt_error *e
 bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last, tt_error *error) {
     *weights = (tt_weights_file){0};
     tt_file file = {0};
-    const char *located = locate_weights(path, &weights->arena, error);
+    const char *located = weights->path = locate_weights(path, &weights->arena, error);
     bool opened = located && tt_file_open(&file, located, error) &&
                   read_weights_file(weights, &file, located, last, error);
     tt_file_close(&file);

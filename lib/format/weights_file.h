@@ -1,5 +1,5 @@
 /* The tensors that a user points to as starting weights: a safetensors file, an index of shards, a
- * model's folder that holds either, or a checkpoint. It owns the open files; zeroed, it is empty.
+ * model's or an adapter's folder, or a checkpoint. It owns the open files; zeroed, it is empty.
  * Messages name the path. */
 #ifndef TT_FORMAT_WEIGHTS_FILE_H
 #define TT_FORMAT_WEIGHTS_FILE_H
@@ -8,6 +8,7 @@
 #include "format/safetensors.h"
 
 typedef struct {
+    const char *path; /* as it was given, and borrowed, or of the file that was found in a folder */
     tt_safetensors tensors;    /* of all the shards */
     tt_checkpoint *checkpoint; /* NULL unless it is one */
     tt_file *shards;
@@ -18,6 +19,9 @@ typedef struct {
 /* A checkpoint gives its preferred weights, or with `last` its last. Failure leaves it empty. */
 bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last, tt_error *error);
 void tt_weights_file_close(tt_weights_file *weights);
+
+/* The path of the file `name` in the folder that holds `path`. */
+const char *tt_path_beside(const char *path, const char *name, tt_arena *arena, tt_error *error);
 
 /* The tensors of a member that is a safetensors file. They borrow from the checkpoint. */
 bool tt_checkpoint_tensors(tt_checkpoint *checkpoint, const char *member, tt_safetensors *tensors,

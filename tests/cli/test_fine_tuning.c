@@ -145,6 +145,64 @@ Test(cli_fine_tuning, an_exported_adapter_loads_onto_its_base) {
     cr_assert(weights_equal("again.ttrain", "mixed.ttrain"));
 }
 
+#define LOAD_ADAPTER TUNE_BASE " --steps 0 --force --out again.ttrain --lora head --init "
+#define AS_TRAINED " --lora-rank 4 --lora-alpha 6"
+
+Test(cli_fine_tuning, adapters_load_only_at_the_scale_they_were_trained_at) {
+    succeed(TRAIN_BASE);
+    succeed(TUNE_BASE " --lora head --steps 3" AS_TRAINED);
+    succeed("export mixed.ttrain --adapter --out .");
+    static const char *const sources[] = {".", "adapter_model.safetensors", "mixed.ttrain"};
+    for (size_t i = 0; i < TT_COUNT(sources); i++) {
+        expect_refusal(1, "give" AS_TRAINED, LOAD_ADAPTER "%s --lora-rank 4", sources[i]);
+        expect_refusal(1, "give" AS_TRAINED, LOAD_ADAPTER "%s --lora-alpha 6", sources[i]);
+        expect_refusal(1, "the model has none", "eval base.ttrain --data test.npz --init %s",
+                       sources[i]);
+        succeed(LOAD_ADAPTER "%s" AS_TRAINED, sources[i]);
+        cr_assert(test_loss("again.ttrain") == test_loss("mixed.ttrain"));
+    }
+    succeed(LOAD_ADAPTER "mixed.ttrain --reinit *.lora_?");
+    cr_assert(test_loss("again.ttrain") == test_loss("base.ttrain"));
+
+    static const char *const refused[][2] = {
+        {"{\"r\": 4, \"lora_alpha\": 6, \"use_rslora\": true}", "--lora-alpha 12"},
+        {"{\"r\": 4, \"lora_alpha\": 6, \"use_dora\": true}", "use_dora is true"},
+        {"{\"r\": 4, \"lora_alpha\": 6, \"alpha_pattern\": {\"head\": 1}}", "alpha_pattern"},
+        {"{\"r\": 4, \"lora_alpha\": 6, \"init_lora_weights\": \"pissa\"}", "only plain LoRA"},
+        {"{\"r\": 4}", "adapter_config.json: expected a rank"},
+    };
+    for (size_t i = 0; i < TT_COUNT(refused); i++) {
+        write_text("adapter_config.json", refused[i][0]);
+        expect_refusal(1, refused[i][1], LOAD_ADAPTER "." AS_TRAINED);
+    }
+    remove("adapter_config.json");
+    cr_assert(strstr(succeed(LOAD_ADAPTER "." AS_TRAINED)->err, "its alpha is taken to be 6"));
+}
+
+#define WITH_MERGED " --data test.npz --init merged.safetensors --set lora.match=head"
+
+Test(cli_fine_tuning, warns_of_trained_adapters_that_stay_on_other_weights) {
+    succeed(TRAIN_BASE);
+    succeed(TUNE_BASE " --lora head --steps 3");
+    succeed("export mixed.ttrain --out merged.safetensors");
+    const char *said = succeed("eval mixed.ttrain" WITH_MERGED)->err;
+    cr_assert(strstr(said, "left as they were: head.lora_A.weight"), "%s", said);
+    said = succeed("eval base.ttrain" WITH_MERGED)->err;
+    cr_assert(strstr(said, "starting afresh: head.lora_A.weight"), "%s", said);
+}
+
+Test(cli_fine_tuning, a_start_of_no_steps_keeps_the_length_of_its_spec) {
+    succeed("train mixed.json --data train.npz --set train.steps=3 --out whole.ttrain");
+    succeed("export whole.ttrain --out three.json");
+    static const char *const lengths[] = {"--steps 0", "--epochs 0", "--set train.steps=0"};
+    for (size_t i = 0; i < TT_COUNT(lengths); i++) {
+        succeed("train three.json --data train.npz %s --out base.ttrain --force", lengths[i]);
+        cr_assert(!weights_equal("base.ttrain", "whole.ttrain"));
+        succeed(TUNE_BASE " --force");
+        cr_assert(weights_equal("mixed.ttrain", "whole.ttrain"), "%s", lengths[i]);
+    }
+}
+
 Test(cli_fine_tuning, the_gradients_of_adapters_are_right) {
     succeed(TRAIN_BASE);
     succeed(TUNE_BASE ADAPT_ALL " --steps 5 --set lora.dropout=0.2");
@@ -257,4 +315,6 @@ Test(cli_fine_tuning, refuses_what_it_could_not_follow) {
     succeed(TUNE_BASE " --lora attn.out_proj");
     expect_refusal(1, "only one projection of attn", "export mixed.ttrain --adapter --out adapter");
     expect_refusal(1, "lacks the model's attn.lora_A.weight", "inspect mixed.ttrain --lora attn");
+    expect_refusal(1, "export the merged weights", "inspect mixed.ttrain --lora head");
+    expect_refusal(1, "export the merged weights", "inspect mixed.ttrain --lora-rank 3");
 }

@@ -1,0 +1,18 @@
+/* An adapter's factors mean nothing without their rank and alpha. Starting weights record those in
+ * a checkpoint's spec, or in the adapter_config.json that peft writes beside its tensors. */
+#ifndef TT_FORMAT_ADAPTER_SETTINGS_H
+#define TT_FORMAT_ADAPTER_SETTINGS_H
+
+#include "format/weights_file.h"
+#include "model/spec.h"
+
+#define TT_PEFT_SETTINGS "adapter_config.json"
+
+bool tt_weights_hold_factors(const tt_weights_file *weights);
+
+/* Refuses factors that were trained with another rank or alpha than `lora` has, or by a variant of
+ * LoRA that computes something else. `is_recorded` becomes false if there is nothing to go by. */
+bool tt_adapter_settings_check(const tt_weights_file *weights, const tt_lora_settings *lora,
+                               bool *is_recorded, tt_error *error);
+
+#endif
