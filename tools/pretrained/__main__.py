@@ -10,13 +10,14 @@ import torch
 import transformers
 
 from parity.program import ProgramError
-from pretrained import lora, outputs, steps, transfer
+from pretrained import lora, outputs, rounding, steps, transfer
 from pretrained.rig import Check, Finding, Rig
 
 # A job is a module with CHECKS, whose names are "job/model".
 CHECKS: dict[str, Check] = {
     **outputs.CHECKS,
     **steps.CHECKS,
+    **rounding.CHECKS,
     **lora.CHECKS,
     **transfer.CHECKS,
 }

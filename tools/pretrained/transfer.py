@@ -20,10 +20,15 @@ def read_idx(path: Path, header_bytes: int) -> numpy.ndarray:
     return numpy.frombuffer(gzip.decompress(path.read_bytes()), numpy.uint8, offset=header_bytes)
 
 
-def write_pictures(rig: Rig, part: str, count: int) -> None:
-    """The first of each class in that part of Fashion-MNIST, as a folder for each class."""
+def read_pictures(rig: Rig, part: str) -> tuple[numpy.ndarray, numpy.ndarray]:
     images = read_idx(rig.fashion_mnist / f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 28, 28)
     labels = read_idx(rig.fashion_mnist / f"{part}-labels-idx1-ubyte.gz", 8)
+    return images, labels
+
+
+def write_pictures(rig: Rig, part: str, count: int) -> None:
+    """The first of each class in that part of Fashion-MNIST, as a folder for each class."""
+    images, labels = read_pictures(rig, part)
     for label in range(CLASSES):
         folder = rig.folder / part / f"class{label}"
         folder.mkdir(parents=True)
