@@ -174,7 +174,8 @@ static void add_part(phone *device, job *work, const option *known, const char *
 }
 
 /* Pushes the inputs, and writes the call with the phone's paths. */
-static bool translate_call(phone *device, const part *parts, const part *output, job *work) {
+static bool translate_call(phone *device, const command *called, const part *parts,
+                           const part *output, job *work) {
     for (; parts->known || parts->value; parts++) {
         const char *value = parts->value;
         if (parts->known && parts->known->path == PATH_OUTPUT)
@@ -182,7 +183,8 @@ static bool translate_call(phone *device, const part *parts, const part *output,
         if (parts->input && device_path(value)) {
             value = path_on_phone(device, value);
         } else if (parts->input) {
-            const char *pushed = push_input(device, value);
+            bool is_onnx = called == &import_command && !parts->known;
+            const char *pushed = (is_onnx ? push_onnx_model : push_input)(device, value);
             if (!pushed)
                 return false;
             if (strcmp(value, "-") == 0)
@@ -214,7 +216,7 @@ static bool run_command(phone *device, char **words, bool detach, arguments *giv
     const part *parts = split_call(device, words + 1, count);
     part output = {0};
     if (!plan_output(device, given, parts, &work, &output) || !connect_phone(device) ||
-        !install_binary(device) || !translate_call(device, parts, &output, &work) ||
+        !install_binary(device) || !translate_call(device, given->command, parts, &output, &work) ||
         !prepare_job(device, &work))
         return false;
     if (given->command->default_out && !work.target && !device->json)

@@ -22,7 +22,8 @@ typedef struct listed_file {
 typedef struct {
     listed_file *files;
     uint64_t sum, bytes;
-    bool irregular; /* it holds something other than files and folders, such as a link */
+    bool irregular;    /* it holds something other than files and folders, such as a link */
+    bool has_siblings; /* it is a file and some beside it, listed from their folder */
 } listing;
 
 const char *name_of(const char *path) {
@@ -112,10 +113,11 @@ static bool push_listing(phone *device, const char *root, const listing *found, 
                   NULL);
     /* A call of adb for each of a folder's thousands of pictures would take minutes. */
     const listed_file whole = {.inside = ""};
-    for (const listed_file *file = found->irregular ? found->files : &whole; file && pushed;
-         file = file->next)
+    const listed_file *first = found->irregular || found->has_siblings ? found->files : &whole;
+    const char *top = found->has_siblings ? partial : format_text(device, "%s/%s", partial, name);
+    for (const listed_file *file = first; file && pushed; file = file->next)
         pushed = push_file(device, format_text(device, "%s%s", root, file->inside),
-                           format_text(device, "%s/%s%s", partial, name, file->inside));
+                           format_text(device, "%s%s", top, file->inside));
     if (pushed)
         return ask_phone(device, format_text(device, "sync; mv %s %s", partial, folder), NULL);
     if (strcmp(device->code, "disconnected") != 0)
@@ -125,20 +127,13 @@ static bool push_listing(phone *device, const char *root, const listing *found, 
 
 /* `root` is the absolute path that holds what the user called `path`, and `origin` tells it from
  * other inputs. */
-static const char *push_tree(phone *device, const char *root, const char *path,
-                             const char *origin) {
-    listing found = {0};
-    if (!list_tree(device, root, "", &found))
-        return NULL;
-    if (!found.files) {
-        phone_fail(device, "data", "%s: there are no files in this folder", path);
-        return NULL;
-    }
+static const char *push_unless_there(phone *device, const char *root, const listing *found,
+                                     const char *path, const char *origin) {
     const char *name = name_of(path);
     bool named = name[strspn(name, ".")] != '\0'; /* unlike "data/" and ".." */
     name = named ? name : "folder";
     const char *content =
-        format_text(device, "%s%08lx", describe_listing(device, &found), crc_of_text(name));
+        format_text(device, "%s%08lx", describe_listing(device, found), crc_of_text(name));
     char *folder;
     if (!ask_phone(device,
                    format_text(device, "set -- inputs/*-%s; [ ! -d $1 ] || print -n $1", content),
@@ -150,9 +145,9 @@ static const char *push_tree(phone *device, const char *root, const char *path,
         if (!device->json) {
             fputs("pushing ", stderr);
             print_plain(stderr, path, 0);
-            fprintf(stderr, " (%s)\n", as_bytes((double)found.bytes).text);
+            fprintf(stderr, " (%s)\n", as_bytes((double)found->bytes).text);
         }
-        if (!push_listing(device, root, &found, name, place, folder))
+        if (!push_listing(device, root, found, name, place, folder))
             return NULL;
     }
     const char *remote = format_text(device, "%s/%s", folder, name);
@@ -161,6 +156,18 @@ static const char *push_tree(phone *device, const char *root, const char *path,
     else
         rename_in_output(device, remote, path);
     return remote;
+}
+
+static const char *push_tree(phone *device, const char *root, const char *path,
+                             const char *origin) {
+    listing found = {0};
+    if (!list_tree(device, root, "", &found))
+        return NULL;
+    if (!found.files) {
+        phone_fail(device, "data", "%s: there are no files in this folder", path);
+        return NULL;
+    }
+    return push_unless_there(device, root, &found, path, origin);
 }
 
 /* An empty private file, which the caller removes. */
@@ -215,6 +222,34 @@ const char *push_input(phone *device, const char *path) {
     const char *remote = push_stream(device, from, path);
     fclose(from);
     return remote;
+}
+
+typedef struct {
+    phone *device;
+    const char *root;
+    listing found;
+    bool failed;
+} sibling_listing;
+
+static void list_sibling(const char *name, void *context) {
+    sibling_listing *list = context;
+    const char *inside = format_text(list->device, "/%s", name);
+    list->failed = list->failed || !list_tree(list->device, list->root, inside, &list->found);
+}
+
+const char *push_onnx_model(phone *device, const char *path) {
+    char root[PATH_MAX];
+    struct stat facts;
+    if (strcmp(path, "-") == 0 || stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) ||
+        !realpath(format_text(device, "%s.", folder_of(device, path)), root))
+        return push_input(device, path);
+    sibling_listing list = {device, root, .found.has_siblings = true};
+    if (ttrain_list_external_data(path, list_sibling, &list, device->error) != TTRAIN_OK)
+        return NULL;
+    list_sibling(name_of(path), &list);
+    return list.failed ? NULL
+                       : push_unless_there(device, root, &list.found, path,
+                                           format_text(device, "%s/%s", root, name_of(path)));
 }
 
 bool pull_output(phone *device, const char *remote, const char *target) {

@@ -22,6 +22,9 @@ bool install_binary(phone *device);
  * there, or NULL. */
 const char *push_input(phone *device, const char *path);
 
+/* The same for an ONNX model, with its external data. */
+const char *push_onnx_model(phone *device, const char *path);
+
 /* Replaces `target` atomically. */
 bool pull_output(phone *device, const char *remote, const char *target);
 

@@ -142,6 +142,12 @@ typedef struct {
 ttrain_status ttrain_import(const char *path, const ttrain_import_options *options,
                             const ttrain_model_options *for_model, ttrain_error *error);
 
+/* Gives `found` the name of each file of the model's external data, relative to the model's folder.
+ * Fails for one that ttrain_import would not open. */
+ttrain_status ttrain_list_external_data(const char *path,
+                                        void (*found)(const char *name, void *context),
+                                        void *context, ttrain_error *error);
+
 /* Fails as training or export would if `path` cannot be written, or may not be replaced. */
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);
 ttrain_status ttrain_check_adapter_output(const char *folder, bool replace, ttrain_error *error);

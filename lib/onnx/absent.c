@@ -21,6 +21,12 @@ ttrain_status ttrain_export_onnx(ttrain_model *model, const char *path, bool rep
 ttrain_status ttrain_import(const char *path, const ttrain_import_options *options,
                             const ttrain_model_options *for_model, ttrain_error *error) {
     (void)options, (void)for_model;
-    tt_error_set(error, TTRAIN_ERROR_USAGE, "%s: this ttrain was built without ONNX", path);
-    return error->status;
+    return refuse_without_onnx(path, error);
+}
+
+ttrain_status ttrain_list_external_data(const char *path,
+                                        void (*found)(const char *name, void *context),
+                                        void *context, ttrain_error *error) {
+    (void)found, (void)context;
+    return refuse_without_onnx(path, error);
 }

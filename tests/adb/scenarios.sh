@@ -86,6 +86,36 @@ scenario_adapter_folder() {
     exits 0 ttrain adb export small.ttrain --adapter --out 'from phone' --force
 }
 
+# Writes a protobuf field with this tag, whose content is printf's %b of the rest: under 128 bytes.
+field() { printf '\\x%s\\x%02x%s' "$1" "$(printf %b "$2" | wc -c)" "$2"; }
+
+# out = x + w, where x is [batch, 2] and w is in the file that is named.
+write_external_model() {
+    local node weight shape input
+    node=$(field 0a x)$(field 0a w)$(field 12 out)$(field 22 Add)
+    weight='\x08\x02\x10\x01'$(field 42 w)$(field 6a "$(field 0a location)$(field 12 "$1")")'\x70\x01'
+    shape=$(field 12 "$(field 0a '')$(field 0a '\x08\x02')")
+    input=$(field 0a x)$(field 12 "$(field 0a '\x08\x01'"$shape")")
+    printf %b "$(field 42 '\x10\x11')" "$(field 3a \
+        "$(field 0a "$node")$(field 2a "$weight")$(field 5a "$input")$(field 62 "$(field 0a out)")")"
+}
+
+scenario_import_with_external_data() {
+    mkdir -p net/data
+    write_external_model data/w >net/m.onnx
+    exits 1 ttrain adb import net/m.onnx --out phone.ttrain
+    has err 'cannot open its external data'
+    for content in 12345678 87654321; do
+        printf %s $content >net/data/w
+        exits 0 ttrain adb import net/m.onnx --out phone.ttrain --force
+        ttrain export phone.ttrain --out phone.safetensors --force
+        has phone.safetensors $content
+    done
+    printf short >net/data/w
+    exits 1 ttrain adb import net/m.onnx --out phone.ttrain --force
+    has err 'ttrain: net/m.onnx: '
+}
+
 scenario_disconnect() {
     ttrain adb "${train[@]}" "${endless[@]}" --json >log 2>err &
     await has log '"step":10,'

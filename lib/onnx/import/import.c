@@ -108,3 +108,17 @@ ttrain_status ttrain_import(const char *path, const ttrain_import_options *optio
     tt_onnx_source_close(&source);
     return tt_status_of(written, error);
 }
+
+ttrain_status ttrain_list_external_data(const char *path,
+                                        void (*found)(const char *name, void *context),
+                                        void *context, ttrain_error *error) {
+    tt_onnx_source source;
+    tt_dictionary names = {0};
+    bool listed = tt_onnx_source_open(&source, path, error) &&
+                  tt_onnx_source_list_external(&source, &names, error);
+    for (int32_t i = 0; listed && i < names.count; i++)
+        found(names.words[i], context);
+    tt_dictionary_free(&names);
+    tt_onnx_source_close(&source);
+    return tt_status_of(listed, error);
+}

@@ -143,8 +143,7 @@ static bool resolve_external(const tt_onnx_source *source, const char *location,
     struct stat status;
     if (!realpath(path, resolved) || stat(resolved, &status) != 0) {
         tt_error_set_system(error, errno, "cannot open its external data, %s", path);
-        tt_error_append(error, "; keep it beside the model. For a phone, import on the desktop and "
-                               "give \"ttrain adb\" the checkpoint");
+        tt_error_append(error, "; keep it beside the model");
         return false;
     }
     if (!lies_beside(resolved, source->path) &&
@@ -259,4 +258,33 @@ bool tt_onnx_source_tensor(tt_onnx_source *source, const Onnx__TensorProto *tens
     if (tensor->has_raw_data && tensor->raw_data.len)
         return tt_array_attach(array, tensor->raw_data.data, tensor->raw_data.len, error);
     return attach_listed(source, tensor, array, error);
+}
+
+static bool list_tensor_file(tt_onnx_source *source, const Onnx__TensorProto *tensor,
+                             tt_dictionary *names, tt_error *error) {
+    if (!tensor || tensor->data_location != ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
+        return true;
+    const char *location = tt_onnx_string(external_field(tensor, "location"));
+    return open_external(source, location, error) && tt_dictionary_add(names, location, error) >= 0;
+}
+
+static bool list_attribute_files(tt_onnx_source *source, Onnx__NodeProto *const *nodes,
+                                 size_t count, tt_dictionary *names, tt_error *error) {
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < nodes[i]->n_attribute; j++)
+            if (!list_tensor_file(source, nodes[i]->attribute[j]->t, names, error))
+                return false;
+    return true;
+}
+
+bool tt_onnx_source_list_external(tt_onnx_source *source, tt_dictionary *names, tt_error *error) {
+    const Onnx__ModelProto *model = source->model;
+    const Onnx__GraphProto *graph = model->graph;
+    bool listed = list_attribute_files(source, graph->node, graph->n_node, names, error);
+    for (size_t i = 0; listed && i < graph->n_initializer; i++)
+        listed = list_tensor_file(source, graph->initializer[i], names, error);
+    for (size_t i = 0; listed && i < model->n_functions; i++)
+        listed = list_attribute_files(source, model->functions[i]->node,
+                                      model->functions[i]->n_node, names, error);
+    return listed || tt_fail_at(error, "%s", source->path);
 }

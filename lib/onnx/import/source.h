@@ -30,6 +30,9 @@ const char *tt_onnx_element_name(int32_t type);
 bool tt_onnx_source_tensor(tt_onnx_source *source, const Onnx__TensorProto *tensor, tt_array *array,
                            tt_error *error);
 
+/* Adds the name of each file of external data, as the model spells it. */
+bool tt_onnx_source_list_external(tt_onnx_source *source, tt_dictionary *names, tt_error *error);
+
 /* A string that the file may leave out. */
 static inline const char *tt_onnx_string(const char *text) {
     return text ? text : "";
