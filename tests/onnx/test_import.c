@@ -4,8 +4,10 @@
 #include <criterion/criterion.h>
 #include <math.h>
 #include <onnx.pb-c.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 TestSuite(onnx_import, .init = scratch_enter, .fini = scratch_leave);
 
@@ -111,6 +113,33 @@ Test(onnx_import, lists_every_missing_operator) {
         "missing operators: Det, Unique");
 }
 
+Test(onnx_import, lists_what_only_folds_where_it_is_given_data) {
+    expect_refused(GRAPH(NODES(NODE("Det", "a", "x"), NODE("Sin", "b", "a"),
+                               NODE("Trilu", "c", "b"), NODE("Shape", "shape", "c"),
+                               NODE("Floor", "known", "shape"), NODE("Mod", "out", "c", "known"))),
+                   "missing operators: Det, Sin (on data), Trilu (on data), Mod (on data)");
+}
+
+Test(onnx_import, does_not_blame_the_erf_of_a_gelu_after_a_refusal) {
+#define NUMBER(label, value) TENSOR(label, FLOATS, 1, LIST(float_data, float, value))
+    expect_refused(
+        GRAPH(NODES(NODE("Det", "a", "x"), NODE("Div", "b", "a", "root"), NODE("Erf", "c", "b"),
+                    NODE("Add", "d", "c", "one"), NODE("Mul", "e", "a", "d"),
+                    NODE("Mul", "f", "e", "half"), NODE("Cos", "out", "f")),
+              WEIGHTS(NUMBER("root", 1.41421356F), NUMBER("one", 1), NUMBER("half", 0.5F))),
+        "missing operators: Det, Cos (on data)");
+}
+
+Test(onnx_import, gives_a_layers_own_reason_without_its_trial) {
+    expect_refused(
+        GRAPH(NODES(NODE("Reshape", "line", "x", "narrow"), NODE("Reshape", "kernel", "w", "wide"),
+                    NODE("Conv", "out", "line", "kernel")),
+              WEIGHTS(TENSOR("narrow", INTEGERS, 3, LIST(int64_data, int64_t, 0, 1, 2)),
+                      TENSOR("wide", INTEGERS, 3, LIST(int64_data, int64_t, 1, 1, 3)),
+                      TENSOR("w", FLOATS, 3, LIST(float_data, float, 1, 2, 3)))),
+        "Conv \"out\": as conv1d: kernel_size: ");
+}
+
 Test(onnx_import, refuses_what_mixes_rows_or_counts_them) {
     expect_refused(GRAPH(NODES(NODE("ReduceSum", "out", "x"))), "holds the batch");
     expect_refused(GRAPH(NODES(NODE("Size", "n", "x"), NODE("CastLike", "f", "n", "x"),
@@ -147,6 +176,11 @@ Test(onnx_import, refuses_deep_nesting) {
     expect_file_refused("nested too deeply");
 }
 
+static void append_name(const char *name, void *context) {
+    size_t length = strlen(context);
+    snprintf((char *)context + length, 32 - length, "%s;", name);
+}
+
 Test(onnx_import, keeps_external_data_within_its_folder_and_its_file) {
     Onnx__StringStringEntryProto *place = MESSAGE(StringStringEntryProto, string_string_entry_proto,
                                                   .key = "location", .value = "../w");
@@ -156,10 +190,20 @@ Test(onnx_import, keeps_external_data_within_its_folder_and_its_file) {
                              .data_location = ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL,
                              LIST(external_data, Onnx__StringStringEntryProto *, place))));
     expect_refused(graph, "inside the model's folder");
+    char names[32] = "";
+    ttrain_error error = {0};
+    cr_expect(ttrain_list_external_data("m.onnx", append_name, names, &error) != TTRAIN_OK);
+    place->value = "/w";
+    expect_refused(graph, "inside the model's folder");
+    place->value = "link";
+    cr_assert(symlink("..", "link") == 0);
+    expect_refused(graph, "leads out of the model's folder");
+    cr_assert(unlink("link") == 0);
     place->value = "w";
     write_text("w", "short");
     expect_refused(graph, "which has only 5");
     write_file("w", (float[]){1, 2}, 8);
-    ttrain_error error = {0};
     cr_expect(import_file(&error) == TTRAIN_OK, "%s", error.message);
+    cr_expect(ttrain_list_external_data("m.onnx", append_name, names, &error) == TTRAIN_OK);
+    cr_expect_str_eq(names, "w;");
 }

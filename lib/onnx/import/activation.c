@@ -34,11 +34,6 @@ static tt_onnx_layer *gelu_layer(tt_onnx_node *node, tt_onnx_layer *x) {
                          kinds[tt_onnx_choice(node, "approximate", kinds)]);
 }
 
-static tt_onnx_layer *constants_only(tt_onnx_node *node, tt_onnx_layer *x) {
-    tt_onnx_refuse(node, "is supported on constants, but not on data");
-    return x;
-}
-
 #define PLAIN(type) TT_ONNX_APPLY(node, type, x, NULL)
 #define WITH_ALPHA(type, option, fallback) \
     apply_number(node, type, x, option, tt_onnx_float(node, "alpha", fallback))
@@ -67,13 +62,16 @@ static tt_onnx_layer *constants_only(tt_onnx_node *node, tt_onnx_layer *x) {
     X(Exp, PLAIN("exp"), exp(a))                                       \
     X(Log, PLAIN("log"), log(a))                                       \
     X(Reciprocal, apply_number(node, "pow", x, "exponent", -1), 1 / a) \
-    X(Not, apply_number(node, "eq", x, "other", 0), a == 0)            \
-    X(Floor, constants_only(node, x), floor(a))                        \
-    X(Ceil, constants_only(node, x), ceil(a))                          \
-    X(Round, constants_only(node, x), nearbyint(a))                    \
-    X(Erf, constants_only(node, x), erf(a))                            \
-    X(Sin, constants_only(node, x), sin(a))                            \
-    X(Cos, constants_only(node, x), cos(a))
+    X(Not, apply_number(node, "eq", x, "other", 0), a == 0)
+
+/* Those that are only folded: the name, and the value for a. */
+#define ONNX_CONSTANT_FUNCTIONS(X) \
+    X(Floor, floor(a))             \
+    X(Ceil, ceil(a))               \
+    X(Round, nearbyint(a))         \
+    X(Erf, erf(a))                 \
+    X(Sin, sin(a))                 \
+    X(Cos, cos(a))
 
 static void fold_elements(tt_onnx_node *node, double (*function)(double)) {
     const tt_onnx_value *x = node->inputs[0];
@@ -90,16 +88,18 @@ static void fold_elements(tt_onnx_node *node, double (*function)(double)) {
         tt_onnx_layer *x = tt_onnx_in_frame(node, node->inputs[0], &frame); \
         tt_onnx_set_frame(node, 0, layer, &frame);                          \
     }
-#define DEFINE_FUNCTION(name, layer, value)       \
-    DEFINE_ACTIVATION(name, "", layer)            \
+#define DEFINE_FOLD(name, value)                  \
     static double value_of_##name(double a) {     \
         return value;                             \
     }                                             \
     static void fold_##name(tt_onnx_node *node) { \
         fold_elements(node, value_of_##name);     \
     }
+#define DEFINE_FUNCTION(name, layer, value) \
+    DEFINE_ACTIVATION(name, "", layer) DEFINE_FOLD(name, value)
 
 ONNX_ACTIVATIONS(DEFINE_ACTIVATION)
+ONNX_CONSTANT_FUNCTIONS(DEFINE_FOLD)
 ONNX_FUNCTIONS(DEFINE_FUNCTION)
 DEFINE_ACTIVATION(Clip, "", clip_layer(node, x))
 
@@ -113,9 +113,11 @@ static void convert_is_nan(tt_onnx_node *node) {
 #define ACTIVATION_ROW(name, attributes, layer) \
     {#name, 1, 1, attributes, .convert = convert_##name},
 #define FUNCTION_ROW(name, layer, value) {#name, 1, 1, "", convert_##name, .fold = fold_##name},
+#define FOLD_ROW(name, value) {#name, 1, 1, "", .fold = fold_##name},
 
 const tt_onnx_operator tt_onnx_activation_operators[] = {
     {"Clip", 1, 3, "max min", .convert = convert_Clip},
     {"IsNaN", 1, 1, "", .convert = convert_is_nan},
-    ONNX_ACTIVATIONS(ACTIVATION_ROW) ONNX_FUNCTIONS(FUNCTION_ROW){0},
+    ONNX_ACTIVATIONS(ACTIVATION_ROW) ONNX_FUNCTIONS(FUNCTION_ROW)
+        ONNX_CONSTANT_FUNCTIONS(FOLD_ROW){0},
 };

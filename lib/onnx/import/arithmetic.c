@@ -93,9 +93,8 @@ static double floored_remainder(double a, double b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-static void convert_mod(tt_onnx_node *node) {
-    if (tt_onnx_known_input(node, 0) && tt_onnx_known_input(node, 1))
-        fold_pairs(node, tt_onnx_flag(node, "fmod", false) ? fmod : floored_remainder, false);
+static void fold_mod(tt_onnx_node *node) {
+    fold_pairs(node, tt_onnx_flag(node, "fmod", false) ? fmod : floored_remainder, false);
 }
 
 static void fold_where(tt_onnx_node *node) {
@@ -151,7 +150,7 @@ static void convert_product(tt_onnx_node *node) {
     {#name, (most) == 2 ? 2 : 1, most, "", convert_##name, .fold = fold_##name},
 
 const tt_onnx_operator tt_onnx_arithmetic_operators[] = {
-    {"Mod", 2, 2, "fmod", .convert = convert_mod},
+    {"Mod", 2, 2, "fmod", .fold = fold_mod},
     {"Where", 3, 3, "", convert_where, .fold = fold_where},
     {"MatMul", 2, 2, "", .convert = convert_product},
     ONNX_BINARIES(BINARY_ROW){0},

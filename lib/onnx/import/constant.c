@@ -58,11 +58,11 @@ static void convert_constant_of_shape(tt_onnx_node *node) {
     tt_onnx_give(node, 0, tt_onnx_expand(node, tt_onnx_reshape(node, fill, &TT_SCALAR), &shape));
 }
 
-static void convert_trilu(tt_onnx_node *node) {
-    const tt_onnx_value *x = tt_onnx_known_input(node, 0);
+static void fold_trilu(tt_onnx_node *node) {
+    const tt_onnx_value *x = node->inputs[0];
     double diagonal = tt_onnx_number_input(node, 1, NULL, 0);
     bool upper = tt_onnx_flag(node, "upper", true);
-    if (!x || x->shape.rank < 2 || x->kind == TT_ONNX_WEIGHT) {
+    if (x->shape.rank < 2 || x->kind == TT_ONNX_WEIGHT) {
         tt_onnx_refuse(node, "is supported only for constant matrices");
         return;
     }
@@ -132,7 +132,7 @@ const tt_onnx_operator tt_onnx_constant_operators[] = {
     {"Range", 3, 3, "", .convert = convert_range},
     {"Shape", 1, 1, "end start", .convert = convert_shape},
     {"Size", 1, 1, "", .convert = convert_size},
-    {"Trilu", 1, 2, "upper", .convert = convert_trilu},
+    {"Trilu", 1, 2, "upper", .fold = fold_trilu},
     {"Cast", 1, 1, "round_mode saturate to", .convert = convert_cast},
     {"CastLike", 2, 2, "round_mode saturate", .convert = convert_cast_like},
     {0},

@@ -68,12 +68,28 @@ static void fold_node(tt_onnx_node *node, const tt_onnx_operator *row) {
         return;
     result->kind = TT_ONNX_WEIGHT;
     result->origin = weights == 1 ? weight->origin : NULL;
+    if (!row->convert)
+        return;
     tt_onnx_value folded = *result;
     row->convert(node);
     if (node->refusal && !node->importer->exhausted) {
         node->refusal = NULL;
         *result = folded;
     }
+}
+
+/* This is known even after a refusal, where shapes are not. A shape or a type is not data. */
+static bool trace_data(tt_onnx_node *node) {
+    int read = lists_word("Shape Size EyeLike", node->type) ? 0
+               : strcmp(node->type, "CastLike") == 0        ? 1
+                                                            : node->input_count;
+    bool reads_data = false;
+    for (int i = 0; i < read; i++)
+        reads_data |= tt_onnx_is_data(tt_onnx_input(node, i));
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            node->outputs[i]->follows_data = reads_data;
+    return reads_data;
 }
 
 static void convert_node(tt_onnx_node *node) {
@@ -85,12 +101,17 @@ static void convert_node(tt_onnx_node *node) {
         if (!blocked && tt_onnx_is_known(input)) /* for scans that make nothing */
             blocked = !tt_onnx_spend(node, tt_shape_elements(&input->shape) / 16);
     }
+    bool reads_data = trace_data(node);
     const tt_onnx_operator *row = find_row(node);
+    if (row && !row->convert && reads_data) {
+        node->missing = node->only_folds = true;
+        tt_onnx_refuse(node, "is supported on constants, but not on data");
+    }
     if (row)
         check_attributes(node, row);
     if (!row || node->refusal || (blocked && (!row->matches || node->importer->exhausted)))
         return;
-    if (all_known && row->fold)
+    if (!row->convert || (all_known && row->fold))
         fold_node(node, row);
     else
         row->convert(node);

@@ -61,7 +61,7 @@ static gated_activation find_gated_activation(tt_onnx_node *node) {
     tt_onnx_product product = tt_onnx_product_of(node->outputs[0]);
     gated_activation found = {0};
     for (int i = 0; i < 2 && product.count == 2 && !found.type; i++)
-        if (product.factors[i]->kind == TT_ONNX_TENSOR)
+        if (tt_onnx_is_data(product.factors[i]))
             found = identify_gate(product.coefficient, product.factors[i], product.factors[1 - i]);
     return found;
 }
@@ -74,6 +74,7 @@ static void convert_gated_activation(tt_onnx_node *node) {
     gated_activation found = find_gated_activation(node);
     if (!found.x)
         return;
+    node->pattern_input = found.x;
     tt_onnx_layer *x = tt_onnx_last_axes(node, found.x, 0);
     tt_onnx_layer *y = TT_ONNX_APPLY(node, found.type, x, "%s",
                                      found.approximate ? "\"approximate\": \"tanh\"" : "");

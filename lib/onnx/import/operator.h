@@ -74,7 +74,9 @@ struct tt_onnx_value {
     unsigned repeated;    /* a bit for each axis that `layer` holds only once */
     tt_onnx_layer *layer; /* use tt_onnx_rows and its like */
 
-    const char *refusal; /* the importer's own: of an input or an initializer */
+    /* The importer's own. */
+    const char *refusal; /* of an input or an initializer */
+    bool follows_data;   /* of a node's output, even a refused one */
 };
 
 struct tt_onnx_node {
@@ -84,12 +86,14 @@ struct tt_onnx_node {
     int64_t batch;                     /* the size that the model is being converted at */
     tt_onnx_value **inputs, **outputs; /* NULL where an optional one is left out */
     int input_count, output_count;
+    /* A pattern that reads one value may name it, so that a refusal blames no node in between. */
+    const tt_onnx_value *pattern_input;
 
     /* The importer's own. */
     struct tt_onnx_attribute *attributes;
     size_t attribute_count;
     const char *refusal;
-    bool needed, missing, blocked;
+    bool needed, missing, only_folds, blocked;
 };
 
 /* A row of a family's table, which ends with {0}. The first row of the node's type that matches is
@@ -98,7 +102,8 @@ typedef struct {
     const char *type;
     int min_inputs, max_inputs; /* the first `min_inputs` are not NULL */
     const char *attributes;     /* those understood, separated by spaces; any other is refused */
-    /* Sets the outputs. One that is left unset is refused if something reads it. */
+    /* Sets the outputs. One that is left unset is refused if something reads it. NULL if the
+     * operator can only be folded, so that it counts as missing where it is given data. */
     void (*convert)(tt_onnx_node *node);
     /* Optional: is called instead when every input is known. */
     void (*fold)(tt_onnx_node *node);
@@ -162,6 +167,12 @@ static inline tt_onnx_value *tt_onnx_input(const tt_onnx_node *node, int index) 
 
 static inline bool tt_onnx_is_known(const tt_onnx_value *value) {
     return value && (value->kind == TT_ONNX_CONSTANT || value->kind == TT_ONNX_WEIGHT);
+}
+
+/* Whether the spec computes it, or would if it had not been refused. */
+static inline bool tt_onnx_is_data(const tt_onnx_value *value) {
+    return value && (value->kind == TT_ONNX_TENSOR ||
+                     (value->kind == TT_ONNX_REFUSED && value->follows_data));
 }
 
 /* The node that gives the value, if it is of this type and has its first `inputs`; else NULL. */

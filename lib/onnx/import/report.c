@@ -35,8 +35,8 @@ static void report_other(refusal_report *report, const tt_onnx_node *node, const
 
 static bool count_missing(refusal_report *report, const tt_onnx_node *node, tt_error *error) {
     tt_error type;
-    tt_error_set(&type, TTRAIN_OK, "%.100s%s%.100s", node->domain, *node->domain ? "." : "",
-                 node->type);
+    tt_error_set(&type, TTRAIN_OK, "%.100s%s%.100s%s", node->domain, *node->domain ? "." : "",
+                 node->type, node->only_folds ? " (on data)" : "");
     int32_t index = tt_dictionary_add(&report->types, type.message, error);
     if (index >= 0 && !report->missing[index].nodes++)
         report->missing[index].first = node->name;
@@ -52,7 +52,8 @@ static void mark_causes(tt_onnx_importer *importer) {
     for (size_t i = importer->node_count; i-- > 0;) {
         const tt_onnx_node *node = importer->nodes[i];
         for (int j = 0; node->needed && j < node->input_count; j++) {
-            const tt_onnx_value *input = node->inputs[j];
+            const tt_onnx_value *input =
+                node->pattern_input ? node->pattern_input : node->inputs[j];
             if (input && input->producer && input->kind == TT_ONNX_REFUSED)
                 input->producer->needed = true;
         }
