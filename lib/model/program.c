@@ -16,15 +16,17 @@ static tt_value *keep_value(tt_value *value) {
 static bool check_purpose(const tt_spec *spec, const tt_program_request *request, tt_error *error) {
     tt_purpose purpose = request->purpose;
     if (purpose != TT_PREDICT && !spec->loss)
-        return tt_fail(
-            error, TTRAIN_ERROR_SPEC,
-            "%s: loss: missing; add one, such as \"loss\": {\"type\": \"cross_entropy\"}",
-            spec->file);
+        return tt_fail(error, TTRAIN_ERROR_SPEC,
+                       "%s: loss: missing; add one, such as \"loss\": {\"type\": "
+                       "\"cross_entropy\"} in a spec, "
+                       "or --set loss.type=cross_entropy",
+                       spec->file);
     if (purpose == TT_TRAIN && !request->gradients_only && !spec->optimizer.optimizer)
-        return tt_fail(
-            error, TTRAIN_ERROR_SPEC,
-            "%s: optimizer: missing; add one, such as \"optimizer\": {\"type\": \"adam\"}",
-            spec->file);
+        return tt_fail(error, TTRAIN_ERROR_SPEC,
+                       "%s: optimizer: missing; add one, such as \"optimizer\": {\"type\": "
+                       "\"adam\"} in a spec, or "
+                       "--set optimizer.type=adam",
+                       spec->file);
     return true;
 }
 
