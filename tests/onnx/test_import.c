@@ -140,6 +140,33 @@ Test(onnx_import, gives_a_layers_own_reason_without_its_trial) {
         "Conv \"out\": as conv1d: kernel_size: ");
 }
 
+/* As "unbind" writes for the steps of a sequence. */
+Test(onnx_import, splits_into_many_parts) {
+    enum { PARTS = 20 };
+    char *names[PARTS];
+    int64_t sizes[PARTS];
+    for (int i = 0; i < PARTS; i++) {
+        names[i] = i == PARTS - 1 ? "out" : "";
+        sizes[i] = 1;
+    }
+    Onnx__NodeProto *split = NODE("Split", "", "wide", "sizes");
+    split->n_output = PARTS, split->output = names;
+    split->n_attribute = 1;
+    split->attribute = (Onnx__AttributeProto *[]){
+        MESSAGE(AttributeProto, attribute_proto, .name = "axis", .has_i = 1, .i = 1, .has_type = 1,
+                .type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT)};
+    write_graph(GRAPH(
+        NODES(NODE("Tile", "wide", "x", "counts"), split),
+        WEIGHTS(TENSOR("counts", INTEGERS, 2, LIST(int64_data, int64_t, 1, PARTS / 2)),
+                TENSOR("sizes", INTEGERS, PARTS, .n_int64_data = PARTS, .int64_data = sizes))));
+    ttrain_error error = {0};
+    cr_assert(import_file(&error) == TTRAIN_OK, "%s", error.message);
+    size_t size;
+    char *saved = read_file("m.ttrain", &size);
+    cr_expect(memmem(saved, size, "\"slice\"", 7));
+    free(saved);
+}
+
 Test(onnx_import, refuses_what_mixes_rows_or_counts_them) {
     expect_refused(GRAPH(NODES(NODE("ReduceSum", "out", "x"))), "holds the batch");
     expect_refused(GRAPH(NODES(NODE("Size", "n", "x"), NODE("CastLike", "f", "n", "x"),

@@ -272,4 +272,5 @@ void tt_onnx_set_same(tt_onnx_node *node, int output, const tt_onnx_value *value
     result->name = own.name;
     result->producer = own.producer;
     result->readers = own.readers;
+    result->follows_data = own.follows_data;
 }

@@ -51,13 +51,16 @@ static void convert_split(tt_onnx_node *node) {
     tt_onnx_value *x = node->inputs[0];
     int axis = tt_onnx_axis(node, tt_onnx_int(node, "axis", 0), x->shape.rank),
         count = node->output_count;
-    tt_onnx_list sizes = tt_onnx_list_input(node, 1, "split");
+    const tt_onnx_value *sizes = tt_onnx_input(node, 1) ? tt_onnx_known_input(node, 1)
+                                                        : tt_onnx_attribute_value(node, "split");
+    if (sizes && tt_dtype_is_float(sizes->dtype))
+        tt_onnx_refuse(node, "expected integers as the sizes of its parts");
     int64_t length = x->shape.dims[axis], start = 0;
     bool fits = tt_onnx_int(node, "num_outputs", count) == count &&
-                (sizes.count < 0 || sizes.count == count);
+                (!sizes || tt_shape_elements(&sizes->shape) == (size_t)count);
     for (int i = 0; fits && i < count && !tt_onnx_refused(node); i++) {
-        int64_t size =
-            sizes.count < 0 ? TT_MIN((length + count - 1) / count, length - start) : sizes.items[i];
+        int64_t size = sizes ? tt_onnx_integer_at(sizes, (size_t)i)
+                             : TT_MIN((length + count - 1) / count, length - start);
         fits = size >= 0 && size <= length - start;
         if (fits && node->outputs[i] && node->outputs[i]->readers)
             tt_onnx_give(node, i, take_range(node, x, axis, start, 1, size));
