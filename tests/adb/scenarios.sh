@@ -106,10 +106,10 @@ scenario_import_with_external_data() {
     exits 1 ttrain adb import net/m.onnx --out phone.ttrain
     has err 'cannot open its external data'
     for content in 12345678 87654321; do
-        printf %s $content >net/data/w
+        printf %s "$content" >net/data/w
         exits 0 ttrain adb import net/m.onnx --out phone.ttrain --force
         ttrain export phone.ttrain --out phone.safetensors --force
-        has phone.safetensors $content
+        has phone.safetensors "$content"
     done
     printf short >net/data/w
     exits 1 ttrain adb import net/m.onnx --out phone.ttrain --force
