@@ -60,6 +60,23 @@ Test(api, a_second_run_on_a_handle_is_one_from_its_checkpoint) {
     cr_assert(files_equal("same.ttrain", "opened.ttrain"));
 }
 
+/* Extending builds the model anew, and the lack of an optimizer shows only once that is loaded. */
+Test(api, a_run_that_fails_to_start_leaves_the_starting_weights) {
+    ttrain_train_options options = {sizeof options, .out = "first.ttrain"};
+    cr_assert(ttrain_train(model, data, &options, NULL, NULL) == TTRAIN_OK);
+    ttrain_model_free(model);
+    ttrain_model_options opening = {sizeof opening, .init = "first.ttrain",
+                                    .overrides = (const char *[]){"optimizer=null"},
+                                    .override_count = 1};
+    cr_assert(ttrain_model_open(&model, "toy.json", &opening, NULL) == TTRAIN_OK);
+    options = (ttrain_train_options){sizeof options, .out = "second.ttrain", .extend = true};
+    cr_assert(ttrain_train(model, data, &options, NULL, &error) != TTRAIN_OK);
+    cr_assert(strstr(error.message, "--set optimizer.type"), "%s", error.message);
+    const ttrain_report *report;
+    cr_assert(ttrain_evaluate(model, data, &report, &error) == TTRAIN_OK, "%s", error.message);
+    cr_assert(ttrain_report_metric(report, "accuracy") > 0.95);
+}
+
 static void *cancel_model(void *unused) {
     ttrain_cancel(model);
     return unused;
