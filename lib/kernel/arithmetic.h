@@ -17,6 +17,8 @@ typedef enum {
     TT_BINARY_UNEQUAL,
     TT_BINARY_LESS,
     TT_BINARY_AT_MOST,
+    TT_BINARY_KEEP_IF,        /* a where b is not 0; else -0, which changes no sum */
+    TT_BINARY_KEEP_UNLESS,    /* a where b is 0; else -0 */
     TT_BINARY_DIFFERING_BITS, /* of two integers: a float that is 0 only where they are equal */
     TT_BINARY_FIRST,          /* the bits of a */
     TT_BINARY_MAXIMUM_SLOPE,  /* the derivative by a: 1, 0, or 0.5 at a tie */

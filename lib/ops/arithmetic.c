@@ -111,7 +111,8 @@ static tt_value *binary_input_gradient(tt_graph *graph, const tt_node *node, int
                                        tt_value *dy) {
     tt_value *a = node->inputs[0], *b = node->inputs[1];
     tt_value *own = node->inputs[input], *other = node->inputs[1 - input], *slope;
-    switch (*(const tt_binary_function *)node->attributes) {
+    tt_binary_function function = *(const tt_binary_function *)node->attributes;
+    switch (function) {
     case TT_BINARY_ADD:
         return tt_sum_to(graph, dy, &own->shape, 1);
     case TT_BINARY_SUBTRACT:
@@ -121,6 +122,9 @@ static tt_value *binary_input_gradient(tt_graph *graph, const tt_node *node, int
             return tt_sum_to(graph, tt_binary(graph, TT_BINARY_DIVIDE, dy, b), &a->shape, 1);
         dy = tt_binary(graph, TT_BINARY_MULTIPLY, dy, node->outputs[0]);
         return tt_binary(graph, TT_BINARY_DIVIDE, tt_sum_to(graph, dy, &b->shape, -1), b);
+    case TT_BINARY_KEEP_IF:
+    case TT_BINARY_KEEP_UNLESS:
+        return input ? NULL : tt_sum_to(graph, tt_binary(graph, function, dy, b), &a->shape, 1);
     case TT_BINARY_MULTIPLY:
         slope = other;
         break;

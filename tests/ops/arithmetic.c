@@ -21,8 +21,9 @@ static double operand(const op_reference_call *call, int input, size_t i) {
 static void binary_reference(const op_reference_call *call) {
     for (size_t i = 0; i < op_elements(call); i++) {
         double a = operand(call, 0, i), b = operand(call, 1, i);
-        double results[] = {a + b,      a - b,  a * b,  a / b, pow(a, b), fmax(a, b),
-                            fmin(a, b), a == b, a != b, a < b, a <= b};
+        double results[] = {a + b,      a - b,          a * b,         a / b,  pow(a, b),
+                            fmax(a, b), fmin(a, b),     a == b,        a != b, a < b,
+                            a <= b,     b != 0 ? a : 0, b == 0 ? a : 0};
         call->outputs[0][i] = results[*(const tt_binary_function *)call->attributes];
     }
 }
@@ -60,6 +61,11 @@ OP_FAMILY(arithmetic) {
     for (tt_binary_function f = TT_BINARY_MAXIMUM; f <= TT_BINARY_AT_MOST; f++)
         OP_CASE(&tt_op_binary, binary_reference, &f,
                 .inputs = {OFF_KINKS(1, 3, 19), GIVEN(VALUES(-0.5, 0, 0.5), 3, 1)});
+    for (tt_binary_function f = TT_BINARY_KEEP_IF; f <= TT_BINARY_KEEP_UNLESS; f++)
+        OP_CASE(
+            &tt_op_binary, binary_reference, &f,
+            .inputs = {FLOATS(1, 19),
+                       {OP_UNIFORM, DIMS(3, 1), .given = VALUES(-0.5, 0, 1), .constant = true}});
     OP_CASE(&tt_op_binary, NULL, FUNCTION(MAXIMUM),
             .inputs = {GIVEN(VALUES(1, 2, 3), 3), GIVEN(VALUES(2), 1)}, .output = VALUES(2, 2, 3),
             .gradient = VALUES(0, 0.5, 1));

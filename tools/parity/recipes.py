@@ -105,6 +105,11 @@ def _comparison(kind: str, d: Draft) -> None:
     d.add("mul", d.last, d.add(kind, other=0.123))
 
 
+def _where(d: Draft) -> None:
+    first, other = d.last, d.partner()
+    d.add("where", d.add("gt", first, other=0.123), first, other)
+
+
 def _operand(kind: str, d: Draft) -> None:
     first, shape = d.last, d.shape[d.randrange(len(d.shape)) :]
     d.add(kind, shape=shape, **({"value": 0.7} if kind == "constant" else {}))
@@ -277,4 +282,5 @@ RECIPES: dict[str, Recipe] = {
     "transpose": lambda d: d.add("transpose", dim0=d.axis(), dim1=d.axis()),
     "unflatten": lambda d: d.add("unflatten", dim=-1, sizes=[d.divisor(d.shape[-1]), -1]),
     "upsample": _upsample,
+    "where": _where,
 }

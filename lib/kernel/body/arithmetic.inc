@@ -50,6 +50,10 @@ TT_INLINE vf TT_ISA(apply_binary)(tt_binary_function function, vf a, vf b) {
         return vf_if_less(a, b, one, zero);
     case TT_BINARY_AT_MOST:
         return vf_if_at_most(a, b, one, zero);
+    case TT_BINARY_KEEP_IF:
+        return vf_if_equal(b, zero, vf_set(-0.0F), a);
+    case TT_BINARY_KEEP_UNLESS:
+        return vf_if_equal(b, zero, a, vf_set(-0.0F));
     case TT_BINARY_DIFFERING_BITS:
         return vf_int_to_float(vf_xor(a, b));
     case TT_BINARY_MAXIMUM_SLOPE:

@@ -161,3 +161,24 @@ ARITHMETIC_LAYER(gt, TT_BINARY_LESS, true, arithmetic_table, 2,
                  "A mask: 1 where the first input is above the second, else 0.");
 ARITHMETIC_LAYER(ge, TT_BINARY_AT_MOST, true, arithmetic_table, 2,
                  "A mask: 1 where the first input is at least the second, else 0.");
+
+static tt_tensor where_build(tt_builder *builder, const void *options, const tt_tensor *inputs,
+                             int input_count) {
+    (void)options, (void)input_count;
+    tt_tensor chosen =
+        combine_tensors(builder, (arithmetic_rule){TT_BINARY_KEEP_IF, false}, inputs[1], inputs[0]);
+    tt_tensor rest = combine_tensors(builder, (arithmetic_rule){TT_BINARY_KEEP_UNLESS, false},
+                                     inputs[2], inputs[0]);
+    return combine_tensors(builder, (arithmetic_rule){TT_BINARY_ADD, false}, chosen, rest);
+}
+
+const tt_layer tt_layer_where = {
+    .type = "where",
+    .summary = "The second input where the first is not 0, and elsewhere the third, with "
+               "broadcasting. Unlike a product with a mask, it drops an infinity or a NaN that is "
+               "not chosen.",
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .integer_inputs = TT_ALL_INPUTS,
+    .build = where_build,
+};

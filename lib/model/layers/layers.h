@@ -21,7 +21,7 @@ extern const tt_layer tt_layer_batch_norm1d, tt_layer_batch_norm2d, tt_layer_gro
 /* arithmetic.c */
 extern const tt_layer tt_layer_add, tt_layer_sub, tt_layer_mul, tt_layer_div, tt_layer_pow,
     tt_layer_maximum, tt_layer_minimum, tt_layer_eq, tt_layer_ne, tt_layer_lt, tt_layer_le,
-    tt_layer_gt, tt_layer_ge;
+    tt_layer_gt, tt_layer_ge, tt_layer_where;
 /* reduction.c */
 extern const tt_layer tt_layer_sum, tt_layer_mean, tt_layer_normalize, tt_layer_matmul;
 /* parameter.c */

@@ -80,6 +80,7 @@ const tt_layer *const tt_layers[] = {
     &tt_layer_le,
     &tt_layer_gt,
     &tt_layer_ge,
+    &tt_layer_where,
     &tt_layer_sum,
     &tt_layer_mean,
     &tt_layer_normalize,

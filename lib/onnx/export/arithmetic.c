@@ -69,6 +69,16 @@ static tt_term *translate_ne(tt_translator *layer) {
     return tt_term_to_float(layer->terms, TT_TERM(layer->terms, "Not", test_equality(layer)));
 }
 
+static tt_term *translate_where(tt_translator *layer) {
+    tt_terms *terms = layer->terms;
+    const tt_operand *inputs = layer->inputs;
+    layer->open = open_after_broadcast(layer);
+    tt_term *fails =
+        TT_TERM(terms, "Equal", tt_as_floats(terms, &inputs[0]), tt_term_float(terms, 0));
+    return TT_TERM(terms, "Where", fails, tt_as_floats(terms, &inputs[2]),
+                   tt_as_floats(terms, &inputs[1]));
+}
+
 static tt_term *translate_reduction(tt_translator *layer) {
     const tt_operand *x = &layer->inputs[0];
     unsigned axes = tt_axes_listed(tt_ints_option(layer, "dim"), x->shape.rank);
@@ -120,6 +130,7 @@ const tt_translation tt_arithmetic_translations[] = {
     {"le", translate_comparison, "LessOrEqual"},
     {"gt", translate_comparison, "Greater"},
     {"ge", translate_comparison, "GreaterOrEqual"},
+    {"where", translate_where, NULL},
     {"sum", translate_reduction, "ReduceSum"},
     {"mean", translate_reduction, "ReduceMean"},
     {"normalize", translate_normalize, NULL},

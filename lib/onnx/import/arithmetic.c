@@ -108,19 +108,12 @@ static void fold_where(tt_onnx_node *node) {
     tt_onnx_give(node, 0, y);
 }
 
-/* max(min(a, g), min(b, -g)), where g is infinity if the condition holds and minus that if not.
- * Unlike a product with the mask, it is exact when a or b is infinite. */
 static void convert_where(tt_onnx_node *node) {
     tt_onnx_frame frame = tt_onnx_common_frame(node, node->inputs, 3, 0);
-    tt_onnx_layer *gate = tt_onnx_operand(node, node->inputs[0], &frame, 0), *sides[2];
-    gate = TT_ONNX_APPLY(node, "div", TT_ONNX_APPLY(node, "sub", gate, "\"other\": 0.5"),
-                         "\"other\": 0");
-    for (int i = 0; i < 2; i++) {
-        tt_onnx_layer *pair[] = {tt_onnx_operand(node, node->inputs[1 + i], &frame, 0),
-                                 i ? TT_ONNX_APPLY(node, "neg", gate, NULL) : gate};
-        sides[i] = tt_onnx_add(node, "minimum", pair, 2, NULL);
-    }
-    tt_onnx_set_frame(node, 0, tt_onnx_add(node, "maximum", sides, 2, NULL), &frame)->dtype =
+    tt_onnx_layer *operands[3];
+    for (int i = 0; i < 3; i++)
+        operands[i] = tt_onnx_operand(node, node->inputs[i], &frame, 0);
+    tt_onnx_set_frame(node, 0, tt_onnx_add(node, "where", operands, 3, NULL), &frame)->dtype =
         node->inputs[1]->dtype;
 }
 

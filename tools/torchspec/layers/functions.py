@@ -144,4 +144,5 @@ LAYERS: dict[str, Builder] = {
     "transpose": function(torch.transpose),
     "unflatten": function(unflatten),
     "unsqueeze": function(torch.unsqueeze),
+    "where": floating(lambda mask, a, b: torch.where(mask != 0, a, b)),
 }
