@@ -169,6 +169,18 @@ Test(onnx_export, keeps_open_lengths_shared_weights_and_only_needed_inputs) {
     onnx__model_proto__free_unpacked(file, NULL);
 }
 
+Test(onnx_export, keeps_bare_names_and_buffers) {
+    Onnx__ModelProto *file = export_text(
+        "{\"inputs\": {\"x\": {\"shape\": [3]}}, \"layers\": ["
+        "{\"type\": \"parameter\", \"name\": \"gain\", \"shape\": [3], \"bare_name\": true},"
+        "{\"type\": \"parameter\", \"name\": \"fixed\", \"shape\": [3], \"requires_grad\": false},"
+        "{\"type\": \"mul\", \"inputs\": [\"x\", \"gain\", \"fixed\"]}]}");
+    cr_assert(file->graph->n_initializer == 2);
+    cr_expect_str_eq(file->graph->initializer[0]->name, "gain");
+    cr_expect_str_eq(file->graph->initializer[1]->name, "fixed.weight");
+    onnx__model_proto__free_unpacked(file, NULL);
+}
+
 Test(onnx_export, a_run_gives_equal_bytes_with_its_adapters_merged) {
     succeed(TRAIN_TOY " --set lora.match=* --out run.ttrain");
     succeed("export run.ttrain --out first.onnx");

@@ -53,8 +53,8 @@ bool tt_option_is(const tt_translator *layer, const char *name, const char *word
 tt_term *tt_state_term(tt_translator *layer, const char *name) {
     tt_terms *terms = layer->terms;
     const tt_store *store = layer->store;
-    const char *full =
-        tt_arena_print(&terms->arena, &terms->error, "%s.%s", layer->entry->name, name);
+    const char *full = tt_arena_print(&terms->arena, &terms->error, "%s%s%s", layer->entry->name,
+                                      *name ? "." : "", name);
     if (!full)
         return &terms->placeholder;
     const tt_state *state = tt_store_find(store, full);

@@ -56,7 +56,8 @@ const cJSON *tt_json_option(const tt_translator *layer, const char *name);
 const char *tt_word_option(const tt_translator *layer, const char *name);
 bool tt_option_is(const tt_translator *layer, const char *name, const char *word);
 
-/* The layer's parameter or buffer by its local name ("weight"); NULL if it has none. */
+/* The layer's parameter or buffer by its local name ("weight", or "" for the layer's own name);
+ * NULL if it has none. */
 tt_term *tt_state_term(tt_translator *layer, const char *name);
 
 static inline int tt_axis_of(int64_t dim, int rank) {

@@ -92,7 +92,8 @@ static tt_term *translate_positional_embedding(tt_translator *layer) {
 }
 
 static tt_term *translate_parameter(tt_translator *layer) {
-    return tt_term_unsqueeze(layer->terms, tt_state_term(layer, "weight"), 0);
+    const char *name = tt_flag_option(layer, "bare_name") ? "" : "weight";
+    return tt_term_unsqueeze(layer->terms, tt_state_term(layer, name), 0);
 }
 
 /* The layer has read its numbers into a literal, which it then reshapes or repeats. */
