@@ -5,6 +5,7 @@
 #include "support/files.h"
 
 #include <cjson/cJSON.h>
+#include <float.h>
 #include <math.h>
 #include <onnx.pb-c.h>
 #include <stdlib.h>
@@ -317,4 +318,62 @@ Test(import_layers, resizing_is_exact_or_refused) {
     weight("scales", TT_SHAPE(3), FLOATS(1, 1, 2));
     node("Resize x _ scales >y nearest_mode=ceil");
     expect_refused(TT_SHAPE(1, 2), "nearest_mode");
+}
+
+Test(import_layers, where_drops_what_it_does_not_choose) {
+    weight("zero", TT_SHAPE(1), FLOATS(0));
+    node("Greater x zero >positive");
+    node("Sqrt x >root");
+    node("Where positive root x >y");
+    expect_output(TT_SHAPE(3), FLOATS(9, -4, 0), FLOATS(3, -4, 0));
+    expect_layers("gt sqrt where");
+}
+
+Test(import_layers, a_guarded_softmax_trains_where_all_is_masked) {
+    weight("zero", TT_SHAPE(1), FLOATS(0));
+    weight("gain", TT_SHAPE(2), FLOATS(1, 2));
+    node("Log x >mask");
+    node("Add mask gain >scores");
+    node("Softmax scores >shares");
+    node("IsNaN shares >undefined");
+    node("Where undefined zero shares >y");
+    expect_output(TT_SHAPE(2, 2), FLOATS(0, 0, 1, 1), FLOATS(0, 0, 0.26894F, 0.73106F));
+    succeed("train run.ttrain --data x.npy --set loss.type=mse --set loss.target=x --set "
+            "optimizer.type=sgd --steps 2 --out trained.ttrain");
+}
+
+Test(import_layers, gather_nd_picks_alike_from_each_row) {
+    weight("pairs", TT_SHAPE(2, 2, 2), FLOATS(0, 2, 0, 0, 1, 2, 1, 0));
+    node("Cast pairs >places to=7");
+    node("GatherND x places >y");
+    expect_output(TT_SHAPE(3), FLOATS(4, 5, 6), FLOATS(6, 4));
+    weight("pairs", TT_SHAPE(2, 2, 2), FLOATS(0, 2, 0, 0, 1, 2, 1, 1));
+    node("Cast pairs >places to=7");
+    node("GatherND x places >y");
+    expect_refused(TT_SHAPE(3), "only along axes before the batch's");
+}
+
+/* Causal attention of x to its positive elements. */
+static void attend_under_joined_masks(float lowest) {
+    weight("zero", TT_SHAPE(1), FLOATS(0));
+    weight("lowest", TT_SHAPE(1), FLOATS(lowest));
+    weight("triangle", TT_SHAPE(3, 3), FLOATS(1, 0, 0, 1, 1, 0, 1, 1, 1));
+    node("Cast triangle >causal to=9");
+    node("Transpose x >keys perm=[0,2,1]");
+    node("Greater keys zero >real");
+    node("And causal real >both");
+    node("Where both zero lowest >mask");
+    node("MatMul x keys >product");
+    node("Add product mask >scores");
+    node("Softmax scores >shares");
+    node("MatMul shares x >y");
+}
+
+Test(import_layers, attention_takes_a_causal_mask_joined_to_one_over_keys) {
+    attend_under_joined_masks(-INFINITY);
+    expect_output(TT_SHAPE(3, 1), FLOATS(1, -1, 2), FLOATS(1, 1, 1.880797F));
+    expect_layers(
+        "permute gt reshape reshape permute reshape flatten scaled_dot_product_attention reshape");
+    attend_under_joined_masks(-FLT_MAX);
+    expect_output(TT_SHAPE(3, 1), FLOATS(-1, 2, 2), FLOATS(1, 2, 2));
 }

@@ -3,6 +3,7 @@
 #include "onnx/import/families.h"
 #include "onnx/import/linear.h"
 #include "onnx/import/pattern.h"
+#include "ops/arithmetic.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -68,20 +69,45 @@ static bool take_key_mask(onnx_attention *attention, tt_onnx_value *mask, tt_onn
     return true;
 }
 
+/* A fixed condition and one over keys, joined by And, as transformers builds its masks. Under a
+ * causal one, padding on the left leaves queries no key. A mask that `is_finite` has those attend
+ * to every key alike, which the layer does not. */
+static bool take_joined_mask(onnx_attention *attention, tt_onnx_value *mask, bool is_finite) {
+    tt_shape scores = attention->q->shape, whole;
+    scores.dims[TT_MAX(scores.rank - 1, 0)] = length_from_end(attention->v, 2);
+    tt_onnx_value *once = tt_onnx_argument(mask, "Expand");
+    tt_onnx_node *both = tt_onnx_made_by(once ? once : tt_onnx_uncopied(mask), "And", 2);
+    if (!both || mask->kind != TT_ONNX_TENSOR ||
+        !tt_broadcast_shapes(&scores, &mask->shape, &whole) || !tt_shape_equal(&scores, &whole))
+        return false;
+    int known = tt_onnx_is_known(both->inputs[1]);
+    tt_onnx_value *fixed = both->inputs[known], *keys = both->inputs[!known];
+    onnx_attention tried = *attention;
+    if (!tt_onnx_is_known(fixed) || !take_fixed_mask(&tried, fixed, false) ||
+        (is_finite && tried.is_causal) ||
+        !take_key_mask(&tried, keys, tt_onnx_unmoved(keys), false))
+        return false;
+    *attention = tried;
+    return true;
+}
+
 static bool take_mask(onnx_attention *attention, tt_onnx_value *mask, bool blocks) {
     if (tt_onnx_is_known(mask))
         return mask->shape.rank <= attention->q->shape.rank &&
                take_fixed_mask(attention, mask, blocks);
     tt_onnx_value *source = tt_onnx_unmoved(mask);
     if (mask->dtype == TT_BOOL)
-        return take_key_mask(attention, mask, source, blocks);
+        return (!blocks && take_joined_mask(attention, mask, false)) ||
+               take_key_mask(attention, mask, source, blocks);
     tt_onnx_node *choice = tt_onnx_made_by(source, "Where", 3);
     double chosen, other;
     return choice && tt_onnx_is_uniform(choice->inputs[1], &chosen) &&
            tt_onnx_is_uniform(choice->inputs[2], &other) &&
            ((chosen == 0 && blocks_key(other)) || (other == 0 && blocks_key(chosen))) &&
            tt_shape_elements(&source->shape) == tt_shape_elements(&choice->inputs[0]->shape) &&
-           take_key_mask(attention, mask, choice->inputs[0], other == 0);
+           ((chosen == 0 && source == mask &&
+             take_joined_mask(attention, choice->inputs[0], isfinite(other))) ||
+            take_key_mask(attention, mask, choice->inputs[0], other == 0));
 }
 
 /* Moves any factor on the value into the scale. */
@@ -133,6 +159,47 @@ static bool take_scores(onnx_attention *attention, tt_onnx_value *scores, int ma
     return false;
 }
 
+/* The w of Where(IsNaN(w), 0, w), by which PyTorch gives zeros where every key is masked. */
+static tt_onnx_value *find_guarded(const tt_onnx_value *value) {
+    tt_onnx_node *guard = tt_onnx_made_by(value, "Where", 3);
+    double zero;
+    return guard && tt_onnx_argument(guard->inputs[0], "IsNaN") == guard->inputs[2] &&
+                   tt_onnx_is_number(guard->inputs[1], &zero) && zero == 0
+               ? guard->inputs[2]
+               : NULL;
+}
+
+/* The input of a softmax along the last axis. */
+static tt_onnx_value *find_scores(const tt_onnx_value *weights) {
+    tt_onnx_node *softmax = tt_onnx_made_by(weights, "Softmax", 1);
+    if (!softmax)
+        return NULL;
+    int64_t axis = tt_onnx_int(softmax, "axis", softmax->opset < 13 ? 1 : -1);
+    return axis == -1 || axis == softmax->inputs[0]->shape.rank - 1 ? softmax->inputs[0] : NULL;
+}
+
+static bool ends_guarded_softmax(tt_onnx_node *node) {
+    tt_onnx_value *weights = find_guarded(node->outputs[0]);
+    return find_scores(weights) && weights->kind == TT_ONNX_TENSOR &&
+           node->inputs[0]->kind == TT_ONNX_TENSOR;
+}
+
+/* A NaN that is only dropped still reaches the gradient, so the softmax is taken again, with ones
+ * for the scores of such rows. */
+static void convert_guarded_softmax(tt_onnx_node *node) {
+    tt_onnx_value *scores = find_scores(node->inputs[2]);
+    if (!scores)
+        return;
+    tt_onnx_layer *undefined = tt_onnx_last_axes(node, node->inputs[0], 1);
+    tt_onnx_layer *choices[] = {undefined, undefined, tt_onnx_last_axes(node, scores, 1)};
+    tt_onnx_layer *factors[] = {
+        TT_ONNX_APPLY(node, "softmax", tt_onnx_add(node, "where", choices, 3, NULL), "\"dim\": -1"),
+        NULL};
+    factors[1] = TT_ONNX_APPLY(node, "eq", undefined, "\"other\": 0");
+    tt_onnx_set_last_axes(node, 0, tt_onnx_add(node, "mul", factors, 2, NULL), scores, 1, 1)
+        ->dtype = scores->dtype;
+}
+
 static bool identify_spelt_attention(tt_onnx_node *product, onnx_attention *attention) {
     *attention = (onnx_attention){
         .v = product->inputs[1], .batch = product->batch, .k_is_transposed = true, .scale = 1};
@@ -142,17 +209,9 @@ static bool identify_spelt_attention(tt_onnx_node *product, onnx_attention *atte
         attention->dropout = tt_onnx_number_input(dropout, 1, "ratio", 0.5);
         weights = tt_onnx_uncopied(dropout->inputs[0]);
     }
-    /* PyTorch gives zeros where every key is masked, and so does the layer. */
-    tt_onnx_node *guard = tt_onnx_made_by(weights, "Where", 3);
-    double zero;
-    if (guard && tt_onnx_argument(guard->inputs[0], "IsNaN") == guard->inputs[2] &&
-        tt_onnx_is_number(guard->inputs[1], &zero) && zero == 0)
-        weights = guard->inputs[2];
-    tt_onnx_node *softmax = tt_onnx_made_by(weights, "Softmax", 1);
-    if (!softmax || !take_scores(attention, softmax->inputs[0], 2))
-        return false;
-    int64_t axis = tt_onnx_int(softmax, "axis", softmax->opset < 13 ? 1 : -1);
-    return axis == -1 || axis == attention->q->shape.rank - 1;
+    tt_onnx_value *guarded = find_guarded(weights); /* the layer gives those zeros too */
+    tt_onnx_value *scores = find_scores(guarded ? guarded : weights);
+    return scores && take_scores(attention, scores, 2);
 }
 
 /* False if its mask is of another kind than the layer's. */
@@ -325,6 +384,7 @@ static void convert_multihead(tt_onnx_node *node) {
 const tt_onnx_operator tt_onnx_attention_operators[] = {
     {"Gemm", 2, 3, "alpha beta transA transB", convert_multihead, .matches = ends_multihead},
     {"MatMul", 2, 2, "", convert_spelt_attention, .matches = ends_spelt_attention},
+    {"Where", 3, 3, "", convert_guarded_softmax, .matches = ends_guarded_softmax},
     {"Attention", 3, 7,
      "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
      .convert = convert_attention},

@@ -1,7 +1,10 @@
-/* GatherND at fixed places, which PyTorch's dynamo exporter writes for adaptive pools whose windows
- * overlap and for linear upsampling. It is a product with a matrix that has a 1 in each row. */
+/* GatherND at fixed places, which PyTorch's dynamo exporter writes for indexing by several tensors.
+ * For adaptive pools whose windows overlap, and for linear upsampling, it is a product with a
+ * matrix that has a 1 in each row. For the attention masks of transformers, it picks alike from
+ * each row. */
 #include "onnx/import/families.h"
 #include "onnx/import/known.h"
+#include "onnx/import/move.h"
 
 #include <inttypes.h>
 
@@ -25,6 +28,37 @@ static tt_onnx_value *make_picking_matrix(tt_onnx_node *node, int64_t count, int
         tt_onnx_store(data, TT_FLOAT32, (size_t)(i * choices + place), 1);
     }
     return matrix;
+}
+
+/* Whether it is x[rows, positions] of a matrix, with each row in turn and the same positions. */
+static bool picks_from_each_row(tt_onnx_node *node) {
+    const tt_onnx_value *x = tt_onnx_input(node, 0), *places = tt_onnx_input(node, 1);
+    if (!x || x->kind != TT_ONNX_TENSOR || x->shape.rank != 2 || !tt_onnx_is_known(places) ||
+        places->shape.rank < 2 || places->shape.dims[0] != x->shape.dims[0] ||
+        tt_shape_last(&places->shape) != 2 || tt_onnx_int(node, "batch_dims", 0) != 0)
+        return false;
+    size_t count = tt_shape_span(&places->shape, 1, places->shape.rank - 1);
+    for (size_t i = 0; i < tt_shape_elements(&places->shape) / 2; i++) {
+        int64_t position = tt_onnx_integer_at(places, 2 * i + 1);
+        if (tt_onnx_integer_at(places, 2 * i) != (int64_t)(i / count) || position < 0 ||
+            position >= x->shape.dims[1] ||
+            position != tt_onnx_integer_at(places, 2 * (i % count) + 1))
+            return false;
+    }
+    return true;
+}
+
+static void convert_row_picks(tt_onnx_node *node) {
+    const tt_onnx_value *places = node->inputs[1];
+    tt_shape shape = tt_shape_remove(&places->shape, places->shape.rank - 1);
+    size_t count = tt_shape_span(&shape, 1, shape.rank);
+    int64_t *positions = tt_onnx_allocate(node, count, sizeof *positions);
+    if (!positions)
+        return;
+    for (size_t i = 0; i < count; i++)
+        positions[i] = tt_onnx_integer_at(places, 2 * i + 1);
+    tt_onnx_value *picked = tt_onnx_take(node, node->inputs[0], 1, positions, (int64_t)count);
+    tt_onnx_give(node, 0, tt_onnx_reshape(node, picked, &shape));
 }
 
 static void convert_gather_nd(tt_onnx_node *node) {
@@ -61,6 +95,7 @@ static void convert_gather_nd(tt_onnx_node *node) {
 }
 
 const tt_onnx_operator tt_onnx_gather_nd_operators[] = {
+    {"GatherND", 2, 2, "batch_dims", convert_row_picks, .matches = picks_from_each_row},
     {"GatherND", 2, 2, "batch_dims", .convert = convert_gather_nd},
     {0},
 };
