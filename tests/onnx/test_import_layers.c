@@ -377,3 +377,15 @@ Test(import_layers, attention_takes_a_causal_mask_joined_to_one_over_keys) {
     attend_under_joined_masks(-FLT_MAX);
     expect_output(TT_SHAPE(3, 1), FLOATS(-1, 2, 2), FLOATS(1, 2, 2));
 }
+
+Test(import_layers, a_named_weight_keeps_its_layout) {
+    weight("c_proj.weight", TT_SHAPE(2, 2), FLOATS(1, 2, 3, 4));
+    node("Gemm x c_proj.weight >y");
+    expect_output(TT_SHAPE(2), FLOATS(1, 10), FLOATS(31, 42));
+    succeed("export run.ttrain --out weights.safetensors");
+    size_t size;
+    char *saved = read_file("weights.safetensors", &size);
+    const float original[] = {1, 2, 3, 4};
+    cr_expect(memmem(saved, size, original, sizeof original) != NULL);
+    free(saved);
+}

@@ -67,13 +67,18 @@ void tt_onnx_set_linear(tt_onnx_node *node, tt_onnx_layer *layer, const tt_onnx_
         tt_onnx_set_state(node, layer, bias, linear->bias);
 }
 
+/* A parameter that the model itself holds as [in, out] stays so, to load back into it. */
 static tt_onnx_layer *add_linear(tt_onnx_node *node, tt_onnx_layer *x,
                                  const tt_onnx_linear *linear) {
+    bool stays = linear->is_transposed && tt_onnx_is_parameter(linear->weight) &&
+                 linear->weight->origin == linear->weight;
+    tt_onnx_linear stored = *linear;
+    stored.is_transposed &= !stays;
     tt_onnx_layer *y = TT_ONNX_APPLY(
-        node, "linear", x, "\"in_features\": %" PRId64 ", \"out_features\": %" PRId64 "%s",
+        node, "linear", x, "\"in_features\": %" PRId64 ", \"out_features\": %" PRId64 "%s%s",
         linear->weight->shape.dims[!linear->is_transposed], count_linear_outputs(linear),
-        linear->bias ? "" : ", \"bias\": false");
-    tt_onnx_set_linear(node, y, linear, "weight", "bias");
+        linear->bias ? "" : ", \"bias\": false", stays ? ", \"transposed\": true" : "");
+    tt_onnx_set_linear(node, y, &stored, "weight", "bias");
     return y;
 }
 
