@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from onnxcheck import cases, export, pytorch
+from onnxcheck import cases, export, pytorch, round_trip
 
 # Each takes ttrain and globs for its cases' names, prints what it finds, and says if all passed.
 # A name starts with its job's: "export/recurrent/gru-last".
@@ -16,6 +16,7 @@ JOBS: dict[str, Callable[[Path, list[str]], bool]] = {
     "cases": cases.check,
     "export": export.check,
     "pytorch": pytorch.check,
+    "round-trip": round_trip.check,
 }
 
 

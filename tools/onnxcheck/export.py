@@ -22,6 +22,14 @@ from torchspec import Options
 ROOT = Path(__file__).parents[2]
 SPEC_FOLDERS = {"models": "models", "specs": "tests/model/specs"}
 DATA_VARS = {"features": 6, "classes": 5, "vocab": 11}
+# The pretrained models' specs, with every kind of layer that they have but few weights.
+SMALL_TEXT = {"vocab": 50, "depth": 2, "heads": 4, "width": 32, "mlp_width": 64}
+SMALL_VARS = {
+    "distilgpt2": SMALL_TEXT | {"qkv_width": 96},
+    "minilm": SMALL_TEXT,
+    "smollm2": SMALL_TEXT | {"kv_heads": 2, "kv_width": 16},
+    "resnet18": {"size": 64, "width1": 4, "width2": 8, "width3": 12, "width4": 16},
+}
 TOLERANCE = 1e-4  # of the largest output
 ATTENTION = {"scaled_dot_product_attention", "rotary_embedding"}
 
@@ -33,7 +41,7 @@ class MismatchError(Exception):
 def _pose_spec(path: Path) -> Problem:
     """With ttrain's own initial weights, and a loss that needs no target."""
     spec = json.loads(path.read_text())
-    spec["vars"] = DATA_VARS | spec.get("vars", {})
+    spec["vars"] = DATA_VARS | spec.get("vars", {}) | SMALL_VARS.get(path.stem, {})
     spec.pop("schedule", None)
     output = spec["layers"][-1].get("name", str(len(spec["layers"]) - 1))
     spec |= {
@@ -50,7 +58,7 @@ def _pose_spec(path: Path) -> Problem:
     return Problem(spec, data, {})
 
 
-def _find(globs: list[str]) -> dict[str, Callable[[], Problem]]:
+def find_problems(globs: list[str]) -> dict[str, Callable[[], Problem]]:
     """The parity suite's cases, which include the workloads, and our specs."""
     return {case.name: partial(pose, case) for case in find_cases(globs)} | {
         name: partial(_pose_spec, path)
@@ -61,7 +69,7 @@ def _find(globs: list[str]) -> dict[str, Callable[[], Problem]]:
     }
 
 
-def _compare(ours: numpy.ndarray, theirs: numpy.ndarray) -> float:
+def compare(ours: numpy.ndarray, theirs: numpy.ndarray) -> float:
     """Returns the largest difference, as a share of the largest output."""
     if ours.shape != theirs.shape:
         raise MismatchError(f"the shape is {theirs.shape}, not {ours.shape}")
@@ -85,23 +93,23 @@ class Trial:
         if problem.weights:
             safetensors.torch.save_file(problem.weights, folder / "start.safetensors")
             start = ["--init=start.safetensors"]
-        data = self._save(problem.data)
-        self._call("train", "spec.json", data, *start, "--steps=0", "--out=run.ttrain", "--force")
+        data = self.save(problem.data)
+        self.call("train", "spec.json", data, *start, "--steps=0", "--out=run.ttrain", "--force")
 
-    def _call(self, *arguments: str) -> None:
-        call(self.ttrain, *arguments, folder=self.folder)
+    def call(self, *arguments: str) -> str:
+        return call(self.ttrain, *arguments, folder=self.folder)
 
-    def _save(self, data: Tensors) -> str:
+    def save(self, data: Tensors) -> str:
         arrays: Options = {name: tensor.numpy() for name, tensor in data.items()}
         numpy.savez(self.folder / "data.npz", **arrays)
         return "--data=data.npz"
 
     def predict(self, data: Tensors, run: str = "run.ttrain") -> numpy.ndarray:
-        self._call("predict", run, self._save(data), "--out=out.npy", "--force", "--threads=1")
+        self.call("predict", run, self.save(data), "--out=out.npy", "--force", "--threads=1")
         return numpy.load(self.folder / "out.npy")
 
     def export(self) -> onnxruntime.InferenceSession:
-        self._call("export", "run.ttrain", "--out=model.onnx", "--force")
+        self.call("export", "run.ttrain", "--out=model.onnx", "--force")
         onnx.checker.check_model(self.folder / "model.onnx", full_check=True)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
@@ -119,7 +127,7 @@ def _run(session: onnxruntime.InferenceSession, data: Tensors) -> numpy.ndarray:
     return output
 
 
-def _first_rows(problem: Problem, rows: int) -> Tensors:
+def first_rows(problem: Problem, rows: int) -> Tensors:
     return {name: problem.data[name][:rows] for name in problem.spec["inputs"]}
 
 
@@ -140,7 +148,7 @@ def _without_fronts(spec: Options) -> list[Options]:
 
 def _opened(problem: Problem) -> Iterator[tuple[Problem, Tensors]]:
     """For each axis of the first input, the spec with that length null, and longer data."""
-    inputs = _first_rows(problem, 2)
+    inputs = first_rows(problem, 2)
     first = next(iter(inputs.values()))
     attends = any(kind in json.dumps(problem.spec) for kind in ATTENTION)
     for axis in range(1, first.dim()):
@@ -168,15 +176,15 @@ def _check_open_lengths(ttrain: Path, folder: Path, problem: Problem) -> list[fl
             ours = trial.predict(longer)
         except ProgramError:
             continue  # its weights or options fix this length
-        errors.append(_compare(ours, _run(trial.export(), longer)))
+        errors.append(compare(ours, _run(trial.export(), longer)))
     return errors
 
 
 def _check_case(ttrain: Path, folder: Path, problem: Problem, tally: Counter[str]) -> float:
     trial = Trial(ttrain, folder, problem)
     session = trial.export()
-    batches = [_first_rows(problem, rows) for rows in _batch_sizes(problem)]
-    errors = [_compare(trial.predict(data), _run(session, data)) for data in batches]
+    batches = [first_rows(problem, rows) for rows in _batch_sizes(problem)]
+    errors = [compare(trial.predict(data), _run(session, data)) for data in batches]
     del session
     opened = _check_open_lengths(ttrain, folder, problem)
     tally["opened"] += len(opened)
@@ -184,7 +192,7 @@ def _check_case(ttrain: Path, folder: Path, problem: Problem, tally: Counter[str
 
 
 def check(ttrain: Path, globs: list[str]) -> bool:
-    cases, tally, worst = _find(globs), Counter[str](), 0.0
+    cases, tally, worst = find_problems(globs), Counter[str](), 0.0
     for name, make in cases.items():
         with tempfile.TemporaryDirectory() as folder:
             try:

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-INPUT_NAMES = ["x", "mask"]
+INPUT_NAMES = ["x", "mask", "types"]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from onnxcheck.exporters import INPUT_NAMES
 from onnxcheck.modules import Inputs
 from parity.program import call
 from torchspec import Options
@@ -40,14 +39,16 @@ class Imported:
         settings = ["--set=loss.type=mse", "--set=optimizer.type=sgd"]
         self._call("import", str(model), "--out=start.ttrain", *settings)
         self._call("export", "start.ttrain", "--out=spec.json")
-        self.layers: list[Options] = json.loads((folder / "spec.json").read_text())["layers"]
+        spec = json.loads((folder / "spec.json").read_text())
+        self.names: list[str] = [*spec["inputs"]]
+        self.layers: list[Options] = spec["layers"]
         self.drops = any(layer["type"] == "dropout" for layer in self.layers)
 
     def _call(self, *arguments: str) -> str:
         return call(self.ttrain, *arguments, folder=self.folder)
 
     def _run(self, arguments: list[str], batch: list[Tensor], **more: Tensor) -> str:
-        tensors = dict(zip(INPUT_NAMES, batch, strict=False)) | more
+        tensors = dict(zip(self.names, batch, strict=False)) | more
         arrays: Options = {name: tensor.numpy() for name, tensor in tensors.items()}
         numpy.savez(self.folder / "data.npz", **arrays)
         return self._call(*arguments, "--data=data.npz", "--threads=1")

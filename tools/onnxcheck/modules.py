@@ -7,13 +7,20 @@ from functools import partial
 from pathlib import Path
 
 import torch
+import transformers
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision import models
 
-from torchspec import Model
+from torchspec import Model, Options
 
 WORKLOADS = Path(__file__).parents[2] / "bench" / "workloads"
+
+SMALL_TRANSFORMER: Options = {
+    "vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2,
+    "max_position_embeddings": 12, "initializer_range": 0.3, "use_cache": False,
+    "bos_token_id": None, "eos_token_id": None,
+}  # fmt: skip
 
 Inputs = Callable[[int], list[Tensor]]
 
@@ -59,6 +66,42 @@ class Wired(nn.Module):
 class Masked(Wired):
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
         return self.run(self, x, mask)
+
+
+class Transformer(nn.Module):
+    """One of transformers' models, with its inputs by position and its scores alone."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, x: Tensor, mask: Tensor, types: Tensor | None = None) -> Tensor:
+        scores: Tensor = self.model(input_ids=x, attention_mask=mask, token_type_ids=types).logits
+        return scores
+
+
+def sentences(count: int) -> Inputs:
+    """The first `count` of a tokenizer's ids, mask and token types. Id 0 is BERT's padding_idx."""
+    return lambda rows: [
+        torch.randint(1, 50, (rows, 7)),
+        padded(7, 1)(rows)[1].long(),
+        torch.randint(2, (rows, 7)),
+    ][:count]
+
+
+def bert() -> nn.Module:
+    config = transformers.BertConfig(
+        **SMALL_TRANSFORMER,
+        intermediate_size=32,
+        hidden_dropout_prob=0,
+        attention_probs_dropout_prob=0,
+    )
+    return Transformer(transformers.BertForSequenceClassification(config))
+
+
+def gpt2() -> nn.Module:
+    config = transformers.GPT2Config(**SMALL_TRANSFORMER, resid_pdrop=0, embd_pdrop=0, attn_pdrop=0)
+    return Transformer(transformers.GPT2LMHeadModel(config))
 
 
 def dense() -> nn.Module:
@@ -247,6 +290,8 @@ SUBJECTS: dict[str, Subject] = {
         lambda: Wired(attend_by_hand, qkv=nn.Linear(8, 24)), TOKENS, 14, FUSED
     ),
     **{f"workload-{path.stem}": workload(path.stem) for path in sorted(WORKLOADS.glob("*.json"))},
+    "transformers-bert": Subject(bert, sentences(3), 14, FUSED),
+    "transformers-gpt2": Subject(gpt2, sentences(2), 14, "gelu", changed_by_folding=True),
     "mobilenet-v2": Subject(partial(models.mobilenet_v2, num_classes=10), PICTURE),
     "mobilenet-v3": Subject(partial(models.mobilenet_v3_small, num_classes=10), PICTURE),
     "vgg-11": Subject(small_vgg, numbers(3, 224, 224)),
