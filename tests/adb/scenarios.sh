@@ -105,6 +105,8 @@ scenario_import_with_external_data() {
     write_external_model data/w >net/m.onnx
     exits 1 ttrain adb import net/m.onnx --out phone.ttrain
     has err 'cannot open its external data'
+    ln -s ../blob net/data/w
+    mv net/m.onnx net/graph && ln -s graph net/m.onnx
     for content in 12345678 87654321; do
         printf %s "$content" >net/data/w
         exits 0 ttrain adb import net/m.onnx --out phone.ttrain --force
