@@ -176,6 +176,12 @@ Test(onnx_import, refuses_what_mixes_rows_or_counts_them) {
 
 Test(onnx_import, refuses_cycles_bombs_and_damage) {
     expect_refused(GRAPH(NODES(NODE("Relu", "a", "out"), NODE("Relu", "out", "a"))), "cycle");
+    expect_refused(
+        GRAPH(NODES(NODE("Reshape", "line", "x", "narrow"),
+                    NODE("Resize", "out", "line", "", "scales")),
+              WEIGHTS(TENSOR("narrow", INTEGERS, 3, LIST(int64_data, int64_t, 0, 1, 2)),
+                      TENSOR("scales", FLOATS, 3, LIST(float_data, float, 1, 1, 1 << 23)))),
+        "folding constants would take");
     expect_refused(GRAPH(NODES(NODE("ConstantOfShape", "c", "n"), NODE("Add", "out", "x", "c")),
                          WEIGHTS(TENSOR("n", INTEGERS, 1, LIST(int64_data, int64_t, 2000000000)))),
                    "folding constants would take");
