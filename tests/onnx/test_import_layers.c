@@ -389,3 +389,12 @@ Test(import_layers, a_named_weight_keeps_its_layout) {
     cr_expect(memmem(saved, size, original, sizeof original) != NULL);
     free(saved);
 }
+
+Test(import_layers, refuses_computed_ids) {
+    weight("zero", TT_SHAPE(1), FLOATS(0));
+    weight("table", TT_SHAPE(2, 2), FLOATS(1, 2, 3, 4));
+    node("Greater x zero >positive");
+    node("Cast positive >ids to=7");
+    node("Gather table ids >y");
+    expect_refused(TT_SHAPE(3), "its indices are computed from the data");
+}

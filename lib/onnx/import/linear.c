@@ -127,7 +127,11 @@ static bool is_embedding(tt_onnx_node *node) {
 
 static void convert_embedding(tt_onnx_node *node) {
     const tt_onnx_value *table = node->inputs[0];
-    tt_onnx_layer *y = TT_ONNX_APPLY(node, "embedding", tt_onnx_last_axes(node, node->inputs[1], 0),
+    tt_onnx_layer *ids = tt_onnx_last_axes(node, node->inputs[1], 0);
+    if (ids->dtype != TT_INT32)
+        tt_onnx_refuse(node, "its indices are computed from the data, which is not supported; "
+                             "compute them beforehand, and make them an input");
+    tt_onnx_layer *y = TT_ONNX_APPLY(node, "embedding", ids,
                                      "\"num_embeddings\": %" PRId64 ", \"embedding_dim\": %" PRId64,
                                      table->shape.dims[0], table->shape.dims[1]);
     tt_onnx_set_state(node, y, "weight", table);
