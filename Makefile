@@ -40,8 +40,11 @@ TEST_LIBS = $(shell $(PKG_CONFIG) --libs criterion) \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
+# One set of objects serves the static library and the shared ones. Without interposition, the
+# compiler inlines and calls as it would in a program.
+SHAREABLE := -fPIC -fno-semantic-interposition
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Iinclude $(WARNINGS) \
-	$(if $(NO_IMAGES),-DTTRAIN_NO_IMAGES)
+	$(SHAREABLE) $(if $(NO_IMAGES),-DTTRAIN_NO_IMAGES)
 # The flags for source file $1. cli/ sees only include/.
 source_flags = $(BASE_FLAGS) $(if $(filter cli/%,$1),,-Ilib) $(if $(filter tests/%,$1),-Itests) \
 	$(if $(filter $(ONNX_SOURCES),$1),-isystem $(GENERATED)) $(PACKAGE_FLAGS) $(CPPFLAGS)
@@ -137,7 +140,7 @@ $(GENERATED)/onnx.proto: FORCE | $(NEEDS)
 	@$(call update,cat $(call quote,$(ONNX_SCHEMA)))
 
 $(GENERATED)/onnx.pb-c.o: $(GENERATED)/onnx.pb-c.c $(BUILD)/compile.flags
-	$(CC) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(CC) $(SHAREABLE) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(call objects,$(ONNX_SOURCES)) $(ONNX_SOURCES:%.c=$(BUILD)/tidy/%.ok): $(GENERATED)/onnx.pb-c.h
 
