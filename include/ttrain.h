@@ -1,11 +1,15 @@
 /* ttrain: train and run neural networks.
  *
- * - A call that can fail returns a status, and fills its last argument unless that is NULL.
+ * - A call that can fail returns a status, and fills its last argument unless that is NULL. Its
+ *   handles stay usable. A handle that could not be made is NULL, which may be freed.
  * - A handle copies what it needs and refers to no other, so handles can be freed in any order.
  *   Each is for one thread at a time, ttrain_cancel aside; separate handles share nothing.
+ * - Callbacks run on the caller's thread and must return. Of the functions of the handles in use
+ *   they may call only ttrain_cancel. A `context` is passed on and never read.
  * - Option structs may grow. Zero one, set `size` to its sizeof, then set what you need. Zero asks
  *   for the default, and NULL options for all the defaults.
- * - Structs that the library hands out may grow at their end. */
+ * - A struct that the library hands out alone, by pointer, may grow at its end. All others are
+ *   fixed. Enums keep their numbers and may gain more. */
 #ifndef TTRAIN_H
 #define TTRAIN_H
 
@@ -19,7 +23,7 @@ extern "C" {
 
 #define TTRAIN_VERSION "0.1.0"
 
-/* Why a call failed. The numbers are stable, and later versions may add more. */
+/* Why a call failed. */
 typedef enum ttrain_status {
     TTRAIN_OK = 0,
     TTRAIN_ERROR_USAGE = 1,       /* a wrong call: a bad argument, option or order of calls */
@@ -46,6 +50,26 @@ const char *ttrain_version(void);
 
 /* A stable word for the status, such as "diverged". */
 const char *ttrain_status_name(ttrain_status status);
+
+/* Tensors */
+
+#define TTRAIN_MAX_RANK 8
+
+typedef enum ttrain_dtype {
+    TTRAIN_FLOAT32 = 0,
+    TTRAIN_INT32 = 1,
+    TTRAIN_INT64 = 2,
+    TTRAIN_UINT8 = 3
+} ttrain_dtype;
+
+/* A view of dense, row-major elements, in PyTorch's order of axes. */
+typedef struct ttrain_tensor {
+    const char *name; /* an input's, or "y" for the target */
+    const void *data;
+    ttrain_dtype dtype;
+    int32_t rank;
+    int64_t shape[TTRAIN_MAX_RANK];
+} ttrain_tensor;
 
 /* Models */
 
@@ -82,9 +106,6 @@ typedef struct ttrain_model_options {
     void (*inform)(const char *message, void *context);
     void *context;
     bool last_weights; /* of a checkpoint that also keeps its best ones */
-    /* Bytes for the whole process to stay within. Training then recomputes activations or, failing
-     * that, runs each batch in parts. */
-    uint64_t memory_limit;
     /* Starting weights: safetensors, an index of shards, a folder with either, or a checkpoint. The
      * first call that needs weights reads them, unless it resumes a run. Only training accepts a
      * file that leaves some of a spec's weights at their initial values unasked. */
@@ -94,13 +115,25 @@ typedef struct ttrain_model_options {
     const char *const *reinit; /* globs for tensors that start afresh, such as a new head's */
     size_t reinit_count;
     void (*report_init)(const ttrain_init_report *report, void *context);
+    /* Bytes for the whole process to stay within. Training then recomputes activations or, failing
+     * that, runs each batch in parts. */
+    uint64_t memory_limit;
 } ttrain_model_options;
 
 /* Opens a spec or a checkpoint. What a spec leaves to the data is settled by the first data that
  * the model is given. */
 ttrain_status ttrain_model_open(ttrain_model **model, const char *path,
                                 const ttrain_model_options *options, ttrain_error *error);
+
+/* The same for `size` bytes that hold a spec's text or a checkpoint. */
+ttrain_status ttrain_model_open_memory(ttrain_model **model, const void *bytes, size_t size,
+                                       const ttrain_model_options *options, ttrain_error *error);
+
 void ttrain_model_free(ttrain_model *model);
+
+/* Writes a checkpoint of the model as it stands. The file always holds its old content or the new,
+ * whole. An existing file is an error unless `replace` is set. */
+ttrain_status ttrain_save(ttrain_model *model, const char *path, bool replace, ttrain_error *error);
 
 /* Writes the weights if `path` ends in ".safetensors", or the spec if it ends in ".json". LoRA
  * adapters are merged into the weights. An existing file is an error unless `replace` is set. */
@@ -125,9 +158,15 @@ typedef struct ttrain_data_options {
     size_t more_path_count;
 } ttrain_data_options;
 
-/* Opens an .npz, .npy or IDX file, or a folder laid out like MNIST. */
+/* Opens a file or a folder: arrays, a table, interactions, text or images. It is read when a model
+ * first meets it, and must not change while the handle lives. */
 ttrain_status ttrain_data_open(ttrain_data **data, const char *path,
                                const ttrain_data_options *options, ttrain_error *error);
+
+/* Copies the tensors, whose first axis counts rows. They are treated as an .npz file's arrays. */
+ttrain_status ttrain_data_from_tensors(ttrain_data **data, const ttrain_tensor *tensors,
+                                       size_t count, ttrain_error *error);
+
 void ttrain_data_free(ttrain_data *data);
 
 /* Reports */
@@ -210,17 +249,16 @@ typedef struct ttrain_train_options {
     int64_t save_every;      /* steps; default: by time, at an epoch's end and at the end */
     bool resume;             /* continue the run in `out`, if there is one */
     bool replace;            /* start anew although `out` exists */
-    /* Called on the caller's thread, after any save that the event was due. Of the model's
-     * functions it may call only ttrain_cancel. */
-    void (*progress)(const ttrain_report *report, void *context);
-    void *context;
-    /* Save and pause while the battery is hotter, in degrees Celsius, or lower, in percent, or is
-     * not charging. */
-    double max_temperature, min_battery;
-    bool only_charging;
     /* As `resume` while the data is the same. When it has changed, train the spec's epochs or steps
      * more on it, and append its new items and classes to the model's. */
     bool extend;
+    /* Called after any save that the event was due. */
+    void (*progress)(const ttrain_report *report, void *context);
+    void *context;
+    /* Save and pause while the battery is not charging, or is hotter, in degrees Celsius, or lower,
+     * in percent. */
+    bool only_charging;
+    double max_temperature, min_battery;
 } ttrain_train_options;
 
 /* Starts a run on the model's present weights, or resumes one. Stopping early is a success: see
@@ -267,6 +305,50 @@ typedef struct ttrain_predict_options {
 ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
                              const ttrain_predict_options *options, ttrain_error *error);
 
+/* A loop of your own */
+
+/* A model starts in evaluation mode. */
+void ttrain_set_training(ttrain_model *model, bool training);
+
+/* Runs one batch, of any number of rows. With the target among the tensors it also gives the spec's
+ * loss, and otherwise NaN. The model owns the output's elements (float32) until its next forward.
+ * `output` and `loss` may be NULL. In evaluation mode this is the way to predict from buffers. */
+ttrain_status ttrain_forward(ttrain_model *model, const ttrain_tensor *batch, size_t count,
+                             ttrain_tensor *output, double *loss, ttrain_error *error);
+
+/* Adds the last forward's gradients to the parameters': those of the spec's loss, or if
+ * `output_gradient` is not NULL, of the caller's own, given as its gradient by the output. */
+ttrain_status ttrain_backward(ttrain_model *model, const float *output_gradient, size_t count,
+                              ttrain_error *error);
+
+ttrain_status ttrain_step(ttrain_model *model, ttrain_error *error);
+void ttrain_zero_gradients(ttrain_model *model);
+ttrain_status ttrain_set_learning_rate(ttrain_model *model, double lr, ttrain_error *error);
+
+/* Parameters and buffers, by their names in a state_dict */
+
+typedef struct ttrain_parameter {
+    const char *name;
+    int32_t rank;
+    int64_t shape[TTRAIN_MAX_RANK];
+    size_t count; /* of elements */
+    bool trains;
+} ttrain_parameter;
+
+/* The model owns it. `*parameter` is NULL for an index past the last. */
+ttrain_status ttrain_parameter_at(ttrain_model *model, size_t index,
+                                  const ttrain_parameter **parameter, ttrain_error *error);
+
+/* These copy all `count` elements. */
+ttrain_status ttrain_get_parameter(ttrain_model *model, const char *name, float *values,
+                                   size_t count, ttrain_error *error);
+ttrain_status ttrain_set_parameter(ttrain_model *model, const char *name, const float *values,
+                                   size_t count, ttrain_error *error);
+ttrain_status ttrain_get_gradient(ttrain_model *model, const char *name, float *values,
+                                  size_t count, ttrain_error *error);
+ttrain_status ttrain_set_gradient(ttrain_model *model, const char *name, const float *values,
+                                  size_t count, ttrain_error *error);
+
 /* Text */
 
 typedef struct ttrain_generate_options {
@@ -275,13 +357,13 @@ typedef struct ttrain_generate_options {
     int64_t length;     /* to add; default: 500 bytes, or 50 tokens */
     double temperature; /* 1 draws by the model's probabilities; default: take the likeliest */
     int64_t top_k;      /* draw among this many of the likeliest; default: all */
-    uint64_t seed;
     bool (*receive)(uint8_t byte, void *context); /* returns false to end the text */
     void *context;
     /* In place of `prompt` and `receive`: the ids to continue, at least one, and each new one. */
     const int32_t *tokens;
     size_t token_count;
     bool (*receive_token)(int32_t token, void *context);
+    uint64_t seed; /* of the draws */
 } ttrain_generate_options;
 
 /* Text is for a model whose tokens are bytes, as one that was trained on a text file. Ids are for

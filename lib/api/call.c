@@ -38,6 +38,17 @@ void ttrain_suggest(const char *typed, const char *const *words, size_t count,
     tt_suggestion_append(&suggestion, error);
 }
 
+/* A field that a later version put into padding at the end would be read from an older caller,
+ * who never set it. So no option struct has any, with pointers of either size. */
+#define ENDS_WITH(type, last)                                                     \
+    _Static_assert(offsetof(type, last) + sizeof((type){0}.last) == sizeof(type), \
+                   #type " must end with " #last ", and without padding")
+ENDS_WITH(ttrain_model_options, memory_limit);
+ENDS_WITH(ttrain_data_options, more_path_count);
+ENDS_WITH(ttrain_train_options, min_battery);
+ENDS_WITH(ttrain_predict_options, top);
+ENDS_WITH(ttrain_generate_options, seed);
+
 bool tt_copy_options(void *ours, size_t our_size, const void *theirs, tt_error *error) {
     enum { LARGEST = 4096 };
     memset(ours, 0, our_size);
