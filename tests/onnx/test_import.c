@@ -172,6 +172,10 @@ Test(onnx_import, refuses_what_mixes_rows_or_counts_them) {
     expect_refused(GRAPH(NODES(NODE("Size", "n", "x"), NODE("CastLike", "f", "n", "x"),
                                NODE("Div", "out", "x", "f"))),
                    "depends on the batch's size");
+    expect_refused(GRAPH(NODES(NODE("Slice", "out", "x", "start", "end")),
+                         WEIGHTS(TENSOR("start", INTEGERS, 1, LIST(int64_data, int64_t, 0)),
+                                 TENSOR("end", INTEGERS, 1, LIST(int64_data, int64_t, 64)))),
+                   "only some rows");
 }
 
 Test(onnx_import, refuses_cycles_bombs_and_damage) {

@@ -22,6 +22,11 @@ static int64_t clamp_bound(int64_t bound, int64_t length, int64_t least, int64_t
     return TT_MIN(TT_MAX(bound < 0 ? bound + length : bound, least), most);
 }
 
+/* Whether a bound lies outside this batch, yet would cut a larger one. */
+static bool cuts_larger_batch(int64_t bound, int64_t length) {
+    return bound > -INT32_MAX && bound < INT32_MAX && (bound < -length || bound > length);
+}
+
 static void convert_slice(tt_onnx_node *node) {
     tt_onnx_value *x = node->inputs[0];
     tt_onnx_list starts = tt_onnx_list_input(node, 1, "starts"),
@@ -40,6 +45,10 @@ static void convert_slice(tt_onnx_node *node) {
         int64_t end = clamp_bound(ends.items[i], length, -back, length - back);
         if (!step)
             tt_onnx_refuse(node, "has a step of 0");
+        else if (tt_onnx_has_rows(x) && tt_onnx_frame_of(node, x).batch_axis == axis &&
+                 (cuts_larger_batch(starts.items[i], length) ||
+                  cuts_larger_batch(ends.items[i], length)))
+            tt_onnx_refuse(node, "keeps only some rows of a large batch");
         else
             x = take_range(node, x, axis, start, step,
                            TT_MAX((end - start + step + (back ? 1 : -1)) / step, 0));
