@@ -43,10 +43,25 @@ ttrain_status ttrain_data_open(ttrain_data **data, const char *path,
     return error->status;
 }
 
+ttrain_status ttrain_data_from_tensors(ttrain_data **data, const ttrain_tensor *tensors,
+                                       size_t count, ttrain_error *error) {
+    error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require((void *)data, "data", error))
+        return error->status;
+    *data = calloc(1, sizeof **data);
+    if (!*data)
+        return tt_status_of(tt_fail_memory(error), error);
+    if (tt_require(tensors, "tensors", error) &&
+        ((*data)->dataset = tt_dataset_from_tensors(tensors, count, error)))
+        return TTRAIN_OK;
+    ttrain_data_free(*data);
+    *data = NULL;
+    return error->status;
+}
+
 void ttrain_data_free(ttrain_data *data) {
     if (!data)
         return;
     tt_dataset_close(data->dataset);
-
     free(data);
 }

@@ -34,7 +34,10 @@ bool tt_init_take_options(ttrain_model *model, const ttrain_model_options *optio
 bool tt_init_open(tt_init *init, tt_error *error) {
     if (!init->is_pending || init->is_open)
         return true;
-    init->is_open = tt_weights_file_open(&init->file, init->path, init->last_weights, error);
+    bool last = init->last_weights;
+    init->is_open = init->bytes.data
+                        ? tt_weights_file_view(&init->file, init->bytes, init->path, last, error)
+                        : tt_weights_file_open(&init->file, init->path, last, error);
     return init->is_open;
 }
 

@@ -9,6 +9,7 @@
 /* Part of a model, whose arena holds the strings. */
 typedef struct {
     const char *path; /* NULL for none */
+    tt_bytes bytes;   /* of a checkpoint from memory, which `path` then only names */
     tt_weights_rules rules;
     bool last_weights;
     void (*report)(const ttrain_init_report *report, void *context);

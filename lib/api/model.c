@@ -79,13 +79,23 @@ static bool apply_overrides(ttrain_model *model, const ttrain_model_options *opt
     return check_added_vars(model, declared, error);
 }
 
+/* Starting weights are read later, when a caller's bytes may be gone. */
+static bool keep_starting_bytes(ttrain_model *model, tt_bytes bytes, tt_error *error) {
+    void *copy = tt_arena_allocate(&model->arena, bytes.size, 1, error);
+    if (copy)
+        model->init.bytes = (tt_bytes){memcpy(copy, bytes.data, bytes.size), bytes.size};
+    return copy != NULL;
+}
+
 /* With layers to replace, a checkpoint is a spec and its own starting weights. Unless it keeps what
  * was fitted, its classes are counted again. */
 static bool start_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
                                   const ttrain_model_options *options, tt_error *error) {
     model->init.path = model->path;
     model->init.is_pending = true;
-    if (!tt_init_read_fitted(&model->init, checkpoint, &model->fitted, error) ||
+    const tt_file *file = tt_checkpoint_file(checkpoint);
+    if ((file->borrowed && !keep_starting_bytes(model, file->bytes, error)) ||
+        !tt_init_read_fitted(&model->init, checkpoint, &model->fitted, error) ||
         !(model->document = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error)))
         return false;
     cJSON *vars = tt_json_get(model->document, "vars");
@@ -114,12 +124,19 @@ static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
     return model->has_weights;
 }
 
-static bool load_model(ttrain_model *model, const ttrain_model_options *options, tt_error *error) {
+static bool holds_a_spec(tt_bytes bytes) {
+    return tt_file_identify(bytes) == TT_FILE_OTHER;
+}
+
+/* `given` is the caller's memory, or NULL to read the model's path. */
+static bool load_model(ttrain_model *model, const tt_bytes *given,
+                       const ttrain_model_options *options, tt_error *error) {
     tt_file file;
-    if (!tt_file_open(&file, model->path, error))
+    if (given)
+        file = (tt_file){*given, .borrowed = true};
+    else if (!tt_file_open(&file, model->path, error))
         return false;
-    if (tt_file_identify(file.bytes) == TT_FILE_OTHER &&
-        !tt_has_extension(model->path, ".ttrain")) {
+    if (holds_a_spec(file.bytes) && !tt_has_extension(model->path, ".ttrain")) {
         model->document =
             tt_json_parse((const char *)file.bytes.data, file.bytes.size, TTRAIN_ERROR_SPEC, error);
         tt_file_close(&file);
@@ -134,12 +151,12 @@ static bool load_model(ttrain_model *model, const ttrain_model_options *options,
     return loaded;
 }
 
-static bool open_model(ttrain_model *model, const char *path, const ttrain_model_options *given,
-                       tt_error *error) {
+static bool open_model(ttrain_model *model, const char *path, const tt_bytes *bytes,
+                       const ttrain_model_options *given, tt_error *error) {
     ttrain_model_options options;
     if (!model)
         return tt_fail_memory(error);
-    if (!tt_require(path, "path", error) ||
+    if (!tt_require(path, "path", error) || (bytes && !tt_require(bytes->data, "bytes", error)) ||
         !tt_copy_options(&options, sizeof options, given, error))
         return false;
     model->warn = options.warn;
@@ -149,24 +166,38 @@ static bool open_model(ttrain_model *model, const char *path, const ttrain_model
     model->context = options.context;
     model->path = tt_arena_print(&model->arena, error, "%s", path);
     if (!model->path || !tt_init_take_options(model, &options, error) ||
-        !tt_open_compute(&model->compute, &options, error) || !load_model(model, &options, error))
+        !tt_open_compute(&model->compute, &options, error) ||
+        !load_model(model, bytes, &options, error))
         return false;
     return !options.reinit_count || model->init.path ||
            tt_fail(error, TTRAIN_ERROR_USAGE,
                    "%s is a spec, so all its weights start afresh; --reinit needs --init", path);
 }
 
-ttrain_status ttrain_model_open(ttrain_model **model, const char *path,
-                                const ttrain_model_options *options, ttrain_error *error) {
-    error = TT_ERROR_OR_SPARE(error);
+static ttrain_status create_model(ttrain_model **model, const char *path, const tt_bytes *bytes,
+                                  const ttrain_model_options *options, tt_error *error) {
     if (!tt_require((void *)model, "model", error))
         return error->status;
     *model = calloc(1, sizeof **model);
-    if (open_model(*model, path, options, error))
+    if (open_model(*model, path, bytes, options, error))
         return TTRAIN_OK;
     ttrain_model_free(*model);
     *model = NULL;
     return error->status;
+}
+
+ttrain_status ttrain_model_open(ttrain_model **model, const char *path,
+                                const ttrain_model_options *options, ttrain_error *error) {
+    return create_model(model, path, NULL, options, TT_ERROR_OR_SPARE(error));
+}
+
+ttrain_status ttrain_model_open_memory(ttrain_model **model, const void *bytes, size_t size,
+                                       const ttrain_model_options *options, ttrain_error *error) {
+    tt_bytes given = {bytes, size};
+    /* The sizeof a string counts its terminator. */
+    if (bytes && size > 0 && holds_a_spec(given) && given.data[size - 1] == '\0')
+        given.size--;
+    return create_model(model, "the model in memory", &given, options, TT_ERROR_OR_SPARE(error));
 }
 
 ttrain_model *tt_model_from_document(const cJSON *document, const char *path,

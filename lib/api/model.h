@@ -37,6 +37,8 @@ struct ttrain_model {
     bool takes_no_steps;
     tt_init init;
     tt_record record; /* of the run that made the weights; zeroed if none did */
+    /* Whether ttrain_save adds the optimizer's states, as those of the record's step. */
+    bool saves_optimizer;
     tt_report report;
     atomic_bool cancelled;
     void (*warn)(const char *message, void *context);
@@ -74,6 +76,9 @@ bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *err
 /* The spec that goes with exported weights, which have their adapters merged in. The model is
  * settled, and the caller deletes the result. */
 cJSON *tt_model_merged_spec(ttrain_model *model, tt_error *error);
+
+/* The name of a weight that is not finite, or NULL. All have their memory. */
+const char *tt_model_spoilt_weight(const ttrain_model *model);
 
 typedef struct {
     tt_purpose purpose;

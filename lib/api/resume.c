@@ -112,7 +112,8 @@ static bool refuse_resuming(const tt_run *run, tt_error *error) {
 }
 
 static bool holds_a_run(const tt_checkpoint *checkpoint, const tt_record *stored) {
-    return stored->data.rows && tt_checkpoint_has(checkpoint, TT_MEMBER_OPTIMIZER);
+    return stored->data.rows && tt_checkpoint_has(checkpoint, TT_MEMBER_OPTIMIZER) &&
+           tt_checkpoint_has(checkpoint, TT_MEMBER_HISTORY);
 }
 
 static bool match_run(const tt_run *run, tt_checkpoint *checkpoint, const tt_record *stored,

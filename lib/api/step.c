@@ -1,7 +1,6 @@
 /* One step of a run: its batches, then the update. */
 #include "api/run.h"
 
-#include "base/half.h"
 #include "base/random.h"
 
 #include <inttypes.h>
@@ -99,23 +98,10 @@ bool tt_run_step(tt_run *run, float *step_loss, tt_error *error) {
            tt_run_diverged(run, "a gradient", record->step > 1, error);
 }
 
-static bool is_finite_weight(const tt_state *state) {
-    if (tt_state_serves_training(state) || state->kind == TT_STATE_TRANSIENT ||
-        state->dtype != TT_FLOAT32)
-        return true;
-    const float *values = state->data;
-    const uint16_t *halves = state->data;
-    bool finite = true, is_half = tt_dtype_is_half(state->half);
-    for (size_t i = 0, count = tt_shape_elements(&state->shape); i < count; i++)
-        finite &= is_half ? tt_half_is_finite(halves[i], state->half) : isfinite(values[i]) != 0;
-    return finite;
-}
-
 bool tt_run_try_weights(const tt_run *run, tt_error *error) {
-    const tt_store *store = &run->model->network->store;
-    for (size_t i = 0; i < store->count; i++)
-        if (!is_finite_weight(store->states[i]))
-            return tt_run_diverged(run, store->states[i]->name, run->record.step > 0, error);
+    const char *spoilt = tt_model_spoilt_weight(run->model);
+    if (spoilt)
+        return tt_run_diverged(run, spoilt, run->record.step > 0, error);
     if (run->record.step == run->record.stretch.step)
         return true;
     const tt_program *program = run_forward(run, first_batch_of_step(run), 0);

@@ -172,6 +172,7 @@ static bool train_model(tt_run *run, tt_error *error) {
     if (!tt_warn_of_visible_targets(run->model, run->data, error))
         return false;
     run->model->has_weights = true;
+    run->model->saves_optimizer = false;
     run->model->record = run->record;
     if (run->options.validation)
         tt_model_compare_ranges(run->model, run->options.validation);

@@ -1,4 +1,5 @@
-/* Reads arrays: .npz, .npy and IDX files, and folders laid out like MNIST. It fits nothing. */
+/* Reads arrays: .npz, .npy and IDX files, folders laid out like MNIST, and a program's own tensors.
+ * It fits nothing. */
 #include "base/size.h"
 #include "data/feed.h"
 #include "data/fields.h"
@@ -24,11 +25,14 @@ static bool load_arrays(tt_dataset *dataset, const tt_data_context *context, tt_
     tt_data_request request = {dataset->path, dataset->labels, dataset->purpose};
     if (dataset->is_folder && !tt_mnist_resolve(&request, &dataset->arena, error))
         return false;
-    bool is_table =
-        dataset->file.bytes.size && tt_file_identify(dataset->file.bytes) == TT_FILE_OTHER;
-    arrays->source =
-        is_table ? tt_table_as_source(dataset, context->document, error)
-                 : tt_source_open(request.path, dataset->is_folder ? NULL : &dataset->file, error);
+    if (dataset->tensors.count)
+        arrays->source = tt_tensors_as_source(&dataset->tensors, dataset->path, error);
+    else if (dataset->is_folder)
+        arrays->source = tt_source_open(request.path, NULL, error);
+    else if (tt_file_identify(dataset->file.bytes) == TT_FILE_OTHER)
+        arrays->source = tt_table_as_source(dataset, context->document, error);
+    else
+        arrays->source = tt_source_open(request.path, &dataset->file, error);
     if (!arrays->source || !request.labels || !tt_dataset_wants_target(dataset))
         return arrays->source != NULL;
     arrays->labels = tt_source_open(request.labels, NULL, error);

@@ -30,6 +30,16 @@ tt_dataset *tt_dataset_open(const tt_data_request *request, tt_error *error) {
     return NULL;
 }
 
+tt_dataset *tt_dataset_from_tensors(const ttrain_tensor *tensors, size_t count, tt_error *error) {
+    tt_dataset *dataset = calloc(1, sizeof *dataset);
+    if (!dataset || !(dataset->path = strdup("the data in memory")))
+        (void)tt_fail_memory(error);
+    else if (tt_tensors_copy(&dataset->tensors, tensors, count, error))
+        return dataset;
+    tt_dataset_close(dataset);
+    return NULL;
+}
+
 bool tt_dataset_add_path(tt_dataset *dataset, const char *path, tt_error *error) {
     tt_paths *paths = &dataset->more_paths;
     char **items = (char **)realloc((void *)paths->items, (paths->count + 1) * sizeof *items);
@@ -53,7 +63,8 @@ static void unload_dataset(tt_dataset *dataset) {
                             .more_paths = dataset->more_paths,
                             .purpose = dataset->purpose,
                             .is_folder = dataset->is_folder,
-                            .file = dataset->file};
+                            .file = dataset->file,
+                            .tensors = dataset->tensors};
 }
 
 void tt_dataset_close(tt_dataset *dataset) {
@@ -61,6 +72,7 @@ void tt_dataset_close(tt_dataset *dataset) {
         return;
     unload_dataset(dataset);
     tt_file_close(&dataset->file);
+    tt_tensors_free(&dataset->tensors);
     free(dataset->path);
     free(dataset->labels);
     for (size_t i = 0; i < dataset->more_paths.count; i++)

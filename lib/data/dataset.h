@@ -19,6 +19,7 @@
 
 #include "data/mapped.h"
 #include "data/subset.h"
+#include "data/tensors.h"
 #include "format/file.h"
 #include "model/spec.h"
 
@@ -117,7 +118,8 @@ struct tt_dataset {
     tt_paths more_paths; /* of further images */
     tt_data_purpose purpose;
     bool is_folder;
-    tt_file file; /* no longer gzipped; empty for a folder */
+    tt_file file;       /* no longer gzipped; empty for a folder */
+    tt_tensors tensors; /* a program's own, in place of a file or a folder */
 
     /* The rest is of the latest load. */
     tt_arena arena;
@@ -143,6 +145,7 @@ struct tt_dataset {
 };
 
 tt_dataset *tt_dataset_open(const tt_data_request *request, tt_error *error);
+tt_dataset *tt_dataset_from_tensors(const ttrain_tensor *tensors, size_t count, tt_error *error);
 void tt_dataset_close(tt_dataset *dataset);
 
 /* A further image or folder of them. Before loading. */

@@ -26,6 +26,8 @@ static bool first_input_takes_ids(const cJSON *document) {
 }
 
 static int64_t choose_data_kind(const tt_dataset *dataset, const tt_data_context *context) {
+    if (dataset->tensors.count)
+        return TT_ARRAYS;
     if (dataset->is_folder)
         return tt_is_mnist_folder(dataset->path) ? TT_ARRAYS : TT_IMAGES;
     if (tt_is_image(dataset->file.bytes) || tt_is_image_name(dataset->path))
@@ -54,7 +56,7 @@ static bool takes_numbers_as_they_are(const tt_data_settings *settings,
 }
 
 static bool is_untokenized(const tt_dataset *dataset, const tt_data_context *context) {
-    return !dataset->is_folder && tt_file_identify(dataset->file.bytes) == TT_FILE_OTHER &&
+    return dataset->file.bytes.size && tt_file_identify(dataset->file.bytes) == TT_FILE_OTHER &&
            first_input_takes_ids(context->document) && tt_dataset_wants_target(dataset) &&
            !dataset->settings.target && !dataset->labels;
 }
@@ -92,7 +94,7 @@ static void warn_of_idle_settings(const tt_dataset *dataset, int64_t kind) {
 const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_context *context,
                                   tt_error *error) {
     int64_t kind = choose_data_kind(dataset, context), trained_on = fitted_kind(context->fitted);
-    if (!dataset->is_folder && dataset->file.bytes.size == 0) {
+    if (!dataset->is_folder && !dataset->tensors.count && dataset->file.bytes.size == 0) {
         tt_error_set(error, TTRAIN_ERROR_DATA, "%s: this is an empty file", dataset->path);
         return NULL;
     }

@@ -4,7 +4,6 @@ static const tt_source_type *const source_types[] = {&tt_source_idx, &tt_source_
                                                      &tt_source_npz};
 
 static bool choose_source_type(tt_source *source, tt_error *error) {
-
     tt_file_kind kind = tt_file_identify(source->file.bytes);
     for (size_t i = 0; i < TT_COUNT(source_types); i++) {
         if (source_types[i]->kind == kind) {
@@ -16,17 +15,25 @@ static bool choose_source_type(tt_source *source, tt_error *error) {
                    source->file.bytes.size ? tt_file_kind_name(kind) : "an empty file");
 }
 
-tt_source *tt_source_open(const char *path, const tt_file *opened, tt_error *error) {
+tt_source *tt_source_create(const char *path, tt_error *error) {
     tt_arena arena = {0};
     tt_source *source = tt_arena_allocate(&arena, 1, sizeof *source, error);
+    if (source && (source->path = tt_arena_print(&arena, error, "%s", path))) {
+        source->arena = arena;
+        return source;
+    }
+    tt_arena_free(&arena);
+    return NULL;
+}
+
+tt_source *tt_source_open(const char *path, const tt_file *opened, tt_error *error) {
+    tt_source *source = tt_source_create(path, error);
     if (!source)
         return NULL;
-    source->arena = arena;
-    source->path = tt_arena_print(&source->arena, error, "%s", path);
     source->borrows_file = opened != NULL;
     if (opened)
         source->file = *opened;
-    if (source->path && (opened || tt_file_open_unpacked(&source->file, path, error))) {
+    if (opened || tt_file_open_unpacked(&source->file, path, error)) {
         if (choose_source_type(source, error) && source->type->open(source, error))
             return source;
         tt_error_locate(error, "%s", path);

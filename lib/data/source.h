@@ -32,6 +32,9 @@ struct tt_source {
     void *state; /* the type's own */
 };
 
+/* One without a file, whose type and state the caller sets. */
+tt_source *tt_source_create(const char *path, tt_error *error);
+
 /* `opened` is the path's file if the caller has it open and unpacked, or else NULL. */
 tt_source *tt_source_open(const char *path, const tt_file *opened, tt_error *error);
 void tt_source_close(tt_source *source);

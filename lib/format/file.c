@@ -68,7 +68,7 @@ static int load_descriptor(int descriptor, tt_file *file) {
     void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (data == MAP_FAILED) /* ENODEV: a file system that cannot map */
         return errno == ENODEV ? read_descriptor_to_end(descriptor, file) : errno;
-    *file = (tt_file){{data, (size_t)facts.st_size}, true};
+    *file = (tt_file){{data, (size_t)facts.st_size}, .mapped = true};
     return 0;
 }
 
@@ -167,7 +167,7 @@ uint32_t tt_file_checksum(const tt_file *file, tt_bytes bytes) {
 void tt_file_close(tt_file *file) {
     if (file->mapped)
         munmap((void *)file->bytes.data, file->bytes.size);
-    else
+    else if (!file->borrowed)
         free((void *)file->bytes.data);
     *file = (tt_file){0};
 }

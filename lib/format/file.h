@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     tt_bytes bytes;
     bool mapped;
+    bool borrowed; /* the bytes are another's, who keeps them until it is closed */
 } tt_file;
 
 /* Maps a regular file read-only, so that it may be larger than memory, and reads anything else,

@@ -148,6 +148,15 @@ bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last,
     return opened;
 }
 
+bool tt_weights_file_view(tt_weights_file *weights, tt_bytes bytes, const char *path, bool last,
+                          tt_error *error) {
+    *weights = (tt_weights_file){.path = path};
+    if (read_weights_file(weights, &(tt_file){bytes, .borrowed = true}, path, last, error))
+        return true;
+    tt_weights_file_close(weights);
+    return false;
+}
+
 void tt_weights_file_close(tt_weights_file *weights) {
     tt_safetensors_free(&weights->tensors);
     tt_checkpoint_close(weights->checkpoint);

@@ -18,6 +18,11 @@ typedef struct {
 
 /* A checkpoint gives its preferred weights, or with `last` its last. Failure leaves it empty. */
 bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last, tt_error *error);
+
+/* The same for a checkpoint's bytes, which it borrows. `path` only names them. */
+bool tt_weights_file_view(tt_weights_file *weights, tt_bytes bytes, const char *path, bool last,
+                          tt_error *error);
+
 void tt_weights_file_close(tt_weights_file *weights);
 
 /* The path of the file `name` in the folder that holds `path`. */

@@ -1,0 +1,26 @@
+/* A program's own tensors as data: checked copies, which are then read as an .npz's arrays are. */
+#ifndef TT_DATA_TENSORS_H
+#define TT_DATA_TENSORS_H
+
+#include "data/source.h"
+
+/* Owns its names and elements. Zeroed, it is empty. */
+typedef struct {
+    tt_arena arena;
+    const char **names;
+    tt_array *arrays;
+    size_t count;
+} tt_tensors;
+
+/* Checks a caller's description, all but its name. The array borrows the elements. */
+bool tt_tensor_as_array(const ttrain_tensor *tensor, tt_array *array, tt_error *error);
+
+/* Into an empty set, which the caller frees even after a failure. */
+bool tt_tensors_copy(tt_tensors *copies, const ttrain_tensor *tensors, size_t count,
+                     tt_error *error);
+void tt_tensors_free(tt_tensors *tensors);
+
+/* The source borrows the tensors. `path` names them in messages. */
+tt_source *tt_tensors_as_source(tt_tensors *tensors, const char *path, tt_error *error);
+
+#endif
