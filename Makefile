@@ -28,7 +28,7 @@ ONNX := no
 endif
 endif
 NO_ONNX := $(filter no,$(ONNX))
-export CC PKG_CONFIG FASHION_MNIST NO_IMAGES NO_ONNX ONNX_SCHEMA PROTOC_C
+export CC CXX PKG_CONFIG FASHION_MNIST NO_IMAGES NO_ONNX ONNX_SCHEMA PROTOC_C
 
 # What asks pkg-config is expanded only in recipes, since `make setup all` may start without it.
 PACKAGES := libcjson minizip zlib $(if $(NO_IMAGES),,libjpeg spng libexif) \
@@ -168,6 +168,7 @@ $(BUILD)/amalgamation/ttrain.h: include/ttrain.h
 
 include tools/android/android.mk
 include tests/cross/cross.mk
+include docs/examples/examples.mk
 include tools/checks.mk
 include bench/bench.mk
 

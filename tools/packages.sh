@@ -8,7 +8,8 @@
 # a library count.
 set -eu
 
-: "${CC:=cc}" "${PKG_CONFIG:=pkg-config}" "${FASHION_MNIST:=/usr/share/datasets/fashion-mnist}"
+: "${CC:=cc}" "${CXX:=g++}"
+: "${PKG_CONFIG:=pkg-config}" "${FASHION_MNIST:=/usr/share/datasets/fashion-mnist}"
 : "${OBJCOPY:=llvm-objcopy}" "${PROTOC_C:=protoc-c}" "${ONNX_SCHEMA:=/usr/include/onnx/onnx.proto}"
 
 # need PACKAGE PROBE...: PACKAGE is missing unless the command PROBE succeeds.
@@ -47,6 +48,7 @@ probe_group() {
         need libonnx-dev test -f "$ONNX_SCHEMA"
         ;;
     test)
+        need g++ program "${CXX%% *}"
         need libcriterion-dev library criterion
         need libopenblas-dev library openblas
         ;;

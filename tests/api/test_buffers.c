@@ -231,7 +231,8 @@ Test(buffers, what_a_table_taught_is_saved) {
 Test(buffers, a_save_keeps_a_good_file) {
     assert_ok(ttrain_data_from_tensors(&data, tensors, 2, &error));
     const char *ruin[] = {"optimizer={\"type\": \"sgd\", \"lr\": 1e300}"};
-    open_from_file("toy.json", &(ttrain_model_options){sizeof(ttrain_model_options), ruin, 1});
+    open_from_file("toy.json", &(ttrain_model_options){sizeof(ttrain_model_options),
+                                                       .overrides = ruin, .override_count = 1});
     assert_ok(ttrain_save(model, "a.ttrain", false, &error));
     assert_ok(ttrain_save(model, "b.ttrain", false, &error));
     assert_status(ttrain_train(model, data, NULL, NULL, &error), TTRAIN_ERROR_DIVERGED, "step");
