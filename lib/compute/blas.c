@@ -19,10 +19,15 @@ struct tt_blas {
     int (*get_threads)(void);
     void (*set_threads)(int);
     char *(*get_config)(void);
-    int threads_before;
     bool takes_turns; /* the serial flavour gives wrong results when calls overlap */
-    pthread_mutex_t turn;
 };
+
+/* A process has one OpenBLAS, however many of these are open, so this must be as global as that. */
+static struct {
+    pthread_mutex_t mutex; /* guards the rest, and gives the turns */
+    int users;
+    int threads_before; /* the first of them came */
+} blas_process = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 #if defined(TTRAIN_NO_OPENBLAS)
 
@@ -137,17 +142,22 @@ tt_blas *tt_blas_open(int threads, tt_error *error) {
         free(blas);
         return NULL;
     }
-    pthread_mutex_init(&blas->turn, NULL);
-    blas->threads_before = blas->get_threads();
-    blas->set_threads(1);
+    pthread_mutex_lock(&blas_process.mutex);
+    if (blas_process.users++ == 0) {
+        blas_process.threads_before = blas->get_threads();
+        blas->set_threads(1);
+    }
+    pthread_mutex_unlock(&blas_process.mutex);
     return blas;
 }
 
 void tt_blas_close(tt_blas *blas) {
     if (!blas)
         return;
-    blas->set_threads(blas->threads_before);
-    pthread_mutex_destroy(&blas->turn);
+    pthread_mutex_lock(&blas_process.mutex);
+    if (--blas_process.users == 0)
+        blas->set_threads(blas_process.threads_before);
+    pthread_mutex_unlock(&blas_process.mutex);
     blas_unload(blas);
     free(blas);
 }
@@ -171,11 +181,11 @@ void tt_blas_multiply(tt_blas *blas, size_t m, size_t n, size_t k, tt_matrix a, 
                       float *c, size_t c_step, bool accumulate) {
     bool a_as_is = blas_is_row_major(a, k), b_as_is = blas_is_row_major(b, n);
     if (blas->takes_turns)
-        pthread_mutex_lock(&blas->turn);
+        pthread_mutex_lock(&blas_process.mutex);
     blas->sgemm(BLAS_ROW_MAJOR, a_as_is ? BLAS_AS_IS : BLAS_TRANSPOSED,
                 b_as_is ? BLAS_AS_IS : BLAS_TRANSPOSED, (int)m, (int)n, (int)k, 1, a.data,
                 (int)(a_as_is ? a.row_step : a.column_step), b.data,
                 (int)(b_as_is ? b.row_step : b.column_step), accumulate ? 1 : 0, c, (int)c_step);
     if (blas->takes_turns)
-        pthread_mutex_unlock(&blas->turn);
+        pthread_mutex_unlock(&blas_process.mutex);
 }
