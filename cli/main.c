@@ -32,7 +32,18 @@ static void print_message_lines(ttrain_error error) {
     }
 }
 
-static int report_error(const arguments *given, const ttrain_error *error, const char *code) {
+/* The library does not know by which flags this command may replace a file. */
+static void advise_on_existing_file(const arguments *given, ttrain_error *error) {
+    size_t used = strlen(error->message);
+    snprintf(error->message + used, sizeof error->message - used, "; --force replaces it%s",
+             given->command == &train_command
+                 ? ", --resume continues its run, and --out names another file"
+                 : "");
+}
+
+static int report_error(const arguments *given, ttrain_error *error, const char *code) {
+    if (error->status == TTRAIN_ERROR_EXISTS)
+        advise_on_existing_file(given, error);
     if (given->text[OPTION_JSON]) {
         json_begin("error");
         json_string("code", code ? code : ttrain_status_name(error->status));

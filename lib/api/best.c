@@ -32,7 +32,7 @@ static bool check_monitor(tt_run *run, tt_error *error) {
     if (sample.whole)
         tt_suggestion_append(&names, error);
     else
-        tt_error_append(error, "; give validation data with --val");
+        tt_error_append(error, "; give validation data (--val)");
     return false;
 }
 
@@ -42,7 +42,9 @@ bool tt_run_prepare_best(tt_run *run, tt_error *error) {
         return false;
     if ((settings->keep_best || settings->patience != TT_UNSET) && !settings->monitor &&
         !run->validation.whole)
-        tt_model_warn(run->model, "without --val, the best epoch is judged by the training loss");
+        tt_model_warn(
+            run->model,
+            "without validation data (--val), the best epoch is judged by the training loss");
 
     const tt_store *store = &run->model->network->store;
     for (size_t i = 0; settings->keep_best && i < store->count; i++) {

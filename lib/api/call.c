@@ -77,7 +77,7 @@ bool tt_is_regular_file(const char *path) {
 
 bool tt_check_destination(const char *path, bool replace, tt_error *error) {
     if (!replace && tt_is_regular_file(path))
-        return tt_fail(error, TTRAIN_ERROR_EXISTS, "%s exists; --force replaces it", path);
+        return tt_fail(error, TTRAIN_ERROR_EXISTS, "%s exists already", path);
     return tt_replace_probe(path, error);
 }
 

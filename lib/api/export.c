@@ -78,8 +78,7 @@ static bool name_adapter_files(const char *folder, tt_arena *arena, adapter_path
 }
 
 static bool fail_to_make_folder(const char *folder, tt_error *error) {
-    return tt_fail(error, TTRAIN_ERROR_IO, "cannot make the folder %s: %s", folder,
-                   strerror(errno));
+    return tt_fail_system(error, errno, "cannot make the folder %s", folder);
 }
 
 /* A folder that is not there yet is made and removed again. */

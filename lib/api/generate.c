@@ -103,7 +103,8 @@ static bool refuse_text_prompt(generation_job *job, tt_error *error) {
     return tt_fail(error, TTRAIN_ERROR_USAGE,
                    "%s was not trained on a text file, and ttrain lacks the tokenizer for its %d "
                    "ids; encode the prompt with the model's own, as in Python's "
-                   "AutoTokenizer.from_pretrained(name).encode(text), and give --tokens ID,ID,...",
+                   "AutoTokenizer.from_pretrained(name).encode(text), and give the ids as tokens "
+                   "(--tokens ID,ID,...)",
                    model->path, job->form.limit);
 }
 

@@ -22,7 +22,8 @@ bool tt_init_take_options(ttrain_model *model, const ttrain_model_options *optio
             !copy_init_text(options->reinit[i], &globs[i], arena, error))
             return false;
     if (options->init_prefix && !options->init)
-        return tt_fail(error, TTRAIN_ERROR_USAGE, "--init-prefix needs --init");
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "a prefix (--init-prefix) needs starting weights (--init)");
     *init = (tt_init){.rules.reinit = {globs, options->reinit_count},
                       .last_weights = options->last_weights,
                       .report = options->report_init,

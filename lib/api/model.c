@@ -18,6 +18,14 @@ bool tt_open_compute(tt_compute *compute, const ttrain_model_options *options, t
     return tt_compute_open(compute, (int)options->threads, options->isa, options->gemm, error);
 }
 
+/* Not by strtod, whose decimal mark is the locale's. */
+static bool spells_zero(const char *text) {
+    cJSON *value = tt_json_parse(text, strlen(text), TTRAIN_ERROR_USAGE, &(tt_error){0});
+    bool is_zero = cJSON_GetNumberValue(value) == 0;
+    cJSON_Delete(value);
+    return is_zero;
+}
+
 static bool apply_override(ttrain_model *model, const char *assignment, tt_error *error) {
     const char *equals = assignment ? strchr(assignment, '=') : NULL;
     if (!equals)
@@ -32,8 +40,7 @@ static bool apply_override(ttrain_model *model, const char *assignment, tt_error
     cJSON *train = tt_json_get(model->document, "train");
     bool sets_length = strcmp(path, "train.steps") == 0 || strcmp(path, "train.epochs") == 0;
     if (sets_length) {
-        char *end;
-        model->takes_no_steps = strtod(equals + 1, &end) == 0 && end > equals + 1 && !*end;
+        model->takes_no_steps = spells_zero(equals + 1);
         if (model->takes_no_steps)
             return true;
     }
@@ -171,7 +178,9 @@ static bool open_model(ttrain_model *model, const char *path, const tt_bytes *by
         return false;
     return !options.reinit_count || model->init.path ||
            tt_fail(error, TTRAIN_ERROR_USAGE,
-                   "%s is a spec, so all its weights start afresh; --reinit needs --init", path);
+                   "%s is a spec, so all its weights start afresh; to replace only some "
+                   "(--reinit), give starting weights (--init)",
+                   path);
 }
 
 static ttrain_status create_model(ttrain_model **model, const char *path, const tt_bytes *bytes,

@@ -17,8 +17,9 @@ static bool settle_vars(cJSON *document, const char *file, const ttrain_data *da
             continue;
         if (!data)
             return tt_fail(error, TTRAIN_ERROR_SPEC,
-                           "%s: \"$%s\" comes from the data; give --data, or --set vars.%s=N", file,
-                           name, name);
+                           "%s: \"$%s\" comes from the data; give the model data (--data), or an "
+                           "override (--set vars.%s=N)",
+                           file, name, name);
         if (!data->dataset->reader->variable(data->dataset, document, name, &value, error) ||
             !tt_document_set_var(document, name, value, error))
             return false;
@@ -246,11 +247,9 @@ static bool bind_needed_inputs(ttrain_model *model, ttrain_data *data, tt_purpos
     return tt_dataset_bind(data->dataset, &bound, error);
 }
 
-bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
-                   tt_error *error) {
+static bool load_and_bind(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
+                          tt_error *error) {
     tt_purpose purpose = meeting->purpose;
-    if (!tt_require(model, "model", error) || !tt_require(data, "data", error))
-        return false;
     if (purpose != TT_PREDICT && data->purpose == TTRAIN_FOR_PREDICTION)
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s was opened for prediction, so its targets were not read",
@@ -270,6 +269,28 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *mee
         return false;
     tt_footprint_add_data(model, data->dataset, meeting);
     return (purpose != TT_TRAIN && model->fitted) || adopt_fitted(model, data, error);
+}
+
+bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
+                   tt_error *error) {
+    if (!tt_require(model, "model", error) || !tt_require(data, "data", error))
+        return false;
+    if (model->network)
+        return load_and_bind(model, data, meeting, error);
+    cJSON *unsettled = cJSON_Duplicate(model->document, true);
+    bool met = unsettled ? load_and_bind(model, data, meeting, error) : tt_fail_memory(error);
+    /* Data that is refused decides no sizes, unless starting weights have since confirmed them. */
+    if (met || !unsettled || model->has_weights) {
+        cJSON_Delete(unsettled);
+        return met;
+    }
+    tt_network_free(model->network);
+    tt_spec_free(model->spec);
+    cJSON_Delete(model->document);
+    model->network = NULL;
+    model->spec = NULL;
+    model->document = unsettled;
+    return false;
 }
 
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data) {

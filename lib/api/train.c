@@ -21,17 +21,13 @@ static bool check_train_options(const ttrain_train_options *options, tt_error *e
         fault = "\"time_limit\" and \"save_every\" must not be negative";
     else if (!(options->min_battery >= 0 && options->min_battery <= 100) ||
              !(options->max_temperature >= 0))
-        fault = "--min-battery must be from 0 to 100, and --max-temp not negative";
+        fault = "the least charge (--min-battery) must be from 0 to 100, and the highest "
+                "temperature (--max-temp) not negative";
     if (fault)
         return tt_fail(error, TTRAIN_ERROR_USAGE, "%s", fault);
-    if (!tt_check_checkpoint_name(options->out, error))
-        return false;
-    if (!options->out ||
-        tt_check_destination(options->out, options->resume || options->replace, error))
-        return true;
-    if (error->status == TTRAIN_ERROR_EXISTS)
-        tt_error_append(error, ", --resume continues its run, and --out names another file");
-    return false;
+    return !options->out ||
+           (tt_check_checkpoint_name(options->out, error) &&
+            tt_check_destination(options->out, options->resume || options->replace, error));
 }
 
 static bool meet_run_data(tt_run *run, tt_error *error) {
@@ -93,7 +89,8 @@ static bool set_totals(tt_run *run, tt_error *error) {
         steps = 0;
     else if (!steps)
         tt_model_warn(run->model,
-                      "%s: its length is 0, so nothing trains; give --epochs or --steps",
+                      "%s: its length is 0, so nothing trains; set train.epochs (--epochs) or "
+                      "train.steps (--steps)",
                       run->model->path);
     run->record.total_steps = steps;
     run->record.total_epochs = (steps + run->steps_per_epoch - 1) / run->steps_per_epoch;

@@ -126,6 +126,8 @@ static bool parse_json_text(const char *text, size_t length, ttrain_status statu
     if (trap)
         return fail_at_offset(text, offset, trap, status, error);
 
+    /* cJSON also notes a fault's place in a global, which other threads overwrite: never read it.
+     */
     const char *end = text;
     *root = cJSON_ParseWithLengthOpts(text, length, &end, false);
     offset = (size_t)(end - text);

@@ -19,13 +19,13 @@ static bool check_purpose(const tt_spec *spec, const tt_program_request *request
         return tt_fail(error, TTRAIN_ERROR_SPEC,
                        "%s: loss: missing; add one, such as \"loss\": {\"type\": "
                        "\"cross_entropy\"} in a spec, "
-                       "or --set loss.type=cross_entropy",
+                       "or an override (--set loss.type=cross_entropy)",
                        spec->file);
     if (purpose == TT_TRAIN && !request->gradients_only && !spec->optimizer.optimizer)
         return tt_fail(error, TTRAIN_ERROR_SPEC,
                        "%s: optimizer: missing; add one, such as \"optimizer\": {\"type\": "
                        "\"adam\"} in a spec, or "
-                       "--set optimizer.type=adam",
+                       "an override (--set optimizer.type=adam)",
                        spec->file);
     return true;
 }

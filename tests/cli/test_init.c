@@ -148,7 +148,8 @@ Test(init, a_head_of_another_size_is_replaced_on_request) {
                    "new head, add --reinit body.b",
                    TRAIN "w" CLASSIFIER);
     expect_refusal(2, "did you mean \"body.b\"", TRAIN "w --reinit bodyy.b");
-    expect_refusal(2, "--reinit needs --init", "train m.json --data d.npz --reinit body.b");
+    expect_refusal(2, "(--reinit), give starting weights (--init)",
+                   "train m.json --data d.npz --reinit body.b");
     succeed(TRAIN "w --reinit body.b" CLASSIFIER " --out new");
     expect_prediction(2, "predict new --data d.npz --layer body.a");
 }

@@ -61,8 +61,10 @@ Test(cli_refusals, a_damaged_checkpoint) {
 }
 
 Test(cli_refusals, existing_and_unwritable_files) {
-    expect_refusal(1, "toy.ttrain exists", TRAIN_TOY);
-    expect_refusal(1, "toy.json exists", "export toy.ttrain --out toy.json");
+    expect_refusal(1, "toy.ttrain exists already; --force replaces it, --resume continues",
+                   TRAIN_TOY);
+    expect_refusal(1, "toy.json exists already; --force replaces it",
+                   "export toy.ttrain --out toy.json");
     write_text("notes", "not a run");
     expect_refusal(1, "notes", TRAIN_TOY " --resume --out notes");
     expect_refusal(2, "toy.json", TRAIN_TOY " --resume --out toy.json");
