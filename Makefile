@@ -2,7 +2,6 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PREFIX ?= /usr/local
 PKG_CONFIG ?= pkg-config
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 ONNX_SCHEMA ?= /usr/include/onnx/onnx.proto
@@ -12,7 +11,7 @@ quote = '$(subst ','\'',$1)'
 
 # IMAGES=no leaves out the decoders, and the need for their libraries. So does a plain build on a
 # machine that lacks them.
-ifeq ($(IMAGES)$(filter-out all install,$(MAKECMDGOALS)),)
+ifeq ($(IMAGES)$(filter-out all install deb,$(MAKECMDGOALS)),)
 ifneq ($(shell $(PKG_CONFIG) --exists libjpeg spng libexif 2>/dev/null && echo found),found)
 $(info Building without JPEG and PNG input, for want of their libraries; `make setup` installs them.)
 IMAGES := no
@@ -20,7 +19,7 @@ endif
 endif
 NO_IMAGES := $(filter no,$(IMAGES))
 # Likewise ONNX=no leaves out import and export, and the need for protobuf-c and ONNX's schema.
-ifeq ($(ONNX)$(filter-out all install,$(MAKECMDGOALS)),)
+ifeq ($(ONNX)$(filter-out all install deb,$(MAKECMDGOALS)),)
 ifneq ($(shell $(PKG_CONFIG) --exists libprotobuf-c 2>/dev/null && test -f $(call quote,$(ONNX_SCHEMA)) && \
 	command -v $(PROTOC_C) >/dev/null && echo found),found)
 $(info Building without ONNX, for want of protobuf-c or ONNX's schema; `make setup` installs them.)
@@ -34,7 +33,8 @@ export CC CXX PKG_CONFIG FASHION_MNIST NO_IMAGES NO_ONNX ONNX_SCHEMA PROTOC_C
 PACKAGES := libcjson minizip zlib $(if $(NO_IMAGES),,libjpeg spng libexif) \
 	$(if $(NO_ONNX),,libprotobuf-c)
 PACKAGE_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -pthread -ldl -lm
+SYSTEM_LIBS := -pthread -ldl -lm
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(SYSTEM_LIBS)
 # See tests/support/allocations.h.
 TEST_LIBS = $(shell $(PKG_CONFIG) --libs criterion) \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign
@@ -47,6 +47,7 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Iinclude $
 	$(SHAREABLE) $(if $(NO_IMAGES),-DTTRAIN_NO_IMAGES)
 # The flags for source file $1. cli/ sees only include/.
 source_flags = $(BASE_FLAGS) $(if $(filter cli/%,$1),,-Ilib) $(if $(filter tests/%,$1),-Itests) \
+	$(if $(filter $(MANUAL_SOURCES),$1),-Icli) \
 	$(if $(filter $(ONNX_SOURCES),$1),-isystem $(GENERATED)) $(PACKAGE_FLAGS) $(CPPFLAGS)
 
 # The files under folders $1 that match $2.
@@ -66,7 +67,8 @@ LIB_SOURCES := $(filter-out $(LEFT_OUT),$(call find,lib,*.c))
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
 TEST_SOURCES := $(filter-out tests/cross/% $(LEFT_OUT),$(call find,tests,*.c))
 BENCH_SOURCES := $(sort $(wildcard bench/*.c))
-SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES)
+MANUAL_SOURCES := $(sort $(wildcard tools/package/*.c))
+SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES) $(MANUAL_SOURCES)
 objects = $(1:%.c=$(BUILD)/%.o)
 
 # The device build sets these otherwise.
@@ -77,11 +79,11 @@ NEEDS := need-build
 # `make -j setup test` must finish installing before it starts anything else.
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
 
-.PHONY: all setup test demo install amalgamation clean help FORCE
+.PHONY: all setup test demo amalgamation clean help FORCE
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
-all: $(LIBRARY) $(PROGRAM) ## Build the program and the library
+all: $(LIBRARY) $(PROGRAM) ## Build the program and the libraries
 
 setup: ## Install what is missing to build, test and run the demo
 	@tools/packages.sh install build test demo
@@ -94,18 +96,6 @@ demo: $(BUILD)/ttrain | need-demo ## Train a CNN on Fashion-MNIST and print its 
 	$< train models/fashion-cnn.json --data $(call quote,$(FASHION_MNIST)) \
 		--out $(BUILD)/fashion-cnn.ttrain --force
 	$< eval $(BUILD)/fashion-cnn.ttrain --data $(call quote,$(FASHION_MNIST))
-
-# Installs files $3 with mode $1 into folder $2 of the prefix.
-install_into = install -d $(call quote,$(DESTDIR)$(PREFIX)/$2) && \
-	install -m $1 $3 $(call quote,$(DESTDIR)$(PREFIX)/$2)
-
-install: all ## Install under PREFIX, inside DESTDIR if given
-	$(call install_into,755,bin,$(BUILD)/ttrain)
-	$(call install_into,644,lib,$(BUILD)/libttrain.a)
-	$(call install_into,644,include,include/ttrain.h)
-	$(call install_into,644,share/ttrain/models,$(wildcard models/*.json))
-	$(foreach program,$(DEVICE_PROGRAMS),\
-		$(call install_into,755,lib/ttrain/$(program:$(BUILD)/%/ttrain=%),$(program)) &&) true
 
 amalgamation: $(BUILD)/amalgamation/ttrain.c $(BUILD)/amalgamation/ttrain.h ## Write the library as one file
 
@@ -170,6 +160,7 @@ include tools/android/android.mk
 include tests/cross/cross.mk
 include docs/examples/examples.mk
 include tools/checks.mk
+include tools/package/package.mk
 include bench/bench.mk
 
 -include $(SOURCES:%.c=$(BUILD)/%.d)

@@ -13,25 +13,47 @@
 #include <time.h>
 #include <unistd.h>
 
-static const char adb_help[] =
-    "Run a command on an Android phone.\n\n"
-    "Usage: ttrain adb [-s SERIAL] [--detach] COMMAND [OPTION...]\n"
-    "Inputs are pushed and outputs pulled. A path that starts with \"device:\" is on the phone;\n"
-    "when an input is, the output stays there unless --out says otherwise.\n\n"
-    "Options:\n"
-    "  -s SERIAL       the phone, if there are several (default: $ANDROID_SERIAL)\n"
-    "  --detach        start the command as a job that outlives the cable\n\n"
-    "Further commands, each with --json; JOB is needed only if there are several:\n"
-    "  list            the phone's jobs\n"
-    "  follow [JOB]    show a job's output until it ends\n"
-    "  stop [JOB]      make it save and end\n"
-    "  collect [JOB]   fetch its output and remove it; --force replaces a changed file\n"
-    "  discard [JOB]   remove it and its output\n"
-    "  clean           remove the inputs that were pushed\n\n"
-    "Examples:\n"
-    "  ttrain adb train model.json --data train.npz --resume\n"
-    "  ttrain adb train model.json --data device:/sdcard/log.npz --detach\n"
-    "  ttrain adb predict device:model.ttrain --data new.npy\n";
+const adb_word adb_options[] = {
+    {"-s", "SERIAL", "the phone, if there are several (default: $ANDROID_SERIAL)"},
+    {"--detach", NULL, "start the command as a job that outlives the cable"},
+    {0},
+};
+
+const adb_word job_commands[JOB_COMMAND_COUNT + 1] = {
+    [JOB_LIST] = {"list", NULL, "the phone's jobs"},
+    [JOB_FOLLOW] = {"follow", "[JOB]", "show a job's output until it ends"},
+    [JOB_STOP] = {"stop", "[JOB]", "make it save and end"},
+    [JOB_COLLECT] = {"collect", "[JOB]",
+                     "fetch its output and remove it; --force replaces a changed file"},
+    [JOB_DISCARD] = {"discard", "[JOB]", "remove it and its output"},
+    [JOB_CLEAN] = {"clean", NULL, "remove the inputs that were pushed"},
+};
+
+const adb_texts adb_help = {
+    .summary = "Run a command on an Android phone",
+    .paths = "Inputs are pushed and outputs pulled. A path that starts with \"device:\" is on the "
+             "phone;\n"
+             "when an input is, the output stays there unless --out says otherwise.\n",
+    .jobs = "Further commands, each with --json; JOB is needed only if there are several:\n",
+    .examples = "  ttrain adb train model.json --data train.npz --resume\n"
+                "  ttrain adb train model.json --data device:/sdcard/log.npz --detach\n"
+                "  ttrain adb predict device:model.ttrain --data new.npy\n",
+};
+
+static void print_adb_words(const adb_word *word) {
+    for (; word->name; word++)
+        printf("  %s %-*s %s\n", word->name, 14 - (int)strlen(word->name),
+               word->value_name ? word->value_name : "", word->help);
+}
+
+static void print_adb_help(void) {
+    printf("%s.\n\nUsage: ttrain adb [-s SERIAL] [--detach] COMMAND [OPTION...]\n%s\nOptions:\n",
+           adb_help.summary, adb_help.paths);
+    print_adb_words(adb_options);
+    printf("\n%s", adb_help.jobs);
+    print_adb_words(job_commands);
+    printf("\nExamples:\n%s", adb_help.examples);
+}
 
 /* What follows "device:", or NULL for a path on the desktop. */
 static const char *device_path(const char *path) {
@@ -210,7 +232,7 @@ static bool run_command(phone *device, char **words, bool detach, arguments *giv
         if (given->command)
             print_command_help(given->command);
         else
-            fputs(adb_help, stdout);
+            print_adb_help();
         return true;
     }
     const part *parts = split_call(device, words + 1, count);
@@ -224,36 +246,34 @@ static bool run_command(phone *device, char **words, bool detach, arguments *giv
     return detach ? detach_job(device, &work) : run_job(device, &work, status);
 }
 
-typedef enum { LIST, CLEAN, FOLLOW, STOP, COLLECT, DISCARD, VERB_COUNT } job_verb;
-static const char *const verbs[VERB_COUNT] = {"list", "clean",   "follow",
-                                              "stop", "collect", "discard"};
-
-static bool manage_jobs(phone *device, job_verb verb, char **words, int *status) {
+static bool manage_jobs(phone *device, job_command verb, char **words, int *status) {
     const char *id = NULL;
-    bool force = false;
+    bool force = false, takes_job = job_commands[verb].value_name != NULL;
     for (; *words; words++) {
-        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
-            return fputs(adb_help, stdout) >= 0;
-        if (verb == COLLECT && strcmp(*words, "--force") == 0)
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) {
+            print_adb_help();
+            return true;
+        }
+        if (verb == JOB_COLLECT && strcmp(*words, "--force") == 0)
             force = true;
-        else if (verb >= FOLLOW && !id && **words != '-')
+        else if (takes_job && !id && **words != '-')
             id = *words;
         else if (strcmp(*words, "--json") != 0)
             return wrong_call(device->error,
                               "unexpected argument \"%s\"; see \"ttrain adb --help\"", *words);
     }
-    if (!connect_phone(device) || (verb >= FOLLOW && !find_job(device, &id)))
+    if (!connect_phone(device) || (takes_job && !find_job(device, &id)))
         return false;
     switch (verb) {
-    case LIST:
+    case JOB_LIST:
         return list_jobs(device);
-    case CLEAN:
+    case JOB_CLEAN:
         return ask_phone(device, "rm -rf inputs", NULL);
-    case FOLLOW:
+    case JOB_FOLLOW:
         return follow_job(device, id, status);
-    case STOP:
+    case JOB_STOP:
         return stop_job(device, id);
-    case COLLECT:
+    case JOB_COLLECT:
         return collect_job(device, id, force, status);
     default:
         return discard_job(device, id);
@@ -286,8 +306,8 @@ static bool dispatch(phone *device, char **words, arguments *given, int *status)
         return false;
     if (!words[0] || strcmp(words[0], "--version") == 0)
         return wrong_call(device->error, "adb needs a command; see \"ttrain adb --help\"");
-    for (job_verb verb = LIST; verb < VERB_COUNT; verb++)
-        if (strcmp(words[0], verbs[verb]) == 0)
+    for (job_command verb = JOB_LIST; verb < JOB_COMMAND_COUNT; verb++)
+        if (strcmp(words[0], job_commands[verb].name) == 0)
             return detach ? wrong_call(device->error, "%s has no option \"--detach\"", words[0])
                           : manage_jobs(device, verb, words + 1, status);
     return run_command(device, words, detach, given, status);

@@ -2,8 +2,11 @@
 
 #include "adb.h"
 
-static const char operand_help[] =
-    "MODEL is a spec (.json) or a checkpoint. RUN is a checkpoint.\n";
+const char operand_help[] = "MODEL is a spec (.json) or a checkpoint. RUN is a checkpoint.\n";
+
+const char *option_help(const option_use *use) {
+    return use->help ? use->help : options[use->id].help;
+}
 
 void print_overview(FILE *stream) {
     fputs("ttrain trains and runs neural networks.\n\n"
@@ -39,7 +42,7 @@ void print_command_help(const command *chosen) {
         const option *known = &options[use->id];
         char call[32];
         snprintf(call, sizeof call, "%s %s", known->name, known->kind ? known->value_name : "");
-        printf("  %-19s %s\n", call, use->help ? use->help : known->help);
+        printf("  %-19s %s\n", call, option_help(use));
     }
     printf("\nExamples:\n%s", chosen->examples);
 }

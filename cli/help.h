@@ -6,6 +6,10 @@
 
 #include <stdio.h>
 
+extern const char operand_help[];
+
+const char *option_help(const option_use *use);
+
 void print_overview(FILE *stream);
 void print_command_help(const command *chosen);
 

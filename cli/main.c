@@ -1,6 +1,7 @@
 /* The ttrain command: parses the call, runs it, and turns a failure into a message and a status. */
 #include "adb.h"
 #include "help.h"
+#include "installed.h"
 #include "json.h"
 #include "signals.h"
 #include "text.h"
@@ -92,8 +93,10 @@ int main(int count, char **words) {
         status = run_adb_call(words + 2, &given, &error, &code);
     else if (parse_arguments(count - 1, words + 1, &given, &error))
         status = run_call(&given, &error);
-    if (remote ? error.status != TTRAIN_OK : status == EXIT_FAILED)
+    if (remote ? error.status != TTRAIN_OK : status == EXIT_FAILED) {
+        point_to_installed_model(&given, &error);
         status = report_error(&given, &error, code);
+    }
     free_arguments(&given);
     end_by_caught_signal();
     return status;

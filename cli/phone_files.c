@@ -1,5 +1,6 @@
 #include "phone_files.h"
 
+#include "installed.h"
 #include "text.h"
 #include "ttrain_tools.h"
 
@@ -278,15 +279,10 @@ bool pull_folder(phone *device, const char *remote, const char *target) {
 /* Beside this program, as in a build tree, or where "make install" puts it. */
 static const char *find_binary(phone *device, const char *build) {
     static const char *const places[] = {"", "../lib/ttrain/"};
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        return NULL;
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        const char *path =
-            format_text(device, "%s%sandroid-%s/ttrain", folder_of(device, self), places[i], build);
-        if (access(path, R_OK) == 0)
-            return path;
-    }
+    char path[PATH_MAX];
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++)
+        if (find_near_program(format_text(device, "%sandroid-%s/ttrain", places[i], build), path))
+            return format_text(device, "%s", path);
     return NULL;
 }
 

@@ -3,7 +3,7 @@
 .PHONY: lint format check-format tidy lint-python lint-shell sanitize one-file test-avx512
 .PHONY: parity parity-record docs
 
-C_FILES = $(foreach kind,c h inc,$(call find,bench cli docs include lib tests,*.$(kind)))
+C_FILES = $(foreach kind,c h inc,$(call find,bench cli docs include lib tests tools/package,*.$(kind)))
 PYTHON_FOLDERS := bench tools
 
 lint: check-format tidy lint-python lint-shell ## Run every linter
@@ -45,7 +45,7 @@ lint-python: $(call environment,lint)
 	$(call python,lint) -m mypy --cache-dir $(BUILD)/mypy $(PYTHON_FOLDERS)
 
 lint-shell: | need-lint
-	shellcheck .ci/run $(call find,bench tests tools,*.sh)
+	shellcheck .ci/run tools/package/completion.bash $(call find,bench tests tools,*.sh)
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DTT_UNROLL=
 

@@ -86,6 +86,19 @@ probe_group() {
     adb)
         need adb program adb
         ;;
+    deb)
+        need dpkg-dev program dpkg-shlibdeps
+        need binutils program strip
+        ;;
+    package)
+        probe_group deb
+        need gcc program gcc
+        need git program git
+        need mandoc program mandoc
+        need bsdutils program script
+        need zsh program zsh
+        need fish program fish
+        ;;
     cross)
         need qemu-user program qemu-aarch64
         need llvm-22 program llvm-mca-22

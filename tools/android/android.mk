@@ -17,9 +17,8 @@ ZIG_VERSION := 0.13.0
 ABIS := arm64 armeabi-v7a x86_64
 DEVICE_ABI := $(ABI:arm64-v8a=arm64)
 DEVICE_BUILD := $(BUILD)/android-$(DEVICE_ABI)
-DEVICE_PROGRAMS = $(wildcard $(ABIS:%=$(BUILD)/android-%/ttrain))
 
-# Each has a recipe in dependency.sh. A library comes before those that it calls.
+# Each is in dependency.sh and notice.sh. A library comes before those that it calls.
 DEVICE_LIBRARIES := $(if $(NO_IMAGES),,jpeg spng exif) $(if $(NO_ONNX),,protobuf) cjson minizip \
 	zlib $(filter openblas,$(BLAS))
 
@@ -35,6 +34,7 @@ DEVICE_CC := $(NDK_BIN)/clang --target=$(NDK_TARGET.$(DEVICE_ABI))$(ANDROID_API)
 NDK_LINK_TARGET = --target=$(NDK_TARGET.$(DEVICE_ABI))$(shell \
 	ls $(NDK_BIN)/../sysroot/usr/lib/aarch64-linux-android | sort -n | tail -n 1)
 DEVICE_AR := $(NDK_BIN)/llvm-ar
+DEVICE_RUNTIME := ndk $(NDK_BIN)/..
 OBJCOPY ?= $(NDK_BIN)/llvm-objcopy
 else
 ZIG_TARGET.arm64 := aarch64-linux-musl
@@ -45,6 +45,7 @@ ZIG := $(ANDROID_CACHE)/zig-$(ZIG_VERSION)/zig
 DEVICE_TOOLCHAIN := $(ZIG)
 DEVICE_CC := $(ZIG) cc -target $(ZIG_TARGET.$(DEVICE_ABI)) -fno-sanitize=undefined
 DEVICE_AR := $(ZIG) ar
+DEVICE_RUNTIME := zig $(dir $(ZIG))
 OBJCOPY ?= llvm-objcopy
 export ZIG_GLOBAL_CACHE_DIR := $(abspath $(ANDROID_CACHE))/zig-cache
 export ZIG_LOCAL_CACHE_DIR := $(abspath $(ANDROID_CACHE))/zig-cache
@@ -90,6 +91,8 @@ android-dependencies: need-device-options $(DEVICE_TOOLCHAIN) $(DEVICE_ARCHIVES)
 
 android: android-dependencies ## Build for a phone: ABI=arm64|armeabi-v7a|x86_64 BLAS=none|openblas
 	+@$(DEVICE_MAKE) $(DEVICE_BUILD)/ttrain.full
+	@tools/android/notice.sh $(ANDROID_CACHE)/sources $(DEVICE_RUNTIME) $(DEVICE_LIBRARIES) \
+		>$(DEVICE_BUILD)/NOTICE
 	+@$(MAKE) --no-print-directory $(DEVICE_BUILD)/ttrain \
 		$(if $(ANDROID_NDK_HOME),$(DEVICE_BUILD)/libttrain.a)
 
