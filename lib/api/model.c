@@ -128,7 +128,8 @@ static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
                            options->last_weights ? TT_MEMBER_WEIGHTS
                                                  : tt_checkpoint_preferred_weights(checkpoint),
                            &model->network->store, error);
-    return model->has_weights;
+    return model->has_weights &&
+           (options->init || tt_manual_read(&model->manual, checkpoint, error));
 }
 
 static bool holds_a_spec(tt_bytes bytes) {
@@ -231,6 +232,8 @@ void ttrain_model_free(ttrain_model *model) {
     if (!model)
         return;
     tt_init_close(&model->init);
+    tt_manual_end(&model->manual);
+    free(model->manual.output.data);
     tt_network_free(model->network);
     tt_spec_free(model->spec);
     tt_compute_close(&model->compute);

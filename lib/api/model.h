@@ -4,6 +4,7 @@
 
 #include "api/call.h"
 #include "api/init.h"
+#include "api/manual.h"
 #include "api/record.h"
 #include "model/program.h"
 #include "ttrain_tools.h"
@@ -37,8 +38,7 @@ struct ttrain_model {
     bool takes_no_steps;
     tt_init init;
     tt_record record; /* of the run that made the weights; zeroed if none did */
-    /* Whether ttrain_save adds the optimizer's states, as those of the record's step. */
-    bool saves_optimizer;
+    tt_manual manual;
     tt_report report;
     atomic_bool cancelled;
     void (*warn)(const char *message, void *context);
@@ -70,7 +70,10 @@ extern const char *const tt_growing_vars[2];
 /* Builds the spec and the network, unless that was done. `data` is loaded, or NULL. */
 bool tt_model_build(ttrain_model *model, const ttrain_data *data, tt_error *error);
 
-/* The same for a model that is about to be used as it is, which also gets its starting weights. */
+/* The same with the sizes that its starting weights have, for a model that is used as it is. */
+bool tt_model_shape(ttrain_model *model, const ttrain_data *data, tt_error *error);
+
+/* That, and then it loads them. */
 bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error);
 
 /* The spec that goes with exported weights, which have their adapters merged in. The model is

@@ -34,14 +34,6 @@ static bool has_open_length(const tt_spec *spec) {
     return false;
 }
 
-static bool write_example_shape(cJSON *input, const tt_shape *shape, tt_error *error) {
-    double lengths[TT_MAX_RANK];
-    for (int axis = 0; axis < shape->rank; axis++)
-        lengths[axis] = (double)shape->dims[axis];
-    return tt_json_put(input, "example_shape", cJSON_CreateDoubleArray(lengths, shape->rank),
-                       error);
-}
-
 /* Gives `ports` the spec's inputs, those in `needed` with the data's lengths where it leaves them.
  */
 static bool measure_inputs(const tt_spec *spec, const ttrain_data *data, unsigned needed,
@@ -74,7 +66,7 @@ static bool settle_lengths(cJSON *document, const tt_spec *spec, const ttrain_da
     for (int i = 0; i < spec->input_count; i++) {
         cJSON *input = tt_json_get(tt_json_get(document, "inputs"), ports[i].name);
         if (cJSON_IsObject(input) && spec->open_axes[i] &&
-            !write_example_shape(input, &ports[i].shape, error))
+            !tt_document_set_example_shape(input, &ports[i].shape, error))
             return false;
     }
     return true;
@@ -149,12 +141,16 @@ static bool take_vars_from_weights(ttrain_model *model, const ttrain_data *data,
     return done;
 }
 
-bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error) {
+bool tt_model_shape(ttrain_model *model, const ttrain_data *data, tt_error *error) {
     /* Data was loaded with what was fitted, so that is adopted already. */
     if ((!data && !tt_init_adopt_fitted(model, error)) ||
         (model->init.is_pending && !take_vars_from_weights(model, data, error)))
         return false;
-    return tt_model_build(model, data, error) && tt_init_load(model, false, error);
+    return tt_model_build(model, data, error);
+}
+
+bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *error) {
+    return tt_model_shape(model, data, error) && tt_init_load(model, false, error);
 }
 
 static void pass_on_message(const char *message, bool is_warning, void *context) {

@@ -26,11 +26,14 @@ const char *tt_model_spoilt_weight(const ttrain_model *model) {
     return NULL;
 }
 
-static bool write_snapshot(const ttrain_model *model, const char *path, tt_error *error) {
+static bool write_snapshot(ttrain_model *model, const char *path, tt_error *error) {
     const char *spoilt = tt_model_spoilt_weight(model);
     if (spoilt)
         return tt_fail(error, TTRAIN_ERROR_DIVERGED, "%s was not written, since %s is not finite",
                        path, spoilt);
+    const tt_manual *manual = &model->manual;
+    if (manual->saved_optimizer.data && !tt_learner_prepare(model, error))
+        return false;
     cJSON *manifest = tt_record_write(&model->record, error);
     tt_checkpoint_contents contents = {
         .manifest = manifest,
@@ -38,9 +41,11 @@ static bool write_snapshot(const ttrain_model *model, const char *path, tt_error
         .others = &(tt_json_member){TT_MEMBER_DATA, model->fitted},
         .other_count = model->fitted != NULL,
         .store = &model->network->store,
-        .with_optimizer = model->saves_optimizer,
+        .with_optimizer = manual->steps > 0,
+        .optimizer = &manual->learner.sums.store,
     };
-    bool saved = manifest && tt_checkpoint_write(path, &contents, error);
+    bool saved = manifest && tt_manual_write(manual, manifest, error) &&
+                 tt_checkpoint_write(path, &contents, error);
     cJSON_Delete(manifest);
     return saved;
 }

@@ -154,6 +154,7 @@ static bool train_model(tt_run *run, tt_error *error) {
     if (!tt_require(run->model, "model", error) || !check_train_options(&run->options, error))
         return false;
     bool has_init = run->model->init.is_pending, had_weights = run->model->has_weights;
+    tt_manual_drop_programs(&run->model->manual, "ttrain_train was called since the last one");
     if (!prepare_run(run, error)) {
         /* The former network is about to come back, and it never got the starting weights. */
         if (run->former.document) {
@@ -163,13 +164,13 @@ static bool train_model(tt_run *run, tt_error *error) {
         return false;
     }
     tt_init_close(&run->model->init);
+    tt_manual_end(&run->model->manual);
     tt_run_release_former(run, false);
     memset(run->model->network->store.grown_lengths, 0,
            sizeof run->model->network->store.grown_lengths);
     if (!tt_warn_of_visible_targets(run->model, run->data, error))
         return false;
     run->model->has_weights = true;
-    run->model->saves_optimizer = false;
     run->model->record = run->record;
     if (run->options.validation)
         tt_model_compare_ranges(run->model, run->options.validation);

@@ -79,6 +79,14 @@ void tt_feed_gather(const tt_feed *feed, const size_t *rows, size_t count, void 
     }
 }
 
+void tt_feed_read_all(const tt_feed *feed, void *to) {
+    size_t count = tt_shape_elements(&feed->field.array.shape);
+    if (feed->dtype == TT_FLOAT32)
+        read_feed_floats(feed, 0, count, to);
+    else
+        tt_array_read(&feed->field.array, 0, count, TT_INT32, to);
+}
+
 static bool refuse_feed_value(const tt_feed *feed, size_t position, tt_error *error) {
     double value;
     tt_array_read(&feed->field.array, position, 1, TT_FLOAT64, &value);
@@ -188,10 +196,18 @@ bool tt_feed_bind(tt_feed *feed, const tt_field *field, const tt_port *port,
     static const tt_data_settings unscaled = {.divide_by = 1};
     *feed = (tt_feed){
         .field = *field, .dtype = port->dtype, .row_size = tt_shape_elements(&port->shape)};
+    return (port->dtype != TT_FLOAT32 ||
+            prepare_feed_scaling(feed, port, settings ? settings : &unscaled, arena, error)) &&
+           tt_feed_move(feed, field->array.data, port, !settings, error);
+}
+
+bool tt_feed_move(tt_feed *feed, const void *data, const tt_port *port, bool is_target,
+                  tt_error *error) {
+    feed->field.array.data = data;
     if (port->dtype != TT_FLOAT32)
-        return tt_indices_check(field, port, settings ? "id" : "label", &feed->range, error);
-    return prepare_feed_scaling(feed, port, settings ? settings : &unscaled, arena, error) &&
-           check_feed_floats(feed, error) &&
+        return tt_indices_check(&feed->field, port, is_target ? "label" : "id", &feed->range,
+                                error);
+    return check_feed_floats(feed, error) &&
            (!port->zero_to_one || check_feed_probabilities(feed, error));
 }
 

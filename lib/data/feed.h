@@ -23,6 +23,12 @@ typedef struct {
 bool tt_feed_bind(tt_feed *feed, const tt_field *field, const tt_port *port,
                   const tt_data_settings *settings, tt_arena *arena, tt_error *error);
 
+/* Moves a bound feed to other elements of the same type and shape, and checks those. Allocates
+ * nothing. */
+bool tt_feed_move(tt_feed *feed, const void *data, const tt_port *port, bool is_target,
+                  tt_error *error);
+
+void tt_feed_read_all(const tt_feed *feed, void *to);
 void tt_feed_gather(const tt_feed *feed, const size_t *rows, size_t count, void *to);
 
 /* Mixes the feed's content into `key`. */

@@ -55,6 +55,7 @@ bool tt_checkpoint_write(const char *path, const tt_checkpoint_contents *content
     if (!entries)
         return tt_fail_memory(error);
     const tt_store *store = contents->store, *best = contents->best;
+    const tt_store *optimizer = contents->optimizer ? contents->optimizer : store;
     bool large = store_needs_zip64(store);
     size_t count = 0;
     entries[count++] =
@@ -64,8 +65,8 @@ bool tt_checkpoint_write(const char *path, const tt_checkpoint_contents *content
     if (best)
         entries[count++] = (tt_zip_entry){TT_MEMBER_BEST, produce_weights_member, best, large};
     if (contents->with_optimizer)
-        entries[count++] =
-            (tt_zip_entry){TT_MEMBER_OPTIMIZER, produce_optimizer_member, store, large};
+        entries[count++] = (tt_zip_entry){TT_MEMBER_OPTIMIZER, produce_optimizer_member, optimizer,
+                                          store_needs_zip64(optimizer)};
     for (size_t i = 0; i < contents->other_count; i++)
         entries[count++] = (tt_zip_entry){contents->others[i].name, produce_json_member,
                                           contents->others[i].json, false};

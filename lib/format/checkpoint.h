@@ -28,8 +28,9 @@ typedef struct {
     const tt_json_member *others;
     size_t other_count;
     const tt_store *store;
-    bool with_optimizer;  /* false for a checkpoint that is only for inference */
-    const tt_store *best; /* NULL unless the best weights are kept */
+    bool with_optimizer;       /* false for a checkpoint that is only for inference */
+    const tt_store *optimizer; /* where its states are, if not in `store` */
+    const tt_store *best;      /* NULL unless the best weights are kept */
 } tt_checkpoint_contents;
 
 /* Replaces the file at `path` atomically. Equal contents give equal bytes. */

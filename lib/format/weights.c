@@ -75,6 +75,17 @@ static bool check_exact_match(const tt_weights_match *match, tt_selection select
     return true;
 }
 
+bool tt_weights_restore_from(const tt_safetensors *file, tt_selection selection, tt_store *store,
+                             tt_error *error) {
+    tt_arena arena = {0};
+    tt_weights_match match;
+    bool loaded = tt_match_weights(&match, file, store, selection, TT_NO_PREFIX, &arena, error) &&
+                  check_exact_match(&match, selection, error) &&
+                  load_matched_tensors(&match, store, error);
+    tt_arena_free(&arena);
+    return loaded;
+}
+
 bool tt_weights_restore(tt_checkpoint *checkpoint, const char *member, tt_store *store,
                         tt_error *error) {
     tt_selection selection =
@@ -82,12 +93,7 @@ bool tt_weights_restore(tt_checkpoint *checkpoint, const char *member, tt_store 
     tt_safetensors file;
     if (!tt_checkpoint_tensors(checkpoint, member, &file, error))
         return false;
-    tt_arena arena = {0};
-    tt_weights_match match;
-    bool loaded = tt_match_weights(&match, &file, store, selection, TT_NO_PREFIX, &arena, error) &&
-                  check_exact_match(&match, selection, error) &&
-                  load_matched_tensors(&match, store, error);
-    tt_arena_free(&arena);
+    bool loaded = tt_weights_restore_from(&file, selection, store, error);
     tt_safetensors_free(&file);
     return loaded || tt_fail_at(error, "%s: %s", tt_checkpoint_path(checkpoint), member);
 }

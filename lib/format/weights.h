@@ -12,6 +12,10 @@
 bool tt_weights_restore(tt_checkpoint *checkpoint, const char *member, tt_store *store,
                         tt_error *error);
 
+/* The same from such a member's tensors. The error names no file. */
+bool tt_weights_restore_from(const tt_safetensors *file, tt_selection selection, tt_store *store,
+                             tt_error *error);
+
 /* How starting weights are taken. All borrowed. */
 typedef struct {
     const char *prefix;  /* "FILE" or "FILE=MODEL"; NULL to detect it */

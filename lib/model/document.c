@@ -114,3 +114,11 @@ bool tt_document_set_var(cJSON *document, const char *name, int64_t value, tt_er
                        tt_json_describe(vars).text);
     return vars && tt_json_put(vars, name, cJSON_CreateNumber((double)value), error);
 }
+
+bool tt_document_set_example_shape(cJSON *input, const tt_shape *shape, tt_error *error) {
+    double lengths[TT_MAX_RANK];
+    for (int axis = 0; axis < shape->rank; axis++)
+        lengths[axis] = (double)shape->dims[axis];
+    return tt_json_put(input, "example_shape", cJSON_CreateDoubleArray(lengths, shape->rank),
+                       error);
+}

@@ -4,6 +4,7 @@
 #define TT_MODEL_DOCUMENT_H
 
 #include "base/json.h"
+#include "base/shape.h"
 
 /* Sets the key at `path` ("optimizer.lr", "layers[2].bias", or with a layer's name
  * "layers.fc.bias"), adding objects on the way. `value` is JSON, or else taken as a string. */
@@ -16,5 +17,8 @@ bool tt_document_lacks_var(const cJSON *document, const char *name);
 bool tt_document_uses_var(const cJSON *item, const char *name);
 
 bool tt_document_set_var(cJSON *document, const char *name, int64_t value, tt_error *error);
+
+/* `input` is one of its "inputs". */
+bool tt_document_set_example_shape(cJSON *input, const tt_shape *shape, tt_error *error);
 
 #endif

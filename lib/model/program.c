@@ -13,21 +13,25 @@ static tt_value *keep_value(tt_value *value) {
     return value;
 }
 
+bool tt_require_optimizer(const tt_spec *spec, tt_error *error) {
+    return spec->optimizer.optimizer ||
+           tt_fail(error, TTRAIN_ERROR_SPEC,
+                   "%s: optimizer: missing; add one, such as \"optimizer\": {\"type\": "
+                   "\"adam\"} in a spec, or an override (--set optimizer.type=adam)",
+                   spec->file);
+}
+
 static bool check_purpose(const tt_spec *spec, const tt_program_request *request, tt_error *error) {
-    tt_purpose purpose = request->purpose;
-    if (purpose != TT_PREDICT && !spec->loss)
+    if (request->purpose == TT_PREDICT || request->manual)
+        return true;
+    if (!spec->loss)
         return tt_fail(error, TTRAIN_ERROR_SPEC,
                        "%s: loss: missing; add one, such as \"loss\": {\"type\": "
                        "\"cross_entropy\"} in a spec, "
                        "or an override (--set loss.type=cross_entropy)",
                        spec->file);
-    if (purpose == TT_TRAIN && !request->gradients_only && !spec->optimizer.optimizer)
-        return tt_fail(error, TTRAIN_ERROR_SPEC,
-                       "%s: optimizer: missing; add one, such as \"optimizer\": {\"type\": "
-                       "\"adam\"} in a spec, or "
-                       "an override (--set optimizer.type=adam)",
-                       spec->file);
-    return true;
+    return request->purpose != TT_TRAIN || request->gradients_only ||
+           tt_require_optimizer(spec, error);
 }
 
 static void keep_gradients(tt_program *program, tt_value **gradients, size_t count) {
@@ -71,6 +75,73 @@ static void add_training(tt_program *program, tt_network *network) {
         keep_gradients(program, gradients, updates.value_count);
 }
 
+static bool updates_statistics(const tt_node *node) {
+    return tt_node_updates(node, 0) && node->inputs[0]->state->kind == TT_STATE_BUFFER;
+}
+
+static void add_manual_training(tt_program *program, const tt_spec *spec, tt_value *output) {
+    const tt_manual_request *manual = program->request.manual;
+    tt_graph *graph = &program->graph;
+    if (tt_graph_failed(graph))
+        return;
+    TT_EACH_NODE (node, graph) /* so that none is recomputed: see set_statistics_apart */
+        for (int i = 0; i < node->input_count && updates_statistics(node); i++)
+            node->inputs[i]->kept |= !node->inputs[i]->state;
+    graph->phase = TT_BACKWARD;
+    tt_value *root = manual->takes_gradient ? output : program->loss;
+    if (manual->takes_gradient)
+        program->output_gradient = tt_graph_input(graph, &output->shape, TT_FLOAT32);
+    tt_value *seed =
+        manual->takes_gradient ? program->output_gradient : tt_constant(graph, &TT_SCALAR, 1);
+    tt_update_request request = {.value_count = graph->value_count};
+    request.gradients = tt_differentiate(graph, root, seed);
+    if (request.gradients && !root->needs_gradient)
+        tt_error_set(&graph->error, TTRAIN_ERROR_SPEC,
+                     "%s: nothing to train: the %s depends on no parameter that may change",
+                     spec->file, manual->takes_gradient ? "output" : "loss");
+    program->reached_sums = tt_add_to_sums(graph, manual->sums, &request);
+}
+
+/* Leaves the backward phase to the running statistics, which a caller's forward pass updates. */
+static void set_statistics_apart(tt_graph *graph) {
+    tt_node *anchor = NULL;
+    for (tt_node *node = graph->first, *next; node && !tt_graph_failed(graph); node = next) {
+        next = node->next;
+        if (node->phase == TT_FORWARD) {
+            anchor = node;
+        } else if (updates_statistics(node)) {
+            tt_graph_move(graph, node, anchor);
+            anchor = node;
+        } else {
+            node->phase = TT_UPDATE;
+        }
+    }
+}
+
+static tt_loss_values add_loss(tt_program *program, tt_assembly *assembly, bool may_chunk) {
+    tt_loss_values values = tt_assemble_loss(assembly);
+    const tt_node *chunked =
+        may_chunk ? tt_chunk_loss(&program->graph, values.loss->producer) : NULL;
+    program->loss = keep_value(chunked ? chunked->outputs[0] : values.loss);
+    program->loss_weight = keep_value(chunked ? chunked->outputs[1] : values.weight);
+    program->target = assembly->target;
+    return values;
+}
+
+static void add_manual_results(tt_program *program, tt_assembly *assembly) {
+    const tt_manual_request *manual = program->request.manual;
+    const tt_spec *spec = assembly->network->spec;
+    bool needs_output = manual->gives_output || manual->takes_gradient;
+    tt_value *output = needs_output ? tt_assembled_output(assembly, spec->output) : NULL;
+    if (manual->gives_output)
+        program->output = keep_value(tt_widened(&program->graph, output));
+    if (manual->gives_loss)
+        add_loss(program, assembly, !needs_output);
+    void (*train)(tt_program *, const tt_spec *, tt_value *) = TT_TRAINING(add_manual_training);
+    if (train && assembly->training)
+        train(program, spec, output);
+}
+
 static void build_program_graph(tt_program *program, tt_network *network) {
     const tt_spec *spec = network->spec;
     tt_purpose purpose = program->request.purpose;
@@ -84,24 +155,24 @@ static void build_program_graph(tt_program *program, tt_network *network) {
         return;
     for (int i = 0; i < spec->input_count; i++)
         program->inputs[i] = assembly.tensors[i].value;
+    if (program->request.manual) {
+        add_manual_results(program, &assembly);
+        return;
+    }
     if (purpose == TT_PREDICT) {
         size_t entry = program->request.output ? *program->request.output : spec->output;
         program->output =
             keep_value(tt_widened(&program->graph, tt_assembled_output(&assembly, entry)));
         return;
     }
-    tt_loss_values values = tt_assemble_loss(&assembly);
-    const tt_node *chunked = tt_chunk_loss(&program->graph, values.loss->producer);
-    program->loss = keep_value(chunked ? chunked->outputs[0] : values.loss);
-    program->loss_weight = keep_value(chunked ? chunked->outputs[1] : values.weight);
-    program->target = assembly.target;
+    tt_loss_values values = add_loss(program, &assembly, true);
     if (purpose == TT_TRAIN) {
         add_training(program, network);
         return;
     }
     program->output = tt_widened(&program->graph, tt_assembled_output(&assembly, spec->loss_input));
     program->scores = tt_widened(&program->graph, values.scores);
-    program->output->kept = program->scores->kept = !chunked;
+    program->output->kept = program->scores->kept = program->loss == values.loss;
     program->truth = keep_value(tt_widened(&program->graph, values.truth));
 }
 
@@ -126,7 +197,10 @@ static void optimize_program(tt_program *program, const tt_spec *spec, const tt_
         tt_recompute(graph, compute, budget);
         tt_graph_verify(graph);
     }
-    if (!accumulates_gradients(program, spec)) {
+    if (program->request.manual) {
+        set_statistics_apart(graph);
+        tt_graph_verify(graph);
+    } else if (!accumulates_gradients(program, spec)) {
         tt_update_early(graph);
         tt_graph_verify(graph);
         tt_fuse_updates(graph);

@@ -9,6 +9,14 @@
 
 typedef enum { TT_PREDICT, TT_EVALUATE, TT_TRAIN } tt_purpose;
 
+/* For a caller's own loop. In training, the backward phase then only updates running statistics,
+ * and the update phase adds the gradients to `sums`. */
+typedef struct {
+    bool gives_output, gives_loss;
+    bool takes_gradient; /* of the output, and does not differentiate the loss */
+    const struct tt_gradient_sums *sums;
+} tt_manual_request;
+
 typedef struct {
     tt_purpose purpose;
     int64_t rows;
@@ -19,6 +27,7 @@ typedef struct {
     const size_t *output; /* the entry to predict, in place of the model's output */
     bool unoptimized;     /* leaves out the passes that must change no bit, for tests to compare */
     bool gradients_only;  /* training that keeps the gradients and needs no optimizer */
+    const tt_manual_request *manual; /* optional, and read only while it is compiled */
 } tt_program_request;
 
 typedef struct {
@@ -42,7 +51,13 @@ typedef struct {
     /* With `gradients_only`, by a parameter's value id: its gradient, or NULL if it has none. */
     tt_value **gradients;
     size_t gradient_count;
+    /* With `manual`. The gradient may be filled until the update phase. */
+    tt_value *output_gradient;
+    const bool *reached_sums;
 } tt_program;
+
+/* Fails, saying how to add one, if the spec has no optimizer. */
+bool tt_require_optimizer(const tt_spec *spec, tt_error *error);
 
 /* To run it: tt_network_initialize, tt_plan_bind, then for each batch tt_plan_run on every phase.
  * Only the forward phase leaves the weights as they were. If the spec accumulates, the update phase

@@ -44,6 +44,7 @@ static const tt_schedule cosine_schedule = {
                "the whole run.",
     .options = cosine_table,
     .options_size = sizeof(cosine_options),
+    .spans_run = true,
     .apply = cosine_apply,
 };
 
@@ -69,6 +70,7 @@ static const tt_schedule linear_schedule = {
     .summary = "A straight line, by default down to 0: LinearLR over the whole run.",
     .options = ramp_table,
     .options_size = sizeof(ramp_options),
+    .spans_run = true,
     .apply = ramp_apply,
 };
 
@@ -158,6 +160,7 @@ static const tt_schedule one_cycle_schedule = {
     .summary = "Rises to the optimizer's rate and then falls far below where it began: OneCycleLR.",
     .options = one_cycle_table,
     .options_size = sizeof(one_cycle_options),
+    .spans_run = true,
     .apply = one_cycle_apply,
 };
 

@@ -10,6 +10,7 @@ typedef struct {
     const char *summary;
     const tt_option *options;
     size_t options_size;
+    bool spans_run; /* so it needs the `total` */
     /* Sets the step's rates, `done` steps into the `total` that follow the warm-up. */
     void (*apply)(const void *options, double done, double total, tt_step *step);
 } tt_schedule;

@@ -70,27 +70,42 @@ static void accumulate_lookups(tt_graph *graph, const tt_value *gradient, tt_val
     }
 }
 
-/* Moves a gradient that is sparse, or that must outlive its batch, into a state. */
-static void collect_gradient(tt_update *update, const tt_update_request *request) {
-    tt_graph *graph = update->graph;
-    const tt_optimizer *optimizer = request->settings->optimizer;
-    const void *options =
-        tt_optimizer_options_for(request->settings, update->parameter->state->name);
-    bool sparse = is_sparse_gradient(update->gradient) &&
-                  !(optimizer->moves_every_row && optimizer->moves_every_row(update, options));
-    if (!sparse && !request->accumulates)
-        return;
+static bool moves_every_row(const tt_update *update, const tt_optimizer_settings *settings) {
+    const tt_optimizer *optimizer = settings->optimizer;
+    return optimizer && optimizer->moves_every_row &&
+           optimizer->moves_every_row(
+               update, tt_optimizer_options_for(settings, update->parameter->state->name));
+}
+
+/* Returns the state for a gradient's sum. A sparse one also gets the update its `touched`. */
+static tt_value *declare_gradient_sum(tt_update *update, bool sparse) {
     tt_state description = state_beside(update, "grad", TT_STATE_GRADIENT);
-    tt_value *sums = optimizer_state(graph, update->store, &description);
+    tt_value *sums = optimizer_state(update->graph, update->store, &description);
     if (sparse) {
         description = state_beside(update, "touched", TT_STATE_GRADIENT);
         description.dtype = TT_INT32;
         description.shape.rank = 1;
-        update->touched = optimizer_state(graph, update->store, &description);
-        accumulate_lookups(graph, update->gradient, sums, update->touched);
-    } else {
-        TT_NODE(graph, &tt_op_accumulate, NULL, sums, update->gradient);
+        update->touched = optimizer_state(update->graph, update->store, &description);
     }
+    return sums;
+}
+
+static void accumulate_gradient(tt_graph *graph, tt_value *gradient, tt_value *sums,
+                                tt_value *touched) {
+    if (touched)
+        accumulate_lookups(graph, gradient, sums, touched);
+    else
+        TT_NODE(graph, &tt_op_accumulate, NULL, sums, gradient);
+}
+
+/* Moves a gradient that is sparse, or that must outlive its batch, into a state. */
+static void collect_gradient(tt_update *update, const tt_update_request *request) {
+    bool sparse =
+        is_sparse_gradient(update->gradient) && !moves_every_row(update, request->settings);
+    if (!sparse && !request->accumulates)
+        return;
+    tt_value *sums = declare_gradient_sum(update, sparse);
+    accumulate_gradient(update->graph, update->gradient, sums, update->touched);
     update->gradient = sums;
 }
 
@@ -101,17 +116,34 @@ static tt_value *collect_weight(tt_graph *graph, tt_store *store, tt_value *weig
     return total;
 }
 
-/* The factor on every gradient; NULL if it is 1. */
-static tt_value *add_gradient_scale(tt_graph *graph, const tt_update *updates, size_t count,
-                                    tt_value *divisor, double max_norm) {
+static tt_value *add_gradient_squares(tt_graph *graph, const tt_update *updates, size_t count) {
     tt_value *squares = NULL;
-    for (size_t i = 0; i < count && !isnan(max_norm); i++) {
+    for (size_t i = 0; i < count; i++) {
         tt_value *own =
             TT_APPLY(graph, &tt_op_sum_squares, NULL, updates[i].gradient, updates[i].touched);
         squares = squares ? TT_APPLY(graph, &tt_op_add, NULL, squares, own) : own;
     }
+    return squares;
+}
+
+/* The factor on every gradient; NULL if it is 1. */
+static tt_value *add_gradient_scale(tt_graph *graph, tt_value *squares, tt_value *divisor,
+                                    double max_norm) {
     return squares || divisor ? TT_APPLY(graph, &tt_op_gradient_scale, &max_norm, squares, divisor)
                               : NULL;
+}
+
+static tt_value *update_counter(tt_graph *graph, tt_store *store) {
+    return optimizer_state(
+        graph, store, &(tt_state){.name = "step", .kind = TT_STATE_OPTIMIZER, .dtype = TT_INT64});
+}
+
+static tt_value *build_update(tt_update *update, const tt_optimizer_settings *settings,
+                              tt_value *counter, tt_value *scale) {
+    const char *name = update->graph->label = update->parameter->state->name;
+    update->count = counter;
+    update->scale = scale;
+    return settings->optimizer->build(update, tt_optimizer_options_for(settings, name));
 }
 
 tt_value *tt_add_updates(tt_graph *graph, tt_store *store, const tt_update_request *request) {
@@ -133,19 +165,99 @@ tt_value *tt_add_updates(tt_graph *graph, tt_store *store, const tt_update_reque
     tt_value *divisor = request->weight ? collect_weight(graph, store, request->weight) : NULL;
 
     graph->phase = TT_UPDATE;
-    tt_value *scale = add_gradient_scale(graph, updates, count, divisor, request->max_norm);
-    tt_value *counter = optimizer_state(
-        graph, store, &(tt_state){.name = "step", .kind = TT_STATE_OPTIMIZER, .dtype = TT_INT64});
+    tt_value *squares =
+        isnan(request->max_norm) ? NULL : add_gradient_squares(graph, updates, count);
+    tt_value *scale = add_gradient_scale(graph, squares, divisor, request->max_norm);
+    tt_value *counter = update_counter(graph, store);
     tt_value *check = tt_constant(graph, &TT_SCALAR, 0);
     for (size_t i = 0; i < count; i++) {
-        graph->label = updates[i].parameter->state->name;
-        updates[i].count = counter;
-        updates[i].scale = scale;
-        const void *options = tt_optimizer_options_for(request->settings, graph->label);
-        tt_value *own_check = request->settings->optimizer->build(&updates[i], options);
+        tt_value *own_check = build_update(&updates[i], request->settings, counter, scale);
         check = TT_APPLY(graph, &tt_op_add, NULL, check, own_check);
     }
     graph->label = "optimizer";
     TT_NODE(graph, &tt_op_increment, NULL, counter);
     return check;
+}
+
+/* ---- Sums that outlive a program ---- */
+
+/* Then its gradient is sparse, whichever output is differentiated. */
+static bool has_only_sparse_readers(const tt_graph *graph, const tt_value *parameter) {
+    bool is_read = false;
+    TT_EACH_NODE (node, graph)
+        for (int i = 0; i < node->input_count; i++) {
+            if (node->inputs[i] != parameter)
+                continue;
+            if (node->op != &tt_op_embedding || !((const tt_embedding *)node->attributes)->sparse)
+                return false;
+            is_read = true;
+        }
+    return is_read;
+}
+
+void tt_declare_sums(tt_graph *forward, tt_gradient_sums *sums, const tt_update_request *request) {
+    size_t values = forward->value_count;
+    sums->items =
+        tt_arena_allocate(&sums->store.arena, values, sizeof *sums->items, &forward->error);
+    for (size_t id = 0; id < values && !tt_graph_failed(forward); id++) {
+        tt_value *parameter = forward->values[id];
+        tt_state *state = parameter->state;
+        if (!state || state->kind != TT_STATE_PARAMETER || state->frozen)
+            continue;
+        tt_update update = {forward, &sums->store, parameter,
+                            .scheduled_momentum = request->scheduled_momentum};
+        bool sparse = has_only_sparse_readers(forward, parameter) &&
+                      !moves_every_row(&update, request->settings);
+        tt_state *sum = declare_gradient_sum(&update, sparse)->state;
+        sums->items[sums->count++] = (tt_gradient_sum){
+            .parameter = state, .sum = sum, .touched = sparse ? update.touched->state : NULL};
+    }
+}
+
+static tt_value *touched_rows(tt_graph *graph, const tt_gradient_sum *item) {
+    return item->touched ? tt_graph_state(graph, item->touched) : NULL;
+}
+
+const bool *tt_add_to_sums(tt_graph *graph, const tt_gradient_sums *sums,
+                           const tt_update_request *request) {
+    bool *reached = tt_arena_allocate(&graph->arena, sums->count, sizeof *reached, &graph->error);
+    graph->phase = TT_BACKWARD;
+    for (size_t i = 0; i < sums->count && !tt_graph_failed(graph); i++) {
+        const tt_gradient_sum *item = &sums->items[i];
+        size_t id = tt_graph_state(graph, item->parameter)->id;
+        reached[i] = id < request->value_count && request->gradients[id];
+        graph->label = item->parameter->name;
+        if (reached[i])
+            accumulate_gradient(graph, request->gradients[id], tt_graph_state(graph, item->sum),
+                                touched_rows(graph, item));
+    }
+    return tt_graph_failed(graph) ? NULL : reached;
+}
+
+tt_value *tt_add_step(tt_graph *graph, tt_gradient_sums *sums, const tt_update_request *request) {
+    tt_update *updates =
+        tt_arena_allocate(&graph->arena, sums->count, sizeof *updates, &graph->error);
+    for (size_t i = 0; updates && i < sums->count; i++)
+        updates[i] = (tt_update){graph,
+                                 &sums->store,
+                                 tt_graph_state(graph, sums->items[i].parameter),
+                                 tt_graph_state(graph, sums->items[i].sum),
+                                 .touched = touched_rows(graph, &sums->items[i]),
+                                 .scheduled_momentum = request->scheduled_momentum};
+    if (!updates || tt_graph_failed(graph))
+        return tt_graph_fail(graph, &graph->error);
+    graph->label = "optimizer";
+    graph->phase = TT_BACKWARD;
+    tt_value *squares = add_gradient_squares(graph, updates, sums->count);
+
+    graph->phase = TT_UPDATE;
+    tt_value *scale = add_gradient_scale(graph, isnan(request->max_norm) ? NULL : squares, NULL,
+                                         request->max_norm);
+    tt_value *counter = update_counter(graph, &sums->store);
+    for (size_t i = 0; i < sums->count; i++)
+        sums->items[i].update =
+            build_update(&updates[i], request->settings, counter, scale)->producer;
+    graph->label = "optimizer";
+    TT_NODE(graph, &tt_op_increment, NULL, counter);
+    return squares;
 }

@@ -21,6 +21,33 @@ typedef struct {
  * 0, or NaN if a gradient was not finite. */
 tt_value *tt_add_updates(tt_graph *graph, tt_store *store, const tt_update_request *request);
 
+/* A parameter's gradient, summed over any backward phases of any programs. */
+typedef struct {
+    tt_state *parameter, *sum;
+    tt_state *touched;     /* of a sparse one, whose other rows are undefined; or NULL */
+    const tt_node *update; /* from tt_add_step */
+} tt_gradient_sum;
+
+/* Those of all the parameters that train. The store owns the list, the sums and the optimizer's
+ * states. Zeroed, it is empty. */
+typedef struct tt_gradient_sums {
+    tt_store store;
+    tt_gradient_sum *items;
+    size_t count;
+} tt_gradient_sums;
+
+/* For the parameters of a forward graph that has not been pruned. Failure is left in the graph. */
+void tt_declare_sums(tt_graph *forward, tt_gradient_sums *sums, const tt_update_request *request);
+
+/* Ends a backward phase by adding the request's gradients to their sums. Returns, for each sum,
+ * whether it has one. That table is the graph's, and NULL on failure. */
+const bool *tt_add_to_sums(tt_graph *graph, const tt_gradient_sums *sums,
+                           const tt_update_request *request);
+
+/* Fills an empty graph with an update from the sums. Returns their sum of squares, which the
+ * backward phase computes, so that it can be checked before any weight changes. */
+tt_value *tt_add_step(tt_graph *graph, tt_gradient_sums *sums, const tt_update_request *request);
+
 /* For optimizers: adds a node of ops/update.h. `keys` names its states; NULL for one not needed. */
 tt_value *tt_apply_update(const tt_update *update, const tt_op *op, const void *attributes,
                           const char *const keys[3]);

@@ -45,7 +45,7 @@ static bool same_state(size_t index) {
 static bool save(const char *path, const tt_store *store, const tt_store *best) {
     cJSON *json = cJSON_Parse("{\"step\": 7}");
     tt_checkpoint_contents contents = {
-        json, json, &(tt_json_member){"history.json", json}, 1, store, true, best};
+        json, json, &(tt_json_member){"history.json", json}, 1, store, true, .best = best};
     bool written = tt_checkpoint_write(path, &contents, &error);
     cJSON_Delete(json);
     return written;
