@@ -211,6 +211,28 @@ Test(buffers, a_model_is_saved_as_it_stands) {
                   "holds weights but no run");
 }
 
+/* Such a file has a run's record and an optimizer's states, and is still no run. */
+Test(buffers, what_the_caller_changed_after_a_run_is_saved) {
+    assert_ok(ttrain_data_from_tensors(&data, tensors, 2, &error));
+    open_from_file("toy.json", NULL);
+    train_into(NULL);
+    ttrain_set_training(model, true);
+    assert_ok(ttrain_forward(model, tensors, 2, NULL, NULL, &error));
+    assert_ok(ttrain_backward(model, NULL, 0, &error));
+    assert_ok(ttrain_step(model, &error));
+    float bias[TOY_CLASSES] = {1, 2, 3};
+    assert_ok(ttrain_set_parameter(model, "fc.bias", bias, TOY_CLASSES, &error));
+    expect_saved_model_to_predict_the_same();
+    memset(bias, 0, sizeof bias);
+    assert_ok(ttrain_get_parameter(model, "fc.bias", bias, TOY_CLASSES, &error));
+    cr_assert(bias[0] == 1 && bias[1] == 2 && bias[2] == 3);
+
+    ttrain_train_options resuming = {sizeof resuming, .out = "saved.ttrain", .resume = true};
+    assert_status(ttrain_train(model, data, &resuming, NULL, &error), TTRAIN_ERROR_MISMATCH,
+                  "holds weights but no run");
+    train_into("next.ttrain");
+}
+
 Test(buffers, what_a_table_taught_is_saved) {
     write_text("t.csv", "size,kind,y\n1.5,a,no\n20,b,yes\n3,a,no\n40,c,yes\n");
     write_text("t.json",
