@@ -178,6 +178,8 @@ static bool train_model(tt_run *run, tt_error *error) {
     tt_battery_warn(run->model, &run->options);
     cpu_set_t callers_cores = tt_pool_join(run->model->compute.pool);
     bool trained = tt_run_loop(run, error);
+    /* A cancellation that came too late to stop this run was not meant for the next. */
+    atomic_store(&run->model->cancelled, false);
     tt_run_on_cores(&callers_cores);
     run->model->record = run->record;
     return trained;

@@ -265,6 +265,25 @@ Test(promises, progress_comes_in_order_on_the_callers_thread) {
     ttrain_data_free(data);
 }
 
+static void cancel_when_done(const ttrain_report *report, void *model) {
+    if (report->event == TTRAIN_EVENT_DONE)
+        ttrain_cancel(model);
+}
+
+Test(promises, a_late_cancellation_spares_the_next_run) {
+    ttrain_model *model;
+    ttrain_data *data;
+    assert_ok(ttrain_model_open(&model, "toy.json", NULL, &error));
+    assert_ok(ttrain_data_open(&data, "train.npz", NULL, &error));
+    ttrain_train_options options = {sizeof options, .progress = cancel_when_done, .context = model};
+    const ttrain_report *report;
+    assert_ok(ttrain_train(model, data, &options, NULL, &error));
+    assert_ok(ttrain_train(model, data, NULL, &report, &error));
+    cr_assert(report->ending == TTRAIN_FINISHED_EPOCHS);
+    ttrain_model_free(model);
+    ttrain_data_free(data);
+}
+
 /* Locale */
 
 /* Compiled here, since a machine need not have any such locale installed. */
