@@ -65,7 +65,7 @@ GENERATED := $(BUILD)/generated
 
 LIB_SOURCES := $(filter-out $(LEFT_OUT),$(call find,lib,*.c))
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
-TEST_SOURCES := $(filter-out tests/cross/% $(LEFT_OUT),$(call find,tests,*.c))
+TEST_SOURCES := $(filter-out tests/cross/% tests/java/% $(LEFT_OUT),$(call find,tests,*.c))
 BENCH_SOURCES := $(sort $(wildcard bench/*.c))
 MANUAL_SOURCES := $(sort $(wildcard tools/package/*.c))
 SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES) $(MANUAL_SOURCES)
@@ -159,6 +159,7 @@ $(BUILD)/amalgamation/ttrain.h: include/ttrain.h
 include tools/android/android.mk
 include tests/cross/cross.mk
 include docs/examples/examples.mk
+include tools/java/java.mk
 include tools/checks.mk
 include tools/package/package.mk
 include bench/bench.mk

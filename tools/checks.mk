@@ -3,7 +3,7 @@
 .PHONY: lint format check-format tidy lint-python lint-shell sanitize one-file test-avx512
 .PHONY: parity parity-record docs
 
-C_FILES = $(foreach kind,c h inc,$(call find,bench cli docs include lib tests tools/package,*.$(kind)))
+C_FILES = $(foreach kind,c h inc,$(call find,bench cli docs include lib tests tools/java tools/package,*.$(kind)))
 PYTHON_FOLDERS := bench tools
 
 lint: check-format tidy lint-python lint-shell ## Run every linter
@@ -17,7 +17,7 @@ check-format: | need-lint
 # A stamp per file lets make run clang-tidy in parallel, and only where something changed.
 # The analyser's default of 225,000 states a function would take most of CI's time.
 ANALYZER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=20000
-FILES ?= $(SOURCES) $(EXAMPLE_SOURCES)
+FILES ?= $(SOURCES) $(EXAMPLE_SOURCES) $(JNI_C)
 tidy: $(FILES:%.c=$(BUILD)/tidy/%.ok) ## Run clang-tidy, or on some files: FILES='lib/base/json.c'
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | need-lint

@@ -83,6 +83,13 @@ probe_group() {
     android-openblas)
         need gcc program cc
         ;;
+    java)
+        need default-jdk-headless program "${JAVA_HOME:+$JAVA_HOME/bin/}javac"
+        ;;
+    cmake)
+        need cmake program cmake
+        need binutils program readelf
+        ;;
     adb)
         need adb program adb
         ;;

@@ -1,0 +1,83 @@
+# Builds libttrain_jni.so for an Android Studio project, or for the host's JDK. See docs/java.md.
+cmake_minimum_required(VERSION 3.22)
+project(ttrain_jni C)
+if(POLICY CMP0135)
+    cmake_policy(SET CMP0135 NEW)
+endif()
+
+option(TTRAIN_PREDICT_ONLY "Leave out training" OFF)
+set(TTRAIN_CJSON_DIR "" CACHE PATH "The folder with cJSON.c; default: a release is fetched")
+set(TTRAIN_MINIZIP_DIR "" CACHE PATH "zlib's source or its contrib/minizip; default: fetched")
+set(TTRAIN_IMAGE_LIBRARIES "" CACHE STRING "libjpeg, libspng and libexif; default: no images")
+set(TTRAIN_OPTIMIZATION -O2 CACHE STRING "For every build type: a debug app should train fast too")
+
+if(ANDROID AND ANDROID_PLATFORM_LEVEL LESS 24)
+    message(FATAL_ERROR "ttrain needs minSdk 24 or later")
+endif()
+
+# Sets `variable` to the folder of an archive's sources, unless the user has named one.
+include(FetchContent)
+function(ttrain_fetch variable name url sha256)
+    if(NOT ${variable})
+        # A subfolder that does not exist keeps the project's own CMake file out of this build.
+        FetchContent_Declare(${name} URL ${url} URL_HASH SHA256=${sha256} SOURCE_SUBDIR none)
+        FetchContent_MakeAvailable(${name})
+        set(${variable} "${${name}_SOURCE_DIR}" PARENT_SCOPE)
+    endif()
+endfunction()
+
+ttrain_fetch(TTRAIN_CJSON_DIR ttrain_cjson
+    https://github.com/DaveGamble/cJSON/archive/refs/tags/v1.7.19.tar.gz
+    7fa616e3046edfa7a28a32d5f9eacfd23f92900fe1f8ccd988c1662f30454562)
+ttrain_fetch(TTRAIN_MINIZIP_DIR ttrain_zlib
+    https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
+    9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23)
+set(minizip "${TTRAIN_MINIZIP_DIR}")
+if(EXISTS "${minizip}/contrib/minizip")
+    string(APPEND minizip /contrib/minizip)
+endif()
+
+# The library includes their headers by the names that they are installed under.
+set(headers "${CMAKE_CURRENT_BINARY_DIR}/include")
+file(COPY "${TTRAIN_CJSON_DIR}/cJSON.h" DESTINATION "${headers}/cjson")
+file(COPY "${minizip}/ioapi.h" "${minizip}/unzip.h" "${minizip}/zip.h"
+    DESTINATION "${headers}/minizip")
+
+add_library(ttrain_dependencies OBJECT
+    "${TTRAIN_CJSON_DIR}/cJSON.c" "${minizip}/ioapi.c" "${minizip}/unzip.c" "${minizip}/zip.c")
+target_compile_definitions(ttrain_dependencies PRIVATE ENABLE_LOCALES NOCRYPT _LARGEFILE64_SOURCE)
+target_compile_options(ttrain_dependencies PRIVATE -w)
+
+get_filename_component(root "${CMAKE_CURRENT_SOURCE_DIR}/../.." ABSOLUTE)
+file(GLOB_RECURSE core RELATIVE "${root}" CONFIGURE_DEPENDS "${root}/lib/*.c")
+list(FILTER core EXCLUDE REGEX "^lib/onnx/")
+list(APPEND core lib/onnx/absent.c)
+list(TRANSFORM core PREPEND "${root}/")
+add_library(ttrain_core OBJECT ${core})
+target_include_directories(ttrain_core PUBLIC "${root}/include" PRIVATE "${root}/lib")
+target_include_directories(ttrain_core SYSTEM PRIVATE "${headers}")
+target_compile_definitions(ttrain_core PRIVATE _GNU_SOURCE TTRAIN_NO_OPENBLAS
+    $<$<BOOL:${TTRAIN_PREDICT_ONLY}>:TTRAIN_PREDICT_ONLY>
+    $<$<NOT:$<BOOL:${TTRAIN_IMAGE_LIBRARIES}>>:TTRAIN_NO_IMAGES>)
+target_link_libraries(ttrain_core PUBLIC ${TTRAIN_IMAGE_LIBRARIES})
+
+add_library(ttrain_jni SHARED jni/arguments.c jni/classes.c jni/natives.c jni/results.c)
+target_link_libraries(ttrain_jni PRIVATE ttrain_core ttrain_dependencies z m)
+set(exports "${CMAKE_CURRENT_SOURCE_DIR}/jni/exports.map")
+set_target_properties(ttrain_jni PROPERTIES LINK_DEPENDS "${exports}")
+target_link_options(ttrain_jni PRIVATE -pthread "LINKER:--version-script=${exports}"
+    LINKER:--no-undefined LINKER:--gc-sections LINKER:-z,max-page-size=16384)
+
+foreach(target ttrain_dependencies ttrain_core ttrain_jni)
+    set_target_properties(${target} PROPERTIES C_STANDARD 11 POSITION_INDEPENDENT_CODE ON)
+    target_compile_definitions(${target} PRIVATE _FILE_OFFSET_BITS=64)
+    target_compile_options(${target} PRIVATE ${TTRAIN_OPTIMIZATION} -ffp-contract=off
+        -fvisibility=hidden -ffunction-sections -fdata-sections)
+endforeach()
+
+# The NDK has jni.h among its system headers. FindJNI would ask a headless JDK for AWT.
+if(NOT ANDROID)
+    find_path(TTRAIN_JNI_DIR jni.h HINTS "$ENV{JAVA_HOME}/include" /usr/lib/jvm/default-java/include
+        REQUIRED)
+    target_include_directories(ttrain_jni SYSTEM PRIVATE "${TTRAIN_JNI_DIR}" "${TTRAIN_JNI_DIR}/linux")
+endif()
