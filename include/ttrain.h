@@ -307,22 +307,29 @@ ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
 
 /* A loop of your own */
 
-/* A model starts in evaluation mode. */
+/* A model starts in evaluation mode. In training mode a forward pass uses dropout, updates batch
+ * norm's statistics, and can be followed by a backward pass. */
 void ttrain_set_training(ttrain_model *model, bool training);
 
-/* Runs one batch, of any number of rows. With the target among the tensors it also gives the spec's
- * loss, and otherwise NaN. The model owns the output's elements (float32) until its next forward.
- * `output` and `loss` may be NULL. In evaluation mode this is the way to predict from buffers. */
+/* Runs one batch, of any number of rows, whose tensors are checked and scaled as data is. With the
+ * target among them it also gives the spec's loss, and otherwise NaN. The model owns the output's
+ * elements (float32) until its next forward. `output` and `loss` may be NULL. In evaluation mode
+ * this is the way to predict from buffers. */
 ttrain_status ttrain_forward(ttrain_model *model, const ttrain_tensor *batch, size_t count,
                              ttrain_tensor *output, double *loss, ttrain_error *error);
 
-/* Adds the last forward's gradients to the parameters': those of the spec's loss, or if
- * `output_gradient` is not NULL, of the caller's own, given as its gradient by the output. */
+/* Adds the last forward's gradients to the parameters': with NULL and 0 those of the spec's loss,
+ * or else of the caller's own, given as its gradient by each of the output's `count` elements. */
 ttrain_status ttrain_backward(ttrain_model *model, const float *output_gradient, size_t count,
                               ttrain_error *error);
 
+/* Applies the spec's clipping and optimizer, and leaves the gradients as they are. If one is not
+ * finite, it fails and changes nothing. */
 ttrain_status ttrain_step(ttrain_model *model, ttrain_error *error);
 void ttrain_zero_gradients(ttrain_model *model);
+
+/* For ttrain_step from now on, in place of the optimizer's rate and of the schedule. Groups keep
+ * their ratios to it. */
 ttrain_status ttrain_set_learning_rate(ttrain_model *model, double lr, ttrain_error *error);
 
 /* Parameters and buffers, by their names in a state_dict */
@@ -335,11 +342,11 @@ typedef struct ttrain_parameter {
     bool trains;
 } ttrain_parameter;
 
-/* The model owns it. `*parameter` is NULL for an index past the last. */
+/* It lasts as long as the model. `*parameter` is NULL for an index past the last. */
 ttrain_status ttrain_parameter_at(ttrain_model *model, size_t index,
                                   const ttrain_parameter **parameter, ttrain_error *error);
 
-/* These copy all `count` elements. */
+/* These copy all `count` elements, in PyTorch's order. */
 ttrain_status ttrain_get_parameter(ttrain_model *model, const char *name, float *values,
                                    size_t count, ttrain_error *error);
 ttrain_status ttrain_set_parameter(ttrain_model *model, const char *name, const float *values,

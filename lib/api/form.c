@@ -83,6 +83,8 @@ bool tt_given_sort(const tt_given *given, const tt_network *network, tt_slots *s
                            tensor->name);
         if (!read_given_tensor(tensor, &slots->arrays[slot], error))
             return false;
+        if (network->signature.has_target && strcmp(tensor->name, "y") == 0)
+            slots->arrays[TT_TARGET_SLOT] = slots->arrays[slot]; /* even if an input has the name */
         if (tensor->shape[0] != first->shape[0])
             return tt_fail(error, TTRAIN_ERROR_DATA,
                            BATCH_TENSOR " has %" PRId64 " rows, but \"%s\" has %" PRId64,
@@ -97,7 +99,7 @@ static bool name_slot_field(tt_form *form, const tt_array *array, const char *na
     return field->place != NULL;
 }
 
-/* The loss alone may do without an input, and only if the target that it takes is left out too. */
+/* An input that only the loss needs may be left out, unless a target asks for the loss. */
 static bool measure_form_inputs(tt_form *form, const tt_spec *spec, const tt_slots *slots,
                                 tt_port *ports, tt_field *fields, tt_error *error) {
     unsigned needed = ~0U;

@@ -31,6 +31,8 @@ void tt_manual_drop_programs(tt_manual *manual, const char *reason) {
     }
     tt_room_free(&manual->arena);
     tt_room_free(&manual->batch);
+    if (manual->learner.plan) /* so that it is bound again */
+        manual->learner.plan->memory = NULL;
 }
 
 void tt_learner_free(tt_learner *learner) {
@@ -47,6 +49,8 @@ void tt_manual_end(tt_manual *manual) {
     tt_room_free(&manual->saved_optimizer);
     *manual = (tt_manual){.training = manual->training,
                           .output = manual->output,
+                          .listed = manual->listed,
+                          .listed_count = manual->listed_count,
                           .not_pending = "none has run since ttrain_train"};
 }
 

@@ -73,7 +73,7 @@ void tt_manual_drop_programs(tt_manual *manual, const char *reason);
 
 void tt_learner_free(tt_learner *learner);
 
-/* Leaves only the mode, and the last output, which the caller may still be reading. */
+/* Leaves only the mode, and what the caller may still be reading: the output and the list. */
 void tt_manual_end(tt_manual *manual);
 
 /* Adds the loop's position to a checkpoint's manifest, if it has begun. */

@@ -189,6 +189,8 @@ tt_program *tt_compile_within_limit(ttrain_model *model, tt_program_request requ
                         " cannot be split, since the rows affect one another in \"%s\"; a smaller "
                         "--batch-size needs less",
                         request.rows, joining);
+    else if (request.manual && request.rows > 1)
+        tt_error_append(error, "; a batch of fewer rows needs less");
     else if (!may_split && request.rows > 1)
         tt_error_append(error, ", without splitting its batch otherwise than the run began");
     return NULL;

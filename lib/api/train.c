@@ -165,6 +165,8 @@ static bool train_model(tt_run *run, tt_error *error) {
     }
     tt_init_close(&run->model->init);
     tt_manual_end(&run->model->manual);
+    if (run->former.document) /* the network is a new one, and may have grown */
+        run->model->manual.listed = NULL;
     tt_run_release_former(run, false);
     memset(run->model->network->store.grown_lengths, 0,
            sizeof run->model->network->store.grown_lengths);

@@ -291,6 +291,32 @@ Test(own_loop, takes_any_length_and_allocates_only_for_a_new_shape) {
     cr_assert(allocation_count() == allocations);
 }
 
+Test(own_loop, does_without_an_input_that_only_the_loss_needs) {
+    write_text(
+        "pair.json",
+        "{\"format\": 1, \"inputs\": {\"x\": {\"shape\": [1]}, \"z\": {\"shape\": [1]}},"
+        " \"layers\": [{\"type\": \"linear\", \"name\": \"other\", \"inputs\": [\"z\"],"
+        "  \"out_features\": 1}, {\"type\": \"linear\", \"name\": \"fc\", \"inputs\": [\"x\"],"
+        "  \"out_features\": 1}], \"loss\": {\"type\": \"mse\", \"target\": \"other\"},"
+        " \"optimizer\": {\"type\": \"adamw\"}}");
+    OPEN("pair.json");
+    ttrain_tensor batch[] = {{"x", pixels[0], TTRAIN_FLOAT32, 1, {4}},
+                             {"z", pixels[1], TTRAIN_FLOAT32, 1, {4}}};
+    for (size_t count = 2; count > 0; count--) {
+        float before = scalar_of("other.bias");
+        double loss;
+        assert_ok(ttrain_forward(model, batch, count, NULL, &loss, &error));
+        cr_assert(!isnan(loss) == (count == 2));
+        assert_ok(
+            ttrain_backward(model, count == 1 ? pixels[2] : NULL, count == 1 ? 4 : 0, &error));
+        assert_ok(ttrain_step(model, &error));
+        ttrain_zero_gradients(model);
+        cr_assert((scalar_of("other.bias") != before) == (count == 2));
+    }
+    ttrain_set_training(model, false);
+    assert_ok(ttrain_forward(model, batch, 1, NULL, NULL, &error));
+}
+
 Test(own_loop, names_tensors_in_pytorchs_order) {
     write_spec("conv.json", "{\"shape\": [2, 2, 3]}",
                "{\"type\": \"conv2d\", \"name\": \"conv\", \"out_channels\": 2,"
