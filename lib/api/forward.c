@@ -91,8 +91,9 @@ tt_program *tt_manual_run(ttrain_model *model, tt_manual_request request, int64_
                           tt_error *error) {
     tt_manual *manual = &model->manual;
     tt_form *form = manual->forms[0];
-    tt_program **kept = &form->programs[manual->training << 3 | request.gives_output << 2 |
-                                        request.gives_loss << 1 | request.takes_gradient];
+    int variant = (manual->training ? 8 : 0) + (request.gives_output ? 4 : 0) +
+                  (request.gives_loss ? 2 : 0) + (request.takes_gradient ? 1 : 0);
+    tt_program **kept = &form->programs[variant];
     if (!*kept && !(*kept = compile_for_form(model, form, request, error)))
         return NULL;
     tt_plan *plan = (*kept)->plan;
