@@ -79,7 +79,8 @@ static bool updates_statistics(const tt_node *node) {
     return tt_node_updates(node, 0) && node->inputs[0]->state->kind == TT_STATE_BUFFER;
 }
 
-static void add_manual_training(tt_program *program, const tt_spec *spec, tt_value *output) {
+/* `root` is what is differentiated: the output or the loss. */
+static void add_manual_training(tt_program *program, const tt_spec *spec, tt_value *root) {
     const tt_manual_request *manual = program->request.manual;
     tt_graph *graph = &program->graph;
     if (tt_graph_failed(graph))
@@ -88,9 +89,8 @@ static void add_manual_training(tt_program *program, const tt_spec *spec, tt_val
         for (int i = 0; i < node->input_count && updates_statistics(node); i++)
             node->inputs[i]->kept |= !node->inputs[i]->state;
     graph->phase = TT_BACKWARD;
-    tt_value *root = manual->takes_gradient ? output : program->loss;
     if (manual->takes_gradient)
-        program->output_gradient = tt_graph_input(graph, &output->shape, TT_FLOAT32);
+        program->output_gradient = tt_graph_input(graph, &root->shape, TT_FLOAT32);
     tt_value *seed =
         manual->takes_gradient ? program->output_gradient : tt_constant(graph, &TT_SCALAR, 1);
     tt_update_request request = {.value_count = graph->value_count};
@@ -138,8 +138,9 @@ static void add_manual_results(tt_program *program, tt_assembly *assembly) {
     if (manual->gives_loss)
         add_loss(program, assembly, !needs_output);
     void (*train)(tt_program *, const tt_spec *, tt_value *) = TT_TRAINING(add_manual_training);
-    if (train && assembly->training)
-        train(program, spec, output);
+    tt_value *root = manual->takes_gradient ? output : program->loss;
+    if (train && assembly->training && root)
+        train(program, spec, root);
 }
 
 static void build_program_graph(tt_program *program, tt_network *network) {
