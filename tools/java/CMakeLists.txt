@@ -82,7 +82,8 @@ endforeach()
 
 # The NDK has jni.h among its system headers. FindJNI would ask a headless JDK for AWT.
 if(NOT ANDROID)
-    find_path(TTRAIN_JNI_DIR jni.h HINTS "$ENV{JAVA_HOME}/include" /usr/lib/jvm/default-java/include
-        REQUIRED)
-    target_include_directories(ttrain_jni SYSTEM PRIVATE "${TTRAIN_JNI_DIR}" "${TTRAIN_JNI_DIR}/linux")
+    find_program(TTRAIN_JAVAC javac HINTS "$ENV{JAVA_HOME}/bin" REQUIRED)
+    file(REAL_PATH "${TTRAIN_JAVAC}" javac)
+    get_filename_component(jni "${javac}/../../include" ABSOLUTE)
+    target_include_directories(ttrain_jni SYSTEM PRIVATE "${jni}" "${jni}/linux")
 endif()
