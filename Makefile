@@ -79,7 +79,7 @@ NEEDS := need-build
 # `make -j setup test` must finish installing before it starts anything else.
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
 
-.PHONY: all setup test demo amalgamation clean help FORCE
+.PHONY: all setup test demo clean help FORCE
 .DELETE_ON_ERROR:
 .SUFFIXES:
 
@@ -96,8 +96,6 @@ demo: $(BUILD)/ttrain | need-demo ## Train a CNN on Fashion-MNIST and print its 
 	$< train models/fashion-cnn.json --data $(call quote,$(FASHION_MNIST)) \
 		--out $(BUILD)/fashion-cnn.ttrain --force
 	$< eval $(BUILD)/fashion-cnn.ttrain --data $(call quote,$(FASHION_MNIST))
-
-amalgamation: $(BUILD)/amalgamation/ttrain.c $(BUILD)/amalgamation/ttrain.h ## Write the library as one file
 
 clean: ## Remove everything that was built
 	rm -rf $(BUILD)
@@ -145,19 +143,9 @@ $(PROGRAM): $(call objects,$(CLI_SOURCES)) $(LIBRARY)
 $(BUILD)/ttrain-tests: $(call objects,$(TEST_SOURCES)) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(TEST_LIBS) -o $@
 
-# The headers in isa/ and the kernel bodies are left to be copied wherever they are included.
-AMALGAMATED := $(filter-out include/ttrain.h lib/kernel/isa/%.h lib/onnx/%,\
-	$(call find,include lib,*.h) $(LIB_SOURCES))
-
-$(BUILD)/amalgamation/ttrain.c: FORCE
-	@$(call update,awk -f tools/amalgamate.awk lib/base/prelude.h $(AMALGAMATED))
-
-$(BUILD)/amalgamation/ttrain.h: include/ttrain.h
-	@mkdir -p $(@D)
-	cp $< $@
-
 include tools/android/android.mk
 include tests/cross/cross.mk
+include tools/one-file/one-file.mk
 include docs/examples/examples.mk
 include tools/java/java.mk
 include tools/checks.mk

@@ -1,6 +1,6 @@
 # The targets for developers: lint, sanitizers, emulation and parity.
 
-.PHONY: lint format check-format tidy lint-python lint-shell sanitize one-file test-avx512
+.PHONY: lint format check-format tidy lint-python lint-shell sanitize test-avx512
 .PHONY: parity parity-record docs
 
 C_FILES = $(foreach kind,c h inc,$(call find,bench cli docs include lib tests tools/java tools/package,*.$(kind)))
@@ -52,12 +52,6 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 sanitize: | need-clang ## Run the tests under ASan and UBSan, built by clang with -Werror
 	tools/sanitized.sh $(BUILD)/sanitize/logs $(MAKE) --no-print-directory test \
 		BUILD=$(BUILD)/sanitize CC=clang CFLAGS='-O1 -gline-tables-only -Werror $(SANITIZERS)'
-
-one-file: $(BUILD)/one-file/gcc.o $(BUILD)/one-file/clang.o ## Compile the amalgamation with gcc and clang
-
-$(BUILD)/one-file/%.o: $(addprefix $(BUILD)/amalgamation/ttrain,.c .h) | need-build need-clang
-	@mkdir -p $(@D)
-	$* -O2 -Wall -Wextra -Werror -c $< -o $@
 
 test-avx512: $(BUILD)/ttrain $(BUILD)/ttrain-tests | need-demo need-emulator ## Test AVX-512 under an emulator
 	tools/avx512/check.sh $(BUILD) $(call quote,$(FASHION_MNIST)) $(call quote,$(or $(FILTER),ops/*))

@@ -94,6 +94,8 @@ static bool measure_model(ttrain_model *model, const tt_runner *runner, ttrain_r
 ttrain_status ttrain_evaluate(ttrain_model *model, ttrain_data *data, const ttrain_report **report,
                               ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_evaluate", error))
+        return error->status;
     double start = tt_seconds();
     if (!tt_require((void *)report, "report", error) ||
         !tt_model_meet(model, data, &(tt_meeting){.purpose = TT_EVALUATE}, error))

@@ -61,6 +61,8 @@ static bool export_model(ttrain_model *model, const char *path, bool replace, tt
 ttrain_status ttrain_export(ttrain_model *model, const char *path, bool replace,
                             ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_export", error))
+        return error->status;
     return tt_status_of(tt_require(model, "model", error) && tt_require(path, "path", error) &&
                             export_model(model, path, replace, error),
                         error);

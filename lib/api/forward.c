@@ -34,8 +34,8 @@ static bool settle_by_batch(ttrain_model *model, const tt_given *given, tt_error
 
 bool tt_manual_settle(ttrain_model *model, const tt_given *given, tt_error *error) {
     return tt_require(model, "model", error) &&
-           (model->network ? tt_model_shape(model, NULL, error)
-                           : settle_by_batch(model, given, error)) &&
+           (TT_PREDICT_ONLY || model->network ? tt_model_shape(model, NULL, error)
+                                              : settle_by_batch(model, given, error)) &&
            tt_init_load(model, model->manual.training, error) &&
            tt_network_initialize(model->network, error);
 }
@@ -70,8 +70,7 @@ static bool choose_form(ttrain_model *model, const tt_slots *slots, tt_error *er
 static tt_program *compile_for_form(ttrain_model *model, const tt_form *form,
                                     tt_manual_request request, tt_error *error) {
     tt_manual *manual = &model->manual;
-    bool (*prepare)(ttrain_model *, tt_error *) = TT_TRAINING(tt_learner_prepare);
-    if (manual->training && prepare && !prepare(model, error))
+    if (!TT_PREDICT_ONLY && manual->training && !tt_learner_prepare(model, error))
         return NULL;
     if (model->memory_limit > 0) { /* so that the process is measured anew, without the arena */
         tt_room_free(&manual->arena);

@@ -262,6 +262,8 @@ static bool run_generation(generation_job *job, tt_error *error) {
 ttrain_status ttrain_generate(ttrain_model *model, const ttrain_generate_options *options,
                               ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_generate", error))
+        return error->status;
     generation_job job = {.model = model};
     bool done = tt_require(model, "model", error) &&
                 tt_copy_options(&job.options, sizeof job.options, options, error) &&

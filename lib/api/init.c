@@ -12,6 +12,9 @@ static bool copy_init_text(const char *text, const char **copy, tt_arena *arena,
 
 bool tt_init_take_options(ttrain_model *model, const ttrain_model_options *options,
                           tt_error *error) {
+    if (TT_PREDICT_ONLY)
+        return !(options->init || options->init_prefix || options->reinit_count) ||
+               tt_require_full_build("starting from other weights (init, reinit)", error);
     tt_init *init = &model->init;
     tt_arena *arena = &model->arena;
     const char **globs = tt_arena_allocate(arena, options->reinit_count + 1, sizeof *globs, error);
@@ -153,7 +156,7 @@ static bool check_starting_adapters(const ttrain_model *model, tt_error *error) 
 
 bool tt_init_load(ttrain_model *model, bool trains, tt_error *error) {
     tt_init *init = &model->init;
-    if (!init->is_pending)
+    if (TT_PREDICT_ONLY || !init->is_pending)
         return true;
     if (!tt_init_open(init, error) || !check_starting_adapters(model, error))
         return false;

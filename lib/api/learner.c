@@ -185,6 +185,8 @@ static bool run_backward(ttrain_model *model, const float *gradient, size_t coun
 ttrain_status ttrain_backward(ttrain_model *model, const float *output_gradient, size_t count,
                               ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_backward", error))
+        return error->status;
     return tt_status_of(tt_require(model, "model", error) &&
                             run_backward(model, output_gradient, count, error),
                         error);
@@ -192,6 +194,8 @@ ttrain_status ttrain_backward(ttrain_model *model, const float *output_gradient,
 
 ttrain_status ttrain_set_learning_rate(ttrain_model *model, double lr, ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_set_learning_rate", error))
+        return error->status;
     if (!tt_require(model, "model", error))
         return error->status;
     if (!(lr >= 0 && lr <= FLT_MAX))
@@ -302,5 +306,7 @@ static bool take_manual_step(ttrain_model *model, tt_error *error) {
 
 ttrain_status ttrain_step(ttrain_model *model, ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_step", error))
+        return error->status;
     return tt_status_of(tt_require(model, "model", error) && take_manual_step(model, error), error);
 }

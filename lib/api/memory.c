@@ -60,8 +60,12 @@ static double whole_mebibytes(double bytes) {
     return MEBIBYTE * ceil(bytes / MEBIBYTE);
 }
 
+static bool has_memory_limit(const ttrain_model *model) {
+    return !TT_PREDICT_ONLY && model->memory_limit > 0;
+}
+
 void tt_footprint_begin(ttrain_model *model) {
-    if (model->memory_limit > 0)
+    if (has_memory_limit(model))
         model->footprint.peak = read_process_memory().peak;
 }
 
@@ -76,6 +80,8 @@ static double bytes_to_use_fitted(const cJSON *item, bool saves) {
 
 void tt_footprint_add_data(ttrain_model *model, const tt_dataset *dataset,
                            const tt_meeting *meeting) {
+    if (TT_PREDICT_ONLY)
+        return;
     tt_footprint *footprint = &model->footprint;
     if (!meeting->validates)
         *footprint =
@@ -107,7 +113,7 @@ static double bytes_beside_arena(const ttrain_model *model, tt_purpose purpose) 
 }
 
 bool tt_must_release(const ttrain_model *model, tt_purpose purpose, size_t arena_bytes) {
-    return model->memory_limit > 0 && model->footprint.mapped > 0 &&
+    return has_memory_limit(model) && model->footprint.mapped > 0 &&
            bytes_beside_arena(model, purpose) + (double)arena_bytes + model->footprint.mapped >
                model->memory_limit;
 }
@@ -164,7 +170,7 @@ static tt_program *compile_largest_part(memory_search *search, tt_program_reques
 
 tt_program *tt_compile_within_limit(ttrain_model *model, tt_program_request request, bool may_split,
                                     tt_error *error) {
-    if (model->memory_limit <= 0)
+    if (!has_memory_limit(model))
         return tt_program_compile(model->network, &request, &model->compute, error);
     /* Measured once, so that all the programs of a run are held to the same figure. */
     if (model->footprint.held <= 0)

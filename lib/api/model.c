@@ -115,7 +115,7 @@ static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
                                  const ttrain_model_options *options, tt_error *error) {
     if (!tt_record_read(&model->record, tt_checkpoint_manifest(checkpoint), error))
         return tt_fail_at(error, "%s", model->path);
-    if (options->reinit_count && !options->init)
+    if (!TT_PREDICT_ONLY && options->reinit_count && !options->init)
         return start_from_checkpoint(model, checkpoint, options, error);
     if (tt_checkpoint_has(checkpoint, TT_MEMBER_DATA) &&
         !(model->fitted = tt_checkpoint_json(checkpoint, TT_MEMBER_DATA, error)))
@@ -145,8 +145,9 @@ static bool load_model(ttrain_model *model, const tt_bytes *given,
     else if (!tt_file_open(&file, model->path, error))
         return false;
     if (holds_a_spec(file.bytes) && !tt_has_extension(model->path, ".ttrain")) {
-        model->document =
-            tt_json_parse((const char *)file.bytes.data, file.bytes.size, TTRAIN_ERROR_SPEC, error);
+        if (tt_require_full_build("opening anything but a checkpoint", error))
+            model->document = tt_json_parse((const char *)file.bytes.data, file.bytes.size,
+                                            TTRAIN_ERROR_SPEC, error);
         tt_file_close(&file);
         return model->document ? apply_overrides(model, options, error)
                                : tt_fail_at(error, "%s", model->path);
@@ -166,6 +167,8 @@ static bool open_model(ttrain_model *model, const char *path, const tt_bytes *by
         return tt_fail_memory(error);
     if (!tt_require(path, "path", error) || (bytes && !tt_require(bytes->data, "bytes", error)) ||
         !tt_copy_options(&options, sizeof options, given, error))
+        return false;
+    if (options.memory_limit && !tt_require_full_build("the option memory_limit", error))
         return false;
     model->warn = options.warn;
     model->inform = options.inform;

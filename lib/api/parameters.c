@@ -150,6 +150,8 @@ static bool named_gradient(ttrain_model *model, const char *name, const float *v
 ttrain_status ttrain_get_gradient(ttrain_model *model, const char *name, float *values,
                                   size_t count, ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_get_gradient", error))
+        return error->status;
     size_t index;
     if (!named_gradient(model, name, values, count, &index, error))
         return error->status;
@@ -175,6 +177,8 @@ static void mark_rows_with_values(int32_t *touched, const float *values, size_t 
 ttrain_status ttrain_set_gradient(ttrain_model *model, const char *name, const float *values,
                                   size_t count, ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_set_gradient", error))
+        return error->status;
     size_t index;
     if (!named_gradient(model, name, values, count, &index, error))
         return error->status;

@@ -26,6 +26,8 @@ static bool begin_output_file(prediction_job *job, tt_error *error) {
 static bool prepare_prediction(prediction_job *job, ttrain_model *model, ttrain_data *data,
                                tt_error *error) {
     const char *out = job->options.out;
+    if (out && !tt_require_full_build("the option out", error))
+        return false;
     if (out && !tt_has_extension(out, ".npy"))
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s: the raw output goes in an .npy file; CSV goes to standard output", out);

@@ -37,8 +37,8 @@ bool tt_runner_plan(tt_runner *runner, ttrain_model *model, tt_program_request r
         return false;
     runner->batch_count = tt_divide_up(rows, runner->batch_size);
     runner->last_rows = rows - (runner->batch_count - 1) * runner->batch_size;
-    if (runner->last_rows == 1 && runner->batch_size > 1 && request.purpose == TT_TRAIN &&
-        runner->whole->joins_rows) {
+    if (!TT_PREDICT_ONLY && request.purpose == TT_TRAIN && runner->last_rows == 1 &&
+        runner->batch_size > 1 && runner->whole->joins_rows) {
         request.rows = 1;
         runner->rests[1] = tt_compile_within_limit(model, request, false, error);
         if (runner->rests[1] || error->status != TTRAIN_ERROR_SPEC)

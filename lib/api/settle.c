@@ -142,6 +142,8 @@ static bool take_vars_from_weights(ttrain_model *model, const ttrain_data *data,
 }
 
 bool tt_model_shape(ttrain_model *model, const ttrain_data *data, tt_error *error) {
+    if (TT_PREDICT_ONLY) /* it opens only checkpoints, which are settled */
+        return true;
     /* Data was loaded with what was fitted, so that is adopted already. */
     if ((!data && !tt_init_adopt_fitted(model, error)) ||
         (model->init.is_pending && !take_vars_from_weights(model, data, error)))
@@ -243,6 +245,17 @@ static bool bind_needed_inputs(ttrain_model *model, ttrain_data *data, tt_purpos
     return tt_dataset_bind(data->dataset, &bound, error);
 }
 
+static bool load_and_settle(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
+                            tt_error *error) {
+    if (TT_PREDICT_ONLY)
+        return load_for_model(model, data, meeting, error);
+    bool trains = meeting->purpose == TT_TRAIN || meeting->validates;
+    return (trains || tt_init_adopt_fitted(model, error)) &&
+           load_for_model(model, data, meeting, error) &&
+           (!meeting->extends || raise_vars(model, data->dataset, error)) &&
+           (trains ? tt_model_build : tt_model_settle)(model, data, error);
+}
+
 static bool load_and_bind(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
                           tt_error *error) {
     tt_purpose purpose = meeting->purpose;
@@ -250,11 +263,7 @@ static bool load_and_bind(ttrain_model *model, ttrain_data *data, const tt_meeti
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s was opened for prediction, so its targets were not read",
                        data->dataset->path);
-    bool trains = purpose == TT_TRAIN || meeting->validates;
-    if ((!trains && !tt_init_adopt_fitted(model, error)) ||
-        !load_for_model(model, data, meeting, error) ||
-        (meeting->extends && !raise_vars(model, data->dataset, error)) ||
-        !(trains ? tt_model_build : tt_model_settle)(model, data, error))
+    if (!load_and_settle(model, data, meeting, error))
         return false;
     data->output = model->spec->output;
     if (meeting->layer && !tt_spec_find(model->spec, meeting->layer, &data->output, error)) {

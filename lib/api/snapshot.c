@@ -53,6 +53,8 @@ static bool write_snapshot(ttrain_model *model, const char *path, tt_error *erro
 ttrain_status ttrain_save(ttrain_model *model, const char *path, bool replace,
                           ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_save", error))
+        return error->status;
     bool saved = tt_require(model, "model", error) && tt_require(path, "path", error) &&
                  tt_check_checkpoint_name(path, error) &&
                  tt_check_destination(path, replace, error) &&

@@ -191,6 +191,8 @@ ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
                            const ttrain_train_options *options, const ttrain_report **report,
                            ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    if (!tt_require_full_build("ttrain_train", error))
+        return error->status;
     tt_run run = {.model = model, .data = data, .start_time = tt_seconds()};
     bool trained = tt_copy_options(&run.options, sizeof run.options, options, error) &&
                    train_model(&run, error);

@@ -30,4 +30,10 @@ void tt_error_append(tt_error *error, const char *format, ...) TT_PRINTF(2, 3);
 #define tt_fail_at(...) (tt_error_locate(__VA_ARGS__), false)
 #define tt_fail_memory(error) tt_fail(error, TTRAIN_ERROR_MEMORY, "out of memory")
 
+/* True, unless this is a prediction-only build, which fails and says that it lacks `what`. That is
+ * a constant, so the compiler drops the code that the check guards. */
+#define tt_require_full_build(what, error)                        \
+    (!TT_PREDICT_ONLY || tt_fail(error, TTRAIN_ERROR_UNSUPPORTED, \
+                                 "%s is left out of this build (TTRAIN_PREDICT_ONLY)", what))
+
 #endif

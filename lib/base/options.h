@@ -58,13 +58,13 @@ typedef enum {
 
 typedef struct {
     const char *name; /* NULL ends a table */
-    tt_option_type type;
-    bool nullable; /* lets users write null although the default is something else */
-    size_t offset;
+    uint16_t offset;
+    uint8_t type;   /* a tt_option_type; these are narrow since there are hundreds of options */
+    uint8_t range;  /* the tt_option_range of a number, or of each in a list */
+    uint8_t length; /* that a list must have, if not 0; a bare item is repeated to fill it */
+    bool nullable;  /* lets users write null although the default is something else */
     /* The default, as JSON. "null" also lets users write null. Without one the key is required. */
     const char *fallback;
-    tt_option_range range; /* of a number, or of each in a list */
-    int length;            /* that a list must have, if not 0; a bare item is repeated to fill it */
     /* NULL-terminated. TT_INTS may have some too, as padding has "same": such a word gives a list
      * with no items and count = -1 - its index. */
     const char *const *choices;

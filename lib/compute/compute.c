@@ -9,14 +9,15 @@ static bool open_gemm_back_end(tt_compute *compute, const char *gemm, tt_error *
     if (!gemm) {
         /* OpenBLAS beats the portable kernels, but a run does not fail for want of it. */
         tt_error ignored;
-        if (tt_kernels_usable(0) == &tt_kernels_portable)
+        if (strcmp(tt_kernels_usable(0)->isa, "portable") == 0)
             compute->blas = tt_blas_open(compute->threads, &ignored);
         return true;
     }
     if (strcmp(gemm, "native") == 0)
         return true;
     if (strcmp(gemm, "openblas") == 0) {
-        compute->blas = tt_blas_open(compute->threads, error);
+        if (tt_require_full_build("OpenBLAS", error))
+            compute->blas = tt_blas_open(compute->threads, error);
         return compute->blas != NULL;
     }
     tt_suggestion suggestion = {.typed = gemm};

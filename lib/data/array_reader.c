@@ -29,7 +29,7 @@ static bool load_arrays(tt_dataset *dataset, const tt_data_context *context, tt_
         arrays->source = tt_tensors_as_source(&dataset->tensors, dataset->path, error);
     else if (dataset->is_folder)
         arrays->source = tt_source_open(request.path, NULL, error);
-    else if (tt_file_identify(dataset->file.bytes) == TT_FILE_OTHER)
+    else if (!TT_PREDICT_ONLY && tt_file_identify(dataset->file.bytes) == TT_FILE_OTHER)
         arrays->source = tt_table_as_source(dataset, context->document, error);
     else
         arrays->source = tt_source_open(request.path, &dataset->file, error);
@@ -152,10 +152,10 @@ static uint64_t digest_arrays(const tt_dataset *dataset) {
 const tt_reader tt_reader_arrays = {
     .state_size = sizeof(array_data),
     .load = load_arrays,
-    .variable = tt_array_variable,
+    .variable = TT_TRAINING(tt_array_variable),
     .complete_shapes = complete_array_shapes,
     .bind = bind_arrays,
     .gather = gather_arrays,
-    .digest = digest_arrays,
+    .digest = TT_TRAINING(digest_arrays),
     .unload = unload_arrays,
 };

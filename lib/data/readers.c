@@ -6,8 +6,11 @@
 #include <string.h>
 
 static const tt_reader *const data_readers[TT_IMAGES + 1] = {
-    [TT_ARRAYS] = &tt_reader_arrays, [TT_TABLE] = &tt_reader_table,   [TT_TEXT] = &tt_reader_text,
-    [TT_IMAGES] = &tt_reader_images, [TT_EVENTS] = &tt_reader_events,
+    [TT_ARRAYS] = &tt_reader_arrays,
+    [TT_TABLE] = TT_TRAINING(&tt_reader_table),
+    [TT_TEXT] = TT_TRAINING(&tt_reader_text),
+    [TT_IMAGES] = TT_TRAINING(&tt_reader_images),
+    [TT_EVENTS] = TT_TRAINING(&tt_reader_events),
 };
 
 /* TT_UNSET if nothing was fitted. */
@@ -127,7 +130,15 @@ const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_conte
                      dataset->path, context->spec_file);
         return NULL;
     }
-    warn_of_idle_settings(dataset, kind);
+    if (TT_PREDICT_ONLY && kind != TT_ARRAYS) {
+        tt_error_set(error, TTRAIN_ERROR_UNSUPPORTED,
+                     "%s: the reader of \"%s\" data is left out of this build "
+                     "(TTRAIN_PREDICT_ONLY); give arrays or tensors",
+                     dataset->path, tt_data_kinds[kind]);
+        return NULL;
+    }
+    if (!TT_PREDICT_ONLY)
+        warn_of_idle_settings(dataset, kind);
     if (kind == TT_TABLE && takes_numbers_as_they_are(&dataset->settings, context))
         kind = TT_ARRAYS;
     /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): `kind` indexes the choices */

@@ -87,7 +87,8 @@ struct tt_checkpoint {
 static bool open_checkpoint_archive(tt_checkpoint *checkpoint, tt_error *error) {
     const char *path = checkpoint->path;
     tt_file_kind kind = tt_file_identify(checkpoint->file.bytes);
-    if (!tt_check_not_pytorch(&checkpoint->file, path, TT_WANT_SAFETENSORS, error))
+    if (!TT_PREDICT_ONLY &&
+        !tt_check_not_pytorch(&checkpoint->file, path, TT_WANT_SAFETENSORS, error))
         return false;
     if (kind == TT_FILE_OTHER)
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s: %s", path,

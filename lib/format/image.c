@@ -27,7 +27,8 @@ bool tt_is_image_name(const char *path) {
 
 bool tt_images_available(tt_error *error) {
     return tt_fail(error, TTRAIN_ERROR_DATA,
-                   "this build cannot read images, since it was made with TTRAIN_NO_IMAGES");
+                   "this build cannot read images, since it was made with TTRAIN_NO_IMAGES, or "
+                   "from ttrain.c without TTRAIN_IMAGES");
 }
 
 bool tt_image_decode(tt_bytes bytes, const tt_image_request *request, tt_image *image,

@@ -35,6 +35,8 @@ const tt_kernels *tt_kernels_usable(size_t index) {
         usable[count++] = &tt_kernels_avx2;
 #elif defined(__aarch64__)
     usable[count++] = &tt_kernels_neon;
+    if (TT_PREDICT_ONLY) /* every such CPU has NEON */
+        return index == 0 ? usable[0] : NULL;
 #endif
     usable[count++] = &tt_kernels_portable;
     return index < count ? usable[index] : NULL;
@@ -50,8 +52,9 @@ const tt_kernels *tt_kernels_find(const char *isa, tt_error *error) {
     tt_suggestion suggestion = {.typed = isa};
     for (size_t i = 0; isa && i < TT_COUNT(known); i++) {
         if (strcmp(isa, known[i]) == 0) {
-            tt_error_set(error, TTRAIN_ERROR_UNSUPPORTED, "this CPU cannot run %s; its best is %s",
-                         isa, tt_kernels_usable(0)->isa);
+            tt_error_set(error, TTRAIN_ERROR_UNSUPPORTED, "this %s cannot run %s; its best is %s",
+                         strcmp(isa, "portable") == 0 ? "build" : "CPU", isa,
+                         tt_kernels_usable(0)->isa);
             return NULL;
         }
         tt_suggestion_offer(&suggestion, known[i]);

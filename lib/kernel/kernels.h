@@ -43,7 +43,8 @@ typedef struct {
 
 extern const tt_kernels tt_kernels_portable, tt_kernels_avx2, tt_kernels_avx512, tt_kernels_neon;
 
-/* The tables that this CPU can run, best first; NULL past the last, which is the portable one. */
+/* The tables that this CPU can run, best first; NULL past the last. That is the portable one, but
+ * for a prediction-only build on arm64. */
 const tt_kernels *tt_kernels_usable(size_t index);
 
 /* By the name of its instruction set; NULL asks for the best. */

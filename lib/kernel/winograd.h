@@ -58,7 +58,8 @@ typedef struct {
 
     /* The product for one point, which is so small that the general kernel's setting up would show.
      * It has one segment, no tables, bias or epilogue, and a row-major B and C in whole registers.
-     * The mode is not TT_SUM_CONTINUES, and `ahead` is at most one run. */
+     * The mode is not TT_SUM_CONTINUES, and `ahead` is at most one run. Only gradients add to C
+     * or have an `a.step` other than 1. */
     void (*multiply)(const tt_product *product);
 
     /* In place, on planes of `count` floats in whole registers, `step` apart: from 9 taps to the 36

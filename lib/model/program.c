@@ -22,7 +22,12 @@ bool tt_require_optimizer(const tt_spec *spec, tt_error *error) {
 }
 
 static bool check_purpose(const tt_spec *spec, const tt_program_request *request, tt_error *error) {
-    if (request->purpose == TT_PREDICT || request->manual)
+    const tt_manual_request *manual = request->manual;
+    bool has_loss = manual ? manual->gives_loss : request->purpose != TT_PREDICT;
+    if ((request->purpose == TT_TRAIN && !tt_require_full_build("training mode", error)) ||
+        (has_loss && !tt_require_full_build("computing a loss", error)))
+        return false;
+    if (request->purpose == TT_PREDICT || manual)
         return true;
     if (!spec->loss)
         return tt_fail(error, TTRAIN_ERROR_SPEC,
@@ -135,12 +140,13 @@ static void add_manual_results(tt_program *program, tt_assembly *assembly) {
     tt_value *output = needs_output ? tt_assembled_output(assembly, spec->output) : NULL;
     if (manual->gives_output)
         program->output = keep_value(tt_widened(&program->graph, output));
+    if (TT_PREDICT_ONLY)
+        return;
     if (manual->gives_loss)
         add_loss(program, assembly, !needs_output);
-    void (*train)(tt_program *, const tt_spec *, tt_value *) = TT_TRAINING(add_manual_training);
     tt_value *root = manual->takes_gradient ? output : program->loss;
-    if (train && assembly->training && root)
-        train(program, spec, root);
+    if (assembly->training && root)
+        add_manual_training(program, spec, root);
 }
 
 static void build_program_graph(tt_program *program, tt_network *network) {
@@ -160,7 +166,7 @@ static void build_program_graph(tt_program *program, tt_network *network) {
         add_manual_results(program, &assembly);
         return;
     }
-    if (purpose == TT_PREDICT) {
+    if (TT_PREDICT_ONLY || purpose == TT_PREDICT) {
         size_t entry = program->request.output ? *program->request.output : spec->output;
         program->output =
             keep_value(tt_widened(&program->graph, tt_assembled_output(&assembly, entry)));
@@ -194,6 +200,8 @@ static void optimize_program(tt_program *program, const tt_spec *spec, const tt_
         passes[i](graph);
         tt_graph_verify(graph);
     }
+    if (TT_PREDICT_ONLY)
+        return;
     if (budget) {
         tt_recompute(graph, compute, budget);
         tt_graph_verify(graph);

@@ -261,9 +261,9 @@ static bool read_spec_sections(tt_spec *spec, const cJSON *document, tt_error *e
     return read_spec_inputs(spec, sections.inputs, error) &&
            tt_expand_layers(spec, sections.layers, sections.blocks, sections.vars, error) &&
            (!sections.loss || read_spec_loss(spec, sections.loss, error)) &&
-           (!sections.optimizer ||
+           (TT_PREDICT_ONLY || !sections.optimizer ||
             tt_optimizer_read(sections.optimizer, &spec->optimizer, &spec->arena, error)) &&
-           (!sections.schedule ||
+           (TT_PREDICT_ONLY || !sections.schedule ||
             tt_schedule_read(sections.schedule, &spec->schedule, &spec->arena, error)) &&
            read_train_settings(spec, sections.train, error) &&
            (!sections.lora || read_lora_settings(spec, sections.lora, error)) &&

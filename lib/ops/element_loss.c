@@ -67,7 +67,7 @@ const tt_op tt_op_element_loss = {
     .attributes_size = sizeof(tt_element_loss),
     .output_count = 2,
     .infer = element_loss_infer,
-    .run = element_loss_run,
+    .run = TT_TRAINING(element_loss_run),
     .gradient = TT_TRAINING(element_loss_gradient),
     .scratch = element_loss_scratch,
 };

@@ -218,5 +218,5 @@ static const tt_depthwise_kernels TT_ISA(depthwise_kernels) = {
     .slide = TT_ISA(depthwise_slide),
     .slide_gradient = TT_TRAINING(TT_ISA(depthwise_slide_gradient)),
     .convolve = TT_ISA(depthwise_convolve),
-    .weight_gradient = TT_ISA(depthwise_weight_gradient),
+    .weight_gradient = TT_TRAINING(TT_ISA(depthwise_weight_gradient)),
 };

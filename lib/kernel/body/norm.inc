@@ -114,6 +114,7 @@ TT_INLINE void TT_ISA(map_band)(float *y, const float *x, const float *dy, tt_co
 static void TT_ISA(map_columns)(float *y, const float *x, const float *dy, tt_column_map map,
                                 const tt_epilogue *epilogue, size_t rows, size_t n) {
     const tt_epilogue stages = *epilogue;
+    dy = TT_TRAINING(dy);
     size_t row = 0;
     for (; row + NORM_BAND / 2 <= rows; row += NORM_BAND / 2)
         TT_ISA(map_band)(y, x, dy, map, &stages, row, NORM_BAND / 2, n);

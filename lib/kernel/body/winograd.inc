@@ -350,7 +350,7 @@ TT_INLINE void TT_ISA(winograd_sums)(const tt_product *product, size_t row, size
                                      size_t height, size_t width) {
     const tt_product plain = {.segments = 1,
                               .depth = product->depth,
-                              .a.step = product->a.step,
+                              .a.step = TT_PREDICT_ONLY ? 1 : product->a.step,
                               .b.step = product->b.step};
     size_t last = product->rows - 1;
     vr sums[TILE_MOST][TILE_MOST];
@@ -363,7 +363,7 @@ TT_INLINE void TT_ISA(winograd_sums)(const tt_product *product, size_t row, size
 
     size_t step = product->c.row.step;
     float *to = product->c.data + row * step + column;
-    bool adds = product->c.mode == TT_SUM_ADDS;
+    bool adds = !TT_PREDICT_ONLY && product->c.mode == TT_SUM_ADDS;
     TILE_EACH (i, height) {
         if (row + i > last)
             continue;
