@@ -1,5 +1,6 @@
 /* The forward pass of a caller's own loop, which is all that predicting from buffers needs. */
 #include "api/runner.h"
+#include "api/trial.h"
 
 #include "base/random.h"
 #include "model/document.h"
@@ -20,16 +21,8 @@ static bool explain_unsettled(const ttrain_model *model, tt_error *error) {
 }
 
 static bool settle_by_batch(ttrain_model *model, const tt_given *given, tt_error *error) {
-    cJSON *original = model->document, *trial = cJSON_Duplicate(original, true);
-    if (!trial)
-        return tt_fail_memory(error);
-    model->document = trial;
-    bool settled = (!given || tt_given_settle(given, trial, error)) &&
-                   (tt_model_shape(model, NULL, error) || explain_unsettled(model, error));
-    cJSON_Delete(settled ? original : model->document);
-    if (!settled)
-        model->document = original;
-    return settled;
+    return (!given || tt_given_settle(given, model->document, error)) &&
+           (tt_model_shape(model, NULL, error) || explain_unsettled(model, error));
 }
 
 bool tt_manual_settle(ttrain_model *model, const tt_given *given, tt_error *error) {
@@ -134,12 +127,21 @@ static bool take_batch(ttrain_model *model, const tt_given *given, tt_error *err
            tt_form_copy(manual->forms[0], &slots, manual->batch.data, error);
 }
 
+static bool take_first_batch(ttrain_model *model, const tt_given *given, tt_error *error) {
+    cJSON *unsettled = cJSON_Duplicate(model->document, true);
+    if (!unsettled)
+        return tt_fail_memory(error);
+    bool taken = take_batch(model, given, error);
+    tt_model_end_trial(model, unsettled, taken);
+    return taken;
+}
+
 static bool run_given_batch(ttrain_model *model, const tt_given *given, ttrain_tensor *output,
                             double *loss, tt_error *error) {
     tt_manual *manual = &model->manual;
     manual->pending = NULL;
     manual->not_pending = "the last one failed";
-    if (!take_batch(model, given, error))
+    if (!(model->network ? take_batch : take_first_batch)(model, given, error))
         return false;
     const tt_form *form = manual->forms[0];
     tt_manual_request request = {.gives_output = output != NULL,

@@ -1,5 +1,6 @@
 /* Where a model meets its data: vars and lengths are filled in, and the two are checked. */
 #include "api/memory.h"
+#include "api/trial.h"
 
 #include "model/document.h"
 #include "model/vars.h"
@@ -276,6 +277,20 @@ static bool load_and_bind(ttrain_model *model, ttrain_data *data, const tt_meeti
     return (purpose != TT_TRAIN && model->fitted) || adopt_fitted(model, data, error);
 }
 
+void tt_model_end_trial(ttrain_model *model, cJSON *unsettled, bool accepted) {
+    if (accepted || model->has_weights) {
+        cJSON_Delete(unsettled);
+        return;
+    }
+    tt_manual_drop_programs(&model->manual, NULL);
+    tt_network_free(model->network);
+    tt_spec_free(model->spec);
+    cJSON_Delete(model->document);
+    model->network = NULL;
+    model->spec = NULL;
+    model->document = unsettled;
+}
+
 bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
                    tt_error *error) {
     if (!tt_require(model, "model", error) || !tt_require(data, "data", error))
@@ -283,19 +298,11 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *mee
     if (model->network)
         return load_and_bind(model, data, meeting, error);
     cJSON *unsettled = cJSON_Duplicate(model->document, true);
-    bool met = unsettled ? load_and_bind(model, data, meeting, error) : tt_fail_memory(error);
-    /* Data that is refused decides no sizes, unless starting weights have since confirmed them. */
-    if (met || !unsettled || model->has_weights) {
-        cJSON_Delete(unsettled);
-        return met;
-    }
-    tt_network_free(model->network);
-    tt_spec_free(model->spec);
-    cJSON_Delete(model->document);
-    model->network = NULL;
-    model->spec = NULL;
-    model->document = unsettled;
-    return false;
+    if (!unsettled)
+        return tt_fail_memory(error);
+    bool met = load_and_bind(model, data, meeting, error);
+    tt_model_end_trial(model, unsettled, met);
+    return met;
 }
 
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data) {

@@ -415,6 +415,26 @@ Test(own_loop, refuses_wrong_batches) {
                  TTRAIN_ERROR_SPEC, "\"vars.classes=N\"");
 }
 
+Test(own_loop, a_refused_batch_settles_no_size) {
+    ttrain_tensor right = {"x", pixels, TTRAIN_FLOAT32, 2, {2, 3}},
+                  transposed = {"x", pixels, TTRAIN_FLOAT32, 2, {3, 2}},
+                  target = {"y", pixels, TTRAIN_FLOAT32, 1, {2}};
+    OPEN("line.json");
+    assert_fails(
+        ttrain_forward(model, (ttrain_tensor[]){transposed, target}, 2, NULL, NULL, &error),
+        TTRAIN_ERROR_DATA, "has 2 rows, but \"x\" has 3");
+    pass_through((toy_batch){{right, target}});
+    keep_weights();
+
+    ttrain_model_free(model);
+    ttrain_model_options options = {sizeof options, .init = "kept.safetensors"};
+    assert_ok(ttrain_model_open(&model, "line.json", &options, &error));
+    assert_fails(ttrain_forward(model, &transposed, 1, NULL, NULL, &error), TTRAIN_ERROR_CHECKPOINT,
+                 "[1, 3] in the file");
+    assert_ok(ttrain_forward(model, &right, 1, NULL, NULL, &error));
+    cr_assert(has_kept_weights());
+}
+
 static void forward_four_rows(size_t tensors) {
     assert_ok(ttrain_forward(model, rows_from(0, 4, false).tensors, tensors, NULL, NULL, &error));
 }
