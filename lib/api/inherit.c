@@ -72,7 +72,10 @@ static bool inherit_from_out(tt_run *run, tt_error *error) {
     if (!tt_record_read(&run->stored, tt_checkpoint_manifest(run->resumed), error))
         return tt_fail_at(error, "%s", run->options.out);
     run->extends = run->options.extend || run->stored.stretch.number > 0;
-    return (!run->extends && !run->model->init.path) || inherit_from(run, run->resumed, error);
+    if ((run->extends || run->model->init.path) && !inherit_from(run, run->resumed, error))
+        return false;
+    /* If resuming fails, a model that had no weights must not be left with the checkpoint's. */
+    return run->former.document || run->model->has_weights || set_model_aside(run, error);
 }
 
 bool tt_run_inherit(tt_run *run, tt_error *error) {

@@ -521,6 +521,20 @@ Test(own_loop, mixes_with_the_other_calls) {
     ttrain_data_free(data);
 }
 
+Test(own_loop, a_failed_resume_leaves_a_new_model_new) {
+    ttrain_data *data;
+    assert_ok(ttrain_data_open(&data, "train.npz", NULL, &error));
+    ttrain_train_options resumes = {sizeof resumes, .out = "run.ttrain", .resume = true};
+    OPEN("norm.json", "train.steps=4");
+    keep_weights();
+    assert_ok(ttrain_train(model, data, &resumes, NULL, &error));
+    OPEN("norm.json", "train.steps=2");
+    assert_fails(ttrain_train(model, data, &resumes, NULL, &error), TTRAIN_ERROR_MISMATCH,
+                 "it has taken 4 steps");
+    cr_assert(has_kept_weights());
+    ttrain_data_free(data);
+}
+
 Test(own_loop, survives_any_failed_allocation) {
     OPEN("ids.json");
     size_t before = allocation_count();
