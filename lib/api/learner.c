@@ -301,6 +301,7 @@ static bool take_manual_step(ttrain_model *model, tt_error *error) {
     tt_manual_drop_pending(manual, "a step has changed the weights since the last one");
     manual->steps++;
     model->has_weights = true;
+    model->record.last.count = model->record.best.count = 0; /* they were of other weights */
     return true;
 }
 

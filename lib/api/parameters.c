@@ -130,6 +130,7 @@ ttrain_status ttrain_set_parameter(ttrain_model *model, const char *name, const 
                       count, state->dtype, state->data);
     tt_manual_drop_pending(&model->manual, "a parameter was set since the last one");
     model->has_weights = true;
+    model->record.last.count = model->record.best.count = 0; /* they were of other weights */
     return TTRAIN_OK;
 }
 

@@ -1,4 +1,4 @@
-#include "ttrain.h"
+#include "ttrain_tools.h"
 
 #include "base/random.h"
 #include "support/allocations.h"
@@ -533,6 +533,25 @@ Test(own_loop, a_failed_resume_leaves_a_new_model_new) {
                  "it has taken 4 steps");
     cr_assert(has_kept_weights());
     ttrain_data_free(data);
+}
+
+static size_t count_saved_metrics(void) {
+    ttrain_inspection inspection;
+    assert_ok(ttrain_save(model, "saved.ttrain", true, &error));
+    OPEN("saved.ttrain");
+    assert_ok(ttrain_inspect(model, &inspection, &error));
+    return inspection.progress->metric_count;
+}
+
+Test(own_loop, saves_no_metrics_of_weights_that_have_changed) {
+    OPEN("norm.json");
+    run_training(false);
+    cr_assert(count_saved_metrics() > 0);
+    take_steps(0, 1, false);
+    cr_assert(count_saved_metrics() == 0);
+    run_training(false);
+    assert_ok(ttrain_set_parameter(model, "a.bias", pixels[0], 8, &error));
+    cr_assert(count_saved_metrics() == 0);
 }
 
 Test(own_loop, survives_any_failed_allocation) {
