@@ -81,6 +81,15 @@ final class LoopTests extends Tests {
         }
     }
 
+    public static void readsATiedWeightByEachName() {
+        String layers = json("layers=[{'type': 'linear', 'name': 'a', 'out_features': 2},"
+                + "{'type': 'linear', 'name': 'b', 'out_features': 2, 'share': 'a'}]");
+        try (Model model = model(options().set(layers))) {
+            same(model.getParameter("a.bias"), model.getParameter("b.bias"));
+            same(new float[4], model.getGradient("b.weight"));
+        }
+    }
+
     public static void honoursPositionAndLimit() {
         try (Model model = known()) {
             FloatBuffer inputs = window(X), bias = window(0, 0);

@@ -306,6 +306,19 @@ static jobject parameter_at(JNIEnv *env, jobject natives, jlong model, jint inde
     return parameter ? new_parameter(env, parameter) : NULL;
 }
 
+/* A tied weight is listed under only one of its names, so the others are known by their size. */
+static const ttrain_parameter *find_same_size(java_call *call, const char *name) {
+    const ttrain_parameter *parameter;
+    for (size_t i = 0; (parameter = find_parameter(call, i)); i++) {
+        float *values = malloc(parameter->count * sizeof *values);
+        bool fits = !ttrain_get_parameter(call->model, name, values, parameter->count, NULL);
+        free(values);
+        if (fits)
+            break;
+    }
+    return parameter;
+}
+
 static jint parameter_count(JNIEnv *env, jobject natives, jlong model, jstring name) {
     java_call call;
     begin(&call, env, natives, model);
@@ -313,6 +326,8 @@ static jint parameter_count(JNIEnv *env, jobject natives, jlong model, jstring n
     const ttrain_parameter *parameter = find_parameter(&call, 0);
     for (size_t i = 1; parameter && strcmp(parameter->name, wanted) != 0; i++)
         parameter = find_parameter(&call, i);
+    if (!parameter)
+        parameter = find_same_size(&call, wanted);
     free_copies(&call);
     return parameter && fits_array(env, parameter->count) ? (jint)parameter->count : 0;
 }
