@@ -141,7 +141,8 @@ static bool run_given_batch(ttrain_model *model, const tt_given *given, ttrain_t
     tt_manual *manual = &model->manual;
     manual->pending = NULL;
     manual->not_pending = "the last one failed";
-    if (!(model->network ? take_batch : take_first_batch)(model, given, error))
+    if (TT_PREDICT_ONLY || model->network ? !take_batch(model, given, error)
+                                          : !take_first_batch(model, given, error))
         return false;
     const tt_form *form = manual->forms[0];
     tt_manual_request request = {.gives_output = output != NULL,
