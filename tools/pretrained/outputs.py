@@ -24,10 +24,10 @@ def check_generation(original: Original, model: torch.nn.Module, rig: Rig) -> Fi
     return Finding(ours == theirs, f"the {NEW_TOKENS} likeliest next tokens: {verdict}")
 
 
-@torch.no_grad()
 def check_outputs(original: Original, rig: Rig) -> Iterator[Finding]:
     model, data = original.load(), original.data(3, large=True)
-    theirs = original.output(model, data)
+    with torch.no_grad():
+        theirs = original.output(model, data)
     yield compare(f"outputs {list(theirs.shape)}", rig.predict(data, *original.arguments()), theirs)
     if isinstance(original, LanguageModel):
         yield check_generation(original, model, rig)
