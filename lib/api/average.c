@@ -40,12 +40,8 @@ static void strip_spec_to_model(cJSON *document) {
         {"data", "user"},       {"data", "time"},      {"data", "exclude_seen"},
         {"data", "stride"},     {"data", "decimal"},   {"data", "recording"},
         {"lora", "dropout"}};
-    for (size_t i = 0; i < TT_COUNT(free_keys); i++)
-        cJSON_DeleteItemFromObjectCaseSensitive(
-            free_keys[i][0] ? tt_json_get(document, free_keys[i][0]) : document, free_keys[i][1]);
-    cJSON *inputs = tt_json_get(document, "inputs"), *vars = tt_json_get(document, "vars"), *input;
-    cJSON_ArrayForEach (input, inputs)
-        cJSON_DeleteItemFromObjectCaseSensitive(input, "example_shape");
+    tt_drop_free_keys(document, free_keys, TT_COUNT(free_keys));
+    cJSON *vars = tt_json_get(document, "vars");
     for (cJSON *var = cJSON_IsObject(vars) ? vars->child : NULL, *next; var; var = next) {
         next = var->next;
         if (!tt_document_uses_var(document, var->string))

@@ -57,3 +57,12 @@ bool tt_find_difference(const cJSON *first, const cJSON *second, tt_difference *
     *found = (tt_difference){0};
     return trees_differ(first, second, found);
 }
+
+void tt_drop_free_keys(cJSON *document, const char *const keys[][2], size_t count) {
+    for (size_t i = 0; i < count; i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(
+            keys[i][0] ? tt_json_get(document, keys[i][0]) : document, keys[i][1]);
+    cJSON *inputs = tt_json_get(document, "inputs"), *input;
+    cJSON_ArrayForEach (input, inputs)
+        cJSON_DeleteItemFromObjectCaseSensitive(input, "example_shape");
+}

@@ -14,4 +14,8 @@ typedef struct {
 /* False if they are the same. Either tree may be NULL, which is the same as an empty object. */
 bool tt_find_difference(const cJSON *first, const cJSON *second, tt_difference *found);
 
+/* Takes out of a spec what may differ between two that are compared: the inputs' example shapes,
+ * and each of `keys`, which is a section (NULL for the top level) and a key in it. */
+void tt_drop_free_keys(cJSON *document, const char *const keys[][2], size_t count);
+
 #endif

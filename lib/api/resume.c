@@ -43,12 +43,7 @@ static bool keep_model_settings(cJSON *document, const tt_spec *spec, tt_error *
         {"data", "user"},    {"data", "time"},   {"data", "exclude_seen"}};
     if (!keep_deciding_settings(document, spec, error))
         return false;
-    for (size_t i = 0; i < TT_COUNT(free_keys); i++)
-        cJSON_DeleteItemFromObjectCaseSensitive(
-            free_keys[i][0] ? tt_json_get(document, free_keys[i][0]) : document, free_keys[i][1]);
-    cJSON *inputs = tt_json_get(document, "inputs"), *input;
-    cJSON_ArrayForEach (input, inputs)
-        cJSON_DeleteItemFromObjectCaseSensitive(input, "example_shape");
+    tt_drop_free_keys(document, free_keys, TT_COUNT(free_keys));
     return true;
 }
 
