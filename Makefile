@@ -59,16 +59,18 @@ record = $(call update,printf '%s\n' $(call quote,$(strip $1)))
 
 # What needs protobuf-c. Without it, one file stands in and says so.
 ONNX_STAND_IN := lib/onnx/absent.c
-ONNX_SOURCES := $(filter-out $(ONNX_STAND_IN),$(call find,lib/onnx tests/onnx,*.c))
+ONNX_SOURCES := $(filter-out $(ONNX_STAND_IN),$(call find,lib/onnx tests/onnx,*.c)) tests/fuzz/onnx.c
 LEFT_OUT := $(if $(NO_ONNX),$(ONNX_SOURCES),$(ONNX_STAND_IN))
 GENERATED := $(BUILD)/generated
 
 LIB_SOURCES := $(filter-out $(LEFT_OUT),$(call find,lib,*.c))
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
-TEST_SOURCES := $(filter-out tests/cross/% tests/java/% $(LEFT_OUT),$(call find,tests,*.c))
+TEST_SOURCES := $(filter-out tests/cross/% tests/fuzz/% tests/java/% $(LEFT_OUT),$(call find,tests,*.c))
+FUZZ_SOURCES := $(filter-out $(LEFT_OUT),$(wildcard tests/fuzz/*.c))
 BENCH_SOURCES := $(sort $(wildcard bench/*.c))
 MANUAL_SOURCES := $(sort $(wildcard tools/package/*.c))
-SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES) $(MANUAL_SOURCES)
+SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES) \
+	$(MANUAL_SOURCES)
 objects = $(1:%.c=$(BUILD)/%.o)
 
 # The device build sets these otherwise.
@@ -116,7 +118,7 @@ $(BUILD)/link.flags: FORCE | $(NEEDS)
 
 $(BUILD)/%.o: %.c $(BUILD)/compile.flags
 	@mkdir -p $(@D)
-	$(CC) $(call source_flags,$<) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(call source_flags,$<) $(CFLAGS) $(call sanitizer_flags,$<) -MMD -MP -c $< -o $@
 
 $(call objects,$(TEST_SOURCES)): | need-test
 
@@ -149,6 +151,11 @@ include tools/one-file/one-file.mk
 include docs/examples/examples.mk
 include tools/java/java.mk
 include tools/checks.mk
+include tools/sanitize.mk
+include tests/fuzz/fuzz.mk
+include tests/faults/faults.mk
+include tests/thread/thread.mk
+include tests/docs/docs.mk
 include tools/package/package.mk
 include bench/bench.mk
 

@@ -1,6 +1,6 @@
-# The targets for developers: lint, sanitizers, emulation and parity.
+# The targets for developers: lint, emulation and parity.
 
-.PHONY: lint format check-format tidy lint-python lint-shell sanitize test-avx512
+.PHONY: lint format check-format tidy lint-python lint-shell test-avx512
 .PHONY: parity parity-record docs
 
 C_FILES = $(foreach kind,c h inc,$(call find,bench cli docs include lib tests tools/java tools/package,*.$(kind)))
@@ -46,12 +46,6 @@ lint-python: $(call environment,lint)
 
 lint-shell: | need-lint
 	shellcheck .ci/run tools/package/completion.bash $(call find,bench tests tools,*.sh)
-
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -DTT_UNROLL=
-
-sanitize: | need-clang ## Run the tests under ASan and UBSan, built by clang with -Werror
-	tools/sanitized.sh $(BUILD)/sanitize/logs $(MAKE) --no-print-directory test \
-		BUILD=$(BUILD)/sanitize CC=clang CFLAGS='-O1 -gline-tables-only -Werror $(SANITIZERS)'
 
 test-avx512: $(BUILD)/ttrain $(BUILD)/ttrain-tests | need-demo need-emulator ## Test AVX-512 under an emulator
 	tools/avx512/check.sh $(BUILD) $(call quote,$(FASHION_MNIST)) $(call quote,$(or $(FILTER),ops/*))

@@ -1,0 +1,1 @@
+# Kills and injected faults.

@@ -1,0 +1,1 @@
+# ThreadSanitizer, and the cost of sharing the cores.
