@@ -53,8 +53,10 @@ source_flags = $(BASE_FLAGS) $(if $(filter cli/%,$1),,-Ilib) $(if $(filter tests
 # The files under folders $1 that match $2.
 find = $(sort $(shell find $(wildcard $1) -name '$2'))
 # Recipe lines that write command $1's output, or text $1, to the target. They leave it untouched
-# if it is the same, so that what depends on it is rebuilt only after a change.
-update = mkdir -p $(@D) && $1 >$@.new && if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+# if it is the same, so that what depends on it is rebuilt only after a change. The temporary file
+# has the shell's process id, since another make may be at work in the same folder.
+update = mkdir -p $(@D) && trap 'rm -f $@.$$$$' EXIT && $1 >$@.$$$$ && \
+	{ cmp -s $@.$$$$ $@ || mv $@.$$$$ $@; }
 record = $(call update,printf '%s\n' $(call quote,$(strip $1)))
 
 # What needs protobuf-c. Without it, one file stands in and says so.
@@ -65,12 +67,15 @@ GENERATED := $(BUILD)/generated
 
 LIB_SOURCES := $(filter-out $(LEFT_OUT),$(call find,lib,*.c))
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
-TEST_SOURCES := $(filter-out tests/cross/% tests/fuzz/% tests/java/% $(LEFT_OUT),$(call find,tests,*.c))
+# These folders of tests/ have programs of their own.
+APART := $(foreach folder,cross faults fuzz java,tests/$(folder)/%)
+TEST_SOURCES := $(filter-out $(APART) $(LEFT_OUT),$(call find,tests,*.c))
+FAULT_SOURCES := $(sort $(wildcard tests/faults/*.c))
 FUZZ_SOURCES := $(filter-out $(LEFT_OUT),$(wildcard tests/fuzz/*.c))
 BENCH_SOURCES := $(sort $(wildcard bench/*.c))
 MANUAL_SOURCES := $(sort $(wildcard tools/package/*.c))
-SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES) \
-	$(MANUAL_SOURCES)
+SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(FAULT_SOURCES) $(FUZZ_SOURCES) \
+	$(BENCH_SOURCES) $(MANUAL_SOURCES)
 objects = $(1:%.c=$(BUILD)/%.o)
 
 # The device build sets these otherwise.
@@ -120,7 +125,7 @@ $(BUILD)/%.o: %.c $(BUILD)/compile.flags
 	@mkdir -p $(@D)
 	$(CC) $(call source_flags,$<) $(CFLAGS) $(call sanitizer_flags,$<) -MMD -MP -c $< -o $@
 
-$(call objects,$(TEST_SOURCES)): | need-test
+$(call objects,$(TEST_SOURCES) $(FAULT_SOURCES)): | need-test
 
 $(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: $(GENERATED)/%.proto
 	$(PROTOC_C) --proto_path=$(@D) --c_out=$(@D) $<
