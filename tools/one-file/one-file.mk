@@ -33,15 +33,18 @@ one_file_variant = $(lastword $(subst -, ,$*))
 ONE_FILE_COMPILE = $(ONE_FILE_CC.$(*:%-$(one_file_variant)=%)) $(ONE_FILE_FLAGS.$(one_file_variant)) \
 	-O2 -Wall -Wextra -Werror
 
-one-file-dependencies: | need-build need-clang need-cross
+one-file-dependencies: | need-cross
 	$(if $(filter arm64,$(DEVICE_ABI)),,$(error these checks are for ABI=arm64))
 	+@$(MAKE) --no-print-directory android-dependencies
 
-$(ONE_FILE)/%.o: $(AMALGAMATION) | one-file-dependencies
+$(foreach kind,o parsed,$(patsubst %,%.$(kind),$(filter $(ONE_FILE)/arm64-%,$(ONE_FILE_BUILDS)))): \
+	| one-file-dependencies
+
+$(ONE_FILE)/%.o: $(AMALGAMATION) | need-build need-clang
 	@mkdir -p $(@D)
 	$(ONE_FILE_COMPILE) -c $< -o $@
 
-$(ONE_FILE)/%.parsed: $(AMALGAMATION) | one-file-dependencies
+$(ONE_FILE)/%.parsed: $(AMALGAMATION) | need-build need-clang
 	@mkdir -p $(@D)
 	$(ONE_FILE_COMPILE) -fsyntax-only $<
 	@touch $@
@@ -62,8 +65,13 @@ $(ONE_FILE)/predict-arm64-%: tests/cross/predict.c $(ONE_FILE)/arm64-%-predict.o
 
 .SECONDARY: $(ONE_FILE_BUILDS:=.o)
 
+# Those in the programs above. The rest are only parsed.
+ONE_FILE_LINKED := $(addprefix $(ONE_FILE)/,host-gcc-command host-clang-plain arm64-gcc-predict \
+	arm64-clang-predict)
+
 one-file: $(addprefix $(ONE_FILE)/,ttrain predict-plain predict-arm64-gcc predict-arm64-clang \
-		predict-normal) $(ONE_FILE_BUILDS:=.parsed) $(PROGRAM)
+		predict-normal) $(addsuffix .parsed,$(filter-out $(ONE_FILE_LINKED),$(ONE_FILE_BUILDS))) \
+		$(PROGRAM)
 	tests/cross/one-file.sh $(ONE_FILE) $(PROGRAM) $(QEMU.arm64)
 
 one-file: ## Check the amalgamation and the prediction-only build against the normal one
