@@ -43,7 +43,9 @@ ZIG_TARGET.armeabi-v7a := arm-linux-musleabihf -mcpu=generic+v7a+neon
 ZIG_TARGET.x86_64 := x86_64-linux-musl -mcpu=x86_64+evex512
 ZIG := $(ANDROID_CACHE)/zig-$(ZIG_VERSION)/zig
 DEVICE_TOOLCHAIN := $(ZIG)
-DEVICE_CC := $(ZIG) cc -target $(ZIG_TARGET.$(DEVICE_ABI)) -fno-sanitize=undefined
+# Only a debugger unwinds this program's stack, and it finds its tables in ttrain.debug.
+DEVICE_CC := $(ZIG) cc -target $(ZIG_TARGET.$(DEVICE_ABI)) -fno-sanitize=undefined \
+	-fno-unwind-tables -fno-asynchronous-unwind-tables
 DEVICE_AR := $(ZIG) ar
 DEVICE_RUNTIME := zig $(dir $(ZIG))
 OBJCOPY ?= llvm-objcopy
