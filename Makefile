@@ -86,6 +86,11 @@ NEEDS := need-build
 # `make -j setup test` must finish installing before it starts anything else.
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
 
+# One goal uses every core, unless -j says otherwise. Several may depend on their order.
+ifeq ($(MAKELEVEL)$(word 2,$(filter-out setup,$(MAKECMDGOALS))),0)
+MAKEFLAGS += $(if $(filter -j% --jobs%,$(shell echo $$MAKEFLAGS)),,-j$(shell nproc 2>/dev/null || echo 1))
+endif
+
 .PHONY: all setup test demo clean help FORCE
 .DELETE_ON_ERROR:
 .SUFFIXES:
