@@ -84,7 +84,7 @@ final class ModelTests extends Tests {
         ByteBuffer buffer = ByteBuffer.allocateDirect(bytes.length + 9);
         buffer.put(new byte[3]).put(bytes).flip().position(3);
         for (Model model : new Model[] {Model.open(file), Model.open(bytes),
-                     Model.open(buffer, options()), model(options().init(weights))}) {
+                     Model.open(buffer), model(options().init(weights))}) {
             same(trained, model.getParameter("head.weight"));
             model.close();
         }

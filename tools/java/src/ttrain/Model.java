@@ -48,6 +48,10 @@ public final class Model extends Resource implements AutoCloseable {
     }
 
     /** The same from a direct buffer, such as a mapped asset. */
+    public static Model open(ByteBuffer bytes) {
+        return open(bytes, new ModelOptions());
+    }
+
     public static Model open(ByteBuffer bytes, ModelOptions options) {
         return open(null, Tensor.of("bytes", bytes, bytes.remaining()), options);
     }
