@@ -9,6 +9,9 @@ PROTOC_C ?= protoc-c
 
 quote = '$(subst ','\'',$1)'
 
+# Starts a recipe line, and shows $1 in place of it. V=1 shows the line, and -s neither.
+brief = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo $1 &&)
+
 # IMAGES=no leaves out the decoders, and the need for their libraries. So does a plain build on a
 # machine that lacks them.
 ifeq ($(IMAGES)$(filter-out all install deb,$(MAKECMDGOALS)),)
@@ -49,6 +52,9 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Iinclude $
 source_flags = $(BASE_FLAGS) $(if $(filter cli/%,$1),,-Ilib) $(if $(filter tests/%,$1),-Itests) \
 	$(if $(filter $(MANUAL_SOURCES),$1),-Icli) \
 	$(if $(filter $(ONNX_SOURCES),$1),-isystem $(GENERATED)) $(PACKAGE_FLAGS) $(CPPFLAGS)
+
+# The recipe for a program.
+LINK = $(call brief,link $@) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 # The files under folders $1 that match $2.
 find = $(sort $(shell find $(wildcard $1) -name '$2'))
@@ -128,7 +134,8 @@ $(BUILD)/link.flags: FORCE | $(NEEDS)
 
 $(BUILD)/%.o: %.c $(BUILD)/compile.flags
 	@mkdir -p $(@D)
-	$(CC) $(call source_flags,$<) $(CFLAGS) $(call sanitizer_flags,$<) -MMD -MP -c $< -o $@
+	$(call brief,compile $<) $(CC) $(call source_flags,$<) $(CFLAGS) $(call sanitizer_flags,$<) \
+		-MMD -MP -c $< -o $@
 
 $(call objects,$(TEST_SOURCES) $(FAULT_SOURCES)): | need-test
 
@@ -140,20 +147,20 @@ $(GENERATED)/onnx.proto: FORCE | $(NEEDS)
 	@$(call update,cat $(call quote,$(ONNX_SCHEMA)))
 
 $(GENERATED)/onnx.pb-c.o: $(GENERATED)/onnx.pb-c.c $(BUILD)/compile.flags
-	$(CC) $(SHAREABLE) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(call brief,compile $<) $(CC) $(SHAREABLE) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(call objects,$(ONNX_SOURCES)) $(ONNX_SOURCES:%.c=$(BUILD)/tidy/%.ok): $(GENERATED)/onnx.pb-c.h
 
 $(LIBRARY): $(call objects,$(LIB_SOURCES)) $(if $(NO_ONNX),,$(GENERATED)/onnx.pb-c.o) \
 		$(BUILD)/link.flags
-	rm -f $@
-	$(AR) qcs $@ $(filter %.o,$^)
+	@rm -f $@
+	$(call brief,archive $@) $(AR) qcs $@ $(filter %.o,$^)
 
 $(PROGRAM): $(call objects,$(CLI_SOURCES)) $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK)
 
 $(BUILD)/ttrain-tests: $(call objects,$(TEST_SOURCES)) $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(TEST_LIBS) -o $@
+	$(LINK) $(TEST_LIBS)
 
 include tools/android/android.mk
 include tests/cross/cross.mk

@@ -1,7 +1,7 @@
 # The benchmark; docs/performance.md gives its method.
 
 $(BUILD)/bench-products: $(call objects,$(BENCH_SOURCES)) $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK)
 
 .PHONY: bench bench-lora bench-docs
 

@@ -23,7 +23,8 @@ tidy: $(FILES:%.c=$(BUILD)/tidy/%.ok) ## Run clang-tidy, or on some files: FILES
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | need-lint
 	@mkdir -p $(@D)
 	@$(CC) $(call source_flags,$<) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	clang-tidy --quiet $< -- $(call source_flags,$<) -fno-caret-diagnostics $(ANALYZER_FLAGS)
+	$(call brief,tidy $<) clang-tidy --quiet $< -- \
+		$(call source_flags,$<) -fno-caret-diagnostics $(ANALYZER_FLAGS)
 	@touch $@
 
 -include $(SOURCES:%.c=$(BUILD)/tidy/%.d)

@@ -45,6 +45,6 @@ $(BUILD)/cross/%.o: %.c $(BUILD)/compile.flags
 	$(CC) -Itests/cross $(call source_flags,$<) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/cross-tests: $(CROSS_OBJECTS) $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK)
 
 -include $(CROSS_OBJECTS:.o=.d)

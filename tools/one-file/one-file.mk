@@ -50,7 +50,7 @@ $(ONE_FILE)/%.parsed: $(AMALGAMATION) | need-build need-clang
 	@touch $@
 
 $(ONE_FILE)/ttrain: $(call objects,$(CLI_SOURCES)) $(ONE_FILE)/host-gcc-command.o
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK)
 
 $(ONE_FILE)/predict-normal: tests/cross/predict.c $(LIBRARY)
 	@mkdir -p $(@D)

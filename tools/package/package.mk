@@ -17,7 +17,7 @@ all: $(BUILD)/libttrain.so $(BUILD)/ttrain-manual
 
 # The linker's list of exports: each function that the header declares.
 $(BUILD)/exports.map: include/ttrain.h $(BUILD)/compile.flags
-	$(CC) $(CPPFLAGS) -E -P $< | grep -o 'ttrain_[a-z0-9_]*(' | \
+	$(call brief,write $@) $(CC) $(CPPFLAGS) -E -P $< | grep -o 'ttrain_[a-z0-9_]*(' | \
 		awk -F '(' 'BEGIN {print "{ global:"} {print $$1 ";"} END {print "local: *; };"}' >$@
 
 # clang leaves a sanitizer's own functions for the program to supply.
@@ -25,7 +25,8 @@ NO_UNDEFINED := $(if $(findstring -fsanitize=,$(CFLAGS)),,-Wl,--no-undefined)
 
 $(SHARED_LIBRARY): $(call objects,$(filter-out lib/onnx/%,$(LIB_SOURCES))) $(BUILD)/exports.map \
 		$(BUILD)/link.flags
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared $(NO_UNDEFINED) -Wl,--gc-sections,-z,relro,-z,now \
+	$(call brief,link $@) $(CC) $(CFLAGS) $(LDFLAGS) -shared $(NO_UNDEFINED) \
+		-Wl,--gc-sections,-z,relro,-z,now \
 		-Wl,-soname,$(SONAME),--version-script,$(BUILD)/exports.map $(filter %.o,$^) \
 		$(call LIBRARY_LIBS) -o $@
 
@@ -35,7 +36,7 @@ $(BUILD)/libttrain.so: $(SHARED_LIBRARY)
 
 # It prints the man page and the completions from the command's own tables.
 $(BUILD)/ttrain-manual: $(call objects,$(MANUAL_SOURCES) $(filter-out cli/main.c,$(CLI_SOURCES))) $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK)
 
 # Those make variables, as the environment of a script.
 passing = $(foreach name,$1,$(name)=$(call quote,$($(name))))
