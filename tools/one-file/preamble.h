@@ -6,7 +6,7 @@
  * It defines only the functions of ttrain.h. Never add -ffast-math. The options are:
  *
  *     -DTTRAIN_PREDICT_ONLY   a small library that runs checkpoints, and does not train
- *     -DTTRAIN_UNWIND_TABLES  keeps .eh_frame in that library on arm64
+ *     -DTTRAIN_UNWIND_TABLES  keeps .eh_frame in that library on arm64; needed with -flto
  *     -DTTRAIN_IMAGES         reads JPEG and PNG files; also link -ljpeg -lspng -lexif
  *     -DTTRAIN_TOOLS          also defines what the ttrain command needs
  */
