@@ -1,10 +1,10 @@
 #include "format/chart.h"
 
 #include "base/utf8.h"
-
 #include "format/replace.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 /* In pixels. A panel is a heading, a frame and the x axis's labels. */
@@ -25,13 +25,26 @@ static const char *const chart_colours[] = {
     [TT_CHART_PALE_BLUE] = "#9ec5e8", [TT_CHART_BLUE] = "#1666b0", [TT_CHART_ORANGE] = "#d9650d"};
 
 typedef struct {
-    FILE *out;
+    tt_replacement *out;
     const tt_chart *chart;
     const tt_chart_series *first, *end;
     int top; /* of the frame */
     bool logarithmic;
     double low, high, tick; /* on the y axis, as exponents if it is logarithmic */
 } chart_panel;
+
+static void print_svg(tt_replacement *out, const char *format, ...) TT_PRINTF(2, 3);
+
+/* For markup and numbers, which are short. The commit reports a failure. */
+static void print_svg(tt_replacement *out, const char *format, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    tt_error unheard;
+    tt_replacement_write(out, text, strlen(text), &unheard);
+}
 
 /* The length of the UTF-8 character at `text`, or 0 if it is broken or XML forbids it. */
 static size_t xml_character_length(const char *text) {
@@ -40,23 +53,24 @@ static size_t xml_character_length(const char *text) {
     return forbidden ? 0 : tt_utf8_length(text);
 }
 
-static void write_xml_text(FILE *out, const char *text) {
+static void write_xml_text(tt_replacement *out, const char *text) {
     while (*text) {
         size_t length = xml_character_length(text);
         if (length == 0)
-            fputs("&#xfffd;", out);
+            print_svg(out, "&#xfffd;");
         else if (strchr("<>&", *text))
-            fprintf(out, "&#%d;", *text);
+            print_svg(out, "&#%d;", *text);
         else
-            fwrite(text, 1, length, out);
+            print_svg(out, "%.*s", (int)length, text);
         text += TT_MAX(length, 1);
     }
 }
 
-static void draw_chart_text(FILE *out, int x, int y, const char *style, const char *text) {
-    fprintf(out, "<text x=\"%d\" y=\"%d\"%s>", x, y, style);
+static void draw_chart_text(tt_replacement *out, int x, int y, const char *style,
+                            const char *text) {
+    print_svg(out, "<text x=\"%d\" y=\"%d\"%s>", x, y, style);
     write_xml_text(out, text);
-    fputs("</text>\n", out);
+    print_svg(out, "</text>\n");
 }
 
 /* The least of 1, 2 and 5 times a power of ten that cuts `span` into at most `parts`. */
@@ -101,50 +115,51 @@ static double chart_y(const chart_panel *panel, double y) {
 }
 
 static void draw_chart_axes(const chart_panel *panel) {
-    FILE *out = panel->out;
+    tt_replacement *out = panel->out;
     double first = round(panel->low / panel->tick), last = round(panel->high / panel->tick);
     for (int i = 0; i < CHART_MOST_TICKS && first + i <= last; i++) {
         double level = (first + i) * panel->tick;
         double value = panel->logarithmic ? pow(10, level) : level, y = chart_y(panel, value);
-        fprintf(out,
-                "<path d=\"M%d %.1fH%d\" stroke=\"%s\"/>"
-                "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g</text>\n",
-                CHART_LEFT, y, CHART_RIGHT, i ? "#e6e8eb" : "#8a9099", CHART_LEFT - 8, y + 4,
-                value);
+        print_svg(out,
+                  "<path d=\"M%d %.1fH%d\" stroke=\"%s\"/>"
+                  "<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%g</text>\n",
+                  CHART_LEFT, y, CHART_RIGHT, i ? "#e6e8eb" : "#8a9099", CHART_LEFT - 8, y + 4,
+                  value);
     }
     int bottom = panel->top + CHART_FRAME;
     double tick = fmax(round_chart_tick(panel->chart->x_end, 10), 1);
     for (int i = 0; i < CHART_MOST_TICKS && i * tick <= panel->chart->x_end; i++) {
         double x = chart_x(panel, i * tick);
-        fprintf(out,
-                "<path d=\"M%.1f %dv5\" stroke=\"#8a9099\"/>"
-                "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%.0f</text>\n",
-                x, bottom, x, bottom + 19, i * tick);
+        print_svg(out,
+                  "<path d=\"M%.1f %dv5\" stroke=\"#8a9099\"/>"
+                  "<text x=\"%.1f\" y=\"%d\" text-anchor=\"middle\">%.0f</text>\n",
+                  x, bottom, x, bottom + 19, i * tick);
     }
     draw_chart_text(out, (CHART_LEFT + CHART_RIGHT) / 2, bottom + 37, " text-anchor=\"middle\"",
                     panel->chart->x_label);
 }
 
 static void draw_chart_series(const chart_panel *panel, const tt_chart_series *series) {
-    FILE *out = panel->out;
+    tt_replacement *out = panel->out;
     const char *colour = chart_colours[series->pen];
-    fprintf(out,
-            "<polyline fill=\"none\" stroke=\"%s\" stroke-width=\"%s\" stroke-linejoin=\"round\" "
-            "points=\"",
-            colour, series->pen == TT_CHART_PALE_BLUE ? "1.25" : "2");
+    print_svg(out,
+              "<polyline fill=\"none\" stroke=\"%s\" stroke-width=\"%s\" stroke-linejoin=\"round\" "
+              "points=\"",
+              colour, series->pen == TT_CHART_PALE_BLUE ? "1.25" : "2");
     for (size_t i = 0; i < series->count; i++)
-        fprintf(out, "%.1f,%.1f ", chart_x(panel, series->points[i].x),
-                chart_y(panel, series->points[i].y));
-    fputs("\"/>\n", out);
+        print_svg(out, "%.1f,%.1f ", chart_x(panel, series->points[i].x),
+                  chart_y(panel, series->points[i].y));
+    print_svg(out, "\"/>\n");
     for (size_t i = 0; series->count <= CHART_MOST_DOTS && i < series->count; i++)
-        fprintf(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\" fill=\"%s\"/>\n",
-                chart_x(panel, series->points[i].x), chart_y(panel, series->points[i].y), colour);
+        print_svg(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\" fill=\"%s\"/>\n",
+                  chart_x(panel, series->points[i].x), chart_y(panel, series->points[i].y), colour);
 
     int x = CHART_RIGHT - (int)(panel->end - series) * CHART_LEGEND_ITEM, y = panel->top - 18;
-    fprintf(out, "<path d=\"M%d %dh18\" stroke=\"%s\" stroke-width=\"3\"/><text x=\"%d\" y=\"%d\">",
-            x, y, colour, x + 24, y + 4);
+    print_svg(out,
+              "<path d=\"M%d %dh18\" stroke=\"%s\" stroke-width=\"3\"/><text x=\"%d\" y=\"%d\">", x,
+              y, colour, x + 24, y + 4);
     write_xml_text(out, series->label);
-    fprintf(out, " %.4g</text>\n", series->points[series->count - 1].y);
+    print_svg(out, " %.4g</text>\n", series->points[series->count - 1].y);
 }
 
 /* The series after the last that shares a panel with `first`. */
@@ -155,16 +170,17 @@ static const tt_chart_series *chart_panel_end(const tt_chart *chart, const tt_ch
     return end;
 }
 
-static void draw_chart(FILE *out, const tt_chart *chart) {
+static void draw_chart(tt_replacement *out, const tt_chart *chart) {
     const tt_chart_series *end = chart->series + chart->series_count;
     int height = CHART_HEADER;
     for (const tt_chart_series *at = chart->series; at < end; at = chart_panel_end(chart, at))
         height += CHART_PANEL;
-    fprintf(out,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-            "viewBox=\"0 0 %d %d\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#555b63\">\n"
-            "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-            CHART_WIDTH, height, CHART_WIDTH, height);
+    print_svg(
+        out,
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+        "viewBox=\"0 0 %d %d\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#555b63\">\n"
+        "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+        CHART_WIDTH, height, CHART_WIDTH, height);
     draw_chart_text(out, CHART_LEFT, 34, " font-size=\"20\" font-weight=\"bold\" fill=\"#1b1f24\"",
                     chart->title);
     draw_chart_text(out, CHART_LEFT, 54, "", chart->subtitle);
@@ -180,13 +196,13 @@ static void draw_chart(FILE *out, const tt_chart *chart) {
         for (const tt_chart_series *series = panel.first; series < panel.end; series++)
             draw_chart_series(&panel, series);
     }
-    fputs("</svg>\n", out);
+    print_svg(out, "</svg>\n");
 }
 
 bool tt_chart_save(const char *path, const tt_chart *chart, tt_error *error) {
     tt_replacement *replacement = tt_replacement_begin(path, error);
     if (!replacement)
         return false;
-    draw_chart(tt_replacement_stream(replacement), chart);
+    draw_chart(replacement, chart);
     return tt_replacement_commit(replacement, error);
 }

@@ -1,14 +1,13 @@
 #include "format/zip.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <minizip/zip.h>
 
 typedef struct {
-    const char *path;
-    FILE *stream;
+    tt_replacement *file;
     zipFile handle;
-    int failure; /* the first errno value: minizip keeps none, and overlooks some failures */
+    tt_error *error;
+    bool failed; /* whether the file has: minizip overlooks some failures */
 } zip_writer;
 
 /* minizip writes through these. The stream is the zip_writer. */
@@ -17,47 +16,36 @@ static voidpf open_zip_output(voidpf writer, const void *name, int mode) {
     return writer;
 }
 
-static bool note_zip_output(zip_writer *writer, bool succeeded) {
-    if (!succeeded && !writer->failure)
-        writer->failure = errno ? errno : EIO;
-    return succeeded;
-}
-
 static uLong write_zip_output(voidpf opaque, voidpf stream, const void *bytes, uLong size) {
     (void)opaque;
     zip_writer *writer = stream;
-    return note_zip_output(writer, fwrite(bytes, 1, size, writer->stream) == size) ? size : 0;
+    writer->failed = !tt_replacement_write(writer->file, bytes, size, writer->error);
+    return writer->failed ? 0 : size;
 }
 
 static ZPOS64_T tell_zip_output(voidpf opaque, voidpf stream) {
     (void)opaque;
-    zip_writer *writer = stream;
-    off_t position = ftello(writer->stream);
-    note_zip_output(writer, position >= 0);
-    return (ZPOS64_T)position;
+    return tt_replacement_position(((zip_writer *)stream)->file);
 }
 
+/* In a new archive, minizip counts only from the start. */
 static long seek_zip_output(voidpf opaque, voidpf stream, ZPOS64_T offset, int origin) {
     (void)opaque;
-    static const int origins[] = {[ZLIB_FILEFUNC_SEEK_SET] = SEEK_SET,
-                                  [ZLIB_FILEFUNC_SEEK_CUR] = SEEK_CUR,
-                                  [ZLIB_FILEFUNC_SEEK_END] = SEEK_END};
     zip_writer *writer = stream;
-    return note_zip_output(writer, fseeko(writer->stream, (off_t)offset, origins[origin]) == 0)
-               ? 0
-               : -1;
+    if (origin != ZLIB_FILEFUNC_SEEK_SET)
+        return -1;
+    writer->failed = !tt_replacement_seek(writer->file, offset, writer->error);
+    return writer->failed ? -1 : 0;
 }
 
 static int zip_output_failure(voidpf opaque, voidpf stream) {
     (void)opaque;
-    return ((zip_writer *)stream)->failure;
+    return ((zip_writer *)stream)->failed;
 }
 
-/* What is not the stream's fault is a failed allocation. */
+/* What is not the file's fault is a failed allocation. */
 static bool check_zip_status(const zip_writer *writer, int status, tt_error *error) {
-    if (writer->failure)
-        return tt_fail_system(error, writer->failure, "cannot write %s", writer->path);
-    return status == ZIP_OK || tt_fail_memory(error);
+    return !writer->failed && (status == ZIP_OK || tt_fail_memory(error));
 }
 
 static bool sink_into_zip(void *context, const void *bytes, size_t size, tt_error *error) {
@@ -101,7 +89,7 @@ bool tt_zip_write(const char *path, const tt_zip_entry *entries, size_t count, t
     tt_replacement *replacement = tt_replacement_begin(path, error);
     if (!replacement)
         return false;
-    zip_writer writer = {.path = path, .stream = tt_replacement_stream(replacement)};
+    zip_writer writer = {.file = replacement, .error = error};
     bool written = write_zip_entries(&writer, entries, count, error);
     return tt_replacement_finish(replacement, written, error);
 }
