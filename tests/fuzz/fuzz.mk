@@ -20,4 +20,4 @@ run-fuzzer-%: $(BUILD)/fuzz/%/fuzzer $(PROGRAM) FORCE
 .PRECIOUS: $(BUILD)/fuzz/%/fuzzer $(BUILD)/%.o
 $(BUILD)/fuzz/%/fuzzer: $(BUILD)/tests/fuzz/%.o $(call objects,$(FUZZ_SUPPORT)) $(LIBRARY)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -Wl,--wrap=mmap64,--wrap=fsync -o $@
