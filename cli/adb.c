@@ -1,5 +1,6 @@
 #include "adb.h"
 
+#include "advice.h"
 #include "help.h"
 #include "inputs.h"
 #include "phone_files.h"
@@ -119,9 +120,12 @@ static const char *find_default_out(phone *device, const arguments *given) {
     ttrain_model *model = NULL;
     ttrain_model_options for_model = model_options(given);
     for_model.isa = for_model.gemm = NULL; /* those are the phone's to judge */
-    for_model.warn = NULL;
-    if (ttrain_model_open(&model, given->operand, &for_model, device->error) != TTRAIN_OK)
+    for_model.warn = for_model.inform = NULL;
+    for_model.report_init = NULL;
+    if (ttrain_model_open(&model, given->operand, &for_model, device->error) != TTRAIN_OK) {
+        explain_wrong_model(given, device->error);
         return NULL;
+    }
     char *made = given->command->default_out(model);
     ttrain_model_free(model);
     const char *path = made ? format_text(device, "%s", made) : NULL;
@@ -287,14 +291,18 @@ static bool take_own_options(phone *device, char **words, bool *detach) {
     for (; *words; words++) {
         options_ended = options_ended || strcmp(*words, "--") == 0;
         device->json = device->json || (!options_ended && strcmp(*words, "--json") == 0);
-        if (!options_ended && strcmp(*words, "--detach") == 0)
-            *detach = true;
-        else if (options_ended || strcmp(*words, "-s") != 0)
+        if (!options_ended && is_followed_by_value(words)) {
+            *kept++ = *words++;
             *kept++ = *words;
-        else if (words[1])
+        } else if (!options_ended && strcmp(*words, "--detach") == 0) {
+            *detach = true;
+        } else if (options_ended || strcmp(*words, "-s") != 0) {
+            *kept++ = *words;
+        } else if (words[1]) {
             device->serial = *++words;
-        else
+        } else {
             complete = false;
+        }
     }
     *kept = NULL;
     return complete || wrong_call(device->error, "-s needs a value: -s SERIAL");

@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include "adb.h"
 #include "json.h"
 
 #include <ctype.h>
@@ -20,6 +21,15 @@ bool wrong_call(ttrain_error *error, const char *format, ...) {
     return false;
 }
 
+void advise(ttrain_error *error, const char *format, ...) {
+    size_t used = strlen(error->message), room = sizeof error->message - used;
+    va_list values;
+    va_start(values, format);
+    if ((size_t)vsnprintf(error->message + used, room, format, values) >= room)
+        error->message[used] = '\0';
+    va_end(values);
+}
+
 bool out_of_memory(ttrain_error *error) {
     *error = (ttrain_error){TTRAIN_ERROR_MEMORY, "out of memory"};
     return false;
@@ -29,6 +39,11 @@ bool parse_number(const char *text, double *number) {
     char *end;
     *number = strtod(text, &end);
     return end != text && !*end && !text[strspn(text, "0123456789+-.eE")] && isfinite(*number);
+}
+
+bool has_ending(const char *path, const char *ending) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, ending) == 0;
 }
 
 /* "90", "1.5m", "1h30m". */
@@ -54,7 +69,8 @@ static bool parse_duration(const char *text, double *seconds) {
     return isfinite(*seconds);
 }
 
-/* "200M", "1.5GiB", "64mb": every unit is a power of 1024. */
+/* "200M", "1.5GiB", "64mb": every unit is a power of 1024. A bare number is bytes, and a small
+ * one has lost its unit. */
 static bool parse_size(const char *text, double *bytes) {
     static const char units[] = "kmgt";
     char *unit;
@@ -64,7 +80,8 @@ static bool parse_size(const char *text, double *bytes) {
         *bytes = ldexp(*bytes, 10 * (int)(power - units + 1));
         unit += 1 + (unit[1] == 'i');
     }
-    return (!*unit || strcasecmp(unit, "b") == 0) && *bytes >= 1 && *bytes < 0x1p63;
+    return (!*unit || strcasecmp(unit, "b") == 0) && *bytes >= (power ? 1 : 0x1p20) &&
+           *bytes < 0x1p63;
 }
 
 static bool parse_whole(const char *text, double *number) {
@@ -82,6 +99,8 @@ static const char *parse_value(value_kind kind, const char *text, double *number
         return parse_whole(text, number) && *number >= 0 ? NULL : "a whole number from 0";
     case VALUE_NUMBER:
         return parse_number(text, number) && *number >= 0 ? NULL : "a number from 0";
+    case VALUE_LIMIT:
+        return parse_number(text, number) && *number > 0 ? NULL : "a number above 0";
     case VALUE_DURATION:
         return parse_duration(text, number) && *number > 0 ? NULL : "a time such as 90s, 10m or 2h";
     case VALUE_SIZE:
@@ -160,13 +179,17 @@ static bool add_override(arguments *given, option_id id, const char *text, ttrai
 static bool find_command(const char *name, arguments *given, ttrain_error *error) {
     const char *names[MOST_COMMANDS];
     size_t count = 0;
-    for (; commands[count] && count < MOST_COMMANDS; count++) {
+    for (; commands[count] && count < MOST_COMMANDS - 1; count++) {
         names[count] = commands[count]->name;
         if (strcmp(name, names[count]) == 0) {
             given->command = commands[count];
             return true;
         }
     }
+    if (*name == '-')
+        return wrong_call(error, "expected a command before \"%s\"; see \"ttrain --help\"", name);
+    if (HAS_ADB && strcmp(name, "adb") != 0)
+        names[count++] = "adb";
     wrong_call(error, "unknown command \"%s\"", name);
     ttrain_suggest(name, names, count, error);
     return false;
@@ -181,7 +204,10 @@ static option_id find_option(const command *chosen, const char *name, ttrain_err
         names[count++] = options[use->id].name;
     }
     wrong_call(error, "%s has no option \"%s\"", chosen->name, name);
+    size_t length = strlen(error->message);
     ttrain_suggest(name, names, count, error);
+    if (!error->message[length])
+        advise(error, "; see \"ttrain %s --help\"", chosen->name);
     return OPTION_NONE;
 }
 
@@ -202,9 +228,9 @@ static bool read_option(char **words, int *at, arguments *given, ttrain_error *e
     if (known->kind == VALUE_NONE && equals)
         return wrong_call(error, "%s takes no value", name);
     if (known->kind != VALUE_NONE && !equals) {
-        value = words[++*at];
-        if (!value || strncmp(value, "--", 2) == 0)
+        if (!is_followed_by_value(words + *at))
             return wrong_call(error, "%s needs a value: %s %s", name, name, known->value_name);
+        value = words[++*at];
     }
     const char *expected = parse_value(known->kind, value, &given->number[id]);
     if (expected)
@@ -214,13 +240,35 @@ static bool read_option(char **words, int *at, arguments *given, ttrain_error *e
         return true;
     }
     /* The last of a repeated option counts, but a second file is not dropped in silence. */
-    if (given->text[id] && (id == OPTION_DATA || id == OPTION_LABELS || id == OPTION_VAL))
+    if (given->text[id] && known->path != PATH_NONE && known->path != PATH_OUTPUT)
         return wrong_call(error, "%s is given twice; it takes one path", name);
+    if (known->path == PATH_OUTPUT && strcmp(value, "-") == 0)
+        return wrong_call(error, "%s takes a file's name, and cannot be standard output", name);
+    if (id == OPTION_DIMS && given->text[id]) {
+        char *joined;
+        if (asprintf(&joined, "%s,%s", given->text[id], value) < 0)
+            return out_of_memory(error);
+        free(given->dims);
+        value = given->dims = joined;
+    }
     given->text[id] = value;
     if (id == OPTION_REINIT)
         given->reinit[given->reinit_count++] = value;
     return (!known->overrides && known->kind != VALUE_ASSIGNMENT) ||
            add_override(given, id, value, error);
+}
+
+/* It is most likely the value of an option that is missing. */
+static bool refuse_stray_word(const arguments *given, const char *word, ttrain_error *error) {
+    wrong_call(error, "unexpected argument \"%s\"", word);
+    const option_use *use = given->command->options;
+    while (use->id && (!use->required || given->text[use->id]))
+        use++;
+    if (use->id)
+        advise(error, "; did you mean \"%s %s\"?", options[use->id].name, word);
+    else
+        advise(error, "; see \"ttrain %s --help\"", given->command->name);
+    return false;
 }
 
 static bool check_complete(const arguments *given, ttrain_error *error) {
@@ -240,8 +288,15 @@ static bool check_complete(const arguments *given, ttrain_error *error) {
     return true;
 }
 
+bool is_followed_by_value(char *const *words) {
+    for (int id = OPTION_NONE + 1; id < OPTION_COUNT; id++)
+        if (strcmp(words[0], options[id].name) == 0)
+            return options[id].kind != VALUE_NONE && words[1] && strncmp(words[1], "--", 2) != 0;
+    return false;
+}
+
 static bool has_word(char **words, const char *word) {
-    for (; *words && strcmp(*words, "--") != 0; words++)
+    for (; *words && strcmp(*words, "--") != 0; words += 1 + is_followed_by_value(words))
         if (strcmp(*words, word) == 0)
             return true;
     return false;
@@ -249,6 +304,7 @@ static bool has_word(char **words, const char *word) {
 
 static bool read_command_words(char **words, arguments *given, ttrain_error *error) {
     bool options_ended = false;
+    const char *stray = NULL;
     for (int at = 0; words[at]; at++) {
         if (!options_ended && strcmp(words[at], "--") == 0) {
             options_ended = true;
@@ -261,12 +317,11 @@ static bool read_command_words(char **words, arguments *given, ttrain_error *err
             given->operand = given->operands[0];
         } else if (takes_more_data(given)) {
             given->more_data[given->more_data_count++] = words[at];
-        } else {
-            return wrong_call(error, "unexpected argument \"%s\"; see \"ttrain %s --help\"",
-                              words[at], given->command->name);
+        } else if (!stray) {
+            stray = words[at];
         }
     }
-    return check_complete(given, error);
+    return stray ? refuse_stray_word(given, stray, error) : check_complete(given, error);
 }
 
 bool parse_arguments(int count, char **words, arguments *given, ttrain_error *error) {
@@ -297,4 +352,5 @@ void free_arguments(arguments *given) {
     free(given->more_data);
     free(given->operands);
     free(given->reinit);
+    free(given->dims);
 }

@@ -18,11 +18,18 @@ struct arguments {
     size_t more_data_count;
     const char **reinit; /* each --reinit */
     size_t reinit_count;
+    char *dims; /* each --dims, joined by commas, if there are several */
 };
 
 /* `words` are at least one, and end with NULL. Call free_arguments whatever this returns. */
 bool parse_arguments(int count, char **words, arguments *given, ttrain_error *error);
 void free_arguments(arguments *given);
+
+/* Whether words[0] is an option and words[1] its value, whatever that looks like: "--prompt -h". */
+bool is_followed_by_value(char *const *words);
+
+/* In either case: ".onnx". */
+bool has_ending(const char *path, const char *ending);
 
 /* False unless all of `text` is a finite decimal number. */
 bool parse_number(const char *text, double *number);
@@ -30,5 +37,8 @@ bool parse_number(const char *text, double *number);
 /* Fills `error` and returns false. */
 bool wrong_call(ttrain_error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool out_of_memory(ttrain_error *error);
+
+/* Adds to the error's message, whole or not at all. */
+void advise(ttrain_error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #endif

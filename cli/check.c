@@ -1,6 +1,6 @@
 #include "inputs.h"
 #include "json.h"
-#include "text.h"
+#include "plain.h"
 
 static const char *const verdict_names[] = {
     [TTRAIN_GRADIENT_OK] = "ok",

@@ -75,6 +75,7 @@ typedef enum {
     VALUE_POSITIVE, /* a whole number */
     VALUE_WHOLE,    /* from 0 */
     VALUE_NUMBER,   /* from 0 */
+    VALUE_LIMIT,    /* a number above 0, which the library takes for none */
     VALUE_DURATION,
     VALUE_SIZE,
     VALUE_NAMES,     /* one of a list; the option may be repeated */

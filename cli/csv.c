@@ -1,7 +1,7 @@
 #include "csv.h"
 
 #include "arguments.h"
-#include "text.h"
+#include "plain.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -24,16 +24,16 @@ void print_csv_text(const char *prefix, const char *text) {
         prefix = "'";
     const char *quote = needs_quotes(text) ? "\"" : "";
     printf("%s%s", quote, prefix);
+    static int is_terminal = -1;
+    if (is_terminal < 0)
+        is_terminal = isatty(STDOUT_FILENO);
     while (*text) {
-        int control = control_length(text);
-        if (control && isatty(STDOUT_FILENO)) {
-            putchar('?');
-            text += control;
-            continue;
-        }
         if (*text == '"')
             putchar('"');
-        putchar(*text++);
+        if (is_terminal)
+            text += print_plain_character(stdout, text);
+        else
+            putchar(*text++);
     }
     fputs(quote, stdout);
 }

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* Past these, a table shows only its most telling lines. JSON always has all. */
-enum { MOST_CLASS_LINES = 40, MOST_MATRIX_CLASSES = 20, TELLING_LINES = 15, WIDEST_LABEL = 80 };
+enum { MOST_CLASS_LINES = 40, MOST_MATRIX_CLASSES = 20, TELLING_LINES = 15 };
 
 static void json_classes(const ttrain_report *report) {
     json_open("classes", '[');
@@ -58,14 +58,6 @@ static void json_evaluation(const ttrain_report *report) {
     if (report->targets)
         json_targets(report);
     json_end();
-}
-
-/* A column's width once it holds `text` too. */
-static int widen(int width, const char *text) {
-    int own = 0;
-    for (; *text && own < WIDEST_LABEL; text++)
-        own += (*text & 0xc0) != 0x80;
-    return own > width ? own : width;
 }
 
 static figure as_share(double share) {

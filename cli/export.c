@@ -1,30 +1,32 @@
 #include "inputs.h"
 #include "json.h"
 
-#include <string.h>
-#include <strings.h>
-
 typedef ttrain_status exporter(ttrain_model *model, const char *path, bool replace,
                                ttrain_error *error);
 
-static exporter *choose_exporter(const arguments *given) {
-    const char *extension = strrchr(given->text[OPTION_OUT], '.');
+static exporter *choose_exporter(const arguments *given, ttrain_error *error) {
+    const char *out = given->text[OPTION_OUT];
     if (given->text[OPTION_ADAPTER])
         return ttrain_export_adapter;
-    return extension && strcasecmp(extension, ".onnx") == 0 ? ttrain_export_onnx : ttrain_export;
+    if (has_ending(out, ".onnx"))
+        return ttrain_export_onnx;
+    if (has_ending(out, ".safetensors") || has_ending(out, ".json"))
+        return ttrain_export;
+    wrong_call(error,
+               "%s: expected a name that ends in .safetensors (the weights, for PyTorch), .onnx "
+               "(the model) or .json (the spec)",
+               out);
+    return NULL;
 }
 
 static int run_export(const arguments *given, ttrain_error *error) {
     const char *out = given->text[OPTION_OUT];
-    inputs opened;
-    bool done = open_inputs(given, &opened, error) &&
-                choose_exporter(given)(opened.model, out, given->text[OPTION_FORCE] != NULL,
-                                       error) == TTRAIN_OK;
-    if (done && given->text[OPTION_JSON]) {
-        json_begin("export");
-        json_string("out", out);
-        json_end();
-    }
+    exporter *export = choose_exporter(given, error);
+    inputs opened = {0};
+    bool done = export && open_inputs(given, &opened, error) &&
+                export(opened.model, out, given->text[OPTION_FORCE] != NULL, error) == TTRAIN_OK;
+    if (done && given->text[OPTION_JSON])
+        json_written("export", out);
     close_inputs(&opened);
     return done ? EXIT_DONE : EXIT_FAILED;
 }

@@ -1,57 +1,32 @@
 #include "inputs.h"
 #include "json.h"
-#include "text.h"
+#include "plain.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 typedef struct {
-    FILE *stream;
+    byte_output bytes;
     const char *prompt; /* until it is printed, with the first byte */
-    bool is_terminal;
-    unsigned char held[5]; /* the start of a character, for a terminal; it ends with a zero */
-    size_t held_count;
 } text_output;
-
-static void release_character(text_output *out) {
-    const unsigned char *held = out->held;
-    bool is_control = control_length((const char *)held) && held[0] != '\n' && held[0] != '\t';
-    if (out->held_count)
-        fputs(is_control || !character_length(held) ? "?" : (const char *)held, out->stream);
-    memset(out->held, 0, sizeof out->held);
-    out->held_count = 0;
-}
-
-/* A terminal gets whole characters, with "?" for what it would act on or cannot show. */
-static void put_byte(text_output *out, uint8_t byte) {
-    if (!out->is_terminal) {
-        fputc(byte, out->stream);
-        return;
-    }
-    if ((byte & 0xc0) != 0x80)
-        release_character(out);
-    out->held[out->held_count++] = byte;
-    if (character_length(out->held) || out->held_count == sizeof out->held - 1)
-        release_character(out);
-}
 
 static bool receive_byte(uint8_t byte, void *context) {
     text_output *out = context;
     for (; *out->prompt; out->prompt++)
-        put_byte(out, (uint8_t)*out->prompt);
-    put_byte(out, byte);
-    return fflush(out->stream) == 0 && !ferror(out->stream);
+        put_byte(&out->bytes, (uint8_t)*out->prompt);
+    put_byte(&out->bytes, byte);
+    return fflush(out->bytes.stream) == 0 && !ferror(out->bytes.stream);
 }
 
 static bool generate_plain(ttrain_model *model, ttrain_generate_options request,
                            ttrain_error *error) {
-    text_output out = {stdout, request.prompt, .is_terminal = isatty(STDOUT_FILENO)};
+    text_output out = {{stdout, .is_terminal = isatty(STDOUT_FILENO)}, request.prompt};
     request.context = &out;
     if (ttrain_generate(model, &request, error) != TTRAIN_OK)
         return false;
-    if (out.is_terminal)
-        put_byte(&out, '\n');
+    if (out.bytes.is_terminal)
+        put_byte(&out.bytes, '\n');
     return true;
 }
 
@@ -59,12 +34,13 @@ static bool generate_json(ttrain_model *model, ttrain_generate_options request,
                           ttrain_error *error) {
     char *text = NULL;
     size_t size = 0;
-    text_output out = {open_memstream(&text, &size), .prompt = ""};
-    if (!out.stream)
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
         return out_of_memory(error);
+    text_output out = {{.stream = stream}, .prompt = ""};
     request.context = &out;
-    bool done = ttrain_generate(model, &request, error) == TTRAIN_OK, whole = !ferror(out.stream);
-    whole &= fclose(out.stream) == 0 && text;
+    bool done = ttrain_generate(model, &request, error) == TTRAIN_OK, whole = !ferror(stream);
+    whole &= fclose(stream) == 0 && text;
     done = done && (whole || out_of_memory(error));
     if (done) {
         json_begin("generate");

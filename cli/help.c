@@ -37,7 +37,8 @@ void print_command_help(const command *chosen) {
     for (const option_use *use = chosen->options; use->id; use++)
         if (use->required)
             printf(" %s %s", options[use->id].name, options[use->id].value_name);
-    printf(" [OPTION...]\n%s\nOptions:\n", chosen->operand ? operand_help : "");
+    printf(" [OPTION...]\n%s\nOptions:\n",
+           chosen->operand && chosen != &import_command ? operand_help : "");
     for (const option_use *use = chosen->options; use->id; use++) {
         const option *known = &options[use->id];
         char call[32];

@@ -1,7 +1,8 @@
 #include "inputs.h"
 
+#include "advice.h"
 #include "json.h"
-#include "text.h"
+#include "plain.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -95,9 +96,12 @@ bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error) {
     ttrain_data_options for_data = {sizeof for_data, given->text[OPTION_LABELS],
                                     given->command->purpose, given->more_data,
                                     given->more_data_count};
-    if (!check_out_spares_inputs(given, error) ||
-        ttrain_model_open(&opened->model, given->operand, &for_model, error))
+    if (!check_out_spares_inputs(given, error))
         return false;
+    if (ttrain_model_open(&opened->model, given->operand, &for_model, error)) {
+        explain_wrong_model(given, error);
+        return false;
+    }
     if (is_run && !ttrain_model_has_weights(opened->model))
         return wrong_call(error,
                           "%s is a spec and has no weights; %s needs the checkpoint that "

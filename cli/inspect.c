@@ -4,7 +4,6 @@
 #include "text.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 static void put_inspection_json(const char *name, const ttrain_inspection *found) {
     json_begin("inspect");
@@ -39,18 +38,19 @@ static void put_inspection_json(const char *name, const ttrain_inspection *found
 
 static void print_layers(const ttrain_inspection *found) {
     enum { SHAPE_WIDTH = 22 };
-    int name_width = (int)strlen("layer"), type_width = (int)strlen("type");
+    int name_width = widen(0, "layer"), type_width = widen(0, "type");
     for (size_t i = 0; i < found->layer_count; i++) {
-        int name = (int)strlen(found->layers[i].name), type = (int)strlen(found->layers[i].type);
-        name_width = name > name_width ? name : name_width;
-        type_width = type > type_width ? type : type_width;
+        name_width = widen(name_width, found->layers[i].name);
+        type_width = widen(type_width, found->layers[i].type);
     }
     printf("%-*s  %-*s  %-*s %12s %8s\n", name_width, "layer", type_width, "type", SHAPE_WIDTH,
            "output", "parameters", "FLOPs");
     for (size_t i = 0; i < found->layer_count; i++) {
         const ttrain_layer_row *layer = &found->layers[i];
         print_plain(stdout, layer->name, name_width);
-        printf("  %-*s  [", type_width, layer->type);
+        fputs("  ", stdout);
+        print_plain(stdout, layer->type, type_width);
+        fputs("  [", stdout);
         int room = SHAPE_WIDTH - 2;
         for (int axis = 0; axis < layer->rank; axis++)
             room -= printf("%s%" PRId64, axis ? ", " : "", layer->shape[axis]);

@@ -1,28 +1,13 @@
 #include "json.h"
 
+#include "plain.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 static bool needs_comma;
-
-int character_length(const unsigned char *text) {
-    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (*text < 0x80)
-        return 1;
-    if (*text < 0xc0 || *text > 0xf4)
-        return 0;
-    int length = 2 + (*text >= 0xe0) + (*text >= 0xf0);
-    unsigned code = *text & (0x7fU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code < 0xe000;
-    return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
-}
 
 /* A file's name may be any bytes, but the line must stay valid JSON. */
 static void print_json_bytes(FILE *out, const char *text, size_t size) {
@@ -111,4 +96,10 @@ void json_amount(const char *key, double value) {
 void json_metrics(const ttrain_report *report) {
     for (size_t i = 0; i < report->metric_count; i++)
         json_number(report->metrics[i].name, report->metrics[i].value);
+}
+
+void json_written(const char *event, const char *out) {
+    json_begin(event);
+    json_string("out", out);
+    json_end();
 }

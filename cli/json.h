@@ -7,9 +7,6 @@
 
 #include <stdio.h>
 
-/* The bytes in the UTF-8 character at `text`, or 0 if there is no valid one. */
-int character_length(const unsigned char *text);
-
 /* Quoted and escaped, to any stream. */
 void print_json_string(FILE *out, const char *text);
 
@@ -27,6 +24,9 @@ void json_number(const char *key, double value);
 void json_amount(const char *key, double value);
 
 void json_metrics(const ttrain_report *report);
+
+/* The whole line of a command whose result is the file `out`. */
+void json_written(const char *event, const char *out);
 
 /* `bracket` is that of a list or of an object. */
 void json_open(const char *key, char bracket);

@@ -1,10 +1,10 @@
 /* The ttrain command: parses the call, runs it, and turns a failure into a message and a status. */
 #include "adb.h"
+#include "advice.h"
 #include "help.h"
-#include "installed.h"
 #include "json.h"
+#include "plain.h"
 #include "signals.h"
-#include "text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,18 +33,8 @@ static void print_message_lines(ttrain_error error) {
     }
 }
 
-/* The library does not know by which flags this command may replace a file. */
-static void advise_on_existing_file(const arguments *given, ttrain_error *error) {
-    size_t used = strlen(error->message);
-    snprintf(error->message + used, sizeof error->message - used, "; --force replaces it%s",
-             given->command == &train_command
-                 ? ", --resume continues its run, and --out names another file"
-                 : "");
-}
-
 static int report_error(const arguments *given, ttrain_error *error, const char *code) {
-    if (error->status == TTRAIN_ERROR_EXISTS)
-        advise_on_existing_file(given, error);
+    add_advice(given, error);
     if (given->text[OPTION_JSON]) {
         json_begin("error");
         json_string("code", code ? code : ttrain_status_name(error->status));
@@ -88,15 +78,17 @@ int main(int count, char **words) {
     ttrain_error error = {0};
     const char *code = NULL;
     int status = EXIT_FAILED;
+    if (HAS_ADB && count == 3 && strcmp(words[1], "help") == 0 && strcmp(words[2], "adb") == 0) {
+        words[1] = words[2];
+        words[2] = "--help";
+    }
     bool remote = HAS_ADB && strcmp(words[1], "adb") == 0;
     if (remote)
         status = run_adb_call(words + 2, &given, &error, &code);
     else if (parse_arguments(count - 1, words + 1, &given, &error))
         status = run_call(&given, &error);
-    if (remote ? error.status != TTRAIN_OK : status == EXIT_FAILED) {
-        point_to_installed_model(&given, &error);
+    if (remote ? error.status != TTRAIN_OK : status == EXIT_FAILED)
         status = report_error(&given, &error, code);
-    }
     free_arguments(&given);
     end_by_caught_signal();
     return status;

@@ -1,6 +1,8 @@
 #include "phone.h"
 
+#include "csv.h"
 #include "json.h"
+#include "plain.h"
 #include "signals.h"
 
 #include <errno.h>
@@ -33,7 +35,7 @@ struct renaming {
 
 /* One of adb's two streams. What is not relayed stays in `text`. */
 typedef struct {
-    FILE *relay;
+    byte_output relay;
     char *text;
     size_t length;
     bool told_full;
@@ -109,25 +111,55 @@ static bool may_start_with(const char *text, size_t length, const char *pattern)
     return *text == *pattern && memcmp(text, pattern, strnlen(pattern, length)) == 0;
 }
 
-/* Holds back the marker, and what may be the start of it or of a folder to rename. */
+/* A path in a row of CSV is quoted afresh, since its new start may hold a comma or look like a
+ * formula. `text` starts at the comma before it. Returns the bytes used, or 0 if more must come. */
+static size_t relay_cell(const char *text, size_t length, const struct renaming *match) {
+    bool quoted = text[1] == '"';
+    char *path = must_have(malloc(strlen(match->shown) + length));
+    char *end = stpcpy(path, match->shown);
+    const char *at = text + 1 + quoted + strlen(match->folder);
+    for (; *at && (quoted ? at[0] != '"' || at[1] == '"' : *at != ',' && *at != '\n'); at++) {
+        at += quoted && *at == '"';
+        *end++ = *at;
+    }
+    *end = '\0';
+    bool whole = *at && (!quoted || at[1]);
+    if (whole) {
+        putchar(',');
+        print_csv_text("", path);
+    }
+    free(path);
+    return whole ? (size_t)(at - text) + quoted : 0;
+}
+
+/* Relays a byte or a folder to rename. Returns the bytes used, or 0 if more must come. */
+static size_t relay_piece(const phone *device, byte_output *out, const char *text, size_t length) {
+    bool is_json = device->json && out->stream == stdout;
+    size_t lead = out->stream == stdout && !is_json && *text == ',' ? 1 + (text[1] == '"') : 0;
+    if (lead == length || may_start_with(text, length, MARKER))
+        return 0;
+    const struct renaming *match = device->renamings;
+    while (match && !may_start_with(text + lead, length - lead, match->folder))
+        match = match->next;
+    if (!match) {
+        put_byte(out, (unsigned char)*text);
+        return 1;
+    }
+    if (strlen(match->folder) > length - lead)
+        return 0;
+    if (lead)
+        return relay_cell(text, length, match);
+    print_plain(out->stream, is_json ? match->escaped : match->shown, 0);
+    return strlen(match->folder);
+}
+
+/* Holds back the marker, and what may be the start of it or of a path to rename. */
 static void relay_text(const phone *device, channel *from) {
     size_t at = 0;
     from->told_full = from->told_full || strstr(from->text, no_space);
-    while (at < from->length && !may_start_with(from->text + at, from->length - at, MARKER)) {
-        const struct renaming *match = device->renamings;
-        while (match && !may_start_with(from->text + at, from->length - at, match->folder))
-            match = match->next;
-        if (!match) {
-            fputc(from->text[at++], from->relay);
-        } else if (strlen(match->folder) <= from->length - at) {
-            fputs(device->json && from->relay == stdout ? match->escaped : match->shown,
-                  from->relay);
-            at += strlen(match->folder);
-        } else {
-            break;
-        }
-    }
-    fflush(from->relay);
+    for (size_t used = 1; at < from->length && used; at += used)
+        used = relay_piece(device, &from->relay, from->text + at, from->length - at);
+    fflush(from->relay.stream);
     from->length -= at;
     memmove(from->text, from->text + at, from->length + 1);
 }
@@ -140,7 +172,7 @@ static bool read_channel(const phone *device, int descriptor, channel *into) {
     bool open = count > 0 || (count < 0 && errno == EINTR);
     into->length += count > 0 ? (size_t)count : 0;
     into->text[into->length] = '\0';
-    if (into->relay)
+    if (into->relay.stream)
         relay_text(device, into);
     return open;
 }
@@ -256,7 +288,9 @@ bool ask_phone(phone *device, const char *script, char **answer) {
 }
 
 bool relay_script(phone *device, const char *script, const char *on_signal, int *status) {
-    channel channels[2] = {{.relay = stdout}, {.relay = stderr}};
+    /* The phone cannot tell that its results go to a terminal. Its messages are always plain. */
+    channel channels[2] = {{.relay = {stdout, .is_terminal = isatty(STDOUT_FILENO)}},
+                           {.relay = {.stream = stderr}}};
     bool ended = run_script(device, script, channels, on_signal, status);
     if (!ended && isatty(STDERR_FILENO))
         fputc('\n', stderr); /* after the bar */

@@ -2,9 +2,9 @@
 
 #include "json.h"
 #include "phone_files.h"
+#include "plain.h"
 #include "progress.h"
 #include "signals.h"
-#include "text.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -6,11 +6,8 @@ static int run_plot(const arguments *given, ttrain_error *error) {
     inputs opened;
     bool done =
         open_inputs(given, &opened, error) && ttrain_plot(opened.model, out, error) == TTRAIN_OK;
-    if (done && given->text[OPTION_JSON]) {
-        json_begin("plot");
-        json_string("out", out);
-        json_end();
-    }
+    if (done && given->text[OPTION_JSON])
+        json_written("plot", out);
     close_inputs(&opened);
     return done ? EXIT_DONE : EXIT_FAILED;
 }

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 static size_t answers_per_row(const ttrain_predictions *batch) {
     return batch->classes ? batch->classes_per_row : batch->outputs_per_row;
@@ -120,7 +122,9 @@ static void print_json(const ttrain_predictions *batch, void *context) {
     for (size_t row = 0; row < batch->rows; row++) {
         json_begin("prediction");
         json_answers(batch, row * count, request->top ? 1 : count);
-        if (batch->row_names)
+        if (batch->row_names && strcmp(batch->row_title, "line") == 0)
+            json_integer("line", strtoll(batch->row_names[row], NULL, 10));
+        else if (batch->row_names)
             json_string(batch->row_title, batch->row_names[row]);
         if (request->top)
             json_top(batch, row * count, count);
@@ -148,6 +152,8 @@ static int run_predict(const arguments *given, ttrain_error *error) {
     inputs opened;
     bool done = open_inputs(given, &opened, error) &&
                 ttrain_predict(opened.model, opened.data, &request, error) == TTRAIN_OK;
+    if (done && request.out && given->text[OPTION_JSON])
+        json_written("predict", request.out);
     close_inputs(&opened);
     return done ? EXIT_DONE : EXIT_FAILED;
 }

@@ -61,24 +61,10 @@ figure as_metric(double value) {
 void print_metrics(FILE *stream, const ttrain_report *report) {
     for (size_t i = 0; i < report->metric_count; i++) {
         const ttrain_metric *metric = &report->metrics[i];
-        if (strncmp(metric->name, "best_", 5) != 0)
-            fprintf(stream, "  %s %s", metric->name, as_metric(metric->value).text);
+        if (strncmp(metric->name, "best_", 5) == 0)
+            continue;
+        fputs("  ", stream);
+        print_plain(stream, metric->name, 0);
+        fprintf(stream, " %s", as_metric(metric->value).text);
     }
-}
-
-int control_length(const char *text) {
-    const unsigned char *at = (const unsigned char *)text;
-    if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
-        return 2;
-    return *at < ' ' || *at == 0x7f;
-}
-
-void print_plain(FILE *stream, const char *text, int width) {
-    while (*text) {
-        int control = control_length(text);
-        fputc(control ? '?' : *text, stream);
-        width -= (*text & 0xc0) != 0x80;
-        text += control ? control : 1;
-    }
-    fprintf(stream, "%*s", width > 0 ? width : 0, "");
 }

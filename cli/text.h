@@ -2,9 +2,8 @@
 #ifndef CLI_TEXT_H
 #define CLI_TEXT_H
 
+#include "plain.h"
 #include "ttrain.h"
-
-#include <stdio.h>
 
 typedef struct {
     char text[32];
@@ -18,11 +17,5 @@ figure as_metric(double value);  /* 0.9051, 1.25e-05 */
 
 /* "  loss 0.3121  val_loss 0.3307", without the best ones. */
 void print_metrics(FILE *stream, const ttrain_report *report);
-
-/* The bytes of the character at `text` if a terminal would act on it, else 0. */
-int control_length(const char *text);
-
-/* Text from a file, padded to `width`, with "?" for what a terminal would act on. */
-void print_plain(FILE *stream, const char *text, int width);
 
 #endif

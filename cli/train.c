@@ -2,6 +2,7 @@
 #include "progress.h"
 #include "signals.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,13 +24,15 @@ static bool open_validation(const arguments *given, ttrain_train_options *run,
     return true;
 }
 
-/* Always in the working folder, whatever a spec calls itself. The caller frees it. */
+/* A plain name in the working folder, whatever a spec calls itself: not a path, an option or a
+ * "device:" path, and nothing that a terminal acts on. The caller frees it. */
 static char *default_out(const ttrain_model *model) {
     char *path;
     if (asprintf(&path, "%s.ttrain", ttrain_model_name(model)) < 0)
         return NULL;
-    for (char *slash = strchr(path, '/'); slash; slash = strchr(slash, '/'))
-        *slash = '_';
+    for (char *at = path; *at; at++)
+        if (strchr(at == path ? "/:-." : "/:", *at) || iscntrl((unsigned char)*at))
+            *at = '_';
     return path;
 }
 

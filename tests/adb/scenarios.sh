@@ -76,6 +76,28 @@ scenario_names() {
     test -z "$(find . -name hit)$(adb shell find /data -name hit)"
 }
 
+# Labels and paths must reach a spreadsheet and a terminal as they do from the desktop.
+scenario_text_stays_text() {
+    local names=('=1+1.png' 'a,b/"c".png' '-d/e,f.png') name
+    mkdir -p -- 'a,b' -d photos/{$'\e[2J',@x}
+    for name in "${names[@]}" photos/{$'\e[2J',@x}/a.png; do
+        cp -- "$root/tests/docs/dark.png" "$name"
+    done
+    exits 0 ttrain train small.json --data photos --steps 1
+    exits 0 ttrain adb predict small.ttrain --top 2 --data =1+1.png -- "${names[@]}"
+    ttrain predict small.ttrain --top 2 --data =1+1.png -- "${names[@]}" | cmp - out
+    script -qec 'ttrain adb predict small.ttrain --top 2 --data photos' log </dev/null >/dev/null
+    has log '?[2J'
+    lacks log $'\e'
+}
+
+scenario_continue() {
+    exits 0 ttrain adb "${train[@]}" --steps 2 --continue
+    printf x | dd of=images/train-images-idx3-ubyte bs=1 seek=99 conv=notrunc status=none
+    exits 0 ttrain adb "${train[@]}" --steps 2 --continue
+    test "$(step_of small.ttrain)" = 4
+}
+
 scenario_adapter_folder() {
     exits 0 ttrain adb "${train[@]}" --steps 2 --lora 0 --train-only 3
     exits 0 ttrain adb export small.ttrain --adapter --out 'from phone/'

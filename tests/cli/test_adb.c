@@ -57,5 +57,7 @@ Test(cli_adb, refuses_a_wrong_call_without_a_phone) {
     expect_refusal(2, "give --out", "adb train piped.json --data train.npz");
     write_text("toy.ttrain", "an earlier run");
     expect_refusal(1, "toy.ttrain exists", "adb " TRAIN_TOY);
+    expect_refusal(1, "put adb on PATH", "adb " TRAIN_TOY " --continue");
+    expect_refusal(1, "put adb on PATH", "adb generate toy.ttrain --prompt -s");
     cr_assert(strstr(succeed("adb --help")->out, "collect [JOB]"));
 }

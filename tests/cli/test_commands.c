@@ -44,7 +44,8 @@ Test(cli_commands, regression_reports_rmse_and_raw_output) {
     const char *out = succeed("eval model.ttrain --data x.npy --labels y.npy --json")->out;
     double rmse = event_number(out, "eval", "rmse"), sum = 0;
 
-    succeed("predict model.ttrain --data x.npy --out raw.npy");
+    out = succeed("predict model.ttrain --data x.npy --out raw.npy --json")->out;
+    cr_assert_str_eq(out, "{\"event\":\"predict\",\"out\":\"raw.npy\"}\n");
     tt_file file;
     tt_array array;
     tt_error error;
@@ -118,6 +119,7 @@ Test(cli_commands, help_version_and_info) {
     }
     cr_assert(strcmp(succeed("--version")->out, "ttrain " TTRAIN_VERSION "\n") == 0);
     cr_assert(strstr(succeed("info --isa portable --json")->out, "\"isa\":\"portable\""));
+    cr_assert(strstr(succeed("help adb")->out, "Usage: ttrain adb"));
     cr_assert(ttrain("%s", "")->status == 2);
 }
 
@@ -181,4 +183,21 @@ Test(cli_commands, pixels_that_were_already_divided_get_a_warning) {
     succeed("train toy.json --data pixels.npz --force --steps 1 --set data.divide_by=255");
     cr_assert(!strstr(succeed("eval toy.ttrain --data pixels.npz")->err, "warning"));
     cr_assert(strstr(succeed("eval toy.ttrain --data test.npz")->err, "other units"));
+}
+
+Test(cli_commands, a_specs_name_gives_a_plain_file_name) {
+    succeed(TRAIN_TOY " --steps 1 --set name=-device:../\033[1m");
+    cr_assert(file_exists("_device_..__[1m.ttrain"));
+}
+
+Test(cli_commands, a_windows_line_is_a_number) {
+    write_text("rows.csv", "v,k\n3,a\n1,a\n4,b\n1,b\n5,a\n");
+    write_text("window.json",
+               "{\"format\": 1, \"inputs\": {\"x\": {\"shape\": [\"$features\", 2]}},"
+               " \"layers\": [{\"type\": \"flatten\"},"
+               " {\"type\": \"linear\", \"out_features\": 2}],"
+               " \"loss\": {\"type\": \"cross_entropy\"}, \"optimizer\": {\"type\": \"sgd\"}}");
+    succeed("train window.json --data rows.csv --target k");
+    const char *out = succeed("predict model.ttrain --data rows.csv --json")->out;
+    cr_assert(event_number(out, "prediction", "line") == 6, "%s", out);
 }

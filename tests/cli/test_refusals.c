@@ -1,6 +1,7 @@
 #include "cli/driver.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Every test has a good checkpoint to lose. */
@@ -122,17 +123,52 @@ Test(cli_refusals, wrong_calls) {
         {TRAIN_TOY " --set lr", "expected PATH=VALUE"},
         {TRAIN_TOY " --threads 99999999999", "threads"},
         {TRAIN_TOY " --data test.npz", "given twice"},
-        {TRAIN_TOY " test.npz", "unexpected argument"},
+        {TRAIN_TOY " --init a --init b", "given twice"},
+        {TRAIN_TOY " test.npz", "unexpected argument \"test.npz\"; see"},
+        {"train toy.json train.npz", "did you mean \"--data train.npz\"?"},
+        {"export toy.ttrain w.onnx", "did you mean \"--out w.onnx\"?"},
+        {"--threads 2 " TRAIN_TOY, "expected a command before \"--threads\""},
+        {"adp info", "did you mean \"adb\"?"},
+        {TRAIN_TOY " --learning-rate 1", "see \"ttrain train --help\""},
+        {TRAIN_TOY " --out -", "cannot be standard output"},
+        {TRAIN_TOY " --max-temp 0", "a number above 0"},
+        {TRAIN_TOY " --memory-limit 200", "a size such as 200M"},
+        {"generate toy.ttrain --prompt -h", "cannot write text"},
         {"train toy.json", "needs --data"},
         {"eval --data test.npz", "needs a RUN"},
         {"eval toy.json --data test.npz", "is a spec"},
-        {"export toy.ttrain --out w.pt", ".safetensors"},
+        {"export toy.ttrain --out w.pt", ".onnx (the model)"},
     };
     for (size_t i = 0; i < TT_COUNT(calls); i++)
         expect_refusal(2, calls[i][1], "%s", calls[i][0]);
 }
 
+Test(cli_refusals, another_kind_of_file_as_the_model) {
+    write_text("my.csv", "a,b\n1,2\n");
+    write_text("net.onnx", "\x08\x08");
+    succeed("export toy.ttrain --out model.safetensors");
+    expect_refusal(1, "my.csv: expected a spec or a checkpoint; the model comes first",
+                   "train my.csv --data toy.json");
+    expect_refusal(1, "the model comes first", "eval test.npz --data toy.ttrain");
+    expect_refusal(1, "\"ttrain import\"", "inspect net.onnx");
+    expect_refusal(1, "after --init", "eval model.safetensors --data test.npz");
+    expect_refusal(1, "after --init", "eval . --data test.npz");
+    expect_refusal(1, "No such file", "inspect absent.csv");
+}
+
+Test(cli_refusals, a_name_that_is_nearly_right) {
+    expect_refusal(1, "did you mean \"toy.ttrain\"?", "eval toy --data test.npz");
+    expect_refusal(1, "did you mean \"toy.json\"?", "train toy --data train.npz");
+    cr_assert(mkdir("models", 0700) == 0 && rename("toy.json", "models/toy.json") == 0);
+    expect_refusal(1, "did you mean \"models/toy.json\"?", "inspect toy.json");
+    expect_refusal(1, "--set takes a whole path", "inspect models/toy.json --set lr=0.1");
+}
+
 Test(cli_refusals, any_name_gives_valid_json) {
     const char *out = ttrain("inspect \xc3\xa9\"\\\t\xff --json")->out;
     cr_assert(strstr(out, "\xc3\xa9\\\"\\\\\\u0009\\ufffd"), "%s", out);
+}
+
+Test(cli_refusals, any_name_is_plain_in_a_message) {
+    expect_refusal(1, "read \xc3\xa9?[1m??:", "inspect \xc3\xa9\033[1m\xc2\x9b\x9b");
 }

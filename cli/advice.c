@@ -1,0 +1,90 @@
+#include "advice.h"
+
+#include "installed.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* True if there is such a file, which it then names. */
+static bool offer_file(const char *folder, const char *name, const char *ending,
+                       ttrain_error *error) {
+    char path[PATH_MAX];
+    struct stat facts;
+    int length = snprintf(path, sizeof path, "%s%s%s%s", folder, *folder ? "/" : "", name, ending);
+    if (length >= (int)sizeof path || stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
+        return false;
+    advise(error, "; did you mean \"%s\"?", path);
+    return true;
+}
+
+/* It may lack its ending, or be one of the specs of a source tree or an installed one. */
+static void advise_on_missing_model(const arguments *given, ttrain_error *error) {
+    const char *path = given->operand, *slash = strrchr(path, '/'),
+               *name = slash ? slash + 1 : path;
+    const char *ending = strchr(name, '.') ? "" : ".json";
+    char folder[PATH_MAX];
+    if (strcmp(given->command->operand, "RUN") == 0 && !given->text[OPTION_INIT])
+        offer_file("", path, ".ttrain", error);
+    else if (!offer_file("", path, ending, error) && !offer_file("", path, ".ttrain", error) &&
+             !offer_file("models", name, ending, error) && find_installed_models(folder))
+        offer_file(folder, name, ending, error);
+}
+
+static bool is_named_like_data(const char *path) {
+    static const char *const endings[] = {".csv", ".tsv", ".txt", ".npy", ".npz", ".gz"};
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+        if (has_ending(path, endings[i]))
+            return true;
+    return false;
+}
+
+static bool holds_weights(const char *folder) {
+    char path[PATH_MAX];
+    struct stat facts;
+    return snprintf(path, sizeof path, "%s/model.safetensors", folder) < (int)sizeof path &&
+           stat(path, &facts) == 0;
+}
+
+void explain_wrong_model(const arguments *given, ttrain_error *error) {
+    const char *path = given->operand;
+    const char *fix = has_ending(path, ".onnx") ? "\"ttrain import\" makes a checkpoint of it"
+                      : has_ending(path, ".safetensors") || holds_weights(path)
+                          ? "weights alone go after --init, beside their spec"
+                      : is_named_like_data(path) ? "the model comes first, and data after --data"
+                                                 : NULL;
+    /* In place of where the file first differs from JSON. */
+    if (fix && error->status != TTRAIN_ERROR_USAGE && error->status != TTRAIN_ERROR_MEMORY &&
+        stat(path, &(struct stat){0}) == 0 && strstr(error->message, path))
+        snprintf(error->message, sizeof error->message, "%s: expected a spec or a checkpoint; %s",
+                 path, fix);
+}
+
+/* "--set width=8" */
+static void advise_on_short_paths(const arguments *given, ttrain_error *error) {
+    static const char unknown[] = "unknown option \"";
+    const char *key = strstr(error->message, unknown);
+    for (size_t i = 0; key && i < given->override_count; i++) {
+        const char *path = given->overrides[i];
+        size_t length = strcspn(path, "=.[");
+        if (path[length] == '=' && strncmp(key + strlen(unknown), path, length) == 0) {
+            advise(error, "; --set takes a whole path, such as vars.width or optimizer.lr");
+            return;
+        }
+    }
+}
+
+void add_advice(const arguments *given, ttrain_error *error) {
+    if (error->status == TTRAIN_ERROR_EXISTS)
+        advise(error, "; --force replaces it%s",
+               given->command == &train_command
+                   ? ", --resume continues its run, and --out names another file"
+                   : "");
+    else if (error->status == TTRAIN_ERROR_SPEC)
+        advise_on_short_paths(given, error);
+    else if (error->status == TTRAIN_ERROR_IO && given->operand &&
+             given->command != &import_command && strstr(error->message, given->operand) &&
+             stat(given->operand, &(struct stat){0}) != 0 && errno == ENOENT)
+        advise_on_missing_model(given, error);
+}
