@@ -1,6 +1,7 @@
 #include "api/model.h"
 
 #include "format/adapter_settings.h"
+#include "format/destination.h"
 #include "format/peft.h"
 #include "format/safetensors.h"
 #include "model/trainable.h"
@@ -105,14 +106,27 @@ ttrain_status ttrain_check_adapter_output(const char *folder, bool replace, ttra
     return tt_status_of(writable, error);
 }
 
+/* Two files cannot be replaced at once, and new tensors beside old settings would load without
+ * complaint. So the old settings go just before the new tensors come. */
+static bool write_adapter_files(const tt_peft_adapter *adapter, adapter_paths paths,
+                                tt_error *error) {
+    tt_replacement *tensors = tt_replacement_begin(paths.tensors, error);
+    bool written = tensors &&
+                   tt_safetensors_write(tt_replacement_sink(tensors), &adapter->tensors,
+                                        TT_SELECT_MERGED, error) &&
+                   (unlink(paths.settings) == 0 || errno == ENOENT ||
+                    tt_fail_to_write(paths.settings, errno, error));
+    return tt_replacement_finish(tensors, written, error) &&
+           export_json(adapter->settings, paths.settings, error);
+}
+
 static bool write_adapter_folder(tt_peft_adapter *adapter, const char *folder, bool replace,
                                  tt_error *error) {
     adapter_paths paths;
     return name_adapter_files(folder, &adapter->tensors.arena, &paths, error) &&
            check_adapter_folder(folder, paths, replace, error) &&
            (mkdir(folder, 0777) == 0 || errno == EEXIST || fail_to_make_folder(folder, error)) &&
-           tt_safetensors_save(paths.tensors, &adapter->tensors, error) &&
-           export_json(adapter->settings, paths.settings, error);
+           write_adapter_files(adapter, paths, error);
 }
 
 ttrain_status ttrain_export_adapter(ttrain_model *model, const char *folder, bool replace,

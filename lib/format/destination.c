@@ -71,18 +71,25 @@ bool tt_destination_find(tt_destination *destination, const char *path, tt_arena
             (may_rename_over(&facts, destination->folder) || tt_fail_to_write(path, EPERM, error)));
 }
 
+/* These locks take 64-bit offsets, which 32-bit Android's `struct flock` may lack. */
+#ifdef __ANDROID__
+typedef struct flock64 claim_lock;
+#else
+typedef struct flock claim_lock;
+#endif
+
 /* The file cannot carry the lock, since each save replaces it, and a lock file would outlive a
  * kill. So the lock is on the folder, on the one byte that the file's name hashes to. The kernel
  * keeps a folder's locks itself, so this also serves on FUSE, which Android's /sdcard is. */
-static int lock_claimed_byte(int folder, int command, struct flock *lock, short type, off_t byte) {
-    *lock = (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+static int lock_claimed_byte(int folder, int command, claim_lock *lock, short type, off_t byte) {
+    *lock = (claim_lock){.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
     return fcntl(folder, command, lock);
 }
 
 /* A folder takes only shared locks, so we take one and then look for another's. Of two who come at
  * once, both may step back, but never neither. */
 static bool is_claim_contested(int folder, off_t byte) {
-    struct flock lock;
+    claim_lock lock;
     if (lock_claimed_byte(folder, F_OFD_SETLK, &lock, F_RDLCK, byte) != 0 ||
         lock_claimed_byte(folder, F_OFD_GETLK, &lock, F_WRLCK, byte) != 0 || lock.l_type == F_UNLCK)
         return false;
@@ -118,7 +125,7 @@ bool tt_claim_take(tt_claim *claim, const tt_destination *destination, tt_error 
 void tt_claim_release(tt_claim *claim) {
     if (claim->is_held) {
         /* Closing is not enough if the host has forked. */
-        fcntl(claim->folder, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+        fcntl(claim->folder, F_OFD_SETLK, &(claim_lock){.l_type = F_UNLCK});
         close(claim->folder);
     }
     *claim = (tt_claim){0};

@@ -74,7 +74,7 @@ Test(allocations, arrays) {
                   "predict run.ttrain --data packed.npz --threads 1 --json --out raw.npy",
                   "plot run.ttrain --json --out curves.svg",
                   "export run.ttrain --json --out weights.safetensors",
-                  "inspect run.ttrain --threads 1");
+                  "inspect run.ttrain --threads 1", "check arrays.json --threads 1");
 }
 
 Test(allocations, table) {
@@ -93,7 +93,7 @@ Test(allocations, log) {
 }
 
 Test(allocations, text) {
-    FAIL_COMMANDS("text", TRAIN_TEXT ONCE " --steps 1 --out run.ttrain",
+    FAIL_COMMANDS("text", TRAIN_TEXT ONCE " --steps 1 --memory-limit 100G --out run.ttrain",
                   "generate run.ttrain --prompt A --length 3 --seed 1 --threads 1");
 }
 

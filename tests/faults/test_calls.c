@@ -125,7 +125,28 @@ Test(calls, of_onnx) {
     fail_each_call("import run.onnx --force --out run.ttrain");
 }
 
-static const trial *expect_success(const char *line, fault what) {
+Test(calls, an_adapters_two_files_never_come_from_two_exports) {
+    static const char line[] = "export new.ttrain --adapter --force --out pair";
+    for (int alpha = 1; alpha <= 2; alpha++) {
+        const char *name = alpha == 1 ? "old" : "new";
+        succeed(TRAIN_TABLE " --steps 2 --lora body --lora-alpha %d --out %s.ttrain", alpha, name);
+        succeed("export %s.ttrain --adapter --out %s", name, name);
+    }
+    fault what = {.calls = VITAL_CALLS, .number = EIO};
+    for (size_t calls = 1; ++what.call <= calls;) {
+        cr_assert(run_trial("export old.ttrain --adapter --force --out pair", (fault){0})->status ==
+                  0);
+        const trial *result = run_trial(line, what);
+        calls = TT_MAX(calls, result->call_count);
+        cr_assert(result->status == (result->stack[0] != NULL), "%s", describe_trial(result));
+        if (file_exists("pair/adapter_config.json"))
+            cr_assert(
+                files_equal("pair/adapter_config.json", "old/adapter_config.json") ==
+                files_equal("pair/adapter_model.safetensors", "old/adapter_model.safetensors"));
+    }
+}
+
+static void expect_success(const char *line, fault what) {
     subject command;
     subject_open(&command, line);
     const trial *result = subject_try(&command, what);
@@ -133,7 +154,6 @@ static const trial *expect_success(const char *line, fault what) {
     cr_expect(!wrong && result->status == 0 && result->stack[0], "%s: %s", wrong ? wrong : line,
               describe_trial(result));
     subject_close(&command);
-    return result;
 }
 
 static fault always(unsigned calls, int number) {

@@ -92,7 +92,8 @@ static void write_sequences(void) {
         " {'type': 'embedding', 'name': 'tokens', 'num_embeddings': 256, 'embedding_dim': 8},"
         " {'type': 'mix', 'repeat': 2},"
         " {'type': 'linear', 'out_features': 256, 'bias': false, 'share': 'tokens'}],"
-        "'optimizer': {'type': 'adamw'}, 'train': {'batch_size': 4}");
+        "'optimizer': {'type': 'adamw', 'groups': [{'match': 'tokens', 'lr': 0.01}]},"
+        "'train': {'batch_size': 4}");
 }
 
 #ifndef TTRAIN_NO_IMAGES
