@@ -1,6 +1,6 @@
-#include "graph/verify.h"
 #include "model/rig.h"
 #include "support/allocations.h"
+#include "support/listing.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

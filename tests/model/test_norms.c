@@ -1,7 +1,7 @@
 /* Normalisation and activation layers through a spec. tests/ops checks their arithmetic. */
 #include "base/random.h"
-#include "graph/verify.h"
 #include "model/rig.h"
+#include "support/listing.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
