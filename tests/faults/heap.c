@@ -64,34 +64,36 @@ UNDERLYING(void *, memalign, (size_t, size_t))
 UNDERLYING(void, free, (void *))
 /* clang-format on */
 
+/* The parameters have the C library's names. */
+
 UNCHECKED void *malloc(size_t size) {
     return may_allocate() ? count_block(REAL(malloc)(size), 1) : NULL;
 }
 
-UNCHECKED void *calloc(size_t count, size_t size) {
-    return may_allocate() ? count_block(REAL(calloc)(count, size), 1) : NULL;
+UNCHECKED void *calloc(size_t nmemb, size_t size) {
+    return may_allocate() ? count_block(REAL(calloc)(nmemb, size), 1) : NULL;
 }
 
-UNCHECKED void *realloc(void *block, size_t size) {
-    return may_allocate() ? count_block(REAL(realloc)(block, size), block == NULL) : NULL;
+UNCHECKED void *realloc(void *ptr, size_t size) {
+    return may_allocate() ? count_block(REAL(realloc)(ptr, size), ptr == NULL) : NULL;
 }
 
-UNCHECKED int posix_memalign(void **block, size_t alignment, size_t size) {
+UNCHECKED int posix_memalign(void **memptr, size_t alignment, size_t size) {
     void *aligned = may_allocate() ? count_block(REAL(memalign)(alignment, size), 1) : NULL;
     if (aligned)
-        *block = aligned;
+        *memptr = aligned;
     return aligned ? 0 : ENOMEM;
 }
 
-UNCHECKED void free(void *block) {
-    REAL(free)(count_block(block, -1));
+UNCHECKED void free(void *ptr) {
+    REAL(free)(count_block(ptr, -1));
 }
 
 /* A sanitizer's own would not call malloc. */
-UNCHECKED char *strdup(const char *text) {
-    size_t size = strlen(text) + 1;
+UNCHECKED char *strdup(const char *s) {
+    size_t size = strlen(s) + 1;
     char *copy = malloc(size);
-    return copy ? memcpy(copy, text, size) : NULL;
+    return copy ? memcpy(copy, s, size) : NULL;
 }
 
 WRAPPER(void *, mmap64, (void *at, size_t size, int access, int flags, int file, off_t offset)) {
