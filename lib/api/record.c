@@ -31,10 +31,10 @@ static const record_field record_fields[] = {
     {"stretch", "epoch", RECORD_COUNT, RECORD_MEMBER(stretch.epoch)},
     {"data", "rows", RECORD_COUNT, RECORD_MEMBER(data.rows)},
     {"data", "training_rows", RECORD_COUNT, RECORD_MEMBER(training_rows)},
-    {"data", "fingerprint", RECORD_TEXT, RECORD_MEMBER(data.fingerprint.text)},
+    {"data", "fingerprint", RECORD_TEXT, RECORD_MEMBER(data.fingerprint.inputs)},
     {"validation", "share", RECORD_NUMBER, RECORD_MEMBER(validation_share)},
     {"validation", "rows", RECORD_COUNT, RECORD_MEMBER(validation.rows)},
-    {"validation", "fingerprint", RECORD_TEXT, RECORD_MEMBER(validation.fingerprint.text)},
+    {"validation", "fingerprint", RECORD_TEXT, RECORD_MEMBER(validation.fingerprint.inputs)},
 };
 
 static bool write_record_field(const tt_record *record, const record_field *field, cJSON *manifest,

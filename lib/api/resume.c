@@ -68,7 +68,7 @@ static bool match_data(const char *what, const tt_data_identity *stored,
         return tt_fail(error, TTRAIN_ERROR_MISMATCH,
                        "the %s had %" PRId64 " rows and now has %" PRId64, what, stored->rows,
                        asked->rows);
-    return strcmp(stored->fingerprint.text, asked->fingerprint.text) == 0 ||
+    return strcmp(stored->fingerprint.inputs, asked->fingerprint.inputs) == 0 ||
            tt_fail(error, TTRAIN_ERROR_MISMATCH, "the %s has other values than it had", what);
 }
 
@@ -187,7 +187,7 @@ static bool begin_stretch(tt_run *run, tt_error *error) {
 static bool begins_stretch(const tt_run *run) {
     const tt_data_identity *was = &run->stored.data, *is = &run->record.data;
     bool changed =
-        was->rows != is->rows || strcmp(was->fingerprint.text, is->fingerprint.text) != 0;
+        was->rows != is->rows || strcmp(was->fingerprint.inputs, is->fingerprint.inputs) != 0;
     return run->options.extend && changed && holds_a_run(run->resumed, &run->stored);
 }
 

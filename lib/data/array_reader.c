@@ -141,12 +141,14 @@ static void gather_arrays(tt_dataset *dataset, const size_t *rows, size_t count,
         gather_array(batch->pool, &arrays->target, rows, count, batch->target);
 }
 
-static uint64_t digest_arrays(const tt_dataset *dataset) {
+static uint64_t digest_arrays(const tt_dataset *dataset, bool of_targets) {
     const array_data *arrays = dataset->state;
+    if (of_targets)
+        return arrays->has_target ? tt_feed_digest(&arrays->target, 0) : 0;
     uint64_t key = 0;
     for (int i = 0; i < arrays->input_count; i++)
         key = tt_feed_digest(&arrays->inputs[i], key);
-    return arrays->has_target ? tt_feed_digest(&arrays->target, key) : key;
+    return key;
 }
 
 const tt_reader tt_reader_arrays = {

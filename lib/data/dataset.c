@@ -145,8 +145,10 @@ bool tt_dataset_bind(tt_dataset *dataset, const tt_signature *signature, tt_erro
 
 tt_fingerprint tt_dataset_fingerprint(const tt_dataset *dataset) {
     tt_fingerprint fingerprint;
-    snprintf(fingerprint.text, sizeof fingerprint.text, "%016" PRIx64,
-             dataset->reader->digest(dataset));
+    snprintf(fingerprint.inputs, sizeof fingerprint.inputs, "%016" PRIx64,
+             dataset->reader->digest(dataset, false));
+    snprintf(fingerprint.targets, sizeof fingerprint.targets, "%016" PRIx64,
+             dataset->reader->digest(dataset, true));
     tt_mapped_release(&dataset->mapped);
     return fingerprint;
 }

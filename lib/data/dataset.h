@@ -99,9 +99,10 @@ typedef struct {
      * with a warning, and sets dataset->fault. */
     void (*gather)(tt_dataset *dataset, const size_t *rows, size_t count, const tt_batch *batch);
 
-    /* Identifies the content that the model reads, whatever it is called and however it is packed.
-     */
-    uint64_t (*digest)(const tt_dataset *dataset);
+    /* Identifies the inputs or the targets that the model reads, whatever the files are called and
+     * however they are packed; 0 for targets that are not apart from the inputs. Checkpoints store
+     * it, so it must never change. */
+    uint64_t (*digest)(const tt_dataset *dataset, bool of_targets);
 
     /* Optional: the user or the file that a row stands for, under the heading `row_title`. */
     const char *(*row_name)(const tt_dataset *dataset, size_t row);
@@ -161,7 +162,7 @@ bool tt_dataset_complete_shapes(const tt_dataset *dataset, tt_port *inputs, int 
 bool tt_dataset_bind(tt_dataset *dataset, const tt_signature *signature, tt_error *error);
 
 typedef struct {
-    char text[17];
+    char inputs[17], targets[17];
 } tt_fingerprint;
 
 tt_fingerprint tt_dataset_fingerprint(const tt_dataset *dataset);

@@ -333,10 +333,10 @@ static void gather_events(tt_dataset *dataset, const size_t *rows, size_t count,
 }
 
 /* Times and users' names count only by the order that they make. */
-static uint64_t digest_events(const tt_dataset *dataset) {
+static uint64_t digest_events(const tt_dataset *dataset, bool of_targets) {
     const event_data *data = dataset->state;
     uint64_t key = 0;
-    for (size_t i = 0; i < data->log.count; i++) {
+    for (size_t i = 0; !of_targets && i < data->log.count; i++) {
         int32_t item = data->log.events[i].item;
         key = tt_random_bits(key, tt_random_name_key(data->log.items.words[item]));
         key = tt_random_bits(key, (uint64_t)data->ids[item] * 2 + is_first_of_user(&data->log, i));

@@ -211,21 +211,20 @@ bool tt_feed_move(tt_feed *feed, const void *data, const tt_port *port, bool is_
            (!port->zero_to_one || check_feed_probabilities(feed, error));
 }
 
-/* Of the values before scaling. Byte order and layout do not count, nor does the type of indices.
+/* Of the values before scaling, as the model's type; but bytes, which are mostly pixels, stay so.
  */
 uint64_t tt_feed_digest(const tt_feed *feed, uint64_t key) {
     const tt_array *array = &feed->field.array;
     size_t total = tt_shape_elements(&array->shape);
-    tt_dtype dtype = feed->dtype == TT_INT32 ? TT_INT32 : array->dtype;
-    _Alignas(double) uint8_t piece[FEED_PIECE * sizeof(double)];
+    tt_dtype dtype = feed->dtype == TT_FLOAT32 && array->dtype == TT_UINT8 ? TT_UINT8 : feed->dtype;
+    _Alignas(float) uint8_t piece[FEED_PIECE * sizeof(float)];
     size_t size = tt_dtype_size(dtype), step = sizeof piece / size;
-    key = tt_random_bits(tt_random_bits(key, total), feed->row_size);
-    key = tt_random_bits(key, tt_random_name_key(tt_dtype_name(dtype)));
+    unsigned long checksum = 0;
     for (size_t first = 0; first < total; first += step) {
         size_t count = TT_MIN(step, total - first);
         tt_array_read(array, first, count, dtype, piece);
         tt_array_scanned(array, first, count);
-        key = tt_random_bits(key, crc32_z(0, piece, count * size));
+        checksum = crc32_z(checksum, piece, count * size);
     }
-    return key;
+    return tt_random_bits(tt_random_bits(tt_random_bits(key, total), feed->row_size), checksum);
 }

@@ -346,12 +346,12 @@ static void gather_images(tt_dataset *dataset, const size_t *rows, size_t count,
     }
 }
 
-static uint64_t digest_images(const tt_dataset *dataset) {
+static uint64_t digest_images(const tt_dataset *dataset, bool of_targets) {
     const tt_image_list *list = &((const image_data *)dataset->state)->list;
     uint64_t key = 0;
     for (size_t i = 0; i < list->count; i++)
-        key = tt_random_bits(tt_random_bits(key, list->files[i].digest),
-                             (uint64_t)list->files[i].label);
+        key = tt_random_bits(key,
+                             of_targets ? (uint64_t)list->files[i].label : list->files[i].digest);
     return key;
 }
 

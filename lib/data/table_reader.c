@@ -237,16 +237,19 @@ static uint64_t mix_table_value(uint64_t key, float value) {
     return tt_random_bits(key, bits);
 }
 
-static uint64_t digest_table(const tt_dataset *dataset) {
+static uint64_t digest_table(const tt_dataset *dataset, bool of_targets) {
     const tt_table *table = dataset->state;
-    uint64_t key = table->examples;
+    uint64_t key = 0;
+    if (of_targets) {
+        for (size_t example = 0; table->reads_targets && example < table->examples; example++)
+            for (size_t i = 0; i < table->target_count; i++)
+                key = mix_table_value(key, table_target(table, example, i));
+        return key;
+    }
     for (size_t i = 0; i < table->rows * table->input_count; i++)
         key = mix_table_value(key, table->cells[i]);
-    for (size_t example = 0; example < table->examples; example++) {
+    for (size_t example = 0; example < table->examples; example++)
         key = tt_random_bits(key, table->starts[example]);
-        for (size_t i = 0; table->reads_targets && i < table->target_count; i++)
-            key = mix_table_value(key, table_target(table, example, i));
-    }
     return key;
 }
 

@@ -202,8 +202,10 @@ static void gather_text(tt_dataset *dataset, const size_t *rows, size_t count,
     }
 }
 
-static uint64_t digest_text(const tt_dataset *dataset) {
+static uint64_t digest_text(const tt_dataset *dataset, bool of_targets) {
     tt_bytes text = ((const text_data *)dataset->state)->text;
+    if (of_targets)
+        return 0;
     return tt_random_bits(tt_random_bits(tt_random_name_key("text"), text.size),
                           tt_file_checksum(&dataset->file, text));
 }

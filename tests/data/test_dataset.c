@@ -49,7 +49,8 @@ static bool load(const char *path, const char *target) {
 }
 
 static bool has_fingerprint(tt_fingerprint expected) {
-    return strcmp(tt_dataset_fingerprint(dataset).text, expected.text) == 0;
+    tt_fingerprint found = tt_dataset_fingerprint(dataset);
+    return memcmp(&found, &expected, sizeof found) == 0;
 }
 
 static void write_pair(const char *path, bool compressed) {

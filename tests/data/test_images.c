@@ -271,10 +271,10 @@ Test(images, skips_clutter_and_names_damage) {
     tt_fingerprint first = tt_dataset_fingerprint(dataset);
     cr_assert(rename("d", "e") == 0);
     assert_succeeds(load_dots("e", TT_DATA_TRAIN));
-    cr_assert(strcmp(first.text, tt_dataset_fingerprint(dataset).text) == 0);
+    cr_assert(strcmp(first.inputs, tt_dataset_fingerprint(dataset).inputs) == 0);
     write_dot("e/bus/b.png", 99);
     assert_succeeds(load_dots("e", TT_DATA_TRAIN));
-    cr_assert(strcmp(first.text, tt_dataset_fingerprint(dataset).text) != 0);
+    cr_assert(strcmp(first.inputs, tt_dataset_fingerprint(dataset).inputs) != 0);
     assert_refused(load_dots("e/bus/cut.jpg", TT_DATA_PREDICT), TTRAIN_ERROR_DATA, "cut.jpg");
 }
 
