@@ -170,6 +170,7 @@ include tools/java/java.mk
 include tools/checks.mk
 include tools/sanitize.mk
 include tests/fuzz/fuzz.mk
+include tests/limits/limits.mk
 include tests/faults/faults.mk
 include tests/thread/thread.mk
 include tests/docs/docs.mk

@@ -1,0 +1,10 @@
+# Files past the limits of docs/reliability.md. Python's standard library writes them.
+
+.PHONY: test-limits
+
+# Runs the cases on program $1, under emulator $2 if there is one.
+run_limits = python3 -B tests/limits/run.py $(if $2,--emulator $(call quote,$2)) $(if $(V),--verbose) \
+	$1 $(foreach pattern,$(FILTER),$(call quote,$(pattern)))
+
+test-limits: $(PROGRAM) | need-python ## Give the program files past its limits, or some: FILTER='zip/*'
+	$(call run_limits,$<)
