@@ -1,12 +1,11 @@
 #include "api/history.h"
 
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
-
-enum { HISTORY_CAPACITY = 2048 };
 
 bool tt_history_create(tt_history *history, tt_error *error) {
-    *history = (tt_history){.rows = calloc(HISTORY_CAPACITY, sizeof(tt_history_row)), .every = 1};
+    *history =
+        (tt_history){.rows = calloc(TT_HISTORY_CAPACITY, sizeof(tt_history_row)), .every = 1};
     history->steps.every = 1;
     return history->rows || tt_fail_memory(error);
 }
@@ -34,25 +33,26 @@ static void thin_history(tt_history *history) {
         history->rows[i] = history->rows[2 * i + 1];
 }
 
-static bool has_history_columns(const tt_history *history, const tt_metrics *metrics) {
-    bool same = history->columns.count == metrics->count;
-    for (size_t i = 0; same && i < metrics->count; i++)
-        same = strcmp(history->columns.items[i].name, metrics->items[i].name) == 0;
-    return same;
+/* A run gains metrics with validation data or with a later version, and may lose them again. */
+static void add_history_columns(tt_history *history, const tt_metrics *metrics) {
+    size_t had = history->columns.count;
+    for (size_t i = 0; i < metrics->count; i++)
+        tt_metrics_set(&history->columns, "", metrics->items[i].name, 0);
+    for (size_t column = had; column < history->columns.count; column++)
+        for (size_t i = 0; i < history->count; i++)
+            history->rows[i].values[column] = NAN;
 }
 
 void tt_history_add(tt_history *history, int64_t epoch, int64_t step, const tt_metrics *metrics) {
-    if (!has_history_columns(history, metrics)) /* a run on new data gained or lost validation */
-        history->count = 0;
-    if (history->count == HISTORY_CAPACITY && epoch % history->every == 0)
+    if (history->count == TT_HISTORY_CAPACITY && epoch % history->every == 0)
         thin_history(history);
     if (epoch % history->every != 0)
         return;
-    history->columns = *metrics;
+    add_history_columns(history, metrics);
     tt_history_row *row = &history->rows[history->count++];
     *row = (tt_history_row){.epoch = epoch, .step = step};
-    for (size_t i = 0; i < metrics->count; i++)
-        row->values[i] = metrics->items[i].value;
+    for (size_t i = 0; i < history->columns.count; i++)
+        row->values[i] = tt_metrics_get(metrics, history->columns.items[i].name);
 }
 
 static bool write_history_row(const tt_history *history, const tt_history_row *row, cJSON *list,
@@ -107,7 +107,7 @@ bool tt_history_read(tt_history *history, const cJSON *json, tt_error *error) {
     const cJSON *list = tt_json_get(json, "epochs");
     bool valid = tt_json_integer(tt_json_get(json, "every"), &history->every) &&
                  history->every > 0 && cJSON_IsArray(list) &&
-                 cJSON_GetArraySize(list) <= HISTORY_CAPACITY &&
+                 cJSON_GetArraySize(list) <= TT_HISTORY_CAPACITY &&
                  read_step_losses(&history->steps, tt_json_get(json, "steps"));
     for (const cJSON *row = valid ? list->child : NULL; valid && row; row = row->next) {
         int64_t epoch, step;

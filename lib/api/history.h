@@ -12,7 +12,7 @@ typedef struct {
     double values[TT_MAX_METRICS];
 } tt_history_row;
 
-enum { TT_STEP_LOSSES = 512 };
+enum { TT_HISTORY_CAPACITY = 2048, TT_STEP_LOSSES = 512 };
 
 /* The mean loss of each `every` steps, of which the last may have fewer. When the room is full,
  * neighbours are merged. */
@@ -27,7 +27,7 @@ static inline size_t tt_step_losses_length(const tt_step_losses *steps) {
 
 typedef struct {
     tt_step_losses steps;
-    tt_metrics columns; /* the names, which are the same in every epoch */
+    tt_metrics columns; /* the names; an epoch that lacks one has NaN */
     tt_history_row *rows;
     size_t count;
     int64_t every; /* it holds the epochs that are multiples of this */

@@ -46,7 +46,6 @@ enum {
     SAVED_LOSS_BYTES = 26,
     SAVED_EPOCH_BYTES = 128,
     SAVED_VALIDATION_BYTES = 48 * TT_MAX_METRICS,
-    SAVED_MOST_EPOCHS = 2048
 };
 
 static uint64_t saved_tensor_bytes(const tt_store *store) {
@@ -74,7 +73,7 @@ static bool add_saved_json_bytes(const cJSON *json, uint64_t *bytes, tt_error *e
 /* A little over the size of the run's last checkpoint. */
 static bool foresee_saved_bytes(const tt_run *run, uint64_t *bytes, tt_error *error) {
     uint64_t steps = (uint64_t)TT_MIN(run->record.total_steps, TT_STEP_LOSSES);
-    uint64_t epochs = (uint64_t)TT_MIN(run->record.total_epochs, SAVED_MOST_EPOCHS);
+    uint64_t epochs = (uint64_t)TT_MIN(run->record.total_epochs, TT_HISTORY_CAPACITY);
     *bytes = SAVED_FRAME_BYTES + steps * SAVED_LOSS_BYTES +
              epochs * (SAVED_EPOCH_BYTES + (run->validation.whole ? SAVED_VALIDATION_BYTES : 0)) +
              saved_tensor_bytes(&run->model->network->store) + saved_tensor_bytes(&run->best);
