@@ -35,8 +35,9 @@ typedef enum ttrain_status {
     TTRAIN_ERROR_UNSUPPORTED = 7, /* this build or this CPU cannot do it */
     TTRAIN_ERROR_EXISTS = 8,      /* it would replace a file, unasked */
     TTRAIN_ERROR_MISMATCH = 9,    /* a run cannot be resumed with this data or these settings */
-    TTRAIN_ERROR_DIVERGED = 10,   /* a loss or a gradient is not finite */
-    TTRAIN_ERROR_INTERNAL = 11    /* a bug in ttrain */
+    TTRAIN_ERROR_DIVERGED = 10,   /* a loss, a gradient or a weight is not finite */
+    TTRAIN_ERROR_INTERNAL = 11,   /* a bug in ttrain */
+    TTRAIN_ERROR_BUSY = 12        /* a run that is still going writes to that file */
 } ttrain_status;
 
 /* Filled by a call that fails. The message names the file, the place and the cause. */
@@ -263,7 +264,8 @@ typedef struct ttrain_train_options {
 
 /* Starts a run on the model's present weights, or resumes one. Stopping early is a success: see
  * the report's `ending`. `report` may be NULL. If the spec keeps the best weights, the model is
- * left with those. */
+ * left with those. After TTRAIN_ERROR_DIVERGED `out` holds the last good save, and weights that
+ * the run has spoilt cannot be saved. */
 ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
                            const ttrain_train_options *options, const ttrain_report **report,
                            ttrain_error *error);
@@ -272,6 +274,7 @@ ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
  * is in. Safe from any thread and from a signal handler. */
 void ttrain_cancel(ttrain_model *model);
 
+/* The loss and the metrics that suit the task, over all of the data. */
 ttrain_status ttrain_evaluate(ttrain_model *model, ttrain_data *data, const ttrain_report **report,
                               ttrain_error *error);
 
@@ -302,6 +305,7 @@ typedef struct ttrain_predict_options {
     size_t top;        /* how many of a row's likeliest classes to give; default: one */
 } ttrain_predict_options;
 
+/* Gives each batch's results, in the data's order, to `receive`, to `out`, or to both. */
 ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
                              const ttrain_predict_options *options, ttrain_error *error);
 

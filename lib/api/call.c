@@ -26,6 +26,7 @@ const char *ttrain_status_name(ttrain_status status) {
         [TTRAIN_ERROR_MISMATCH] = "mismatch",
         [TTRAIN_ERROR_DIVERGED] = "diverged",
         [TTRAIN_ERROR_INTERNAL] = "internal",
+        [TTRAIN_ERROR_BUSY] = "busy",
     };
     return (size_t)status < TT_COUNT(names) ? names[status] : "unknown";
 }

@@ -1,5 +1,6 @@
 #include "api/evaluate.h"
 
+#include "api/divergence.h"
 #include "base/clock.h"
 
 #include <math.h>
@@ -75,6 +76,14 @@ static bool report_targets(const tt_score *score, ttrain_report *report, tt_aren
     return targets != NULL;
 }
 
+static void warn_of_spoilt_loss(const ttrain_model *model, const tt_runner *runner) {
+    tt_evidence evidence = {model, runner, .updated = false};
+    tt_error cause = {0};
+    tt_trace_evaluation(&evidence);
+    tt_explain_divergence(&evidence, &cause);
+    tt_model_warn(model, "the loss is not finite; %s", cause.message);
+}
+
 static bool measure_model(ttrain_model *model, const tt_runner *runner, ttrain_report *report,
                           tt_metrics *metrics, tt_error *error) {
     tt_arena *arena = &model->report.details;
@@ -83,9 +92,11 @@ static bool measure_model(ttrain_model *model, const tt_runner *runner, ttrain_r
     if (!tt_evaluate_prepare(&score, model, runner, arena, error) ||
         !tt_score_by_class(&score, arena, error))
         return false;
-    tt_evaluate(&score, runner, "", metrics);
+    double loss = tt_evaluate(&score, runner, "", metrics);
     if (!tt_runner_check_rows(runner, error))
         return false;
+    if (!isfinite(loss))
+        warn_of_spoilt_loss(model, runner);
     if (score.target.task == TT_TASK_VALUES && score.target.names)
         return report_targets(&score, report, arena, error);
     return !score.classes || report_classes(&score, report, arena, error);

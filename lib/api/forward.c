@@ -34,8 +34,7 @@ bool tt_manual_settle(ttrain_model *model, const tt_given *given, tt_error *erro
 }
 
 static bool check_takes_tensors(const ttrain_model *model, tt_error *error) {
-    const char *type = cJSON_GetStringValue(tt_json_get(model->fitted, "type"));
-    return !type || strcmp(type, tt_data_kinds[TT_TABLE]) != 0 ||
+    return !tt_model_was_fitted_to(model, TT_TABLE) ||
            tt_fail(error, TTRAIN_ERROR_DATA,
                    "%s was trained on a table, whose columns it encodes and scales, so it takes "
                    "tables and no tensors",

@@ -64,7 +64,7 @@ static bool inherit_from(tt_run *run, tt_checkpoint *checkpoint, tt_error *error
     return inherited;
 }
 
-/* A plain run is fitted to its data again, so that other data is refused as just that. */
+/* The data is read by what `out` fitted, so a later version may fit otherwise and still resume. */
 static bool inherit_from_out(tt_run *run, tt_error *error) {
     run->resumed = tt_checkpoint_open(run->options.out, error);
     if (!run->resumed)
@@ -72,20 +72,37 @@ static bool inherit_from_out(tt_run *run, tt_error *error) {
     if (!tt_record_read(&run->stored, tt_checkpoint_manifest(run->resumed), error))
         return tt_fail_at(error, "%s", run->options.out);
     run->extends = run->options.extend || run->stored.stretch.number > 0;
-    if ((run->extends || run->model->init.path) && !inherit_from(run, run->resumed, error))
-        return false;
-    /* If resuming fails, a model that had no weights must not be left with the checkpoint's. */
-    return run->former.document || run->model->has_weights || set_model_aside(run, error);
+    return inherit_from(run, run->resumed, error);
 }
 
-bool tt_run_inherit(tt_run *run, tt_error *error) {
-    if (run->options.resume && tt_is_regular_file(run->options.out))
-        return inherit_from_out(run, error);
+static bool inherit_from_start(tt_run *run, tt_error *error) {
     if (!tt_init_open(&run->model->init, error))
         return false;
     tt_checkpoint *init = run->model->init.file.checkpoint;
     run->extends = run->options.extend && (init || run->model->has_weights);
-    return init ? inherit_from(run, init, error) : !run->extends || set_model_aside(run, error);
+    return !init || inherit_from(run, init, error);
+}
+
+/* A run that is refused must leave the model neither the sizes of its data nor `out`'s weights. */
+bool tt_run_inherit(tt_run *run, tt_error *error) {
+    bool resumes = run->options.resume && tt_is_regular_file(run->options.out);
+    if (!(resumes ? inherit_from_out : inherit_from_start)(run, error))
+        return false;
+    bool changes = resumes || run->extends || !run->model->network;
+    return !changes || run->former.document || set_model_aside(run, error);
+}
+
+/* So that those of the former network are not taken over, and then overwritten. There is no room
+ * for two of each under a memory limit, nor of the frozen ones of a large model. */
+static bool allocate_changing_weights(ttrain_model *model, tt_error *error) {
+    const tt_store *store = &model->network->store;
+    for (size_t i = 0; model->memory_limit <= 0 && i < store->count; i++) {
+        tt_state *state = store->states[i];
+        if (tt_selection_has(TT_SELECT_WEIGHTS, state) && !tt_state_is_fixed(state) &&
+            !tt_state_allocate(state, error))
+            return false;
+    }
+    return true;
 }
 
 bool tt_run_carry_weights(tt_run *run, tt_error *error) {
@@ -95,6 +112,8 @@ bool tt_run_carry_weights(tt_run *run, tt_error *error) {
         store->grown_lengths[i] = document_var(model->document, tt_growing_vars[i]);
     tt_store *former =
         model->has_weights && run->former.network ? &run->former.network->store : NULL;
+    if (former && run->resumed && !allocate_changing_weights(model, error))
+        return false;
     if (former)
         tt_store_take(store, former);
     if (run->resumed)

@@ -1,4 +1,4 @@
-#include "api/model.h"
+#include "api/divergence.h"
 
 #include "format/adapter_settings.h"
 #include "graph/adapter.h"
@@ -103,6 +103,13 @@ static void warn_of_frozen_fresh(const ttrain_model *model, ttrain_names fresh) 
     }
 }
 
+static bool names_a_factor(const ttrain_model *model, ttrain_names list) {
+    for (size_t i = 0; i < list.count; i++)
+        if (tt_state_is_factor(tt_store_find(&model->network->store, list.names[i])))
+            return true;
+    return false;
+}
+
 static void say_what_was_loaded(const ttrain_model *model, const ttrain_init_report *report) {
     tt_error line = {0};
     tt_error_append(&line, "loaded %zu of the model's %zu tensors", report->loaded.count,
@@ -117,7 +124,9 @@ static void say_what_was_loaded(const ttrain_model *model, const ttrain_init_rep
     tt_model_inform(model, "%s: %s", report->path, line.message);
     say_tensor_names(model, false, "starting afresh", report->fresh);
     warn_of_frozen_fresh(model, report->fresh);
-    say_tensor_names(model, true,
+    bool is_adapter = model->has_weights && names_a_factor(model, report->loaded) &&
+                      !names_a_factor(model, report->missing);
+    say_tensor_names(model, !is_adapter,
                      model->has_weights ? "not in the file, so left as they were"
                                         : "not in the file, so left at their initial values",
                      report->missing);
@@ -154,6 +163,13 @@ static bool check_starting_adapters(const ttrain_model *model, tt_error *error) 
     return true;
 }
 
+static bool check_starting_values(const tt_store *store, tt_error *error) {
+    const tt_state *spoilt = tt_first_spoilt_state(store, TT_SELECT_WEIGHTS);
+    return !spoilt ||
+           tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                   "%s holds NaN, infinity or a number too large for float32", spoilt->name);
+}
+
 bool tt_init_load(ttrain_model *model, bool trains, tt_error *error) {
     tt_init *init = &model->init;
     if (TT_PREDICT_ONLY || !init->is_pending)
@@ -164,7 +180,8 @@ bool tt_init_load(ttrain_model *model, bool trains, tt_error *error) {
     tt_arena arena = {0};
     ttrain_init_report report;
     bool loaded = tt_weights_import(&init->file.tensors, &init->rules, &model->network->store,
-                                    &arena, &report, error);
+                                    &arena, &report, error) &&
+                  check_starting_values(&model->network->store, error);
     if (loaded) {
         report.path = init->path;
         say_what_was_loaded(model, &report);

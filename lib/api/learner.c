@@ -300,8 +300,7 @@ static bool take_manual_step(ttrain_model *model, tt_error *error) {
     update_held_sums(learner);
     tt_manual_drop_pending(manual, "a step has changed the weights since the last one");
     manual->steps++;
-    model->has_weights = true;
-    model->record.last.count = model->record.best.count = 0; /* they were of other weights */
+    tt_model_note_new_weights(model);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "api/battery.h"
 #include "base/clock.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 static ttrain_ending find_ending(const tt_run *run) {
@@ -30,13 +31,31 @@ static bool measure_run(tt_run *run, bool epoch_ended, tt_error *error) {
         return true;
     if (run->validation.whole &&
         !isfinite(tt_evaluate(&run->score, &run->validation, "val_", &record->last)))
-        return tt_run_diverged(run, "the validation loss", true, error);
+        return tt_run_fail_at_validation(run, error);
     tt_run_note_best(run);
     if (epoch_ended) {
         tt_metrics_keep_best(&record->best, &record->last);
         tt_history_add(&run->history, record->epoch, record->step, &record->last);
     }
     return true;
+}
+
+/* Weights on their way to infinity must not replace good ones, so unless the run ends here their
+ * save is put off. */
+static bool save_if_sound(tt_run *run, tt_error *error) {
+    bool explodes = false;
+    if (!tt_run_try_weights(run, &explodes, error))
+        return false;
+    bool waits = explodes && !run->ending;
+    if (explodes && !(waits && run->was_exploding))
+        tt_model_warn(run->model,
+                      "the loss after step %" PRId64 " is far above the run's first, so the "
+                      "learning rate is likely too high%s",
+                      run->record.step, waits ? "; saving waits until it falls" : "");
+    run->was_exploding = explodes;
+    if (waits)
+        run->save_time = tt_seconds();
+    return waits || !run->options.out || tt_run_save(run, error);
 }
 
 /* Reports come after the save, since whoever receives one may block or be killed. */
@@ -50,9 +69,7 @@ static bool advance_run(tt_run *run, tt_error *error) {
     if (!measure_run(run, epoch_ended, error))
         return false;
     run->ending = find_ending(run);
-    bool saves = tt_run_save_is_due(run, epoch_ended);
-    if (((saves || run->ending) && !tt_run_try_weights(run, error)) ||
-        (saves && !tt_run_save(run, error)))
+    if ((run->ending || tt_run_save_is_due(run, epoch_ended)) && !save_if_sound(run, error))
         return false;
 
     tt_metrics of_step = {.items = {{"loss", loss}}, .count = 1};
@@ -63,8 +80,7 @@ static bool advance_run(tt_run *run, tt_error *error) {
 }
 
 static bool save_if_unsaved(tt_run *run, tt_error *error) {
-    return !run->options.out || run->is_saved ||
-           (tt_run_try_weights(run, error) && tt_run_save(run, error));
+    return !run->options.out || run->is_saved || save_if_sound(run, error);
 }
 
 /* Waits while the battery forbids training, or until the run has an ending. It saves first, since a

@@ -193,7 +193,7 @@ tt_program *tt_compile_within_limit(ttrain_model *model, tt_program_request requ
         tt_error_append(error,
                         ". Its batch of %" PRId64
                         " cannot be split, since the rows affect one another in \"%s\"; a smaller "
-                        "--batch-size needs less",
+                        "train.batch_size (--batch-size) needs less",
                         request.rows, joining);
     else if (request.manual && request.rows > 1)
         tt_error_append(error, "; a batch of fewer rows needs less");

@@ -44,7 +44,7 @@ bool tt_higher_is_better(const char *name) {
 void tt_metrics_keep_best(tt_metrics *best, const tt_metrics *latest) {
     for (size_t i = 0; i < latest->count; i++) {
         const char *name = latest->items[i].name;
-        size_t at = place_metric(best, "best_", name);
+        size_t at = place_metric(best, "", name);
         if (at == TT_MAX_METRICS)
             continue;
         double *kept = &best->items[at].value, value = latest->items[i].value;
@@ -67,10 +67,13 @@ void tt_metrics_read(tt_metrics *metrics, const cJSON *object) {
         tt_metrics_set(metrics, "", item->string, cJSON_GetNumberValue(item));
 }
 
-static void show_metrics(tt_report *holder, tt_metrics *copy, const tt_metrics *metrics) {
+static void show_metrics(tt_report *holder, tt_metrics *copy, const char *prefix,
+                         const tt_metrics *metrics) {
     if (!metrics)
         return;
-    *copy = *metrics;
+    copy->count = 0;
+    for (size_t i = 0; i < metrics->count; i++)
+        tt_metrics_set(copy, prefix, metrics->items[i].name, metrics->items[i].value);
     for (size_t i = 0; i < copy->count; i++)
         holder->shown[holder->report.metric_count++] =
             (ttrain_metric){copy->items[i].name, copy->items[i].value};
@@ -81,8 +84,8 @@ const ttrain_report *tt_report_fill(tt_report *holder, const ttrain_report *repo
     holder->report = *report;
     holder->report.metrics = holder->shown;
     holder->report.metric_count = 0;
-    show_metrics(holder, &holder->last, last);
-    show_metrics(holder, &holder->best, best);
+    show_metrics(holder, &holder->last, "", last);
+    show_metrics(holder, &holder->best, "best_", best);
     return &holder->report;
 }
 

@@ -24,7 +24,7 @@ double tt_metrics_get(const tt_metrics *metrics, const char *name);
 
 bool tt_higher_is_better(const char *name);
 
-/* Keeps in `best`, as "best_<name>", the better of what it has and each of `latest`. */
+/* Keeps in `best` the better of what it has and each of `latest`. */
 void tt_metrics_keep_best(tt_metrics *best, const tt_metrics *latest);
 
 /* Adds them to a JSON object, or takes the numbers that one holds. */
@@ -39,7 +39,7 @@ typedef struct {
     tt_arena details; /* what the latest evaluation's report points to; its holder frees it */
 } tt_report;
 
-/* Copies all three into `holder`. The metrics may be NULL. */
+/* Copies all three into `holder`, the best as "best_<name>". The metrics may be NULL. */
 const ttrain_report *tt_report_fill(tt_report *holder, const ttrain_report *report,
                                     const tt_metrics *last, const tt_metrics *best);
 

@@ -20,10 +20,7 @@ bool tt_open_compute(tt_compute *compute, const ttrain_model_options *options, t
 
 /* Not by strtod, whose decimal mark is the locale's. */
 static bool spells_zero(const char *text) {
-    cJSON *value = tt_json_parse(text, strlen(text), TTRAIN_ERROR_USAGE, &(tt_error){0});
-    bool is_zero = cJSON_GetNumberValue(value) == 0;
-    cJSON_Delete(value);
-    return is_zero;
+    return text[0] == '0' && !text[strspn(text, "0.")];
 }
 
 static bool apply_override(ttrain_model *model, const char *assignment, tt_error *error) {
@@ -258,6 +255,11 @@ const char *ttrain_model_name(const ttrain_model *model) {
 
 bool ttrain_model_has_weights(const ttrain_model *model) {
     return model->has_weights || model->init.is_pending;
+}
+
+bool tt_model_was_fitted_to(const ttrain_model *model, tt_data_kind kind) {
+    const char *type = cJSON_GetStringValue(tt_json_get(model->fitted, "type"));
+    return type && strcmp(type, tt_data_kinds[kind]) == 0;
 }
 
 void tt_model_say(const ttrain_model *model, bool is_warning, const char *format, ...) {

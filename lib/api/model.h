@@ -33,6 +33,7 @@ struct ttrain_model {
     tt_spec *spec;       /* NULL until it is settled */
     tt_network *network; /* likewise */
     bool has_weights;    /* trained or loaded */
+    bool has_diverged;   /* and so has weights that are of no use, even if they are finite */
     /* An override of the length with 0 stays out of the document, so that a later run from the
      * checkpoint has the spec's own length. */
     bool takes_no_steps;
@@ -63,6 +64,8 @@ ttrain_engine tt_describe_engine(const tt_compute *compute);
 /* A model of a copy of the spec, with the options' overrides. `path` names it in messages. */
 ttrain_model *tt_model_from_document(const cJSON *document, const char *path,
                                      const ttrain_model_options *options, tt_error *error);
+
+bool tt_model_was_fitted_to(const ttrain_model *model, tt_data_kind kind);
 
 /* The vars that new data may raise. */
 extern const char *const tt_growing_vars[2];
@@ -99,6 +102,13 @@ bool tt_model_meet(ttrain_model *model, ttrain_data *data, const tt_meeting *mee
 
 /* Warns if bound data is on another scale than that of the model's record. */
 void tt_model_compare_ranges(const ttrain_model *model, const ttrain_data *data);
+
+/* After its caller has changed a weight. The run's metrics were of other weights. */
+static inline void tt_model_note_new_weights(ttrain_model *model) {
+    model->has_weights = true;
+    model->has_diverged = false;
+    model->record.last.count = model->record.best.count = 0;
+}
 
 void tt_model_say(const ttrain_model *model, bool is_warning, const char *format, ...)
     TT_PRINTF(3, 4);

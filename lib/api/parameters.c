@@ -35,14 +35,19 @@ static bool list_parameters(ttrain_model *model, tt_error *error) {
     return list != NULL;
 }
 
+/* A model that has its list is settled and has its weights. */
+static bool prepare_parameters(ttrain_model *model, tt_error *error) {
+    return (model && model->manual.listed) ||
+           (tt_manual_settle(model, NULL, error) && list_parameters(model, error));
+}
+
 ttrain_status ttrain_parameter_at(ttrain_model *model, size_t index,
                                   const ttrain_parameter **parameter, ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
     if (!tt_require((const void *)parameter, "parameter", error))
         return error->status;
     *parameter = NULL;
-    if (!tt_manual_settle(model, NULL, error) ||
-        (!model->manual.listed && !list_parameters(model, error)))
+    if (!prepare_parameters(model, error))
         return error->status;
     if (index < model->manual.listed_count)
         *parameter = &model->manual.listed[index];
@@ -69,7 +74,7 @@ static tt_state *find_weight(const tt_store *store, const char *name, tt_error *
 static tt_state *named_weight(ttrain_model *model, const char *name, const float *values,
                               size_t count, tt_error *error) {
     if (!tt_require(name, "name", error) || !tt_require(values, "values", error) ||
-        !tt_manual_settle(model, NULL, error))
+        !prepare_parameters(model, error))
         return NULL;
     tt_state *state = find_weight(&model->network->store, name, error);
     if (!state || count == tt_shape_elements(&state->shape))
@@ -129,8 +134,7 @@ ttrain_status ttrain_set_parameter(ttrain_model *model, const char *name, const 
         tt_array_read(&(tt_array){(const uint8_t *)values, TT_FLOAT32, .shape = state->shape}, 0,
                       count, state->dtype, state->data);
     tt_manual_drop_pending(&model->manual, "a parameter was set since the last one");
-    model->has_weights = true;
-    model->record.last.count = model->record.best.count = 0; /* they were of other weights */
+    tt_model_note_new_weights(model);
     return TTRAIN_OK;
 }
 

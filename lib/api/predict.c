@@ -3,6 +3,7 @@
 #include "api/answers.h"
 #include "format/npy.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -19,7 +20,9 @@ static bool begin_output_file(prediction_job *job, tt_error *error) {
     tt_shape shape =
         tt_shape_insert(&job->signature->output.shape, 0, (int64_t)job->runner.subset.count);
     job->file = tt_replacement_begin(job->options.out, error);
-    return job->file &&
+    uint64_t size = (uint64_t)job->runner.subset.count *
+                    tt_shape_elements(&job->signature->output.shape) * sizeof(float);
+    return job->file && tt_replacement_check_room(job->file, size, false, error) &&
            tt_npy_write_header(tt_replacement_sink(job->file), TT_FLOAT32, &shape, error);
 }
 
@@ -83,13 +86,33 @@ static bool deliver_predictions(const prediction_job *job, const float *outputs,
     return named;
 }
 
-static bool run_prediction(prediction_job *job, tt_error *error) {
+/* False if the batch has no such row. A class would still be given for it, and look like any other.
+ */
+static bool warn_of_spoilt_row(const ttrain_model *model, const tt_runner *runner,
+                               const tt_program *program, size_t first) {
+    const float *outputs = tt_plan_data(program->plan, program->output);
+    size_t count = tt_value_elements(program->output), at = 0;
+    while (at < count && outputs[at] < INFINITY) /* a mask or a logarithm may mean -infinity */
+        at++;
+    if (at < count)
+        tt_model_warn(model,
+                      "%s: prediction %zu (counted from 0) is not finite, and later ones may not "
+                      "be; the data or the weights are likely too large",
+                      runner->data->dataset->path,
+                      first + at / (count / (size_t)program->request.rows));
+    return at < count;
+}
+
+static bool run_prediction(prediction_job *job, const ttrain_model *model, tt_error *error) {
     const tt_runner *runner = &job->runner;
+    bool has_warned = false;
     for (size_t batch = 0; batch < runner->batch_count; batch++) {
         tt_program *program = tt_runner_load(runner, runner->subset.rows, batch);
         if (!tt_runner_check_rows(runner, error))
             return false;
         tt_plan_run(program->plan, TT_FORWARD);
+        has_warned =
+            has_warned || warn_of_spoilt_row(model, runner, program, batch * runner->batch_size);
         const float *outputs = tt_plan_data(program->plan, program->output);
         if (job->file &&
             !tt_replacement_write(job->file, outputs, tt_value_bytes(program->output), error))
@@ -108,7 +131,7 @@ ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
     error = TT_ERROR_OR_SPARE(error);
     prediction_job job = {0};
     bool done = tt_copy_options(&job.options, sizeof job.options, options, error) &&
-                prepare_prediction(&job, model, data, error) && run_prediction(&job, error);
+                prepare_prediction(&job, model, data, error) && run_prediction(&job, model, error);
     tt_replacement_abandon(job.file);
     tt_runner_free(&job.runner);
     free(job.memory);

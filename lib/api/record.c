@@ -13,6 +13,7 @@ typedef struct {
 
 #define RECORD_MEMBER(member) offsetof(tt_record, member), sizeof(((tt_record *)0)->member)
 
+/* Format 1 has all of these. One that is added later must be optional. */
 static const record_field record_fields[] = {
     {NULL, "step", RECORD_COUNT, RECORD_MEMBER(step)},
     {NULL, "epoch", RECORD_COUNT, RECORD_MEMBER(epoch)},
@@ -31,10 +32,13 @@ static const record_field record_fields[] = {
     {"stretch", "epoch", RECORD_COUNT, RECORD_MEMBER(stretch.epoch)},
     {"data", "rows", RECORD_COUNT, RECORD_MEMBER(data.rows)},
     {"data", "training_rows", RECORD_COUNT, RECORD_MEMBER(training_rows)},
-    {"data", "fingerprint", RECORD_TEXT, RECORD_MEMBER(data.fingerprint.inputs)},
+    {"data", "input_fingerprint", RECORD_TEXT, RECORD_MEMBER(data.fingerprint.inputs)},
+    {"data", "target_fingerprint", RECORD_TEXT, RECORD_MEMBER(data.fingerprint.targets)},
     {"validation", "share", RECORD_NUMBER, RECORD_MEMBER(validation_share)},
     {"validation", "rows", RECORD_COUNT, RECORD_MEMBER(validation.rows)},
-    {"validation", "fingerprint", RECORD_TEXT, RECORD_MEMBER(validation.fingerprint.inputs)},
+    {"validation", "input_fingerprint", RECORD_TEXT, RECORD_MEMBER(validation.fingerprint.inputs)},
+    {"validation", "target_fingerprint", RECORD_TEXT,
+     RECORD_MEMBER(validation.fingerprint.targets)},
 };
 
 static bool write_record_field(const tt_record *record, const record_field *field, cJSON *manifest,
@@ -99,9 +103,7 @@ bool tt_record_read(tt_record *record, const cJSON *manifest, tt_error *error) {
         const record_field *field = &record_fields[i];
         const cJSON *holder = field->group ? tt_json_get(manifest, field->group) : manifest;
         const cJSON *item = tt_json_get(holder, field->key);
-        if (!item && field->offset == offsetof(tt_record, training_rows)) /* it is optional */
-            record->training_rows = record->data.rows;
-        else if (!read_record_field(record, field, item))
+        if (!read_record_field(record, field, item))
             return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
                            TT_MEMBER_MANIFEST " is damaged: found %s for \"%s\"",
                            tt_json_describe(item).text, field->key);

@@ -2,128 +2,163 @@
 
 #include "api/difference.h"
 #include "format/weights.h"
+#include "model/vars.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static bool match_settings(const cJSON *stored, const cJSON *asked, tt_error *error) {
-    tt_difference found;
-    return !tt_find_difference(stored, asked, &found) ||
-           tt_fail(error, TTRAIN_ERROR_MISMATCH, "%s was %s and is now %s", found.path,
-                   tt_json_describe(found.first).text, tt_json_describe(found.second).text);
-}
+typedef const char *const spec_key[2];
 
-/* Leaves in a spec's tree what decides the result. The settings that have flags of their own are
- * spelt out, so that giving a default is no change. */
-static bool keep_deciding_settings(cJSON *document, const tt_spec *spec, tt_error *error) {
-    if (!cJSON_IsObject(tt_json_get(document, "train")) &&
-        !tt_json_put(document, "train", cJSON_CreateObject(), error))
-        return false;
-    cJSON *train = tt_json_get(document, "train"), *optimizer = tt_json_get(document, "optimizer");
-    cJSON_DeleteItemFromObjectCaseSensitive(document, "name");
-    cJSON_DeleteItemFromObjectCaseSensitive(train, "epochs");
-    cJSON_DeleteItemFromObjectCaseSensitive(train, "steps");
-    const tt_train_settings *settings = &spec->train;
-    return tt_json_put(train, "batch_size", cJSON_CreateNumber((double)settings->batch_size),
-                       error) &&
-           tt_json_put(train, "seed", cJSON_CreateNumber((double)settings->seed), error) &&
-           tt_json_put(train, "shuffle", cJSON_CreateBool(settings->shuffle), error) &&
-           tt_json_put(document, "the first input", cJSON_CreateString(spec->inputs[0].name),
-                       error) &&
-           (!cJSON_IsObject(optimizer) ||
-            tt_json_put(optimizer, "lr", cJSON_CreateNumber(spec->optimizer.lr), error));
-}
+/* What decides nothing of the result. */
+static spec_key resumes_despite[] = {{NULL, "name"}, {"train", "epochs"}, {"train", "steps"}};
 
-/* Leaves what gives the weights their meaning. How to train, and the sizes and columns that follow
- * the data, may change with it. */
-static bool keep_model_settings(cJSON *document, const tt_spec *spec, tt_error *error) {
-    static const char *const free_keys[][2] = {
-        {NULL, "optimizer"}, {NULL, "schedule"}, {NULL, "train"},
-        {"vars", "classes"}, {"vars", "vocab"},  {"data", "item"},
-        {"data", "user"},    {"data", "time"},   {"data", "exclude_seen"}};
-    if (!keep_deciding_settings(document, spec, error))
+/* How to train, and the columns of a log, may change with the data. */
+static spec_key continues_despite[] = {
+    {NULL, "optimizer"}, {NULL, "schedule"}, {NULL, "train"},         {"data", "item"},
+    {"data", "user"},    {"data", "time"},   {"data", "exclude_seen"}};
+
+/* The sizes that follow the data. The last may not grow. */
+static spec_key data_sizes[] = {{"vars", "classes"}, {"vars", "vocab"}, {"vars", "features"}};
+
+/* The order of the inputs is not compared as such, but the first layer reads the first. */
+static bool keep_deciding_settings(cJSON *document, bool continues, size_t free_sizes,
+                                   tt_error *error) {
+    static const char *const flagged[] = {"train", "optimizer"}; /* a flag may replace a var */
+    tt_bindings bindings = {tt_json_get(document, "vars"), NULL};
+    for (size_t i = 0; i < TT_COUNT(flagged); i++) {
+        const cJSON *section = tt_json_get(document, flagged[i]);
+        cJSON *plain = section ? tt_substitute(section, &bindings, flagged[i], error) : NULL;
+        if (section && (!plain || !tt_json_put(document, flagged[i], plain, error)))
+            return false;
+    }
+    if (!tt_spell_out_defaults(document, error))
         return false;
-    tt_drop_free_keys(document, free_keys, TT_COUNT(free_keys));
+    const cJSON *inputs = tt_json_get(document, "inputs");
+    if (cJSON_IsObject(inputs) && inputs->child &&
+        !tt_json_put(document, "the first input", cJSON_CreateString(inputs->child->string), error))
+        return false;
+    tt_drop_free_keys(document, resumes_despite, TT_COUNT(resumes_despite));
+    tt_drop_free_keys(document, continues_despite, continues ? TT_COUNT(continues_despite) : 0);
+    tt_drop_free_keys(document, data_sizes, free_sizes);
     return true;
 }
 
-static bool match_spec(const tt_run *run, tt_checkpoint *checkpoint,
-                       bool (*keep)(cJSON *, const tt_spec *, tt_error *), tt_error *error) {
+/* Adds to `found` how the model's spec differs from that of `out`. The first `free_sizes` of
+ * data_sizes may. */
+static bool compare_specs(const tt_run *run, bool continues, size_t free_sizes, tt_error *found,
+                          tt_error *error) {
     cJSON *asked = cJSON_Duplicate(run->model->document, true);
     if (!asked)
         return tt_fail_memory(error);
-    cJSON *stored = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error);
-    tt_spec *spec = stored ? tt_spec_read(stored, run->options.out, error) : NULL;
-    bool matches = spec && keep(stored, spec, error) && keep(asked, run->model->spec, error) &&
-                   match_settings(stored, asked, error);
-    tt_spec_free(spec);
+    cJSON *stored = tt_checkpoint_json(run->resumed, TT_MEMBER_MODEL, error);
+    bool compared = stored &&
+                    (cJSON_IsObject(stored) ||
+                     tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s: " TT_MEMBER_MODEL " is damaged",
+                             run->options.out)) &&
+                    keep_deciding_settings(stored, continues, free_sizes, error) &&
+                    keep_deciding_settings(asked, continues, free_sizes, error);
+    if (compared)
+        tt_append_differences(stored, asked, found);
     cJSON_Delete(stored);
     cJSON_Delete(asked);
-    return matches;
+    return compared;
 }
 
-static bool match_data(const char *what, const tt_data_identity *stored,
-                       const tt_data_identity *asked, tt_error *error) {
+/* Starts the next item of a list of differences. */
+static tt_error *next_finding(tt_error *found) {
+    if (found->message[0])
+        tt_error_append(found, "; ");
+    return found;
+}
+
+static bool same_inputs(const tt_data_identity *a, const tt_data_identity *b) {
+    return strcmp(a->fingerprint.inputs, b->fingerprint.inputs) == 0;
+}
+
+static bool same_targets(const tt_data_identity *a, const tt_data_identity *b) {
+    return strcmp(a->fingerprint.targets, b->fingerprint.targets) == 0;
+}
+
+static void compare_data(const char *what, const tt_data_identity *stored,
+                         const tt_data_identity *asked, tt_error *found) {
+    bool inputs = !same_inputs(stored, asked), targets = !same_targets(stored, asked);
     if (stored->rows != asked->rows)
-        return tt_fail(error, TTRAIN_ERROR_MISMATCH,
-                       "the %s had %" PRId64 " rows and now has %" PRId64, what, stored->rows,
-                       asked->rows);
-    return strcmp(stored->fingerprint.inputs, asked->fingerprint.inputs) == 0 ||
-           tt_fail(error, TTRAIN_ERROR_MISMATCH, "the %s has other values than it had", what);
+        tt_error_append(next_finding(found), "the %s had %" PRId64 " rows and now has %" PRId64,
+                        what, stored->rows, asked->rows);
+    else if (inputs || targets)
+        tt_error_append(next_finding(found), "the %s has other values than it had, in its %s", what,
+                        !targets ? "inputs"
+                        : inputs ? "inputs and its targets"
+                                 : "targets");
 }
 
-static bool match_record(const tt_record *stored, const tt_record *asked, tt_error *error) {
+static void compare_records(const tt_record *stored, const tt_record *asked, tt_error *found) {
+    compare_data("training data (--data)", &stored->data, &asked->data, found);
+    compare_data("validation data (--val)", &stored->validation, &asked->validation, found);
     if (stored->validation_share != asked->validation_share)
-        return tt_fail(error, TTRAIN_ERROR_MISMATCH,
-                       "the share held out for validation (--val) was %g and is now %g",
-                       stored->validation_share, asked->validation_share);
-    if (!match_data("training data (--data)", &stored->data, &asked->data, error) ||
-        !match_data("validation data (--val)", &stored->validation, &asked->validation, error))
-        return false;
+        tt_error_append(next_finding(found),
+                        "the share held out for validation (--val) was %g and is now %g",
+                        stored->validation_share, asked->validation_share);
     if (strcmp(stored->arithmetic, asked->arithmetic) != 0)
-        return tt_fail(error, TTRAIN_ERROR_MISMATCH,
-                       "the arithmetic (--gemm, --isa) was %s and is now %s, which rounds "
-                       "differently",
-                       stored->arithmetic, asked->arithmetic);
-    return true;
+        tt_error_append(next_finding(found),
+                        "the arithmetic (--gemm, --isa) was %s and is now %s, which rounds "
+                        "differently",
+                        stored->arithmetic, asked->arithmetic);
 }
 
-static bool match_length(const tt_record *stored, const tt_record *asked, tt_error *error) {
-    if (stored->step > asked->total_steps)
-        return tt_fail(error, TTRAIN_ERROR_MISMATCH,
-                       "it has taken %" PRId64 " steps, and --epochs or --steps now come to only "
-                       "%" PRId64,
-                       stored->step - stored->stretch.step,
-                       asked->total_steps - stored->stretch.step);
-    return true;
+static bool refuse_resuming(const tt_run *run, const char *cause, tt_error *error) {
+    return tt_fail(error, TTRAIN_ERROR_MISMATCH,
+                   "cannot resume %s: %s; to start a new run on its weights, give it as the model",
+                   run->options.out, cause);
 }
 
-static bool refuse_resuming(const tt_run *run, tt_error *error) {
-    if (error->status == TTRAIN_ERROR_MISMATCH) {
-        tt_error_locate(error, "cannot resume %s", run->options.out);
-        tt_error_append(error, "; to start a new run on its weights, give it as the model");
-    }
-    return false;
+static bool match_length(const tt_run *run, tt_error *error) {
+    int64_t before = run->stored.stretch.step;
+    if (run->stored.step <= run->record.total_steps)
+        return true;
+    tt_error found = {0};
+    tt_error_append(&found,
+                    "it has taken %" PRId64 " steps, and its length (--epochs, --steps) now comes "
+                    "to only %" PRId64,
+                    run->stored.step - before, run->record.total_steps - before);
+    return refuse_resuming(run, found.message, error);
 }
 
-static bool holds_a_run(const tt_checkpoint *checkpoint, const tt_record *stored) {
-    return stored->data.rows && tt_checkpoint_has(checkpoint, TT_MEMBER_OPTIMIZER) &&
-           tt_checkpoint_has(checkpoint, TT_MEMBER_HISTORY);
+static bool holds_a_run(const tt_run *run) {
+    return run->stored.data.rows && tt_checkpoint_has(run->resumed, TT_MEMBER_OPTIMIZER) &&
+           tt_checkpoint_has(run->resumed, TT_MEMBER_HISTORY);
 }
 
-static bool match_run(const tt_run *run, tt_checkpoint *checkpoint, const tt_record *stored,
-                      tt_error *error) {
-    bool matches = holds_a_run(checkpoint, stored);
-    if (!matches)
-        tt_error_set(error, TTRAIN_ERROR_MISMATCH, "it holds weights but no run");
-    /* Other data can change a spec's vars, and another spec what is read of the data. So the size
-     * of the data comes first, and its content last. */
-    else if (stored->data.rows != run->record.data.rows)
-        matches = match_record(stored, &run->record, error);
-    else
-        matches = match_spec(run, checkpoint, keep_deciding_settings, error) &&
-                  match_record(stored, &run->record, error);
-    return matches || refuse_resuming(run, error);
+bool tt_run_refuse_data(const tt_run *run, tt_error *error) {
+    if (error->status != TTRAIN_ERROR_DATA && error->status != TTRAIN_ERROR_CHECKPOINT &&
+        error->status != TTRAIN_ERROR_USAGE)
+        return false;
+    tt_error found = {0}, cause = *error;
+    if (!compare_specs(run, run->options.extend, TT_COUNT(data_sizes), &found, error))
+        return false;
+    if (found.message[0])
+        return refuse_resuming(run, found.message, error);
+    if (run->options.extend || cause.status != TTRAIN_ERROR_DATA ||
+        !tt_checkpoint_has(run->resumed, TT_MEMBER_DATA))
+        return false;
+    tt_error_locate(&cause, "the data is not as it was");
+    return refuse_resuming(run, cause.message, error);
+}
+
+static bool match_run(const tt_run *run, tt_error *error) {
+    if (!holds_a_run(run))
+        return refuse_resuming(run, "it holds weights but no run", error);
+    tt_error found = {0};
+    if (!compare_specs(run, false, 0, &found, error))
+        return false;
+    compare_records(&run->stored, &run->record, &found);
+    return !found.message[0] || refuse_resuming(run, found.message, error);
+}
+
+static bool match_model(const tt_run *run, tt_error *error) {
+    tt_error found = {0};
+    return compare_specs(run, true, TT_COUNT(data_sizes) - 1, &found, error) &&
+           (!found.message[0] || tt_fail(error, TTRAIN_ERROR_MISMATCH, "%s", found.message));
 }
 
 static bool restore_history(tt_run *run, tt_checkpoint *checkpoint, tt_error *error) {
@@ -150,9 +185,7 @@ static void enter_stretch(tt_record *record, tt_stretch stretch) {
 static bool resume_stretch(tt_run *run, tt_error *error) {
     tt_record stored = run->stored;
     enter_stretch(&run->record, stored.stretch);
-    if (!match_length(&stored, &run->record, error))
-        return refuse_resuming(run, error);
-    if (!restore_progress(run, error))
+    if (!match_length(run, error) || !restore_progress(run, error))
         return false;
     stored.total_steps = run->record.total_steps;
     stored.total_epochs = run->record.total_epochs;
@@ -186,17 +219,16 @@ static bool begin_stretch(tt_run *run, tt_error *error) {
 
 static bool begins_stretch(const tt_run *run) {
     const tt_data_identity *was = &run->stored.data, *is = &run->record.data;
-    bool changed =
-        was->rows != is->rows || strcmp(was->fingerprint.inputs, is->fingerprint.inputs) != 0;
-    return run->options.extend && changed && holds_a_run(run->resumed, &run->stored);
+    bool changed = was->rows != is->rows || !same_inputs(was, is) || !same_targets(was, is);
+    return run->options.extend && changed && holds_a_run(run);
 }
 
 bool tt_run_resume_weights(tt_run *run, tt_error *error) {
     tt_store *store = &run->model->network->store;
     if (!begins_stretch(run))
-        return match_run(run, run->resumed, &run->stored, error) &&
+        return match_run(run, error) &&
                tt_weights_restore(run->resumed, TT_MEMBER_WEIGHTS, store, error);
-    return (match_spec(run, run->resumed, keep_model_settings, error) &&
+    return (match_model(run, error) &&
             tt_weights_restore(run->resumed, TT_MEMBER_WEIGHTS, store, error)) ||
            tt_fail_at(error, "cannot continue %s", run->options.out);
 }

@@ -6,6 +6,7 @@
 #include "api/evaluate.h"
 #include "api/history.h"
 #include "format/checkpoint.h"
+#include "format/destination.h"
 
 /* The members of a model that change when it is built anew. */
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     ttrain_model *model;
     ttrain_data *data;
     ttrain_train_options options;
+    tt_claim claim; /* on `out` */
     tt_record record;
     tt_history history;
     tt_store
@@ -41,6 +43,7 @@ typedef struct {
     ttrain_pause pause;
     double battery_time; /* when the battery is next looked at */
     bool is_saved;       /* whether `out` holds the run as it stands */
+    bool was_exploding;  /* at the last trial of its weights */
     int64_t rows;        /* trained on by this call */
     int64_t saved_step;  /* the one that `out` holds; 0 before this run's first save */
     double start_time, save_time, save_seconds; /* when the last save ended, and what it took */
@@ -60,6 +63,9 @@ void tt_run_release_former(tt_run *run, bool restores);  /* `restores` undoes th
 /* resume.c: takes the record, the history and the states from `out`, if that holds this very run,
  * or one that may be extended to this data. */
 
+/* Fails, with the reason why the model could not meet the data as `out` had it read. */
+bool tt_run_refuse_data(const tt_run *run, tt_error *error);
+
 bool tt_run_resume_weights(tt_run *run, tt_error *error); /* before the programs are compiled */
 bool tt_run_resume(tt_run *run, tt_error *error);         /* the rest, after that */
 
@@ -74,12 +80,22 @@ bool tt_run_step(tt_run *run, float *step_loss, tt_error *error);
 void tt_run_order_rows(tt_run *run);     /* for the record's epoch */
 tt_step tt_run_rates(const tt_run *run); /* of the record's step */
 
-/* A finite gradient can still make an update that ruins the weights, which only the next step would
- * show. So they are tried before they are saved or handed over. */
-bool tt_run_try_weights(const tt_run *run, tt_error *error);
+/* The program for the first rows of the record's step, filled with them. */
+const tt_program *tt_run_load_step(const tt_run *run);
 
-/* Fails. `updated` tells whether any update can be to blame. */
-bool tt_run_diverged(const tt_run *run, const char *what, bool updated, tt_error *error);
+/* guard.c */
+
+/* A finite gradient can still make an update that ruins the weights, which only the next step would
+ * show. So they are tried before they are saved or handed over. `explodes` is set if their loss is
+ * finite, but far above the run's first. */
+bool tt_run_try_weights(const tt_run *run, bool *explodes, tt_error *error);
+
+/* For one that is not finite. `loaded` has the rows that gave it, or is NULL. A trial is of the
+ * weights after the record's step. */
+bool tt_run_fail_at_loss(const tt_run *run, const tt_program *loaded, bool is_trial,
+                         tt_error *error);
+bool tt_run_fail_at_gradient(const tt_run *run, double loss, tt_error *error);
+bool tt_run_fail_at_validation(const tt_run *run, tt_error *error);
 
 /* best.c */
 

@@ -251,10 +251,19 @@ static bool load_and_settle(ttrain_model *model, ttrain_data *data, const tt_mee
     if (TT_PREDICT_ONLY)
         return load_for_model(model, data, meeting, error);
     bool trains = meeting->purpose == TT_TRAIN || meeting->validates;
-    return (trains || tt_init_adopt_fitted(model, error)) &&
-           load_for_model(model, data, meeting, error) &&
-           (!meeting->extends || raise_vars(model, data->dataset, error)) &&
-           (trains ? tt_model_build : tt_model_settle)(model, data, error);
+    if ((!trains && !tt_init_adopt_fitted(model, error)) ||
+        !load_for_model(model, data, meeting, error) ||
+        (meeting->extends && !raise_vars(model, data->dataset, error)))
+        return false;
+    if ((trains ? tt_model_build : tt_model_settle)(model, data, error))
+        return true;
+    if (meeting->purpose == TT_PREDICT && !ttrain_model_has_weights(model) &&
+        error->status == TTRAIN_ERROR_DATA && tt_document_lacks_var(model->document, "classes"))
+        tt_error_set(error, TTRAIN_ERROR_SPEC,
+                     "%s has not been trained, and leaves \"$classes\" to the targets; train it "
+                     "first, or give an override (--set vars.classes=N)",
+                     model->path);
+    return false;
 }
 
 static bool load_and_bind(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,

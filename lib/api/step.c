@@ -3,24 +3,8 @@
 
 #include "base/random.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-bool tt_run_diverged(const tt_run *run, const char *what, bool updated, tt_error *error) {
-    tt_error_set(error, TTRAIN_ERROR_DIVERGED, "diverged at step %" PRId64 ": %s is not finite; ",
-                 run->record.step, what);
-    if (updated)
-        tt_error_append(error,
-                        "the learning rate (%g) is likely too high, or the data needs scaling",
-                        run->model->spec->optimizer.lr);
-    else
-        tt_error_append(error, "the data or the starting weights are likely too large; "
-                               "\"data\": {\"divide_by\": N} scales the inputs");
-    if (run->saved_step)
-        tt_error_append(error, "; %s still holds step %" PRId64, run->options.out, run->saved_step);
-    return false;
-}
 
 void tt_run_order_rows(tt_run *run) {
     const tt_train_settings *settings = &run->model->spec->train;
@@ -46,13 +30,12 @@ static size_t first_batch_of_step(const tt_run *run) {
                     run->model->spec->train.accumulate);
 }
 
-static tt_program *run_forward(const tt_run *run, size_t batch, size_t first) {
+static tt_program *load_training_part(const tt_run *run, size_t batch, size_t first) {
     uint64_t number = (uint64_t)(run->record.epoch - 1) * run->training.batch_count + batch;
     tt_program *program = tt_runner_load_part(&run->training, run->order, batch, first);
     program->plan->step = tt_run_rates(run);
     program->plan->step.first_row = (int64_t)first;
     program->plan->step.random_key = tt_random_bits((uint64_t)run->model->spec->train.seed, number);
-    tt_plan_run(program->plan, TT_FORWARD);
     return program;
 }
 
@@ -72,11 +55,12 @@ bool tt_run_step(tt_run *run, float *step_loss, tt_error *error) {
     tt_mean losses = {0};
     const tt_program *contributor = NULL;
     for (size_t first = 0; batch < end;) {
-        tt_program *program = run_forward(run, batch, first);
+        tt_program *program = load_training_part(run, batch, first);
+        tt_plan_run(program->plan, TT_FORWARD);
         float loss = tt_program_scalar(program, program->loss);
         float weight = tt_program_scalar(program, program->loss_weight);
         if (!isfinite(loss))
-            return tt_run_diverged(run, "the loss", record->step > 1, error);
+            return tt_run_fail_at_loss(run, load_training_part(run, batch, first), false, error);
         if (weight != 0) {
             program->plan->step.accumulates = contributor != NULL;
             tt_plan_run(program->plan, TT_BACKWARD);
@@ -91,20 +75,15 @@ bool tt_run_step(tt_run *run, float *step_loss, tt_error *error) {
         batch += first == 0;
     }
     *step_loss = (float)(spec->loss_is_summed ? losses.sum : tt_mean_value(&losses));
+    if (!isfinite(*step_loss))
+        return tt_run_fail_at_loss(run, NULL, false, error);
     if (!contributor)
         return true;
     tt_plan_run(contributor->plan, TT_UPDATE);
     return isfinite(tt_program_scalar(contributor, contributor->gradient_check)) ||
-           tt_run_diverged(run, "a gradient", record->step > 1, error);
+           tt_run_fail_at_gradient(run, *step_loss, error);
 }
 
-bool tt_run_try_weights(const tt_run *run, tt_error *error) {
-    const char *spoilt = tt_model_spoilt_weight(run->model);
-    if (spoilt)
-        return tt_run_diverged(run, spoilt, run->record.step > 0, error);
-    if (run->record.step == run->record.stretch.step)
-        return true;
-    const tt_program *program = run_forward(run, first_batch_of_step(run), 0);
-    return isfinite(tt_program_scalar(program, program->loss)) ||
-           tt_run_diverged(run, "the loss after the update", true, error);
+const tt_program *tt_run_load_step(const tt_run *run) {
+    return load_training_part(run, first_batch_of_step(run), 0);
 }

@@ -1,6 +1,7 @@
 #include "api/run.h"
 
 #include "api/battery.h"
+#include "api/saving.h"
 #include "api/window.h"
 #include "base/clock.h"
 #include "base/size.h"
@@ -21,13 +22,11 @@ static bool check_train_options(const ttrain_train_options *options, tt_error *e
         fault = "\"time_limit\" and \"save_every\" must not be negative";
     else if (!(options->min_battery >= 0 && options->min_battery <= 100) ||
              !(options->max_temperature >= 0))
-        fault = "the least charge (--min-battery) must be from 0 to 100, and the highest "
-                "temperature (--max-temp) not negative";
+        fault = "\"min_battery\" (--min-battery) must be from 0 to 100, and "
+                "\"max_temperature\" (--max-temp) not negative";
     if (fault)
         return tt_fail(error, TTRAIN_ERROR_USAGE, "%s", fault);
-    return !options->out ||
-           (tt_check_checkpoint_name(options->out, error) &&
-            tt_check_destination(options->out, options->resume || options->replace, error));
+    return tt_check_checkpoint_name(options->out, error);
 }
 
 static bool meet_run_data(tt_run *run, tt_error *error) {
@@ -35,8 +34,9 @@ static bool meet_run_data(tt_run *run, tt_error *error) {
     ttrain_data *validation = run->options.validation;
     tt_meeting training = {TT_TRAIN, .share = run->options.validation_share,
                            .validated_elsewhere = validation != NULL, .extends = run->extends};
+    bool inherits = model->init.file.checkpoint && model->fitted;
     if (!tt_model_meet(model, run->data, &training, error)) {
-        if (model->init.is_pending && !run->resumed && run->former.document)
+        if (inherits && !run->resumed)
             tt_error_append(error,
                             "; the data is read as that of %s was, so for its weights alone, "
                             "export them as .safetensors",
@@ -122,8 +122,11 @@ static void describe_run(tt_run *run) {
  * stored, and so that only those which it lacks are given initial values. */
 static bool prepare_run(tt_run *run, tt_error *error) {
     bool has_init = run->model->init.is_pending;
-    if (!tt_run_inherit(run, error) || !meet_run_data(run, error) ||
-        !tt_run_carry_weights(run, error))
+    if (!tt_run_inherit(run, error))
+        return false;
+    if (!meet_run_data(run, error))
+        return run->resumed && tt_run_refuse_data(run, error);
+    if (!tt_run_carry_weights(run, error))
         return false;
     describe_run(run);
     if ((run->resumed && !tt_run_resume_weights(run, error)) || !compile_run(run, error) ||
@@ -151,11 +154,12 @@ static void announce_trainable(const ttrain_model *model) {
 
 static bool train_model(tt_run *run, tt_error *error) {
     run->options.resume |= run->options.extend;
-    if (!tt_require(run->model, "model", error) || !check_train_options(&run->options, error))
+    if (!tt_require(run->model, "model", error) || !check_train_options(&run->options, error) ||
+        !tt_run_claim_out(run, &run->claim, error))
         return false;
     bool has_init = run->model->init.is_pending, had_weights = run->model->has_weights;
     tt_manual_drop_programs(&run->model->manual, "ttrain_train was called since the last one");
-    if (!prepare_run(run, error)) {
+    if (!prepare_run(run, error) || !tt_run_check_room(run, error)) {
         /* The former network is about to come back, and it never got the starting weights. */
         if (run->former.document) {
             run->model->init.is_pending = has_init;
@@ -180,6 +184,7 @@ static bool train_model(tt_run *run, tt_error *error) {
     tt_battery_warn(run->model, &run->options);
     cpu_set_t callers_cores = tt_pool_join(run->model->compute.pool);
     bool trained = tt_run_loop(run, error);
+    run->model->has_diverged &= !trained;
     /* A cancellation that came too late to stop this run was not meant for the next. */
     atomic_store(&run->model->cancelled, false);
     tt_run_on_cores(&callers_cores);
@@ -198,6 +203,7 @@ ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
                    train_model(&run, error);
     if (report)
         *report = trained ? &model->report.report : NULL;
+    tt_claim_release(&run.claim);
     tt_runner_free(&run.training);
     tt_runner_free(&run.validation);
     tt_arena_free(&run.score_arena);

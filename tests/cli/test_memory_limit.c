@@ -85,7 +85,7 @@ Test(cli_memory_limit, a_split_batch_gives_the_same_mathematics_and_is_kept_on_r
 
 Test(cli_memory_limit, a_size_must_be_one) {
     expect_refusal(2, "a size such as 200M", TRAIN_TOY " --memory-limit 200X");
-    expect_refusal(1, "the least --memory-limit", TRAIN_TOY " --memory-limit 200");
+    expect_refusal(1, "the least --memory-limit", TRAIN_TOY " --memory-limit 1M");
 }
 
 /* Written in pieces, since a child's peak starts at this process's. */

@@ -1,0 +1,204 @@
+#include "cli/driver.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { ROWS = 32, WIDTH = 70 }; /* wide enough for a weight's update to compute its own gradient */
+
+static float x[ROWS][WIDTH], y[ROWS];
+
+static void write_rows(const char *path) {
+    fixture_array arrays[] = {{"x", TT_FLOAT32, TT_SHAPE(ROWS, WIDTH), x},
+                              {"y", TT_FLOAT32, TT_SHAPE(ROWS), y}};
+    write_npz(path, arrays, TT_COUNT(arrays), false);
+}
+
+static void write_model(const char *input, const char *middle) {
+    char text[1024];
+    snprintf(text, sizeof text,
+             "{\"name\": \"run\", \"inputs\": {\"x\": %s}, \"layers\": [%s"
+             " {\"type\": \"linear\", \"name\": \"head\", \"out_features\": 1}],"
+             " \"loss\": {\"type\": \"mse\"}, \"optimizer\": {\"type\": \"sgd\"},"
+             " \"train\": {\"batch_size\": 8, \"epochs\": 2, \"shuffle\": false}}",
+             input, middle);
+    write_text("model.json", text);
+}
+
+#define FLOATS "{\"shape\": [70]}"
+#define FC "{\"type\": \"linear\", \"name\": \"fc\", \"out_features\": 70},"
+#define LAYER(type) "{\"type\": \"" type "\", \"name\": \"" type "\"},"
+/* Exactly 0, and yet with a gradient for what comes before. */
+#define ZERO "{\"type\": \"mul\", \"other\": 0},"
+#define TRAIN "train model.json --data train.npz"
+#define AGAIN TRAIN " --force --json"
+
+/* Leaves a good checkpoint, which expect_refusal sees is kept. */
+static void enter_divergence_test(void) {
+    scratch_enter();
+    for (size_t row = 0; row < ROWS; row++) {
+        for (size_t i = 0; i < WIDTH; i++)
+            x[row][i] = (float)((row * 7 + i * i) % 11) / 8;
+        y[row] = x[row][0] - x[row][1];
+    }
+    write_rows("train.npz");
+    write_model(FLOATS, FC LAYER("relu"));
+    succeed(TRAIN);
+}
+
+TestSuite(cli_divergence, .init = enter_divergence_test, .fini = scratch_leave);
+
+Test(cli_divergence, a_finite_loss_with_a_gradient_that_is_not) {
+    static const char *const ways[][2] = {
+        {"", "the gradient of fc.bias"},
+        {"--batch-size 1", "the gradient of fc.bias"},
+        {"--set optimizer.type=adam", "the gradient of fc.bias"},
+        {"--set optimizer.type=rmsprop", "the gradient of fc.bias"},
+        {"--set train.accumulate=2", "the gradient of fc.bias"},
+        {"--freeze fc.bias", "the gradient of fc.weight"},
+        {"--freeze fc.bias --batch-size 1", "the gradient of fc.weight"},
+        {"--lora fc", "the gradient of fc.lora_B.weight"},
+        {"--set train.clip_grad_norm=1", "the gradients' norm"},
+    };
+    write_model(FLOATS, FC ZERO LAYER("sqrt"));
+    for (size_t i = 0; i < TT_COUNT(ways); i++) {
+        char message[200];
+        snprintf(message, sizeof message, "at step 1: %s is not finite; layer \"sqrt\" (sqrt) is",
+                 ways[i][1]);
+        const outcome *result = ttrain(AGAIN " --save-every 1 %s", ways[i][0]);
+        cr_expect(result->status == 1 && strstr(result->err, message), "%s", result->err);
+        cr_expect(checkpoint_step("run.ttrain") == 8);
+    }
+}
+
+Test(cli_divergence, a_sparse_gradient_that_is_not_finite) {
+    write_model("{\"shape\": [70], \"dtype\": \"int64\"}",
+                "{\"type\": \"embedding\", \"name\": \"table\", \"num_embeddings\": 9,"
+                " \"embedding_dim\": 1, \"sparse\": true}," ZERO LAYER("sqrt") LAYER("flatten"));
+    memset(x, 0, sizeof x);
+    write_rows("train.npz");
+    expect_refusal(1, "at step 1: the gradient of table.weight is not finite", AGAIN);
+}
+
+Test(cli_divergence, no_activation_or_pool_hides_a_nan) {
+    static const char *const layers[] = {
+        LAYER("relu"),
+        LAYER("relu6"),
+        LAYER("hardsigmoid"),
+        LAYER("tanh"),
+        LAYER("sigmoid"),
+        "{\"type\": \"clamp\", \"min\": 0},",
+        "{\"type\": \"max_pool1d\", \"kernel_size\": 70},",
+        "{\"type\": \"adaptive_max_pool1d\", \"output_size\": 1},"};
+    for (size_t i = 0; i < TT_COUNT(layers); i++) {
+        char middle[512];
+        snprintf(middle, sizeof middle, "%s%s%s", FC LAYER("log"), layers[i], LAYER("flatten"));
+        write_model("{\"shape\": [1, 70]}", middle);
+        expect_refusal(1, "at step 1: the loss is not finite; layer \"log\" (log) is", AGAIN);
+    }
+}
+
+Test(cli_divergence, an_infinity_that_is_masked_is_not_blamed) {
+    write_model(FLOATS, ZERO LAYER("log") LAYER("exp") FC LAYER("sqrt"));
+    expect_refusal(1, "the loss is not finite; layer \"sqrt\"", AGAIN);
+}
+
+Test(cli_divergence, an_update_that_overflows_just_before_a_save) {
+    expect_refusal(1, "at step 1: fc.weight is not finite; the learning rate (1e+300) is likely",
+                   AGAIN " --lr 1e300 --steps 1");
+    expect_refusal(1, "at step 1: the loss after the update is not finite; the learning rate",
+                   AGAIN " --lr 1e30 --save-every 1");
+    expect_refusal(1, "It overflows in layer \"head\" (linear). run.ttrain is as it was",
+                   AGAIN " --lr 1e30");
+}
+
+Test(cli_divergence, a_moment_or_a_statistic_that_overflows_unseen) {
+    write_model(FLOATS, FC "{\"type\": \"mul\", \"other\": 1e13},");
+    expect_refusal(1, ".exp_avg_sq is not finite", AGAIN " --set optimizer.type=adam");
+    write_model(FLOATS, "{\"type\": \"mul\", \"other\": 1e30}," LAYER("batch_norm1d"));
+    expect_refusal(1, "batch_norm1d.running_var is not finite", AGAIN);
+}
+
+Test(cli_divergence, blames_a_wild_row_and_mentions_unscaled_data) {
+    x[21][3] = 1e30F;
+    write_rows("wild.npz");
+    x[21][3] = 255;
+    write_rows("unscaled.npz");
+    y[5] = 1e30F;
+    write_rows("target.npz");
+    expect_refusal(1,
+                   "at step 3: the loss is not finite; the data is likely too large: wild.npz: row "
+                   "21 (counted from 0) has 1e+30 in \"x\"",
+                   "train model.json --data wild.npz --force --json");
+    expect_refusal(1, "row 5 (counted from 0) has the target 1e+30",
+                   "train model.json --data target.npz --force --json");
+    expect_refusal(1, "large too: unscaled.npz: row 21 (counted from 0) has 255 in \"x\"",
+                   "train model.json --data unscaled.npz --force --json --lr 1e30");
+
+    const outcome *result = ttrain(AGAIN " --val wild.npz --set train.keep_best=true");
+    cr_assert(result->status == 1);
+    cr_assert(strstr(result->err,
+                     "at step 4: the validation loss is not finite; the data is likely "
+                     "too large: wild.npz: row 21"),
+              "%s", result->err);
+    cr_assert(checkpoint_step("run.ttrain") == 8);
+    cr_assert(strstr(succeed("eval run.ttrain --data target.npz")->err,
+                     "the loss is not finite; the data is likely too large: target.npz: row 5"));
+}
+
+Test(cli_divergence, predicting_says_which_row_overflowed) {
+    write_model(FLOATS, FC LAYER("exp"));
+    succeed(AGAIN);
+    x[19][3] = 1e30F;
+    write_rows("wild.npz");
+    const char *err = succeed("predict run.ttrain --data wild.npz")->err;
+    cr_assert(count_text(err, "wild.npz: prediction 19 (counted from 0) is not finite") == 1, "%s",
+              err);
+}
+
+/* The loss grows for several steps before it overflows. */
+Test(cli_divergence, doomed_weights_are_not_saved_and_the_advice_works) {
+    write_model(FLOATS, "");
+    const outcome *result = ttrain(AGAIN " --lr 0.1 --steps 999 --save-every 1");
+    cr_assert(result->status == 1 && count_text(result->err, "saving waits until it falls") == 1,
+              "%s", result->err);
+    cr_assert(strstr(result->err, "run.ttrain still holds step"), "%s", result->err);
+    cr_assert(event_number(succeed("eval run.ttrain --data train.npz --json")->out, "eval",
+                           "loss") < 1e4);
+    result = succeed("train run.ttrain --data train.npz --lr 0.01 --steps 99 --out next.ttrain "
+                     "--json");
+    cr_assert(event_number(result->out, "done", "loss") < 0.1);
+    cr_assert(strstr(succeed(AGAIN " --lr 0.1 --steps 8")->err, "far above the run's first"));
+}
+
+Test(cli_divergence, starting_weights_that_are_not_finite) {
+    succeed("export run.ttrain --out start.safetensors");
+    size_t size;
+    char *bytes = read_file("start.safetensors", &size);
+    memcpy(bytes + size - sizeof(float), &(float){INFINITY}, sizeof(float));
+    write_file("start.safetensors", bytes, size);
+    free(bytes);
+    static const char message[] = "start.safetensors: head.weight holds NaN, infinity";
+    expect_refusal(1, message, AGAIN " --init start.safetensors");
+    expect_refusal(1, message, "predict model.json --data train.npz --init start.safetensors");
+}
+
+Test(cli_divergence, arrays_that_are_not_finite_are_refused_by_row) {
+    static const char *const commands[] = {"train model.json --force --data", AGAIN " --val",
+                                           "eval run.ttrain --data", "predict run.ttrain --data"};
+    static double doubles[ROWS][WIDTH];
+    doubles[30][2] = 1e39;
+    fixture_array arrays[] = {{"x", TT_FLOAT64, TT_SHAPE(ROWS, WIDTH), doubles},
+                              {"y", TT_FLOAT32, TT_SHAPE(ROWS), y}};
+    write_npz("double.npz", arrays, TT_COUNT(arrays), false);
+    y[9] = -INFINITY;
+    write_rows("target.npz");
+    x[4][69] = NAN;
+    write_rows("input.npz");
+    for (size_t i = 0; i < TT_COUNT(commands); i++) {
+        expect_refusal(1, "row 4 (counted from 0) holds NaN", "%s input.npz", commands[i]);
+        expect_refusal(1, "row 30 (counted from 0) holds 1e+39", "%s double.npz", commands[i]);
+        if (!strstr(commands[i], "predict"))
+            expect_refusal(1, "row 9 (counted from 0) holds infinity", "%s target.npz",
+                           commands[i]);
+    }
+}
