@@ -308,6 +308,22 @@ static bool take_own_options(phone *device, char **words, bool *detach) {
     return complete || wrong_call(device->error, "-s needs a value: -s SERIAL");
 }
 
+/* Refuses a word that is a command neither for the phone nor for its jobs. */
+static bool check_command_name(const char *word, ttrain_error *error) {
+    const char *names[MOST_COMMANDS + JOB_COMMAND_COUNT];
+    size_t count = 0;
+    if (*word == '-' || strcmp(word, "help") == 0)
+        return true;
+    for (; commands[count] && count < MOST_COMMANDS; count++)
+        if (strcmp(word, names[count] = commands[count]->name) == 0)
+            return true;
+    for (const adb_word *verb = job_commands; verb->name; verb++)
+        names[count++] = verb->name;
+    wrong_call(error, "unknown command \"%s\"", word);
+    suggest_or_refer(word, names, count, "adb", error);
+    return false;
+}
+
 static bool dispatch(phone *device, char **words, arguments *given, int *status) {
     bool detach = false;
     if (!take_own_options(device, words, &detach))
@@ -318,7 +334,8 @@ static bool dispatch(phone *device, char **words, arguments *given, int *status)
         if (strcmp(words[0], job_commands[verb].name) == 0)
             return detach ? wrong_call(device->error, "%s has no option \"--detach\"", words[0])
                           : manage_jobs(device, verb, words + 1, status);
-    return run_command(device, words, detach, given, status);
+    return check_command_name(words[0], device->error) &&
+           run_command(device, words, detach, given, status);
 }
 
 int run_adb_call(char **words, arguments *given, ttrain_error *error, const char **code) {

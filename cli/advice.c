@@ -47,18 +47,36 @@ static bool holds_weights(const char *folder) {
            stat(path, &facts) == 0;
 }
 
+static bool starts_like_a_spec(const char *path) {
+    char first = 0;
+    FILE *file = fopen(path, "re");
+    bool starts = file && fscanf(file, " %c", &first) == 1 && first == '{';
+    if (file)
+        fclose(file);
+    return starts;
+}
+
+/* What to do with a file that is no model, or NULL if its name says nothing. */
+static const char *use_of(const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !(S_ISREG(facts.st_mode) || S_ISDIR(facts.st_mode)))
+        return NULL;
+    if (has_ending(path, ".onnx"))
+        return "\"ttrain import\" makes a checkpoint of it";
+    if (has_ending(path, ".safetensors") || holds_weights(path))
+        return "weights alone go after --init, beside their spec";
+    if (is_named_like_data(path) && !starts_like_a_spec(path))
+        return "the model comes first, and data after --data";
+    return NULL;
+}
+
+/* In place of a message on where the file first differs from JSON. */
 void explain_wrong_model(const arguments *given, ttrain_error *error) {
-    const char *path = given->operand;
-    const char *fix = has_ending(path, ".onnx") ? "\"ttrain import\" makes a checkpoint of it"
-                      : has_ending(path, ".safetensors") || holds_weights(path)
-                          ? "weights alone go after --init, beside their spec"
-                      : is_named_like_data(path) ? "the model comes first, and data after --data"
-                                                 : NULL;
-    /* In place of where the file first differs from JSON. */
-    if (fix && error->status != TTRAIN_ERROR_USAGE && error->status != TTRAIN_ERROR_MEMORY &&
-        stat(path, &(struct stat){0}) == 0 && strstr(error->message, path))
+    const char *path = given->operand, *use = use_of(path);
+    if (use && error->status != TTRAIN_ERROR_USAGE && error->status != TTRAIN_ERROR_MEMORY &&
+        strstr(error->message, path))
         snprintf(error->message, sizeof error->message, "%s: expected a spec or a checkpoint; %s",
-                 path, fix);
+                 path, use);
 }
 
 /* "--set width=8" */

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_COMMANDS = 32 };
-
 bool wrong_call(ttrain_error *error, const char *format, ...) {
     va_list values;
     va_start(values, format);
@@ -28,6 +26,14 @@ void advise(ttrain_error *error, const char *format, ...) {
     if ((size_t)vsnprintf(error->message + used, room, format, values) >= room)
         error->message[used] = '\0';
     va_end(values);
+}
+
+void suggest_or_refer(const char *typed, const char *const *names, size_t count, const char *topic,
+                      ttrain_error *error) {
+    size_t length = strlen(error->message);
+    ttrain_suggest(typed, names, count, error);
+    if (!error->message[length])
+        advise(error, "; see \"ttrain %s --help\"", topic);
 }
 
 bool out_of_memory(ttrain_error *error) {
@@ -69,8 +75,7 @@ static bool parse_duration(const char *text, double *seconds) {
     return isfinite(*seconds);
 }
 
-/* "200M", "1.5GiB", "64mb": every unit is a power of 1024. A bare number is bytes, and a small
- * one has lost its unit. */
+/* "200M", "1.5GiB", "64mb": every unit is a power of 1024. */
 static bool parse_size(const char *text, double *bytes) {
     static const char units[] = "kmgt";
     char *unit;
@@ -80,8 +85,7 @@ static bool parse_size(const char *text, double *bytes) {
         *bytes = ldexp(*bytes, 10 * (int)(power - units + 1));
         unit += 1 + (unit[1] == 'i');
     }
-    return (!*unit || strcasecmp(unit, "b") == 0) && *bytes >= (power ? 1 : 0x1p20) &&
-           *bytes < 0x1p63;
+    return (!*unit || strcasecmp(unit, "b") == 0) && *bytes >= 1 && *bytes < 0x1p63;
 }
 
 static bool parse_whole(const char *text, double *number) {
@@ -188,7 +192,7 @@ static bool find_command(const char *name, arguments *given, ttrain_error *error
     }
     if (*name == '-')
         return wrong_call(error, "expected a command before \"%s\"; see \"ttrain --help\"", name);
-    if (HAS_ADB && strcmp(name, "adb") != 0)
+    if (HAS_ADB)
         names[count++] = "adb";
     wrong_call(error, "unknown command \"%s\"", name);
     ttrain_suggest(name, names, count, error);
@@ -204,10 +208,7 @@ static option_id find_option(const command *chosen, const char *name, ttrain_err
         names[count++] = options[use->id].name;
     }
     wrong_call(error, "%s has no option \"%s\"", chosen->name, name);
-    size_t length = strlen(error->message);
-    ttrain_suggest(name, names, count, error);
-    if (!error->message[length])
-        advise(error, "; see \"ttrain %s --help\"", chosen->name);
+    suggest_or_refer(name, names, count, chosen->name, error);
     return OPTION_NONE;
 }
 

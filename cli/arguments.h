@@ -41,4 +41,8 @@ bool out_of_memory(ttrain_error *error);
 /* Adds to the error's message, whole or not at all. */
 void advise(ttrain_error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Adds the nearest of `names`, or if none is near refers to "ttrain TOPIC --help". */
+void suggest_or_refer(const char *typed, const char *const *names, size_t count, const char *topic,
+                      ttrain_error *error);
+
 #endif

@@ -1,6 +1,6 @@
+#include "figures.h"
 #include "inputs.h"
 #include "json.h"
-#include "text.h"
 
 #include <inttypes.h>
 

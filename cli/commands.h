@@ -121,13 +121,14 @@ typedef struct {
     int (*run)(const arguments *given, ttrain_error *error);
 } command;
 
+enum { MOST_COMMANDS = 32 };
+
 extern const option options[OPTION_COUNT];
 extern const command *const commands[]; /* ends with NULL */
 
-extern const command average_command;
-extern const command train_command, eval_command, predict_command, generate_command,
-    inspect_command, bench_command, check_command, plot_command, import_command, export_command,
-    schema_command, info_command;
+extern const command average_command, train_command, eval_command, predict_command,
+    generate_command, inspect_command, bench_command, check_command, plot_command, import_command,
+    export_command, schema_command, info_command;
 
 #define ENGINE_OPTIONS                            \
     {.id = OPTION_THREADS}, {.id = OPTION_ISA}, { \

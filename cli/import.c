@@ -1,6 +1,6 @@
 #include "inputs.h"
 #include "json.h"
-#include "text.h"
+#include "plain.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
+#include "figures.h"
 #include "inputs.h"
 #include "json.h"
 #include "progress.h"
-#include "text.h"
 
 #include <inttypes.h>
 

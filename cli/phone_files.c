@@ -1,7 +1,7 @@
 #include "phone_files.h"
 
+#include "figures.h"
 #include "installed.h"
-#include "text.h"
 #include "ttrain_tools.h"
 
 #include <dirent.h>

@@ -1,8 +1,8 @@
 #include "progress.h"
 
+#include "figures.h"
 #include "json.h"
 #include "signals.h"
-#include "text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,6 +27,7 @@ progress begin_progress(const arguments *given, const char *out) {
     return (progress){
         .out = out,
         .json = given->text[OPTION_JSON] != NULL,
+        .forced = given->text[OPTION_FORCE] != NULL,
         .terminal = terminal_width() > 0,
         .log_every = (int64_t)given->number[OPTION_LOG_EVERY],
     };
@@ -176,8 +177,9 @@ static void show_pause(progress *shown, const ttrain_report *report) {
 static void show_ending(progress *shown, const ttrain_report *report) {
     clear_bar(shown);
     if (was_stopped(report))
-        fprintf(stderr, "%s; the same command with --resume continues the run\n",
-                report->ending == TTRAIN_STOPPED_TIME_LIMIT ? "time limit reached" : "interrupted");
+        fprintf(stderr, "%s; the same command with --resume%s continues the run\n",
+                report->ending == TTRAIN_STOPPED_TIME_LIMIT ? "time limit reached" : "interrupted",
+                shown->forced ? " in place of --force" : "");
     else if (report->ending == TTRAIN_FINISHED_EARLY)
         fprintf(stderr, "no improvement since epoch %" PRId64 ", so the run ends early\n",
                 report->best_epoch);

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *out;
-    bool json, terminal;
+    bool json, terminal, forced;
     int64_t log_every;
     ttrain_report start; /* without its metrics */
     bool bar_drawn, stalled, paused;

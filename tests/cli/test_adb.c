@@ -49,6 +49,8 @@ Test(cli_adb, success_of_adb_without_the_marker_is_a_lost_connection) {
 
 Test(cli_adb, refuses_a_wrong_call_without_a_phone) {
     expect_refusal(2, "needs a command", "adb");
+    expect_refusal(2, "did you mean \"list\"?", "adb lst");
+    expect_refusal(2, "see \"ttrain adb --help\"", "adb devices");
     expect_refusal(2, "-s needs a value", "adb -s");
     expect_refusal(2, "needs --data", "adb train toy.json");
     expect_refusal(2, "unexpected argument", "adb stop one two");

@@ -201,3 +201,9 @@ Test(cli_commands, a_windows_line_is_a_number) {
     const char *out = succeed("predict model.ttrain --data rows.csv --json")->out;
     cr_assert(event_number(out, "prediction", "line") == 6, "%s", out);
 }
+
+Test(cli_commands, a_stopped_run_says_how_to_go_on) {
+    const char *line = TRAIN_TOY " --time-limit 0.000001";
+    cr_assert(strstr(ttrain("%s", line)->err, "with --resume continues"));
+    cr_assert(strstr(ttrain("%s --force", line)->err, "with --resume in place of --force"));
+}

@@ -132,7 +132,6 @@ Test(cli_refusals, wrong_calls) {
         {TRAIN_TOY " --learning-rate 1", "see \"ttrain train --help\""},
         {TRAIN_TOY " --out -", "cannot be standard output"},
         {TRAIN_TOY " --max-temp 0", "a number above 0"},
-        {TRAIN_TOY " --memory-limit 200", "a size such as 200M"},
         {"generate toy.ttrain --prompt -h", "cannot write text"},
         {"train toy.json", "needs --data"},
         {"eval --data test.npz", "needs a RUN"},
@@ -154,6 +153,8 @@ Test(cli_refusals, another_kind_of_file_as_the_model) {
     expect_refusal(1, "after --init", "eval model.safetensors --data test.npz");
     expect_refusal(1, "after --init", "eval . --data test.npz");
     expect_refusal(1, "No such file", "inspect absent.csv");
+    write_text("spec.txt", " {\"format\": 1,}");
+    expect_refusal(1, "spec.txt: line 1", "inspect spec.txt");
 }
 
 Test(cli_refusals, a_name_that_is_nearly_right) {

@@ -1,4 +1,4 @@
-#include "text.h"
+#include "figures.h"
 
 #include <inttypes.h>
 #include <math.h>

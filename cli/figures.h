@@ -1,6 +1,6 @@
 /* Figures as people read them. Use a result within one expression: as_bytes(size).text. */
-#ifndef CLI_TEXT_H
-#define CLI_TEXT_H
+#ifndef CLI_FIGURES_H
+#define CLI_FIGURES_H
 
 #include "plain.h"
 #include "ttrain.h"
