@@ -201,7 +201,7 @@ static void describe_extreme(const tt_dataset *dataset, data_extreme extreme, tt
                         "data.divide_by",
                         extreme.value, extreme.input);
     else
-        tt_error_append(error, " has the target %g; correct it, or scale the targets",
+        tt_error_append(error, " gives the target %g; correct it, or scale the targets",
                         extreme.value);
 }
 

@@ -129,7 +129,7 @@ Test(cli_divergence, blames_a_wild_row_and_mentions_unscaled_data) {
                    "at step 3: the loss is not finite; the data is likely too large: wild.npz: row "
                    "21 (counted from 0) has 1e+30 in \"x\"",
                    "train model.json --data wild.npz --force --json");
-    expect_refusal(1, "row 5 (counted from 0) has the target 1e+30",
+    expect_refusal(1, "row 5 (counted from 0) gives the target 1e+30",
                    "train model.json --data target.npz --force --json");
     expect_refusal(1, "large too: unscaled.npz: row 21 (counted from 0) has 255 in \"x\"",
                    "train model.json --data unscaled.npz --force --json --lr 1e30");

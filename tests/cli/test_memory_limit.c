@@ -83,6 +83,15 @@ Test(cli_memory_limit, a_split_batch_gives_the_same_mathematics_and_is_kept_on_r
     cr_assert(!weights_equal("parts.ttrain", "free.ttrain"));
 }
 
+Test(cli_memory_limit, a_split_batch_diverges_as_a_whole_one_does) {
+    write_deep_spec("{\"type\": \"mul\", \"other\": 0}, {\"type\": \"sqrt\"}");
+    const outcome *run = ttrain(TRAIN_DEEP " --memory-limit 18M --save-every 1");
+    cr_assert(strstr(run->err, "runs in parts") &&
+                  strstr(run->err, "step 1: the gradient of body.5"),
+              "%s", run->err);
+    cr_assert(run->status == 1 && !file_exists("model.ttrain"));
+}
+
 Test(cli_memory_limit, a_size_must_be_one) {
     expect_refusal(2, "a size such as 200M", TRAIN_TOY " --memory-limit 200X");
     expect_refusal(1, "the least --memory-limit", TRAIN_TOY " --memory-limit 1M");
