@@ -31,7 +31,7 @@ static void begin_divergence(const tt_run *run, const char *when, const char *wh
 }
 
 static bool end_divergence(const tt_run *run, const tt_evidence *evidence, tt_error *error) {
-    run->model->has_diverged = run->rows > 0;
+    run->model->has_diverged |= run->rows > 0;
     tt_explain_divergence(evidence, error);
     return advise_on_checkpoint(run, error);
 }

@@ -157,14 +157,21 @@ static tt_program *compile_if_fits(memory_search *search, tt_program_request req
 static tt_program *compile_largest_part(memory_search *search, tt_program_request request) {
     int64_t rows = request.rows, fitting = 1, too_many = rows;
     request.is_part = request.purpose == TT_TRAIN;
+    tt_program *largest = NULL;
     while (fitting + 1 < too_many) {
         request.rows = (fitting + too_many) / 2;
         tt_program *program = compile_if_fits(search, request, false);
         *(program ? &fitting : &too_many) = request.rows;
-        tt_program_free(program);
+        if (program) {
+            tt_program_free(largest);
+            largest = program;
+        }
     }
     int64_t parts = (rows + fitting - 1) / fitting;
     request.rows = (rows + parts - 1) / parts;
+    if (largest && request.rows == fitting && !search->failed)
+        return largest;
+    tt_program_free(largest);
     return compile_if_fits(search, request, true);
 }
 
