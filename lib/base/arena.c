@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include "base/machine.h"
 #include "base/size.h"
 
 #include <stdalign.h>
@@ -7,6 +8,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+/* AddressSanitizer is told of each object, and gets a gap after it, so that it sees an overrun. */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+#define ARENA_GAP_BYTES 16
+#endif
+#endif
+#ifndef ARENA_GAP_BYTES
+#define ARENA_GAP_BYTES 0
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
+#endif
 
 enum { ARENA_BLOCK_BYTES = 16384, ARENA_FIRST_LIST_ITEMS = 8, HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -26,20 +40,25 @@ void *tt_arena_allocate(tt_arena *arena, size_t count, size_t size, tt_error *er
     size_t bytes;
     if (!tt_size_multiply(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return report_no_memory(error, (double)count * (double)size);
-    bytes = tt_round_up(bytes, alignof(max_align_t));
+    bytes = tt_round_up(bytes + ARENA_GAP_BYTES, alignof(max_align_t));
 
     struct tt_arena_block *block = arena->newest;
     if (!block || block->capacity - block->used < bytes) {
         size_t capacity = TT_MAX(bytes, (size_t)ARENA_BLOCK_BYTES);
+        if (!tt_machine_holds((double)capacity, error))
+            return NULL;
         block = calloc(1, sizeof *block + capacity);
         if (!block)
             return report_no_memory(error, (double)capacity);
         block->older = arena->newest;
         block->capacity = capacity;
         arena->newest = block;
+        ASAN_POISON_MEMORY_REGION(block->bytes, capacity);
     }
+    void *object = block->bytes + block->used;
     block->used += bytes;
-    return block->bytes + block->used - bytes;
+    ASAN_UNPOISON_MEMORY_REGION(object, count * size);
+    return object;
 }
 
 char *tt_arena_print(tt_arena *arena, tt_error *error, const char *format, ...) {
@@ -83,6 +102,8 @@ void tt_arena_free(tt_arena *arena) {
 }
 
 void *tt_allocate_aligned(size_t bytes, tt_error *error) {
+    if (!tt_machine_holds((double)bytes, error))
+        return NULL;
     void *memory;
     size_t huge = bytes - bytes % HUGE_PAGE_BYTES;
     if (posix_memalign(&memory, huge ? HUGE_PAGE_BYTES : TT_ALIGNMENT, TT_MAX(bytes, 1)) != 0)

@@ -1,5 +1,7 @@
 #include "base/dictionary.h"
 
+#include "base/random.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,9 +11,9 @@ struct tt_dictionary_slot {
     int32_t ordinal; /* the word's number plus 1; 0 if the slot is free */
 };
 
-/* FNV-1a, folded so that the low bits depend on all the others. */
-static uint32_t hash_dictionary_word(const char *word) {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+/* FNV-1a from the dictionary's own key, folded so that the low bits depend on all the others. */
+static uint32_t hash_dictionary_word(const tt_dictionary *dictionary, const char *word) {
+    uint64_t hash = dictionary->key;
     for (; *word; word++)
         hash = (hash ^ (uint8_t)*word) * UINT64_C(0x100000001b3);
     return (uint32_t)(hash ^ hash >> 32);
@@ -39,6 +41,10 @@ static bool grow_dictionary(tt_dictionary *dictionary, tt_error *error) {
         free(slots);
         return tt_fail_memory(error);
     }
+    /* An address differs from run to run, so a file's words cannot be chosen to collide. No number
+     * depends on it. */
+    if (!old_capacity)
+        dictionary->key = tt_random_bits((uintptr_t)slots, 0);
     dictionary->words = words;
     dictionary->slots = slots;
     dictionary->capacity = capacity;
@@ -52,14 +58,14 @@ static bool grow_dictionary(tt_dictionary *dictionary, tt_error *error) {
 int32_t tt_dictionary_find(const tt_dictionary *dictionary, const char *word) {
     if (!dictionary->count)
         return -1;
-    return probe_dictionary(dictionary, word, hash_dictionary_word(word))->ordinal - 1;
+    return probe_dictionary(dictionary, word, hash_dictionary_word(dictionary, word))->ordinal - 1;
 }
 
 int32_t tt_dictionary_add(tt_dictionary *dictionary, const char *word, tt_error *error) {
     if ((size_t)dictionary->count == dictionary->capacity / 2 &&
         !grow_dictionary(dictionary, error))
         return -1;
-    uint32_t hash = hash_dictionary_word(word);
+    uint32_t hash = hash_dictionary_word(dictionary, word);
     struct tt_dictionary_slot *slot = probe_dictionary(dictionary, word, hash);
     if (!slot->ordinal) {
         size_t size = strlen(word) + 1;

@@ -11,6 +11,7 @@ typedef struct {
 
     struct tt_dictionary_slot *slots;
     size_t capacity;
+    uint64_t key;
     tt_arena arena;
 } tt_dictionary;
 

@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,7 +29,8 @@ void tt_error_set(tt_error *error, ttrain_status status, const char *format, ...
 void tt_error_set_system(tt_error *error, int number, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    tt_error_set_list(error, TTRAIN_ERROR_IO, format, arguments);
+    tt_error_set_list(error, number == ENOMEM ? TTRAIN_ERROR_MEMORY : TTRAIN_ERROR_IO, format,
+                      arguments);
     va_end(arguments);
     tt_error_append(error, ": %s", strerror(number));
 }

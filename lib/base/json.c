@@ -1,11 +1,17 @@
 #include "base/json.h"
 
+#include "base/utf8.h"
+
+#include <ctype.h>
+#include <errno.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { JSON_MAX_DEPTH = 64 };
+/* Each parse by cJSON writes a global, for cJSON_GetErrorPtr, so threads take turns. */
+static pthread_mutex_t json_parser_turn = PTHREAD_MUTEX_INITIALIZER;
 
 static bool fail_at_offset(const char *text, size_t offset, const char *cause, ttrain_status status,
                            tt_error *error) {
@@ -22,8 +28,19 @@ static bool is_json_space(char c) {
     return c == ' ' || c == '\t' || c == '\r' || c == '\n';
 }
 
-/* Finds what cJSON would misread or would report without a cause. Returns the cause, or NULL. */
-static const char *find_json_trap(const char *text, size_t length, size_t *offset) {
+/* `rest` follows a backslash. cJSON takes a faulty \u for \u0000, and ends the string at either. */
+static const char *find_escape_trap(const char *rest, size_t length) {
+    if (length == 0 || *rest != 'u')
+        return length && !strchr("\"\\/bfnrt", *rest) ? "a backslash must be written twice" : NULL;
+    for (size_t i = 1; i <= 4; i++)
+        if (i == length || !isxdigit((unsigned char)rest[i]))
+            return "\\u takes four hexadecimal digits; a backslash must be written twice";
+    return memcmp(rest, "u0000", 5) == 0 ? "a string may not hold \\u0000" : NULL;
+}
+
+/* Finds what cJSON would misread or would report without a cause. Returns the cause, or NULL. It
+ * also counts the values, before they take any memory. */
+static const char *find_json_trap(const char *text, size_t length, size_t *offset, size_t *values) {
     bool quoted = false;
     int depth = 0;
     size_t last = 0; /* the latest character that is not a space */
@@ -33,9 +50,10 @@ static const char *find_json_trap(const char *text, size_t length, size_t *offse
         if (c == '\0')
             return "a zero byte; JSON must be text in UTF-8";
         if (quoted && c == '\\') {
-            if (length - i >= 6 && memcmp(text + i, "\\u0000", 6) == 0)
-                return "a string may not hold \\u0000";
             i++;
+            const char *trap = find_escape_trap(text + i, length - i);
+            if (trap)
+                return trap;
         } else if (c == '"') {
             quoted = !quoted;
         } else if (quoted) {
@@ -45,14 +63,16 @@ static const char *find_json_trap(const char *text, size_t length, size_t *offse
             return "JSON has no comments; use a \"comment\" key";
         } else if (c == '\'') {
             return "JSON strings take double quotes";
-        } else if ((c == '[' || c == '{') && ++depth > JSON_MAX_DEPTH) {
+        } else if ((c == '[' || c == '{') && ++depth > TT_JSON_MAX_DEPTH) {
             return "nested more than 64 deep";
         } else if (c == ']' || c == '}') {
             depth--;
             *offset = last;
             if (text[last] == ',')
                 return "JSON allows no comma before a closing bracket";
+            *values += text[last] != '[' && text[last] != '{';
         }
+        *values += !quoted && c == ',';
         last = is_json_space(c) ? last : i;
     }
     *offset = length;
@@ -79,27 +99,44 @@ static bool find_duplicate_key(const cJSON *object, const char **duplicate, tt_e
     return true;
 }
 
-/* `path` holds the way to `item`, and on failure the way to the fault. */
-static bool check_json_tree(const cJSON *item, char *path, size_t capacity, ttrain_status status,
-                            tt_error *error) {
+static bool check_json_item(const cJSON *item, tt_error *error) {
     if (cJSON_IsNumber(item) && !isfinite(item->valuedouble))
-        return tt_fail(error, status, "the number is too large");
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "the number is too large");
     const char *duplicate = NULL;
     if (cJSON_IsObject(item) && !find_duplicate_key(item, &duplicate, error))
         return false;
-    if (duplicate)
-        return tt_fail(error, status, "duplicate key \"%s\"", duplicate);
+    return !duplicate || tt_fail(error, TTRAIN_ERROR_SPEC, "duplicate key \"%s\"", duplicate);
+}
 
-    size_t used = strlen(path), index = 0;
+void tt_json_path_prepend(tt_json_path *path, const char *key, size_t index) {
+    tt_json_path rest = *path;
+    const char *dot = *rest.text && *rest.text != '[' ? "." : "";
+    int used =
+        key ? snprintf(path->text, sizeof path->text, "%.*s%s", tt_utf8_prefix(key, 128), key, dot)
+            : snprintf(path->text, sizeof path->text, "[%zu]%s", index, dot);
+    int room = (int)sizeof path->text - used;
+    snprintf(path->text + used, (size_t)room, "%.*s", tt_utf8_prefix(rest.text, room - 1),
+             rest.text);
+}
+
+static bool check_json_tree(const cJSON *item, tt_json_check *check, tt_json_path *path,
+                            tt_error *error) {
+    if (!check(item, error))
+        return false;
+    size_t index = 0;
     for (const cJSON *child = item->child; child; child = child->next, index++) {
-        if (cJSON_IsObject(item))
-            snprintf(path + used, capacity - used, "%s%s", used ? "." : "", child->string);
-        else
-            snprintf(path + used, capacity - used, "[%zu]", index);
-        if (!check_json_tree(child, path, capacity, status, error))
+        if (!check_json_tree(child, check, path, error)) {
+            tt_json_path_prepend(path, cJSON_IsObject(item) ? child->string : NULL, index);
             return false;
+        }
     }
     return true;
+}
+
+bool tt_json_check_each(const cJSON *root, tt_json_check *check, tt_error *error) {
+    tt_json_path path = {""};
+    return check_json_tree(root, check, &path, error) ||
+           (*path.text && tt_fail_at(error, "%s", path.text));
 }
 
 /* What Python prints, or writes with json.dump, where JSON has another word or none. */
@@ -111,6 +148,8 @@ static const char *explain_json_syntax(const char *rest, size_t length) {
         {"NaN", "JSON has no NaN"},
         {"Infinity", "JSON has no Infinity"},
         {"-Infinity", "JSON has no Infinity"},
+        {"\xe2\x80", "JSON takes straight quotes and plain spaces"},
+        {"\xc2\xa0", "JSON takes straight quotes and plain spaces"},
         {"(", "a JSON list takes square brackets"},
     };
     for (size_t i = 0; i < TT_COUNT(words); i++)
@@ -119,18 +158,25 @@ static const char *explain_json_syntax(const char *rest, size_t length) {
     return "not valid JSON";
 }
 
-static bool parse_json_text(const char *text, size_t length, ttrain_status status, cJSON **root,
-                            tt_error *error) {
-    size_t offset;
-    const char *trap = find_json_trap(text, length, &offset);
+static bool parse_json_text(const char *text, size_t length, size_t most_values,
+                            ttrain_status status, cJSON **root, tt_error *error) {
+    size_t offset, values = 1;
+    const char *trap = find_json_trap(text, length, &offset, &values);
     if (trap)
         return fail_at_offset(text, offset, trap, status, error);
+    if (values > most_values)
+        return tt_fail(error, status, "holds %zu JSON values; the limit is %zu", values,
+                       most_values);
 
-    /* cJSON also notes a fault's place in a global, which other threads overwrite: never read it.
-     */
     const char *end = text;
+    pthread_mutex_lock(&json_parser_turn);
+    errno = 0; /* cJSON does not say why it fails, but malloc does */
     *root = cJSON_ParseWithLengthOpts(text, length, &end, false);
+    bool lacks_memory = errno == ENOMEM;
+    pthread_mutex_unlock(&json_parser_turn);
     offset = (size_t)(end - text);
+    if (!*root && lacks_memory)
+        return tt_fail_memory(error);
     if (!*root)
         return fail_at_offset(text, offset, explain_json_syntax(end, length - offset), status,
                               error);
@@ -139,21 +185,27 @@ static bool parse_json_text(const char *text, size_t length, ttrain_status statu
     if (offset < length)
         return fail_at_offset(text, offset, "more text after the end of the JSON", status, error);
 
-    char path[256] = "";
-    if (check_json_tree(*root, path, sizeof path, status, error))
+    if (tt_json_check_each(*root, check_json_item, error))
         return true;
-    return *path && tt_fail_at(error, "%s", path);
+    if (error->status != TTRAIN_ERROR_MEMORY)
+        error->status = status;
+    return false;
 }
 
-cJSON *tt_json_parse(const char *text, size_t length, ttrain_status status, tt_error *error) {
+cJSON *tt_json_parse_within(const char *text, size_t length, size_t most_values,
+                            ttrain_status status, tt_error *error) {
     cJSON *root = NULL;
     if (length == 0) {
         tt_error_set(error, status, "expected JSON, found nothing");
-    } else if (!parse_json_text(text, length, status, &root, error)) {
+    } else if (!parse_json_text(text, length, most_values, status, &root, error)) {
         cJSON_Delete(root);
         root = NULL;
     }
     return root;
+}
+
+cJSON *tt_json_parse(const char *text, size_t length, ttrain_status status, tt_error *error) {
+    return tt_json_parse_within(text, length, SIZE_MAX, status, error);
 }
 
 /* The shortest of 15, 16 and 17 digits that reads back, with a point whatever the locale. */
@@ -233,7 +285,8 @@ tt_json_summary tt_json_describe(const cJSON *item) {
     else if (cJSON_IsNumber(item))
         format_json_number(item->valuedouble, text, capacity);
     else if (cJSON_IsString(item))
-        snprintf(text, capacity, "\"%.64s\"", item->valuestring);
+        snprintf(text, capacity, "\"%.*s\"", tt_utf8_prefix(item->valuestring, 64),
+                 item->valuestring);
     else if (cJSON_IsArray(item))
         snprintf(text, capacity, "a list of %d", cJSON_GetArraySize(item));
     else if (cJSON_IsBool(item))

@@ -11,8 +11,26 @@
 /* Every whole number up to this size is exact in JSON's doubles. */
 #define TT_JSON_MAX_INTEGER ((INT64_C(1) << 53) - 1)
 
-/* A fault is reported under `status`, with its line and column or its path. */
+#define TT_JSON_MAX_DEPTH 64
+
+/* A fault in the text is reported under `status`, with its line and column or its path. These are
+ * the library's only way to cJSON's parser, which is not safe on two threads at once. A value takes
+ * about 100 bytes, though its text may take 2, so the second form bounds their number. */
 cJSON *tt_json_parse(const char *text, size_t length, ttrain_status status, tt_error *error);
+cJSON *tt_json_parse_within(const char *text, size_t length, size_t most_values,
+                            ttrain_status status, tt_error *error);
+
+/* Checks every value of a tree. A failure gets the path of its value. */
+typedef bool tt_json_check(const cJSON *item, tt_error *error);
+bool tt_json_check_each(const cJSON *root, tt_json_check *check, tt_error *error);
+
+/* The way to a fault, "layers[3].stride", written while returning from it. */
+typedef struct {
+    char text[256];
+} tt_json_path;
+
+/* Puts a key in front, or with NULL an index. */
+void tt_json_path_prepend(tt_json_path *path, const char *key, size_t index);
 
 /* Text from which every number reads back exactly. The caller frees it. Numbers that are not
  * finite become null. */

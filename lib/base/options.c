@@ -186,9 +186,9 @@ static bool read_option(const tt_option *option, const cJSON *item, void *field,
     if (!option->fallback)
         return tt_fail(error, TTRAIN_ERROR_SPEC, "missing; expected %s",
                        tt_option_describe(option).text);
-    cJSON *fallback = cJSON_Parse(option->fallback);
-    bool ok =
-        fallback ? read_option_value(option, fallback, field, arena, error) : tt_fail_memory(error);
+    cJSON *fallback =
+        tt_json_parse(option->fallback, strlen(option->fallback), TTRAIN_ERROR_INTERNAL, error);
+    bool ok = fallback && read_option_value(option, fallback, field, arena, error);
     cJSON_Delete(fallback);
     return ok;
 }

@@ -7,7 +7,7 @@ enum { SUGGEST_LONGEST_WORD = 64 };
 /* Without case and separators, so that "MaxPool2d" is as near as can be to "max_pool2d". */
 static size_t simplify_word(const char *word, char simple[SUGGEST_LONGEST_WORD]) {
     size_t length = 0;
-    for (; *word && length < SUGGEST_LONGEST_WORD; word++)
+    for (const char *start = word; *word && word - start < SUGGEST_LONGEST_WORD; word++)
         if (*word != '_' && *word != '-')
             simple[length++] = (char)(*word >= 'A' && *word <= 'Z' ? *word - 'A' + 'a' : *word);
     return length;

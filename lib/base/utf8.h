@@ -21,4 +21,20 @@ static inline size_t tt_utf8_length(const char *text) {
     return code < least[length] || is_surrogate || code > 0x10ffff ? 0 : length;
 }
 
+/* Whether a terminal would obey the character at `text` rather than show it: C0, DEL or C1. */
+static inline bool tt_utf8_is_control(const char *text) {
+    const uint8_t *bytes = (const uint8_t *)text;
+    return *bytes < ' ' || *bytes == 0x7f || (*bytes == 0xc2 && bytes[1] < 0xa0);
+}
+
+/* The length of the most whole characters at `text` that fit in `most` bytes, for "%.*s". */
+static inline int tt_utf8_prefix(const char *text, int most) {
+    int length = 0;
+    while (length < most && text[length])
+        length++;
+    while (length > 0 && (text[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
 #endif

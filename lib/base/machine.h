@@ -1,0 +1,12 @@
+/* How much memory the machine has. The kernel grants more than that, and kills the process that
+ * goes on to use it, so what could never fit is refused beforehand. */
+#ifndef TT_BASE_MACHINE_H
+#define TT_BASE_MACHINE_H
+
+#include "base/error.h"
+
+/* Fails if `bytes` are more than the memory and swap of the machine or the container, or than the
+ * process's own limit. What other processes hold is not counted, since they may give it up. */
+bool tt_machine_holds(double bytes, tt_error *error);
+
+#endif
