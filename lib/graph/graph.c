@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "base/random.h"
+
 #include <string.h>
 
 /* Spare input slots, for the operands of an epilogue. */
@@ -62,15 +64,42 @@ tt_value *tt_graph_input(tt_graph *graph, const tt_shape *shape, tt_dtype dtype)
     return check_value_size(value, &graph->error) ? value : graph_placeholder(graph);
 }
 
+/* That of the state's value, or the free one where it belongs. */
+static tt_value **find_state_slot(const tt_graph *graph, const tt_state *state) {
+    size_t at = (size_t)tt_random_bits(0, (uintptr_t)state);
+    while (graph->state_slots[at %= graph->slot_count] && graph->state_slots[at]->state != state)
+        at++;
+    return &graph->state_slots[at];
+}
+
+/* Keeps more slots than there are values of any kind. */
+static bool reserve_state_slot(tt_graph *graph) {
+    if (graph->slot_count > graph->value_count + 1)
+        return true;
+    size_t count = 2 * graph->value_count + 16;
+    tt_value **slots = tt_arena_allocate(&graph->arena, count, sizeof(tt_value *), &graph->error);
+    if (!slots)
+        return false;
+    graph->state_slots = slots;
+    graph->slot_count = count;
+    for (size_t id = 0; id < graph->value_count; id++)
+        if (graph->values[id]->state)
+            *find_state_slot(graph, graph->values[id]->state) = graph->values[id];
+    return true;
+}
+
 tt_value *tt_graph_state(tt_graph *graph, tt_state *state) {
-    for (size_t i = 0; i < graph->value_count; i++)
-        if (graph->values[i]->state == state)
-            return graph->values[i];
+    if (tt_graph_failed(graph) || !reserve_state_slot(graph))
+        return graph_placeholder(graph);
+    tt_value **slot = find_state_slot(graph, state);
+    if (*slot)
+        return *slot;
     tt_shape shape = tt_state_stored_shape(state);
     tt_value *value = tt_graph_input(graph, &shape, state->dtype);
-    if (!tt_graph_failed(graph))
-        value->state = state;
-    return value;
+    if (tt_graph_failed(graph))
+        return value;
+    value->state = state;
+    return *slot = value;
 }
 
 static void link_node(tt_graph *graph, tt_node *node, tt_node *anchor) {

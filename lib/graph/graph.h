@@ -39,6 +39,7 @@ struct tt_node {
     tt_phase phase;
     const char *label; /* the layer or parameter that it belongs to; borrowed */
     tt_node *previous, *next;
+    double rank; /* for a pass to tell which of two nodes comes first; only it keeps that true */
 };
 
 /* Zeroed, it is empty and ready. */
@@ -47,6 +48,8 @@ struct tt_graph {
     tt_node *first, *last;
     tt_value **values;
     size_t value_count;
+    tt_value **state_slots; /* the states' values, hashed by the state's address */
+    size_t slot_count;
     tt_phase phase;    /* given to new nodes */
     const char *label; /* likewise */
     tt_error error;

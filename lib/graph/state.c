@@ -16,11 +16,18 @@ tt_state *tt_store_add(tt_store *store, const tt_state *description, tt_error *e
     tt_state **states =
         tt_arena_grow(&store->arena, store->states, store->count, sizeof(tt_state *), error);
     tt_state *state = tt_arena_allocate(&store->arena, 1, sizeof *state, error);
-    const char *name = tt_arena_print(&store->arena, error, "%s", description->name);
-    if (!states || !state || !name)
+    int32_t known = store->names.count;
+    tt_state **named =
+        tt_arena_grow(&store->arena, store->named, (size_t)known, sizeof(tt_state *), error);
+    int32_t number =
+        states && state && named ? tt_dictionary_add(&store->names, description->name, error) : -1;
+    if (number < 0)
         return NULL;
+    if (number == known)
+        named[number] = state;
+    store->named = named;
     *state = *description;
-    state->name = name;
+    state->name = store->names.words[number];
     state->data = NULL;
     store->states = states;
     store->states[store->count++] = state;
@@ -39,15 +46,14 @@ bool tt_store_add_alias(tt_store *store, const char *name, const tt_state *state
 }
 
 tt_state *tt_store_find(const tt_store *store, const char *name) {
-    for (size_t i = 0; i < store->count; i++)
-        if (strcmp(store->states[i]->name, name) == 0)
-            return store->states[i];
-    return NULL;
+    int32_t number = tt_dictionary_find(&store->names, name);
+    return number < 0 ? NULL : store->named[number];
 }
 
 void tt_store_free(tt_store *store) {
     for (size_t i = 0; i < store->count; i++)
         tt_state_release(store->states[i]);
+    tt_dictionary_free(&store->names);
     tt_arena_free(&store->arena);
     *store = (tt_store){0};
 }

@@ -3,7 +3,7 @@
 #ifndef TT_GRAPH_STATE_H
 #define TT_GRAPH_STATE_H
 
-#include "base/arena.h"
+#include "base/dictionary.h"
 #include "base/shape.h"
 
 typedef enum {
@@ -55,6 +55,8 @@ typedef struct {
     tt_arena arena;
     tt_state **states;
     size_t count;
+    tt_dictionary names;
+    tt_state **named; /* by a name's number: the first state that has it */
     tt_state_alias *aliases;
     size_t alias_count;
     int64_t grown_lengths[2]; /* an axis of such a length may be shorter in a file that is loaded */

@@ -1,18 +1,61 @@
 #include "passes/passes.h"
 
-static void hoist_into_backward(tt_graph *graph, tt_node *node) {
-    tt_node *anchor = node->previous;
-    while (anchor && anchor->phase != TT_FORWARD && !tt_node_depends(node, anchor))
-        anchor = anchor->previous;
-    tt_graph_move(graph, node, anchor);
-    node->phase = TT_BACKWARD;
+/* Of a value, among the nodes that have their final places. Either may be NULL. */
+typedef struct {
+    tt_node *user, *updater;
+} latest_uses;
+
+static tt_node *later_of(tt_node *a, tt_node *b) {
+    return !a || (b && b->rank > a->rank) ? b : a;
+}
+
+/* The last node that this one depends on, as tt_node_depends has it, or else `earliest`. */
+static tt_node *last_needed_by(const tt_node *node, const latest_uses *uses, tt_node *earliest) {
+    for (int i = 0; i < node->input_count; i++) {
+        if (!node->inputs[i])
+            continue;
+        const latest_uses *latest = &uses[tt_value_base(node->inputs[i])->id];
+        earliest = later_of(earliest, node->inputs[i]->producer);
+        earliest = later_of(earliest, tt_node_updates(node, i) ? latest->user : latest->updater);
+    }
+    return earliest;
+}
+
+static void note_uses(tt_node *node, latest_uses *uses) {
+    for (int i = 0; i < node->input_count; i++) {
+        if (!node->inputs[i])
+            continue;
+        latest_uses *latest = &uses[tt_value_base(node->inputs[i])->id];
+        latest->user = later_of(latest->user, node);
+        if (tt_node_updates(node, i))
+            latest->updater = later_of(latest->updater, node);
+    }
+}
+
+/* Gives it a rank between those of its neighbours. The nodes before `unranked` have theirs, and are
+ * counted again when there is no number left between two. */
+static void rank_node(tt_graph *graph, tt_node *node, const tt_node *unranked) {
+    double low = node->previous ? node->previous->rank : 0;
+    double high = node->next == unranked ? low + 2 : node->next->rank, count = 0;
+    node->rank = (low + high) / 2;
+    if (node->rank <= low || node->rank >= high)
+        for (tt_node *each = graph->first; each != unranked; each = each->next)
+            each->rank = ++count;
 }
 
 static void hoist_updates(tt_graph *graph, bool with_update_phase) {
-    for (tt_node *node = graph->first, *next; node && !tt_graph_failed(graph); node = next) {
+    latest_uses *uses = tt_graph_table(graph, sizeof *uses);
+    tt_node *last_forward = NULL;
+    for (tt_node *node = graph->first, *next; node && uses; node = next) {
         next = node->next;
-        if (node->phase == TT_UPDATE ? with_update_phase : node->op->updates != 0)
-            hoist_into_backward(graph, node);
+        if (node->phase == TT_FORWARD) {
+            last_forward = node;
+        } else if (node->phase == TT_UPDATE ? with_update_phase : node->op->updates != 0) {
+            tt_graph_move(graph, node, last_needed_by(node, uses, last_forward));
+            node->phase = TT_BACKWARD;
+        }
+        rank_node(graph, node, next);
+        note_uses(node, uses);
     }
 }
 

@@ -3,14 +3,19 @@
 #include "base/size.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A piece of the arena. Time counts nodes from 1; at 0 the caller fills the inputs. */
 typedef struct place_buffer {
     size_t bytes, offset;
-    size_t first, last;          /* when it is written, and last read */
-    struct place_buffer *host;   /* whose memory it takes over, if any */
-    struct place_buffer *higher; /* the placed buffer with the next offset */
+    size_t first, last;        /* when it is written, and last read */
+    struct place_buffer *host; /* whose memory it takes over, if any */
 } place_buffer;
+
+/* Of a buffer that has its offset. These are searched for each new one, so they lie together. */
+typedef struct {
+    size_t offset, end, first, last;
+} placed_span;
 
 /* One buffer for each value by id, then one for each node's scratch area. Those of states and
  * views stay empty. */
@@ -85,36 +90,35 @@ static int compare_larger_first(const void *first, const void *second) {
 
 /* Puts the buffer in the lowest gap between those that are alive with it, and into `placed`, which
  * is sorted by offset. */
-static void place_lowest(place_buffer *buffer, place_buffer **placed) {
-    for (const place_buffer *other = *placed; other; other = other->higher) {
-        if (other->offset >= buffer->offset + buffer->bytes)
-            break;
-        if (other->first <= buffer->last && buffer->first <= other->last)
-            buffer->offset = TT_MAX(buffer->offset, other->offset + other->bytes);
-    }
-    while (*placed && (*placed)->offset < buffer->offset)
-        placed = &(*placed)->higher;
-    buffer->higher = *placed;
-    *placed = buffer;
+static void place_lowest(place_buffer *buffer, placed_span *placed, size_t count) {
+    size_t offset = 0, at = 0;
+    for (; at < count && placed[at].offset < offset + buffer->bytes; at++)
+        if (placed[at].end > offset && placed[at].first <= buffer->last &&
+            buffer->first <= placed[at].last)
+            offset = placed[at].end;
+    while (at > 0 && placed[at - 1].offset > offset)
+        at--;
+    memmove(placed + at + 1, placed + at, (count - at) * sizeof *placed);
+    placed[at] = (placed_span){offset, offset + buffer->bytes, buffer->first, buffer->last};
+    buffer->offset = offset;
 }
 
 /* Largest first, which comes close to the least that the order of the nodes allows. */
-static bool assign_offsets(const place_table *table, place_buffer **order, size_t *bytes,
-                           tt_error *error) {
+static bool assign_offsets(const place_table *table, place_buffer **order, placed_span *placed,
+                           size_t *bytes, tt_error *error) {
     size_t count = 0;
     for (size_t i = 0; i < table->count; i++)
         if (table->buffers[i].bytes && !table->buffers[i].host)
             order[count++] = &table->buffers[i];
     qsort(order, count, sizeof(place_buffer *), compare_larger_first);
 
-    place_buffer *placed = NULL;
     for (size_t i = 0; i < count; i++) {
         if (order[i]->bytes >
             PTRDIFF_MAX - TT_ALIGNMENT - TT_MIN(*bytes, (size_t)PTRDIFF_MAX - TT_ALIGNMENT))
             return tt_fail(error, TTRAIN_ERROR_MEMORY,
                            "a step needs more memory than can be addressed; use a smaller batch");
         order[i]->bytes = tt_round_up(order[i]->bytes, TT_ALIGNMENT);
-        place_lowest(order[i], &placed);
+        place_lowest(order[i], placed, i);
         *bytes = TT_MAX(*bytes, order[i]->offset + order[i]->bytes);
     }
     return true;
@@ -126,14 +130,15 @@ tt_placement *tt_place(const tt_graph *graph, const tt_compute *compute, tt_aren
     place_table table = {graph, NULL, graph->value_count + tt_graph_node_count(graph)};
     table.buffers = tt_arena_allocate(&work, table.count, sizeof *table.buffers, error);
     place_buffer **order = tt_arena_allocate(&work, table.count, sizeof(place_buffer *), error);
+    placed_span *placed = tt_arena_allocate(&work, table.count, sizeof *placed, error);
     tt_placement *placement = tt_arena_allocate(arena, 1, sizeof *placement, error);
     size_t *offsets = tt_arena_allocate(arena, table.count, sizeof *offsets, error);
 
-    bool ok = table.buffers && order && placement && offsets;
+    bool ok = table.buffers && order && placed && placement && offsets;
     if (ok) {
         measure_lifetimes(&table, compute);
         reuse_dying_inputs(&table);
-        ok = assign_offsets(&table, order, &placement->bytes, error);
+        ok = assign_offsets(&table, order, placed, &placement->bytes, error);
         placement->of_value = offsets;
         placement->of_scratch = offsets + graph->value_count;
     }
