@@ -143,8 +143,8 @@ static bool load_model(ttrain_model *model, const tt_bytes *given,
         return false;
     if (holds_a_spec(file.bytes) && !tt_has_extension(model->path, ".ttrain")) {
         if (tt_require_full_build("opening anything but a checkpoint", error))
-            model->document = tt_json_parse((const char *)file.bytes.data, file.bytes.size,
-                                            TTRAIN_ERROR_SPEC, error);
+            model->document =
+                tt_document_parse((const char *)file.bytes.data, file.bytes.size, error);
         tt_file_close(&file);
         return model->document ? apply_overrides(model, options, error)
                                : tt_fail_at(error, "%s", model->path);

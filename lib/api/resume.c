@@ -24,7 +24,7 @@ static spec_key data_sizes[] = {{"vars", "classes"}, {"vars", "vocab"}, {"vars",
 static bool keep_deciding_settings(cJSON *document, bool continues, size_t free_sizes,
                                    tt_error *error) {
     static const char *const flagged[] = {"train", "optimizer"}; /* a flag may replace a var */
-    tt_bindings bindings = {tt_json_get(document, "vars"), NULL};
+    tt_bindings bindings = {.vars = tt_json_get(document, "vars")};
     for (size_t i = 0; i < TT_COUNT(flagged); i++) {
         const cJSON *section = tt_json_get(document, flagged[i]);
         cJSON *plain = section ? tt_substitute(section, &bindings, flagged[i], error) : NULL;

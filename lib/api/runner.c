@@ -90,7 +90,8 @@ void *tt_runners_bind(ttrain_model *model, tt_runner *first, tt_runner *second, 
     first->releases_data = tt_must_release(model, first->whole->request.purpose, bytes);
     if (second)
         second->releases_data = first->releases_data;
-    if (!tt_network_initialize(model->network, error))
+    if (!tt_network_fits(model->network, bytes, error) ||
+        !tt_network_initialize(model->network, error))
         return NULL;
     void *memory = tt_allocate_aligned(bytes, error);
     for (size_t i = 0; memory && i < TT_COUNT(programs); i++)

@@ -83,7 +83,7 @@ void tt_dataset_close(tt_dataset *dataset) {
 
 /* A fault in the seed is left for the spec's reader to report. */
 static bool read_dataset_settings(tt_dataset *dataset, const cJSON *document, tt_error *error) {
-    tt_bindings bindings = {tt_json_get(document, "vars"), NULL};
+    tt_bindings bindings = {.vars = tt_json_get(document, "vars")};
     const cJSON *seed = tt_json_get(tt_json_get(document, "train"), "seed");
     cJSON *settled = seed ? tt_substitute(seed, &bindings, "train.seed", error) : NULL;
     int64_t value = 0;

@@ -19,6 +19,25 @@ static void locate_failure(const tt_assembly *assembly, const char *place, const
                     place, option ? "." : "", option ? option : "", type, *name ? " " : "", name);
 }
 
+/* Checks the values from id `first` on, so that whatever reads them can compute with their sizes. A
+ * gradient has the shape of its value, and needs no check. */
+static void limit_new_values(tt_builder *builder, size_t first) {
+    const tt_graph *graph = builder->graph;
+    if (builder->assembly->declaring && graph->value_count > TT_MAX_TENSORS)
+        tt_refuse(builder, NULL, "the model has more than %d weights and results", TT_MAX_TENSORS);
+    for (size_t id = first; id < graph->value_count && !tt_graph_failed(graph); id++) {
+        const tt_shape *shape = &graph->values[id]->shape;
+        int64_t elements = (int64_t)tt_shape_elements(shape), longest = 0;
+        for (int axis = 0; axis < shape->rank; axis++)
+            longest = TT_MAX(longest, shape->dims[axis]);
+        if (elements > TT_MAX_ELEMENTS || longest > TT_MAX_LENGTH)
+            tt_refuse(builder, NULL,
+                      "a tensor of shape %s is too large; the limits are %lld along an axis, and "
+                      "2^40 elements",
+                      tt_shape_format(shape).text, (long long)TT_MAX_LENGTH);
+    }
+}
+
 static tt_value *add_rows_input(const tt_assembly *assembly, const tt_port *port) {
     tt_shape shape = tt_shape_insert(&port->shape, 0, assembly->rows);
     return tt_graph_input(assembly->graph, &shape, port->dtype);
@@ -82,10 +101,12 @@ void tt_assemble_layers(tt_assembly *assembly) {
             continue;
         const tt_spec_entry *entry = &spec->entries[i];
         const tt_node *before = graph->last;
+        size_t first_value = graph->value_count;
         tt_builder builder = builder_for(assembly, entry->name);
         assembly->entry = i;
         assembly->tensors[i] = entry->layer ? assemble_layer(&builder, entry)
                                             : assemble_input(&builder, &assembly->inputs[i]);
+        limit_new_values(&builder, first_value);
 
         bool is_numbered = strspn(entry->name, "0123456789") == strlen(entry->name);
         if (tt_graph_failed(graph))
@@ -107,6 +128,9 @@ tt_value *tt_assembled_output(tt_assembly *assembly, size_t entry) {
     if (shape.rank > 0 && shape.dims[0] == 1 && assembly->rows > 1) {
         shape.dims[0] = assembly->rows; /* it comes from parameters and constants alone */
         value = tt_broadcast(graph, value, &shape);
+        limit_new_values(&builder, value->id);
+        if (tt_graph_failed(graph))
+            locate_failure(assembly, spec->entries[entry].place, "output", "");
     }
     if (!tt_graph_failed(graph) &&
         (value->shape.rank == 0 || value->shape.dims[0] != assembly->rows))
@@ -151,7 +175,10 @@ static tt_loss_values build_loss(tt_assembly *assembly, tt_value *input, tt_valu
     } else if (!assembly->target && port.limit) {
         tt_limit_ids(&builder, target, port.limit);
     }
-    return spec->loss->build(&builder, spec->loss_options, input, target);
+    size_t first_value = assembly->graph->value_count;
+    tt_loss_values values = spec->loss->build(&builder, spec->loss_options, input, target);
+    limit_new_values(&builder, first_value);
+    return values;
 }
 
 tt_loss_values tt_assemble_loss(tt_assembly *assembly) {

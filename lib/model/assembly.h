@@ -19,6 +19,8 @@ typedef struct tt_assembly {
     tt_tensor
         *tensors; /* each entry's output, in the graph's arena; none if it needs an absent input */
     tt_value *target; /* the loss's, if the data gives it */
+    bool *has_rows;   /* by id, for the first `traced` values: see tt_has_rows */
+    size_t traced;
 
     /* Of the layer that is being built. */
     size_t entry;

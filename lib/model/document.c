@@ -1,10 +1,57 @@
 #include "model/document.h"
 
 #include "base/options.h"
+#include "base/utf8.h"
+#include "model/spec_limits.h"
 #include "model/vars.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+bool tt_check_name(const char *name, tt_error *error) {
+    if (strlen(name) > TT_MAX_NAME_BYTES)
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "the name \"%.*s...\" has more than %d bytes",
+                       tt_utf8_prefix(name, 40), name, TT_MAX_NAME_BYTES);
+    for (const char *rest = name; *rest; rest++)
+        if (tt_utf8_is_control(rest))
+            return tt_fail(error, TTRAIN_ERROR_SPEC, "the name \"%s\" has a control character",
+                           name);
+    return true;
+}
+
+bool tt_check_count(const cJSON *members, int most, tt_error *error) {
+    int count = cJSON_GetArraySize(members);
+    return count <= most ||
+           tt_fail(error, TTRAIN_ERROR_SPEC, "expected at most %d, found %d", most, count);
+}
+
+static bool check_spec_value(const cJSON *item, tt_error *error) {
+    return !item->string || tt_check_name(item->string, error);
+}
+
+bool tt_document_check(const cJSON *document, tt_error *error) {
+    if (!tt_count_values(document, &(size_t){0}, error) ||
+        !tt_json_check_each(document, check_spec_value, error))
+        return false;
+    if (!tt_check_count(tt_json_get(document, "vars"), TT_MAX_VARS, error))
+        return tt_fail_at(error, "vars");
+    return tt_check_count(tt_json_get(document, "blocks"), TT_MAX_BLOCKS, error) ||
+           tt_fail_at(error, "blocks");
+}
+
+cJSON *tt_document_parse(const char *text, size_t length, tt_error *error) {
+    if (length > TT_MAX_SPEC_BYTES) {
+        tt_error_set(error, TTRAIN_ERROR_SPEC, "has %zu bytes, and a spec may have %d MiB", length,
+                     TT_MAX_SPEC_BYTES >> 20);
+        return NULL;
+    }
+    cJSON *document =
+        tt_json_parse_within(text, length, TT_MAX_SPEC_VALUES, TTRAIN_ERROR_SPEC, error);
+    if (document && tt_document_check(document, error))
+        return document;
+    cJSON_Delete(document);
+    return NULL;
+}
 
 /* The item of a list that `*path` starts with: "[2]", "2" or a layer's name, which may have dots in
  * it. Moves `*path` past that. */
@@ -62,20 +109,34 @@ static cJSON *step_into(cJSON *parent, const char *path, const char **rest, tt_e
     return item;
 }
 
+static int nesting_of(const cJSON *item) {
+    int deepest = 0;
+    for (const cJSON *child = item->child; child; child = child->next) {
+        int depth = nesting_of(child);
+        deepest = TT_MAX(deepest, depth);
+    }
+    return deepest + (cJSON_IsArray(item) || cJSON_IsObject(item));
+}
+
 bool tt_document_set(cJSON *document, const char *path, const char *value, tt_error *error) {
     /* What opens like a list or an object was meant as JSON, and its faults are worth reporting. */
     cJSON *replacement = tt_json_parse(value, strlen(value), TTRAIN_ERROR_USAGE, error);
-    if (!replacement && (*value == '[' || *value == '{'))
+    if (!replacement && (*value == '[' || *value == '{' || error->status == TTRAIN_ERROR_MEMORY))
         return tt_fail_at(error, "the value for %s", path);
     if (!replacement && !(replacement = cJSON_CreateString(value)))
         return tt_fail_memory(error);
 
+    /* Any deeper, and the spec could not be read back from its checkpoint. */
+    int steps_left = TT_JSON_MAX_DEPTH - nesting_of(replacement);
     cJSON *parent, *item = document;
     const char *rest = path;
     do {
         parent = item;
-        item = step_into(parent, path, &rest, error);
+        item = steps_left-- > 0 ? step_into(parent, path, &rest, error) : NULL;
     } while (item && *rest);
+    if (steps_left < 0)
+        tt_error_set(error, TTRAIN_ERROR_USAGE, "cannot set \"%.*s\": nested more than %d deep",
+                     tt_utf8_prefix(path, 64), path, TT_JSON_MAX_DEPTH);
 
     if (!item) {
         cJSON_Delete(replacement);

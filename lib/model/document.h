@@ -6,6 +6,18 @@
 #include "base/json.h"
 #include "base/shape.h"
 
+/* Reads a spec's text, and applies tt_document_check. The caller deletes the result. */
+cJSON *tt_document_parse(const char *text, size_t length, tt_error *error);
+
+/* That it is within the limits on a spec as written. */
+bool tt_document_check(const cJSON *document, tt_error *error);
+
+/* That a name is short enough, and can be shown. The error has no place yet. */
+bool tt_check_name(const char *name, tt_error *error);
+
+/* That an object or a list, which may be NULL, has at most `most` members. Likewise. */
+bool tt_check_count(const cJSON *members, int most, tt_error *error);
+
 /* Sets the key at `path` ("optimizer.lr", "layers[2].bias", or with a layer's name
  * "layers.fc.bias"), adding objects on the way. `value` is JSON, or else taken as a string. */
 bool tt_document_set(cJSON *document, const char *path, const char *value, tt_error *error);

@@ -1,11 +1,11 @@
 #include "model/expand.h"
 
+#include "model/document.h"
 #include "model/vars.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
-
-enum { EXPAND_MAX_NESTING = 16 };
 
 typedef struct {
     const char *type, *name, *share;
@@ -43,8 +43,9 @@ const tt_option tt_block_options[] = {
 typedef struct {
     tt_spec *spec;
     const cJSON *blocks, *vars;
-    int nesting;
     tt_error *error;
+    int nesting, connections;
+    size_t values_read; /* a repeated block's are copied once, but read for each copy */
 } spec_expansion;
 
 /* A list of layers that is being expanded: the model's, or that of one use of a block. */
@@ -54,7 +55,7 @@ typedef struct {
     const char *shared; /* the block whose parameters this one uses, or NULL */
     tt_strings input_names;
     const size_t *inputs;
-    size_t first_name; /* the spec's names from here on are visible to it */
+    int32_t first_name; /* the spec's names from here on are visible to it */
 } layer_scope;
 
 /* One item of such a list, with its keys read. It is either a layer or a block. */
@@ -78,25 +79,25 @@ typedef struct {
     tt_arena_print(&(expansion)->spec->arena, (expansion)->error, __VA_ARGS__)
 
 static const tt_spec_name *find_spec_name(const tt_spec *spec, const char *name) {
-    for (size_t i = spec->name_count; i-- > 0;)
-        if (strcmp(spec->names[i].name, name) == 0)
-            return &spec->names[i];
-    return NULL;
+    int32_t number = tt_dictionary_find(&spec->names, name);
+    return number < 0 ? NULL : &spec->named[number];
 }
 
-static bool add_spec_name(spec_expansion *expansion, const char *place, tt_spec_name name) {
+static bool add_spec_name(spec_expansion *expansion, const char *place, const char *name,
+                          tt_spec_name meaning) {
     tt_spec *spec = expansion->spec;
-    if (spec->name_count == TT_MAX_NAMES)
+    size_t count = (size_t)spec->names.count;
+    if (count == TT_MAX_NAMES)
         return tt_fail(expansion->error, TTRAIN_ERROR_SPEC,
                        "%s: the model has more than %d layers and blocks", place, TT_MAX_NAMES);
-    if (find_spec_name(spec, name.name))
+    if (find_spec_name(spec, name))
         return tt_fail(expansion->error, TTRAIN_ERROR_SPEC, "%s: the name \"%s\" is already taken",
-                       place, name.name);
-    spec->names =
-        tt_arena_grow(&spec->arena, spec->names, spec->name_count, sizeof name, expansion->error);
-    if (spec->names)
-        spec->names[spec->name_count++] = name;
-    return spec->names != NULL;
+                       place, name);
+    spec->named = tt_arena_grow(&spec->arena, spec->named, count, sizeof meaning, expansion->error);
+    if (!spec->named)
+        return false;
+    spec->named[count] = meaning;
+    return tt_dictionary_add(&spec->names, name, expansion->error) >= 0;
 }
 
 static bool add_spec_entry(spec_expansion *expansion, const tt_spec_entry *entry, size_t *index) {
@@ -107,27 +108,39 @@ static bool add_spec_entry(spec_expansion *expansion, const tt_spec_entry *entry
         return false;
     *index = spec->entry_count++;
     spec->entries[*index] = *entry;
-    return add_spec_name(expansion, entry->place,
-                         (tt_spec_name){entry->name, *index, TT_NAMES_ENTRY});
+    return add_spec_name(expansion, entry->place, entry->name,
+                         (tt_spec_name){*index, TT_NAMES_ENTRY});
+}
+
+/* -1 if there is none of that name. */
+static int find_scope_input(const layer_scope *scope, const char *name) {
+    for (int i = 0; i < scope->input_names.count; i++)
+        if (strcmp(name, scope->input_names.items[i]) == 0)
+            return i;
+    return -1;
 }
 
 static bool find_in_scope(const spec_expansion *expansion, const layer_scope *scope,
                           const char *name, size_t *entry) {
     const tt_spec *spec = expansion->spec;
+    char full[TT_MAX_NAME_BYTES + 2]; /* so that one that is cut matches none */
+    snprintf(full, sizeof full, "%s%s", scope->prefix, name);
+    int32_t number = tt_dictionary_find(&spec->names, full);
+    if (number >= scope->first_name) {
+        *entry = spec->named[number].entry;
+        return true;
+    }
+    int input = find_scope_input(scope, name);
+    if (input >= 0) {
+        *entry = scope->inputs[input];
+        return true;
+    }
     size_t skipped = strlen(scope->prefix);
-    for (size_t i = spec->name_count; i-- > scope->first_name;) {
-        *entry = spec->names[i].entry;
-        if (strcmp(spec->names[i].name + skipped, name) == 0)
-            return true;
-    }
     tt_suggestion visible = {.typed = name};
-    for (int i = 0; i < scope->input_names.count; i++) {
-        *entry = scope->inputs[i];
-        if (tt_suggestion_offer(&visible, scope->input_names.items[i]))
-            return true;
-    }
-    for (size_t i = scope->first_name; i < spec->name_count; i++)
-        tt_suggestion_offer(&visible, spec->names[i].name + skipped);
+    for (int i = 0; i < scope->input_names.count; i++)
+        tt_suggestion_offer(&visible, scope->input_names.items[i]);
+    for (int32_t i = scope->first_name; i < spec->names.count; i++)
+        tt_suggestion_offer(&visible, spec->names.words[i] + skipped);
     tt_error_set(expansion->error, TTRAIN_ERROR_SPEC, "no input or earlier layer%s is named \"%s\"",
                  skipped ? " of this block" : "", name);
     tt_suggestion_append(&visible, expansion->error);
@@ -161,30 +174,46 @@ static const size_t *find_item_inputs(spec_expansion *expansion, const layer_sco
     return inputs;
 }
 
+static bool check_block_inputs(tt_strings inputs, tt_error *error) {
+    if (inputs.count < 1 || inputs.count > TT_MAX_BLOCK_INPUTS)
+        return tt_fail(error, TTRAIN_ERROR_SPEC, "expected 1 to %d, found %d", TT_MAX_BLOCK_INPUTS,
+                       inputs.count);
+    for (int i = 0; i < inputs.count; i++)
+        for (int j = 0; j < i; j++)
+            if (strcmp(inputs.items[i], inputs.items[j]) == 0)
+                return tt_fail(error, TTRAIN_ERROR_SPEC, "two are named \"%s\"", inputs.items[i]);
+    return true;
+}
+
+static bool check_block_arguments(const cJSON *arguments, tt_error *error) {
+    const cJSON *argument;
+    cJSON_ArrayForEach (argument, arguments)
+        for (const tt_option *key = tt_common_layer_options; key->name; key++)
+            if (strcmp(argument->string, key->name) == 0)
+                return tt_fail(error, TTRAIN_ERROR_SPEC,
+                               "\"%s\" is a key of every layer; call it something else", key->name);
+    return tt_check_count(arguments, TT_MAX_BLOCK_ARGUMENTS, error);
+}
+
 static bool read_block_definition(spec_expansion *expansion, const cJSON *definition,
                                   block_keys *block, const char **place) {
+    tt_error *error = expansion->error;
+    const cJSON *inputs = tt_json_get(definition, "inputs");
     *place = EXPAND_PRINT(expansion, "blocks.%s", definition->string);
     if (!*place ||
         !tt_options_read(definition, *place, &(tt_option_target){tt_block_options, block}, 1,
-                         &expansion->spec->arena, expansion->error))
+                         &expansion->spec->arena, error))
         return false;
-    if (block->inputs.count == 0)
-        return tt_fail(expansion->error, TTRAIN_ERROR_SPEC, "%s.inputs: a block needs an input",
-                       *place);
-    const cJSON *argument;
-    cJSON_ArrayForEach (argument, block->args)
-        for (const tt_option *key = tt_common_layer_options; key->name; key++)
-            if (strcmp(argument->string, key->name) == 0)
-                return tt_fail(expansion->error, TTRAIN_ERROR_SPEC,
-                               "%s.args: \"%s\" is a key of every layer; call it something else",
-                               *place, key->name);
-    return true;
+    if ((inputs && !tt_count_values(inputs, &expansion->values_read, error)) ||
+        !check_block_inputs(block->inputs, error))
+        return tt_fail_at(error, "%s.inputs", *place);
+    return check_block_arguments(block->args, error) || tt_fail_at(error, "%s.args", *place);
 }
 
 /* A copy of `item` with its references replaced, which the spec keeps. */
 static cJSON *keep_substituted(spec_expansion *expansion, const cJSON *item, const cJSON *arguments,
                                const char *place) {
-    tt_bindings bindings = {expansion->vars, arguments};
+    tt_bindings bindings = {expansion->vars, arguments, &expansion->spec->expanded_size};
     cJSON *copy = place ? tt_substitute(item, &bindings, place, expansion->error) : NULL;
     return copy && tt_json_push(expansion->spec->expanded, copy, expansion->error) ? copy : NULL;
 }
@@ -228,22 +257,34 @@ static bool read_block_use(spec_expansion *expansion, const cJSON *object, const
     return item->block.layers != NULL;
 }
 
+static bool fail_layer_type(const spec_expansion *expansion, const char *place,
+                            tt_suggestion *types) {
+    const cJSON *definition;
+    cJSON_ArrayForEach (definition, expansion->blocks)
+        if (!tt_is_remark(definition->string))
+            tt_suggestion_offer(types, definition->string);
+    for (const tt_layer *const *layer = tt_layers; *layer; layer++)
+        tt_suggestion_offer(types, (*layer)->type);
+    return tt_fail_type(place, "layer", types, expansion->error);
+}
+
 /* A block hides a layer of its name, so that a layer added in a later version changes no spec. */
 static bool read_layer_item(spec_expansion *expansion, const cJSON *object, layer_item *item) {
     tt_error *error = expansion->error;
     tt_suggestion types;
     if (!tt_read_type(object, item->place, &types, error))
         return false;
-    const cJSON *definition;
-    cJSON_ArrayForEach (definition, expansion->blocks)
-        if (!tt_is_remark(definition->string) && tt_suggestion_offer(&types, definition->string))
-            return read_block_use(expansion, object, definition, item);
+    if (!tt_count_values(object, &expansion->values_read, error))
+        return tt_fail_at(error, "%s", item->place);
+    const cJSON *definition = tt_json_get(expansion->blocks, types.typed);
+    if (definition && !tt_is_remark(types.typed))
+        return read_block_use(expansion, object, definition, item);
 
     for (const tt_layer *const *layer = tt_layers; *layer && !item->layer; layer++)
-        if (tt_suggestion_offer(&types, (*layer)->type))
+        if (strcmp(types.typed, (*layer)->type) == 0)
             item->layer = *layer;
     if (!item->layer)
-        return tt_fail_type(item->place, "layer", &types, error);
+        return fail_layer_type(expansion, item->place, &types);
 
     tt_arena *arena = &expansion->spec->arena;
     void *options = tt_arena_allocate(arena, 1, item->layer->options_size, error);
@@ -267,11 +308,23 @@ static bool find_shared(const spec_expansion *expansion, const layer_item *item,
     if (item->layer ? !is_layer : name->kind != TT_NAMES_BLOCK)
         return tt_fail(expansion->error, TTRAIN_ERROR_SPEC, "%s.share: \"%s\" is not a single %s",
                        item->place, use->shared, item->layer ? "layer" : "block");
-    return true;
+    int depth = 0;
+    for (size_t i = *entry; i; i = spec->entries[i].shares)
+        depth++;
+    return depth <= TT_MAX_SHARING_DEPTH ||
+           tt_fail(expansion->error, TTRAIN_ERROR_SPEC,
+                   "%s.share: leads through more than %d layers; name the first of them",
+                   item->place, TT_MAX_SHARING_DEPTH);
 }
 
 static bool expand_use(spec_expansion *expansion, const layer_item *item, const layer_use *use,
                        size_t *output) {
+    if (!tt_check_name(use->name, expansion->error))
+        return tt_fail_at(expansion->error, "%s", item->place);
+    if ((expansion->connections += item->input_count) > TT_MAX_CONNECTIONS)
+        return tt_fail(expansion->error, TTRAIN_ERROR_SPEC,
+                       "%s: the model's layers have more than %d inputs in all", item->place,
+                       TT_MAX_CONNECTIONS);
     size_t shares = 0;
     if (use->shared && !find_shared(expansion, item, use, &shares))
         return false;
@@ -281,10 +334,10 @@ static bool expand_use(spec_expansion *expansion, const layer_item *item, const 
                                                use->inputs, item->input_count, shares},
                               output);
 
-    if (++expansion->nesting > EXPAND_MAX_NESTING)
+    if (++expansion->nesting > TT_MAX_BLOCK_NESTING)
         return tt_fail(expansion->error, TTRAIN_ERROR_SPEC,
                        "%s: blocks nest more than %d deep; does \"%s\" contain itself?",
-                       item->place, EXPAND_MAX_NESTING, item->keys.type);
+                       item->place, TT_MAX_BLOCK_NESTING, item->keys.type);
     layer_scope scope = {.place = item->block_place,
                          .prefix = EXPAND_PRINT(expansion, "%s.", use->name),
                          .shared = use->shared,
@@ -293,8 +346,8 @@ static bool expand_use(spec_expansion *expansion, const layer_item *item, const 
     if (!scope.prefix || !expand_list(expansion, &scope, item->block.layers, output))
         return false;
     expansion->nesting--;
-    return add_spec_name(expansion, item->place,
-                         (tt_spec_name){use->name, *output, TT_NAMES_BLOCK});
+    return add_spec_name(expansion, item->place, use->name,
+                         (tt_spec_name){*output, TT_NAMES_BLOCK});
 }
 
 /* Copies share with their counterparts in another repeat, or else all with the one layer named. */
@@ -322,8 +375,8 @@ static bool expand_repeat(spec_expansion *expansion, const layer_item *item, con
         if (!expand_use(expansion, item, &copy, output))
             return false;
     }
-    return add_spec_name(expansion, item->place,
-                         (tt_spec_name){whole->name, *output, TT_NAMES_REPEAT});
+    return add_spec_name(expansion, item->place, whole->name,
+                         (tt_spec_name){*output, TT_NAMES_REPEAT});
 }
 
 static bool check_local_name(const spec_expansion *expansion, const layer_scope *scope,
@@ -331,11 +384,11 @@ static bool check_local_name(const spec_expansion *expansion, const layer_scope 
     if (!*name)
         return tt_fail(expansion->error, TTRAIN_ERROR_SPEC, "%s.name: may not be empty",
                        item->place);
-    for (int i = 0; i < scope->input_names.count; i++)
-        if (strcmp(name, scope->input_names.items[i]) == 0)
-            return tt_fail(expansion->error, TTRAIN_ERROR_SPEC, "%s.name: \"%s\" names an input",
-                           item->place, name);
-    return true;
+    if (!tt_check_name(name, expansion->error))
+        return tt_fail_at(expansion->error, "%s.name", item->place);
+    return find_scope_input(scope, name) < 0 ||
+           tt_fail(expansion->error, TTRAIN_ERROR_SPEC, "%s.name: \"%s\" names an input",
+                   item->place, name);
 }
 
 /* `*output` is the entry before it on the way in, and its own last entry on the way out. */
@@ -363,7 +416,7 @@ static bool expand_list(spec_expansion *expansion, layer_scope *scope, const cJS
     if (!layers->child)
         return tt_fail(expansion->error, TTRAIN_ERROR_SPEC, "%s: expected at least one layer",
                        scope->place);
-    scope->first_name = expansion->spec->name_count;
+    scope->first_name = expansion->spec->names.count;
     *output = scope->inputs[0];
     size_t index = 0;
     for (const cJSON *object = layers->child; object; object = object->next)
@@ -374,7 +427,7 @@ static bool expand_list(spec_expansion *expansion, layer_scope *scope, const cJS
 
 bool tt_expand_layers(tt_spec *spec, const cJSON *layers, const cJSON *blocks, const cJSON *vars,
                       tt_error *error) {
-    spec_expansion expansion = {spec, blocks, vars, 0, error};
+    spec_expansion expansion = {spec, blocks, vars, .error = error};
     const cJSON *definition;
     cJSON_ArrayForEach (definition, blocks) {
         const char *place;
@@ -402,8 +455,8 @@ bool tt_spec_find(const tt_spec *spec, const char *name, size_t *entry, tt_error
         return true;
     }
     tt_suggestion names = {.typed = name};
-    for (size_t i = 0; i < spec->name_count; i++)
-        tt_suggestion_offer(&names, spec->names[i].name);
+    for (int32_t i = 0; i < spec->names.count; i++)
+        tt_suggestion_offer(&names, spec->names.words[i]);
     tt_error_set(error, TTRAIN_ERROR_SPEC, "no input or layer is named \"%s\"", name);
     tt_suggestion_append(&names, error);
     return false;

@@ -4,9 +4,6 @@
 
 #include "model/spec.h"
 
-/* Inputs, layers, blocks and repeats together. */
-#define TT_MAX_NAMES 8192
-
 /* The keys that every layer has, and those of a block's definition. */
 extern const tt_option tt_common_layer_options[], tt_block_options[];
 

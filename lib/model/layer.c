@@ -5,6 +5,8 @@
 #include "ops/slice.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Takes [N, C, ...] to [N, ..., C]. */
@@ -34,10 +36,15 @@ tt_value *tt_in_layout(tt_builder *builder, tt_tensor tensor, tt_layout layout) 
     return tt_permute(builder->graph, tensor.value, &axes);
 }
 
-static const char *full_state_name(tt_builder *builder, size_t entry, const char *local) {
-    const char *layer = builder->assembly->network->spec->entries[entry].name;
-    return tt_arena_print(&builder->graph->arena, &builder->graph->error, "%s%s%s", layer,
-                          *local ? "." : "", local);
+typedef struct {
+    char text[TT_MAX_NAME_BYTES + 64]; /* the layer's, then the local one */
+} state_name;
+
+static state_name full_state_name(const tt_builder *builder, size_t entry, const char *local) {
+    state_name name;
+    snprintf(name.text, sizeof name.text, "%s%s%s",
+             builder->assembly->network->spec->entries[entry].name, *local ? "." : "", local);
+    return name;
 }
 
 /* A layer shares what the other has, and owns the rest: a tied head may add a bias. */
@@ -45,20 +52,18 @@ static tt_state *find_shared_state(tt_builder *builder, const char *local) {
     tt_network *network = builder->assembly->network;
     const tt_spec_entry *entries = network->spec->entries;
     tt_state *state = NULL;
-    for (size_t i = entries[builder->assembly->entry].shares; i && !state; i = entries[i].shares) {
-        const char *name = full_state_name(builder, i, local);
-        state = name ? tt_store_find(&network->store, name) : NULL;
-    }
+    for (size_t i = entries[builder->assembly->entry].shares; i && !state; i = entries[i].shares)
+        state = tt_store_find(&network->store, full_state_name(builder, i, local).text);
     return state;
 }
 
 /* A file from PyTorch may hold a shared tensor under the name of any layer that uses it. */
 static void declare_alias(tt_builder *builder, const char *local, const tt_state *state) {
     tt_assembly *assembly = builder->assembly;
-    const char *name =
-        assembly->declaring ? full_state_name(builder, assembly->entry, local) : NULL;
-    if (name)
-        (void)tt_store_add_alias(&assembly->network->store, name, state, &builder->graph->error);
+    if (assembly->declaring)
+        (void)tt_store_add_alias(&assembly->network->store,
+                                 full_state_name(builder, assembly->entry, local).text, state,
+                                 &builder->graph->error);
 }
 
 static bool stored_alike(const tt_state *a, const tt_state *b) {
@@ -70,13 +75,9 @@ static bool stored_alike(const tt_state *a, const tt_state *b) {
 static tt_state *find_own_state(tt_builder *builder, const tt_state *description) {
     tt_assembly *assembly = builder->assembly;
     tt_network *network = assembly->network;
+    state_name name = full_state_name(builder, assembly->entry, description->name);
     tt_state named = *description;
-    named.name = full_state_name(builder, assembly->entry, description->name);
-    if (named.name && named.kind == TT_STATE_TRANSIENT) /* each length of a sequence has its own */
-        named.name = tt_arena_print(&builder->graph->arena, &builder->graph->error, "%s%s",
-                                    named.name, tt_shape_format(&named.shape).text);
-    if (!named.name)
-        return NULL;
+    named.name = name.text;
     tt_state *state = tt_store_find(&network->store, named.name);
     if (state && assembly->declaring)
         tt_refuse(builder, "name", "another layer already has a tensor named \"%s\"", named.name);
@@ -96,8 +97,7 @@ tt_value *tt_layer_state(tt_builder *builder, const tt_state *description) {
     tt_graph *graph = builder->graph;
     if (tt_graph_failed(graph))
         return tt_graph_fail(graph, &graph->error);
-    bool sharable = description->kind != TT_STATE_TRANSIENT;
-    tt_state *state = sharable ? find_shared_state(builder, description->name) : NULL;
+    tt_state *state = find_shared_state(builder, description->name);
     if (state) {
         builder->assembly->shared_states++;
         declare_alias(builder, description->name, state);
@@ -108,7 +108,7 @@ tt_value *tt_layer_state(tt_builder *builder, const tt_state *description) {
         else if (state->kind != description->kind || !stored_alike(state, description))
             tt_refuse(builder, "share", "\"%s\" belongs to another kind of layer", state->name);
     } else {
-        builder->assembly->own_states += sharable;
+        builder->assembly->own_states++;
         state = find_own_state(builder, description);
     }
     if (!state || tt_graph_failed(graph))
@@ -119,36 +119,42 @@ tt_value *tt_layer_state(tt_builder *builder, const tt_state *description) {
     return value;
 }
 
+static void limit_padded_ids(tt_builder *builder, const tt_node *node, int64_t limit) {
+    double padding;
+    if (tt_pads_with(node, &padding) && (padding < 0 || padding >= (double)limit))
+        tt_refuse(builder, NULL, "expected ids from 0 to %" PRId64 ", but \"%s\" pads with %.0f",
+                  limit - 1, node->label, padding);
+}
+
 /* Integers are only ever rearranged, so every input that `ids` comes from is bound by the limit,
  * and so is every value that pads them. */
 void tt_limit_ids(tt_builder *builder, const tt_value *ids, int64_t limit) {
     tt_assembly *assembly = builder->assembly;
     tt_graph *graph = builder->graph;
     tt_signature *signature = assembly->signature;
-    bool *reaches = signature ? tt_graph_table(graph, sizeof *reaches) : NULL;
-    if (!reaches)
+    if (!signature || tt_graph_failed(graph))
         return;
-    reaches[ids->id] = true;
-    TT_EACH_NODE_BACKWARD (node, graph)
-        for (int i = 0; i < node->input_count && node->outputs[0]; i++)
-            if (reaches[node->outputs[0]->id] && node->inputs[i] &&
-                node->inputs[i]->dtype == TT_INT32)
-                reaches[node->inputs[i]->id] = true;
-
-    TT_EACH_NODE (node, graph) {
-        double padding;
-        if (tt_pads_with(node, &padding) && reaches[node->outputs[0]->id] &&
-            (padding < 0 || padding >= (double)limit))
-            tt_refuse(builder, NULL,
-                      "expected ids from 0 to %" PRId64 ", but \"%s\" pads with %.0f", limit - 1,
-                      node->label, padding);
+    bool *reaches = calloc(graph->value_count, sizeof *reaches);
+    if (!reaches) {
+        (void)tt_fail_memory(&graph->error);
+        return;
     }
-
+    reaches[ids->id] = true;
+    for (size_t id = ids->id + 1; id-- > 0;) {
+        const tt_node *node = reaches[id] ? graph->values[id]->producer : NULL;
+        if (!node)
+            continue;
+        limit_padded_ids(builder, node, limit);
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i] && node->inputs[i]->dtype == TT_INT32)
+                reaches[node->inputs[i]->id] = true;
+    }
     for (int i = 0; i < signature->input_count; i++) {
         tt_port *port = &signature->inputs[i];
         if (!port->absent && reaches[assembly->tensors[i].value->id])
             port->limit = port->limit ? TT_MIN(port->limit, limit) : limit;
     }
+    free(reaches);
 }
 
 void tt_note_joined_rows(tt_builder *builder) {

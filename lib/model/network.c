@@ -1,10 +1,21 @@
 #include "model/network.h"
 
+#include "base/machine.h"
 #include "model/assembly.h"
 #include "model/trainable.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* The total must also be one that a size_t can count. */
+static bool limit_state_elements(const tt_network *network, tt_error *error) {
+    double elements = 0, most = TT_MIN((double)TT_MAX_ELEMENTS, (double)SIZE_MAX);
+    for (size_t i = 0; i < network->store.count; i++)
+        elements += (double)tt_shape_elements(&network->store.states[i]->shape);
+    return elements <= most ||
+           tt_fail(error, TTRAIN_ERROR_SPEC, "%s: the model has %.0f parameters; the limit is %.0f",
+                   network->spec->file, elements, most);
+}
 
 /* Builds one graph only to learn its shapes. */
 static bool describe_network(tt_network *network, const tt_port *inputs, size_t entry,
@@ -29,7 +40,8 @@ static bool describe_network(tt_network *network, const tt_port *inputs, size_t 
         (spec->loss_target == TT_NO_ENTRY || assembly.tensors[spec->loss_target].value))
         tt_assemble_loss(&assembly);
     bool ok = tt_graph_check(&graph, error) &&
-              (!declaring || tt_choose_trainable(network, &graph, error));
+              (!declaring || (tt_choose_trainable(network, &graph, error) &&
+                              limit_state_elements(network, error)));
     tt_graph_free(&graph);
     return ok;
 }
@@ -65,13 +77,23 @@ void tt_network_free(tt_network *network) {
     free(network);
 }
 
+bool tt_network_fits(const tt_network *network, size_t arena_bytes, tt_error *error) {
+    double bytes = (double)arena_bytes;
+    for (size_t i = 0; i < network->store.count; i++)
+        bytes += (double)tt_state_bytes(network->store.states[i]);
+    return tt_machine_holds(bytes, error) || tt_fail_at(error, "%s", network->spec->file);
+}
+
 bool tt_network_initialize(tt_network *network, tt_error *error) {
+    bool is_checked = false;
     for (size_t i = 0; i < network->store.count; i++) {
         tt_state *state = network->store.states[i];
         if (state->data)
             continue;
-        if (!tt_state_allocate(state, error))
+        if ((!is_checked && !tt_network_fits(network, 0, error)) ||
+            !tt_state_allocate(state, error))
             return false;
+        is_checked = true;
         tt_state_initialize(state, (uint64_t)network->spec->train.seed);
     }
     return true;

@@ -27,6 +27,9 @@ void tt_network_free(tt_network *network);
 bool tt_network_describe(tt_network *network, const tt_port *inputs, size_t entry,
                          tt_signature *signature, tt_error *error);
 
+/* That the machine could hold all its states and an arena of this size. */
+bool tt_network_fits(const tt_network *network, size_t arena_bytes, tt_error *error);
+
 /* Allocates each state that has no memory yet, and gives it its initial value. */
 bool tt_network_initialize(tt_network *network, tt_error *error);
 

@@ -1,5 +1,6 @@
 #include "model/spec.h"
 
+#include "model/document.h"
 #include "model/expand.h"
 #include "model/vars.h"
 
@@ -233,7 +234,7 @@ static bool check_spec_format(const cJSON *document, tt_error *error) {
 /* The document with its vars replaced. Blocks stay as written until their arguments are known. */
 static cJSON *substitute_sections(tt_spec *spec, const cJSON *document, tt_error *error) {
     const cJSON *vars = tt_json_get(document, "vars");
-    tt_bindings bindings = {cJSON_IsObject(vars) ? vars : NULL, NULL};
+    tt_bindings bindings = {cJSON_IsObject(vars) ? vars : NULL, .copied = &spec->expanded_size};
     cJSON *sections = cJSON_CreateObject();
     if (!tt_json_push(spec->expanded, sections, error))
         return NULL;
@@ -251,7 +252,7 @@ static cJSON *substitute_sections(tt_spec *spec, const cJSON *document, tt_error
 }
 
 static bool read_spec_sections(tt_spec *spec, const cJSON *document, tt_error *error) {
-    if (!check_spec_format(document, error))
+    if (!check_spec_format(document, error) || !tt_document_check(document, error))
         return false;
     const cJSON *root = substitute_sections(spec, document, error);
     spec_sections sections;
@@ -286,6 +287,7 @@ void tt_spec_free(tt_spec *spec) {
     if (!spec)
         return;
     cJSON_Delete(spec->expanded);
+    tt_dictionary_free(&spec->names);
     tt_arena_free(&spec->arena);
     free(spec);
 }

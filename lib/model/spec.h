@@ -4,8 +4,10 @@
 #ifndef TT_MODEL_SPEC_H
 #define TT_MODEL_SPEC_H
 
+#include "base/dictionary.h"
 #include "model/data_settings.h"
 #include "model/loss.h"
+#include "model/spec_limits.h"
 #include "optim/optimizer.h"
 #include "optim/schedule.h"
 
@@ -23,9 +25,8 @@ typedef struct {
     size_t shares; /* the layer whose parameters it uses; 0, which is an input, for none */
 } tt_spec_entry;
 
-/* A name that an output goes by: an entry's, or that of a block or a repeat that ends in it. */
+/* What a name stands for: an entry, or a block or a repeat that ends in it. */
 typedef struct {
-    const char *name;
     size_t entry;
     enum { TT_NAMES_ENTRY, TT_NAMES_BLOCK, TT_NAMES_REPEAT } kind;
 } tt_spec_name;
@@ -53,8 +54,9 @@ typedef struct {
 
 typedef struct {
     tt_arena arena;
-    cJSON *expanded;  /* holds the JSON that options borrow */
-    const char *file; /* for messages */
+    cJSON *expanded;      /* holds the JSON that options borrow */
+    size_t expanded_size; /* see tt_bindings */
+    const char *file;     /* for messages */
     const char *name;
 
     /* Also the first entries. A length that is left to the data is its example's, or -1 without
@@ -64,8 +66,8 @@ typedef struct {
     int input_count;
     tt_spec_entry *entries;
     size_t entry_count, output;
-    tt_spec_name *names;
-    size_t name_count;
+    tt_dictionary names;
+    tt_spec_name *named; /* by a name's number */
 
     const tt_loss *loss; /* NULL in a spec that is only for prediction */
     const void *loss_options;

@@ -114,11 +114,17 @@ static int *find_state_readings(tt_graph *graph) {
     return readings;
 }
 
-static bool glob_names_weight(const tt_store *store, const char *glob, const tt_state *weight) {
+/* Marks in `named`, by value id, the states that the glob matches by any of their names. */
+static void mark_named_states(const tt_store *store, tt_graph *graph, const char *glob,
+                              bool *named) {
+    for (size_t id = 0; id < graph->value_count; id++) {
+        const tt_state *state = graph->values[id]->state;
+        named[id] = state && tt_glob_matches(glob, state->name);
+    }
     for (size_t i = 0; i < store->alias_count; i++)
-        if (store->aliases[i].state == weight && tt_glob_matches(glob, store->aliases[i].name))
-            return true;
-    return tt_glob_matches(glob, weight->name);
+        if (tt_glob_matches(glob, store->aliases[i].name))
+            named[tt_graph_state(graph, tt_store_find(store, store->aliases[i].state->name))->id] =
+                true;
 }
 
 /* A glob for the weight's layer and its namesakes in other blocks: "*.query", or "fc". */
@@ -156,14 +162,13 @@ static bool fail_without_linear_layer(tt_graph *graph, const int *readings, cons
 /* A weight that trains needs no adapter. One that is tied to an embedding could not be merged with
  * its adapter, since that would change the embedding too. */
 static bool attach_adapters(tt_network *network, tt_graph *graph, const int *readings,
-                            const char *glob, tt_error *error) {
+                            const bool *named, const char *glob, tt_error *error) {
     const tt_lora_settings *lora = &network->spec->lora;
     const tt_state *passed_over = NULL;
     bool adapted = false;
     for (size_t id = 0; id < graph->value_count; id++) {
         tt_state *weight = graph->values[id]->state;
-        if (!(readings[id] & READ_AS_LINEAR_WEIGHT) ||
-            !glob_names_weight(&network->store, glob, weight))
+        if (!(readings[id] & READ_AS_LINEAR_WEIGHT) || !named[id])
             continue;
         if (!weight->frozen || readings[id] & READ_OTHERWISE) {
             passed_over = weight;
@@ -211,17 +216,56 @@ static bool add_adapters(tt_network *network, tt_graph *graph, tt_error *error) 
         return tt_fail(error, TTRAIN_ERROR_SPEC, "%s: lora.alpha: %g is too large for a float",
                        spec->file, spec->lora.alpha);
     const int *readings = find_state_readings(graph);
-    if (!readings)
+    bool *named = tt_graph_table(graph, sizeof *named);
+    if (!readings || !named)
         return tt_graph_check(graph, error);
-    for (int i = 0; i < spec->lora.match.count; i++)
-        if (!attach_adapters(network, graph, readings, spec->lora.match.items[i], error))
+    for (int i = 0; i < spec->lora.match.count; i++) {
+        const char *glob = spec->lora.match.items[i];
+        mark_named_states(&network->store, graph, glob, named);
+        if (!attach_adapters(network, graph, readings, named, glob, error))
             return tt_fail_at(error, "%s: lora.match", spec->file);
+    }
     return summarize_adapters(network, graph, error);
+}
+
+/* ---- All the globs ---- */
+
+typedef struct {
+    int count;
+    double bytes;
+} glob_total;
+
+static void add_up_globs(glob_total *total, tt_strings globs) {
+    total->count += globs.count;
+    for (int i = 0; i < globs.count; i++)
+        total->bytes += (double)strlen(globs.items[i]);
+}
+
+/* Each glob is tried on each name, which can take the product of their lengths. */
+static bool limit_globs(const tt_network *network, tt_error *error) {
+    const tt_spec *spec = network->spec;
+    const tt_store *store = &network->store;
+    glob_total globs = {0};
+    add_up_globs(&globs, spec->train.freeze);
+    add_up_globs(&globs, spec->train.train_only);
+    add_up_globs(&globs, spec->lora.match);
+    for (size_t i = 0; i < spec->optimizer.group_count; i++)
+        add_up_globs(&globs, spec->optimizer.groups[i].match);
+    double name_bytes = 0;
+    for (size_t i = 0; i < store->count; i++)
+        name_bytes += (double)strlen(store->states[i]->name);
+    for (size_t i = 0; i < store->alias_count; i++)
+        name_bytes += (double)strlen(store->aliases[i].name);
+    return (globs.count <= TT_MAX_GLOBS && globs.bytes * name_bytes <= TT_MAX_GLOB_WORK) ||
+           tt_fail(error, TTRAIN_ERROR_SPEC,
+                   "%s: %d globs of %.0f bytes in all are too many for this model; let a * stand "
+                   "for several",
+                   spec->file, globs.count, globs.bytes);
 }
 
 bool tt_choose_trainable(tt_network *network, tt_graph *graph, tt_error *error) {
     const tt_spec *spec = network->spec;
-    if (!freeze_states(network, error) ||
+    if (!limit_globs(network, error) || !freeze_states(network, error) ||
         (spec->lora.match.count && !add_adapters(network, graph, error)))
         return false;
     for (size_t i = 0; i < spec->optimizer.group_count; i++)

@@ -1,15 +1,14 @@
 #include "model/vars.h"
 
 #include "base/options.h"
+#include "model/spec_limits.h"
 
-#include <stdio.h>
 #include <string.h>
 
-enum { VARS_MAX_DEPTH = 128, VARS_MAX_VALUES = 1000000 };
-
 typedef struct {
-    char path[256];
-    size_t values;
+    const cJSON *vars;
+    size_t *copied;
+    tt_json_path path;
     tt_error *error;
 } substitution;
 
@@ -28,7 +27,8 @@ const char *tt_var_reference(const cJSON *item) {
     return text && text[0] == '$' && strspn(text + 1, letters) > 0 ? text + 1 : NULL;
 }
 
-static void report_unknown_var(const char *name, const tt_bindings *bindings, tt_error *error) {
+static void report_unknown_var(const char *name, const cJSON *arguments, const cJSON *vars,
+                               tt_error *error) {
     if (tt_is_data_var(name)) {
         tt_error_set(error, TTRAIN_ERROR_SPEC,
                      "\"$%s\" comes from the data; without data, give it as vars.%s", name, name);
@@ -36,33 +36,51 @@ static void report_unknown_var(const char *name, const tt_bindings *bindings, tt
     }
     tt_suggestion suggestion = {.typed = name};
     const cJSON *known;
-    cJSON_ArrayForEach (known, bindings->arguments)
+    cJSON_ArrayForEach (known, arguments)
         tt_suggestion_offer(&suggestion, known->string);
-    cJSON_ArrayForEach (known, bindings->vars)
+    cJSON_ArrayForEach (known, vars)
         tt_suggestion_offer(&suggestion, known->string);
     tt_error_set(error, TTRAIN_ERROR_SPEC, "no var or block argument is named \"%s\"", name);
     tt_suggestion_append(&suggestion, error);
 }
 
-static cJSON *substitute_value(substitution *work, const cJSON *item, const tt_bindings *bindings,
+static bool count_one_value(const cJSON *item, size_t *total, tt_error *error) {
+    enum { BYTES_IN_A_VALUE = 64 };
+    size_t text = (item->string ? strlen(item->string) : 0) +
+                  (item->valuestring ? strlen(item->valuestring) : 0);
+    *total += 1 + text / BYTES_IN_A_VALUE;
+    return *total <= TT_MAX_SPEC_VALUES ||
+           tt_fail(error, TTRAIN_ERROR_SPEC,
+                   "the spec has more than %d values, once its vars and blocks are expanded",
+                   TT_MAX_SPEC_VALUES);
+}
+
+bool tt_count_values(const cJSON *item, size_t *total, tt_error *error) {
+    bool fits = count_one_value(item, total, error);
+    for (const cJSON *child = item->child; fits && child; child = child->next)
+        fits = tt_count_values(child, total, error);
+    return fits;
+}
+
+static cJSON *substitute_value(substitution *work, const cJSON *item, const cJSON *arguments,
                                int depth);
 
-static bool substitute_children(substitution *work, const cJSON *item, const tt_bindings *bindings,
+static bool substitute_children(substitution *work, const cJSON *item, const cJSON *arguments,
                                 int depth, cJSON *copy) {
-    size_t used = strlen(work->path), room = sizeof work->path - used, index = 0;
-    bool keyed = cJSON_IsObject(item);
+    size_t index = 0;
     for (const cJSON *child = item->child; child; child = child->next, index++) {
-        if (keyed && tt_is_remark(child->string))
+        const char *key = cJSON_IsObject(item) ? child->string : NULL;
+        if (key && tt_is_remark(key)) {
+            if (!count_one_value(child, work->copied, work->error))
+                return false;
             continue;
-        if (keyed)
-            snprintf(work->path + used, room, "%s%s", used ? "." : "", child->string);
-        else
-            snprintf(work->path + used, room, "[%zu]", index);
-        cJSON *value = substitute_value(work, child, bindings, depth + 1);
-        if (!value)
+        }
+        cJSON *value = substitute_value(work, child, arguments, depth + 1);
+        if (!value) {
+            tt_json_path_prepend(&work->path, key, index);
             return false;
-        if (keyed ? !cJSON_AddItemToObject(copy, child->string, value)
-                  : !cJSON_AddItemToArray(copy, value)) {
+        }
+        if (key ? !cJSON_AddItemToObject(copy, key, value) : !cJSON_AddItemToArray(copy, value)) {
             cJSON_Delete(value);
             return tt_fail_memory(work->error);
         }
@@ -70,25 +88,27 @@ static bool substitute_children(substitution *work, const cJSON *item, const tt_
     return true;
 }
 
-static cJSON *substitute_value(substitution *work, const cJSON *item, const tt_bindings *bindings,
+static cJSON *substitute_value(substitution *work, const cJSON *item, const cJSON *arguments,
                                int depth) {
-    if (depth > VARS_MAX_DEPTH || ++work->values > VARS_MAX_VALUES) {
+    if (depth > 2 * TT_JSON_MAX_DEPTH) {
         tt_error_set(work->error, TTRAIN_ERROR_SPEC,
-                     depth > VARS_MAX_DEPTH ? "a var refers to itself"
-                                            : "more than a million values, with vars replaced");
+                     "a var refers to itself, or vars nest too deep");
         return NULL;
     }
+    if (!count_one_value(item, work->copied, work->error))
+        return NULL;
     const char *name = tt_var_reference(item);
     if (name) {
-        const cJSON *value = tt_json_get(bindings->arguments, name);
-        value = value ? value : tt_json_get(bindings->vars, name);
+        const cJSON *value = tt_json_get(arguments, name);
+        value = value ? value : tt_json_get(work->vars, name);
         if (value)
-            return substitute_value(work, value, &(tt_bindings){bindings->vars, NULL}, depth + 1);
-        report_unknown_var(name, bindings, work->error);
+            return substitute_value(work, value, NULL, depth + 1);
+        report_unknown_var(name, arguments, work->vars, work->error);
         return NULL;
     }
     cJSON *copy = cJSON_Duplicate(item, false);
-    if (copy ? substitute_children(work, item, bindings, depth, copy) : tt_fail_memory(work->error))
+    if (copy ? substitute_children(work, item, arguments, depth, copy)
+             : tt_fail_memory(work->error))
         return copy;
     cJSON_Delete(copy);
     return NULL;
@@ -96,10 +116,13 @@ static cJSON *substitute_value(substitution *work, const cJSON *item, const tt_b
 
 cJSON *tt_substitute(const cJSON *item, const tt_bindings *bindings, const char *place,
                      tt_error *error) {
-    substitution work = {.error = error};
-    snprintf(work.path, sizeof work.path, "%s", place);
-    cJSON *copy = substitute_value(&work, item, bindings, 0);
-    if (!copy && *work.path)
-        tt_error_locate(error, "%s", work.path);
+    size_t copied = 0;
+    substitution work = {bindings->vars, bindings->copied ? bindings->copied : &copied,
+                         .error = error};
+    cJSON *copy = substitute_value(&work, item, bindings->arguments, 0);
+    if (!copy) {
+        tt_json_path_prepend(&work.path, place, 0);
+        tt_error_locate(error, "%s", work.path.text);
+    }
     return copy;
 }

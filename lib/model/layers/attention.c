@@ -2,6 +2,7 @@
 #include "ops/attention.h"
 #include "base/random.h"
 #include "model/layers/axes.h"
+#include "model/spec_limits.h"
 #include "ops/linear.h"
 
 #include <float.h>
@@ -207,12 +208,22 @@ static tt_tensor rotary_build(tt_builder *builder, const void *values, const tt_
                          "features turn in pairs, so rotary_dim must be even and within a head's "
                          "width of %" PRId64 "; found %" PRId64,
                          width, turned);
+    int64_t positions = shape.dims[shape.rank - 2];
+    if (positions * turned > TT_MAX_ROTARY_ANGLES)
+        return tt_refuse(builder, NULL,
+                         "%" PRId64 " positions of %" PRId64 " features are more than %d",
+                         positions, turned, TT_MAX_ROTARY_ANGLES);
     tt_rotary rotary = {.heads = merged ? options->num_heads : 0,
                         .pairs = turned / 2,
                         .theta = options->theta,
                         .interleaved = options->interleaved};
     tt_value *x = tt_input_for_each_row(builder, inputs, input_count, 0);
-    return (tt_tensor){tt_rotate(builder->graph, x, rotary), TT_ROW_MAJOR};
+    x = tt_rotate(builder->graph, x, rotary);
+    /* The graph holds a table for each theta and width, and nothing else that could be so large. */
+    if (tt_arena_bytes(&builder->graph->arena) > TT_MAX_ROTARY_BYTES)
+        return tt_refuse(builder, NULL, "the model's tables of angles take more than %d MiB",
+                         TT_MAX_ROTARY_BYTES >> 20);
+    return (tt_tensor){x, TT_ROW_MAJOR};
 }
 
 const tt_layer tt_layer_rotary_embedding = {

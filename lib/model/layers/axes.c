@@ -1,5 +1,6 @@
 #include "model/layers/axes.h"
 
+#include "model/assembly.h"
 #include "ops/arithmetic.h"
 #include "ops/layout.h"
 
@@ -7,21 +8,19 @@
 
 bool tt_has_rows(tt_builder *builder, tt_tensor tensor) {
     tt_graph *graph = builder->graph;
-    tt_arena arena = {0};
-    bool *from_data = tt_graph_failed(graph)
-                          ? NULL
-                          : tt_arena_allocate(&arena, graph->value_count, 1, &graph->error);
-    if (!from_data)
-        return false;
-    for (size_t id = 0; id <= tensor.value->id; id++) {
+    tt_assembly *assembly = builder->assembly;
+    while (!tt_graph_failed(graph) && assembly->traced <= tensor.value->id) {
+        size_t id = assembly->traced++;
+        bool *from_data = assembly->has_rows =
+            tt_arena_grow(&graph->arena, assembly->has_rows, id, sizeof(bool), &graph->error);
+        if (!from_data)
+            break;
         const tt_node *node = graph->values[id]->producer;
         from_data[id] = !node && !graph->values[id]->state;
         for (int i = 0; node && i < node->input_count; i++)
             from_data[id] |= node->inputs[i] && from_data[node->inputs[i]->id];
     }
-    bool has_rows = from_data[tensor.value->id];
-    tt_arena_free(&arena);
-    return has_rows;
+    return !tt_graph_failed(graph) && assembly->has_rows[tensor.value->id];
 }
 
 tt_value *tt_input_for_each_row(tt_builder *builder, const tt_tensor *inputs, int count,

@@ -1,6 +1,7 @@
 /* Convolutions and their transposes. The length of kernel_size tells the 1d layers from the 2d. */
 #include "ops/conv.h"
 #include "model/layers/spatial.h"
+#include "model/spec_limits.h"
 #include "ops/slice.h"
 
 #include <math.h>
@@ -76,7 +77,7 @@ static void conv_resolve_axis(tt_builder *builder, const conv_options *options, 
     if (options->padding.count == CONV_PADDING_SAME && stride != 1) {
         tt_refuse(builder, "padding", "\"same\" needs a stride of 1, found %lld; give a number",
                   (long long)stride);
-    } else if (length + padding > INT32_MAX) {
+    } else if (length + padding > TT_MAX_LENGTH) {
         tt_refuse(builder, "padding", "a padded %s of %lld is too large", name,
                   (long long)length + padding);
     } else if (length + padding < span) {
@@ -97,12 +98,12 @@ static void conv_transpose_resolve_axis(tt_builder *builder, const conv_options 
     int64_t stride = options->stride.items[index], padding = options->padding.items[index];
     int64_t extra = options->output_padding.items[index];
     int64_t limit = TT_MAX(stride, options->dilation.items[index]);
-    int64_t full = (TT_MIN(length, INT32_MAX) - 1) * stride + conv_span(options, index) + extra;
+    int64_t full = (length - 1) * stride + conv_span(options, index) + extra;
     if (extra >= limit) {
         tt_refuse(builder, "output_padding",
                   "expected less than %lld, the larger of stride and dilation, found %lld",
                   (long long)limit, (long long)extra);
-    } else if (full > INT32_MAX || length > INT32_MAX) {
+    } else if (full > TT_MAX_LENGTH) {
         tt_refuse(builder, NULL, "an output %s of %lld is too large", name, (long long)full);
     } else if (full <= 2 * padding) {
         tt_refuse(builder, "padding", "%lld from each side leaves nothing of an output %s of %lld",
@@ -178,6 +179,12 @@ static tt_tensor build_convolution(tt_builder *builder, const conv_options *opti
         (transposed ? conv_transpose_resolve_axis : conv_resolve_axis)(builder, options, i,
                                                                        shape.dims[2 + i], axis);
     }
+    /* The gradient is planned for each position within a stride, from each tap along an axis. */
+    double phases = (double)conv.y.stride * (double)conv.x.stride;
+    if (phases * (double)TT_MAX(conv.y.kernel, conv.x.kernel) > TT_MAX_STRIDED_TAPS)
+        tt_refuse(builder, "stride",
+                  "the strides and the kernel's longest side may multiply to at most %d",
+                  TT_MAX_STRIDED_TAPS);
     if (tt_graph_failed(builder->graph))
         return input;
 

@@ -241,23 +241,26 @@ static tt_port binary_target(const void *options, const tt_shape *input_row) {
     return target;
 }
 
-static const float *copy_label_weights(tt_builder *builder, const char *option, tt_numbers given,
-                                       size_t labels) {
+static void check_label_weights(tt_builder *builder, const char *option, tt_numbers given,
+                                size_t labels) {
     if (given.count > 1 && (size_t)given.count != labels)
         tt_refuse(builder, option,
                   "expected one number, or one for each of the %zu labels; found %d", labels,
                   given.count);
-    return copy_loss_weights(builder, option, given, labels + TT_PENALTY_OVERHANG);
 }
 
 static tt_loss_values binary_build(tt_builder *builder, const void *options, tt_value *input,
                                    tt_value *target) {
     const binary_options *given = options;
+    bool is_by_label =
+        input->shape.rank > 1 && TT_MAX(given->weight.count, given->pos_weight.count) > 1;
     tt_penalty penalty = {.kind = TT_PENALTY_LOGISTIC,
-                          .period = input->shape.rank > 1 ? tt_shape_last(&input->shape) : 1};
-    penalty.weights = copy_label_weights(builder, "weight", given->weight, penalty.period);
-    penalty.positive_weights =
-        copy_label_weights(builder, "pos_weight", given->pos_weight, penalty.period);
+                          .period = is_by_label ? tt_shape_last(&input->shape) : 1};
+    check_label_weights(builder, "weight", given->weight, penalty.period);
+    check_label_weights(builder, "pos_weight", given->pos_weight, penalty.period);
+    size_t count = penalty.period + TT_PENALTY_OVERHANG;
+    penalty.weights = copy_loss_weights(builder, "weight", given->weight, count);
+    penalty.positive_weights = copy_loss_weights(builder, "pos_weight", given->pos_weight, count);
     return add_element_loss(builder, given->reduction, penalty, 1, input, target);
 }
 
