@@ -17,6 +17,13 @@
 /* A sanitizer allocates while it starts, before its checks can run. */
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
 
+/* Trials count their own leaks. Behind this malloc, LeakSanitizer would not know the loader's
+ * blocks. */
+int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void) {
+    return 1;
+}
+
 /* Within a call that has been counted as one request. */
 static _Thread_local bool is_nested;
 static _Thread_local bool is_starting_thread;
@@ -89,7 +96,16 @@ UNCHECKED void free(void *ptr) {
     REAL(free)(count_block(ptr, -1));
 }
 
-/* A sanitizer's own would not call malloc. */
+/* A sanitizer's own forms of these two would not call malloc. */
+UNCHECKED char *strndup(const char *string, size_t n) {
+    size_t length = strnlen(string, n);
+    char *copy = malloc(length + 1);
+    if (!copy)
+        return NULL;
+    copy[length] = '\0';
+    return memcpy(copy, string, length);
+}
+
 UNCHECKED char *strdup(const char *s) {
     size_t size = strlen(s) + 1;
     char *copy = malloc(size);

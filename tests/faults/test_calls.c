@@ -250,7 +250,8 @@ Test(calls, the_room_asked_for_is_enough_for_the_last_save) {
 /* Root may write anywhere, so it runs them as nobody. */
 Test(calls, what_the_user_may_not_write_is_found_first) {
     static const char *const lines[] = {
-        TRAIN_TOY " --json --force --out %s.ttrain", "export run.ttrain --force --out %s.json",
+        "train toy.json --data train.npz --json --force --out %s.ttrain",
+        "export run.ttrain --force --out %s.json",
         "predict run.ttrain --data test.npz --out %s.npy", "plot run.ttrain --out %s.svg",
         "average run.ttrain run.ttrain --force --out %s.ttrain"};
     fault as_user = {.user = geteuid() == 0 ? 65534 : 0};
