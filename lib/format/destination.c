@@ -110,7 +110,7 @@ bool tt_claim_take(tt_claim *claim, const tt_destination *destination, tt_error 
         double waited = tt_seconds() - start;
         if (waited > patience_seconds) {
             tt_claim_release(claim);
-            return tt_fail(error, TTRAIN_ERROR_IO,
+            return tt_fail(error, TTRAIN_ERROR_BUSY,
                            "cannot write %s: a run that is still going saves to it; stop that run, "
                            "or choose another file",
                            destination->path);

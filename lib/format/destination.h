@@ -31,8 +31,8 @@ typedef struct {
     int folder;
 } tt_claim;
 
-/* Fails with TTRAIN_ERROR_IO if another has the path. Where nothing can be locked, it succeeds and
- * holds nothing. */
+/* Fails with TTRAIN_ERROR_BUSY if another has the path. Where nothing can be locked, it succeeds
+ * and holds nothing. */
 bool tt_claim_take(tt_claim *claim, const tt_destination *destination, tt_error *error);
 void tt_claim_release(tt_claim *claim);
 
