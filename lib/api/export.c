@@ -1,5 +1,6 @@
 #include "api/model.h"
 
+#include "api/divergence.h"
 #include "format/adapter_settings.h"
 #include "format/destination.h"
 #include "format/peft.h"
@@ -38,8 +39,14 @@ static bool export_spec(ttrain_model *model, const char *path, tt_error *error) 
     return written;
 }
 
-static bool export_weights(ttrain_model *model, const char *path, tt_error *error) {
+/* An infinity that came with the model, as in a mask, may go out again. */
+static bool prepare_exported_weights(ttrain_model *model, const char *path, tt_error *error) {
     return tt_network_initialize(model->network, error) &&
+           (!model->has_diverged || tt_check_fit_to_write(model, path, error));
+}
+
+static bool export_weights(ttrain_model *model, const char *path, tt_error *error) {
+    return prepare_exported_weights(model, path, error) &&
            tt_safetensors_save(path, &model->network->store, error);
 }
 
@@ -131,7 +138,7 @@ static bool write_adapter_folder(tt_peft_adapter *adapter, const char *folder, b
 
 ttrain_status ttrain_export_adapter(ttrain_model *model, const char *folder, bool replace,
                                     ttrain_error *error) {
-    if (!tt_model_settle(model, NULL, error) || !tt_network_initialize(model->network, error))
+    if (!tt_model_settle(model, NULL, error) || !prepare_exported_weights(model, folder, error))
         return error->status;
     if (!model->spec->lora.match.count)
         return tt_status_of(tt_fail(error, TTRAIN_ERROR_USAGE,

@@ -83,9 +83,6 @@ bool tt_model_settle(ttrain_model *model, const ttrain_data *data, tt_error *err
  * settled, and the caller deletes the result. */
 cJSON *tt_model_merged_spec(ttrain_model *model, tt_error *error);
 
-/* The name of a weight that is not finite, or NULL. All have their memory. */
-const char *tt_model_spoilt_weight(const ttrain_model *model);
-
 typedef struct {
     tt_purpose purpose;
     const char *layer;        /* to predict, in place of the model's output */

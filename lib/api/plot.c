@@ -4,6 +4,7 @@
 #include "format/checkpoint.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 static const char PLOT_VALIDATION[] = "val_", PLOT_BASELINE[] = "val_popular_";
@@ -56,6 +57,13 @@ static tt_chart_series series_for_metric(const char *name, const tt_chart_point 
     return (tt_chart_series){name, "epoch mean", TT_CHART_BLUE, points, count};
 }
 
+/* False for a value that an epoch lacked, or that overflowed. */
+static bool place_plot_point(const plot_job *job, int64_t step, double value,
+                             tt_chart_point *point) {
+    *point = (tt_chart_point){(double)step / job->steps_per_unit, value};
+    return isfinite(value);
+}
+
 /* One of the last step's metrics, with its values in the epochs before. */
 static bool plot_metric(plot_job *job, size_t index, tt_error *error) {
     const tt_history *history = &job->history;
@@ -65,18 +73,17 @@ static bool plot_metric(plot_job *job, size_t index, tt_error *error) {
         tt_arena_allocate(&job->model->arena, history->count + 1, sizeof *points, error);
     if (!points)
         return false;
-    size_t count = 0;
-    for (size_t column = 0; column < history->columns.count && count == 0; column++) {
-        if (strcmp(history->columns.items[column].name, name) != 0)
-            continue;
-        for (; count < history->count && history->rows[count].step < record->step; count++)
-            points[count] =
-                (tt_chart_point){(double)history->rows[count].step / job->steps_per_unit,
-                                 history->rows[count].values[column]};
-    }
-    points[count++] = (tt_chart_point){(double)record->step / job->steps_per_unit,
-                                       record->last.items[index].value};
-    job->series[job->series_count++] = series_for_metric(name, points, count);
+    size_t count = 0, column = 0;
+    while (column < history->columns.count &&
+           strcmp(history->columns.items[column].name, name) != 0)
+        column++;
+    for (size_t i = 0; column < history->columns.count && i < history->count; i++)
+        if (history->rows[i].step < record->step)
+            count += place_plot_point(job, history->rows[i].step, history->rows[i].values[column],
+                                      &points[count]);
+    count += place_plot_point(job, record->step, record->last.items[index].value, &points[count]);
+    if (count)
+        job->series[job->series_count++] = series_for_metric(name, points, count);
     return true;
 }
 

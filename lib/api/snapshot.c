@@ -2,38 +2,18 @@
  * been replaced since the last step, if only by the best ones. */
 #include "api/model.h"
 
-#include "base/half.h"
-#include "format/safetensors.h"
-
-#include <math.h>
-
-static bool is_finite_weight(const tt_state *state) {
-    if (!tt_selection_has(TT_SELECT_WEIGHTS, state) || state->dtype != TT_FLOAT32)
-        return true;
-    const float *values = state->data;
-    const uint16_t *halves = state->data;
-    bool finite = true, is_half = tt_dtype_is_half(state->half);
-    for (size_t i = 0, count = tt_shape_elements(&state->shape); i < count; i++)
-        finite &= is_half ? tt_half_is_finite(halves[i], state->half) : isfinite(values[i]) != 0;
-    return finite;
-}
-
-const char *tt_model_spoilt_weight(const ttrain_model *model) {
-    const tt_store *store = &model->network->store;
-    for (size_t i = 0; i < store->count; i++)
-        if (!is_finite_weight(store->states[i]))
-            return store->states[i]->name;
-    return NULL;
-}
+#include "api/divergence.h"
 
 static bool write_snapshot(ttrain_model *model, const char *path, tt_error *error) {
-    const char *spoilt = tt_model_spoilt_weight(model);
+    const tt_manual *manual = &model->manual;
+    if (!tt_check_fit_to_write(model, path, error) ||
+        (manual->saved_optimizer.data && !tt_learner_prepare(model, error)))
+        return false;
+    const tt_state *spoilt =
+        tt_first_spoilt_state(&manual->learner.sums.store, TT_SELECT_OPTIMIZER);
     if (spoilt)
         return tt_fail(error, TTRAIN_ERROR_DIVERGED, "%s was not written, since %s is not finite",
-                       path, spoilt);
-    const tt_manual *manual = &model->manual;
-    if (manual->saved_optimizer.data && !tt_learner_prepare(model, error))
-        return false;
+                       path, spoilt->name);
     cJSON *manifest = tt_record_write(&model->record, error);
     tt_checkpoint_contents contents = {
         .manifest = manifest,
