@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "-ffast-math and -Ofast would change ttrain's results, and hide values that are not finite"
+#endif
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 

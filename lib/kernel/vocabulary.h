@@ -32,7 +32,12 @@
 #include <math.h>
 #include <string.h>
 
+/* Without optimisation, forced inlining would only multiply the time to compile. */
+#ifdef __OPTIMIZE__
 #define TT_INLINE static inline __attribute__((always_inline, unused))
+#else
+#define TT_INLINE static inline __attribute__((unused))
+#endif
 #define TT_PRAGMA(text) _Pragma(#text)
 
 /* Compiles the functions between them for more features than the rest of the library. */
@@ -47,8 +52,14 @@
 
 #define VF_LANES 16
 #define VF_PARTS (VF_LANES / VR_LANES)
+/* Also where TT_UNROLL is nothing: parts left in memory would slow a sanitized build. */
+#ifdef __clang__
+#define TT_UNROLL_PARTS TT_PRAGMA(clang loop unroll(full))
+#else
+#define TT_UNROLL_PARTS TT_UNROLL
+#endif
 #define TT_EACH_PART(p) \
-    TT_UNROLL           \
+    TT_UNROLL_PARTS     \
     for (size_t p = 0; (p) < VF_PARTS; (p)++)
 
 #define VR_LANES TT_ISA(register_lanes)
