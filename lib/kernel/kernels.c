@@ -8,7 +8,8 @@
 #error "-ffast-math and -Ofast would change ttrain's results, and hide values that are not finite"
 #endif
 
-#if defined(__x86_64__)
+/* TT_PORTABLE_ONLY is for ThreadSanitizer's build. */
+#if defined(__x86_64__) && !defined(TT_PORTABLE_ONLY)
 #include <cpuid.h>
 
 /* The widest vectors for which the processor has all that our kernels use, and whose registers the
@@ -31,7 +32,8 @@ static int x86_vector_bits(void) {
 const tt_kernels *tt_kernels_usable(size_t index) {
     const tt_kernels *usable[3];
     size_t count = 0;
-#if defined(__x86_64__)
+#if defined(TT_PORTABLE_ONLY)
+#elif defined(__x86_64__)
     int bits = x86_vector_bits();
     if (bits >= 512)
         usable[count++] = &tt_kernels_avx512;

@@ -3,8 +3,10 @@
 #include "thread/pool.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 struct tt_background {
+    pid_t process;
     pthread_mutex_t mutex; /* guards all below */
     pthread_cond_t has_work, is_idle;
     tt_chore *chore;
@@ -41,20 +43,33 @@ static void *run_background_thread(void *argument) {
     return NULL;
 }
 
+/* To having no threads, and no item begun. */
+static void reset_background(tt_background *background) {
+    background->process = getpid();
+    background->next = background->running = 0;
+    background->started = 0;
+    pthread_mutex_init(&background->mutex, NULL);
+    pthread_cond_init(&background->has_work, NULL);
+    pthread_cond_init(&background->is_idle, NULL);
+}
+
+/* A fork leaves the threads behind, in the midst of whatever they were doing. */
+static void lock_as_owner(tt_background *background) {
+    if (background->process != getpid())
+        reset_background(background);
+    pthread_mutex_lock(&background->mutex);
+}
+
 tt_background *tt_background_create(int threads, tt_error *error) {
     tt_background *background = calloc(1, sizeof *background + (size_t)threads * sizeof(pthread_t));
     if (!background) {
         (void)tt_fail_memory(error);
         return NULL;
     }
-    pthread_mutex_init(&background->mutex, NULL);
-    pthread_cond_init(&background->has_work, NULL);
-    pthread_cond_init(&background->is_idle, NULL);
+    reset_background(background);
     for (; background->started < threads; background->started++) {
-        int failure = tt_thread_start(&background->threads[background->started],
-                                      run_background_thread, background);
-        if (failure) {
-            tt_error_set_system(error, failure, "cannot start %d threads", threads);
+        if (!tt_thread_start(&background->threads[background->started], run_background_thread,
+                             background, error)) {
             tt_background_free(background);
             return NULL;
         }
@@ -65,7 +80,7 @@ tt_background *tt_background_create(int threads, tt_error *error) {
 void tt_background_free(tt_background *background) {
     if (!background)
         return;
-    pthread_mutex_lock(&background->mutex);
+    lock_as_owner(background);
     background->count = 0;
     background->closing = true;
     pthread_cond_broadcast(&background->has_work);
@@ -79,7 +94,7 @@ void tt_background_free(tt_background *background) {
 }
 
 void tt_background_start(tt_background *background, size_t count, tt_chore *chore, void *context) {
-    pthread_mutex_lock(&background->mutex);
+    lock_as_owner(background);
     background->chore = chore;
     background->context = context;
     background->next = 0;
@@ -89,7 +104,7 @@ void tt_background_start(tt_background *background, size_t count, tt_chore *chor
 }
 
 void tt_background_finish(tt_background *background) {
-    pthread_mutex_lock(&background->mutex);
+    lock_as_owner(background);
     do_chores(background);
     while (background->running)
         pthread_cond_wait(&background->is_idle, &background->mutex);
@@ -97,7 +112,7 @@ void tt_background_finish(tt_background *background) {
 }
 
 void tt_background_cancel(tt_background *background) {
-    pthread_mutex_lock(&background->mutex);
+    lock_as_owner(background);
     background->count = 0;
     pthread_mutex_unlock(&background->mutex);
     tt_background_finish(background);

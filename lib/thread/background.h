@@ -1,5 +1,6 @@
 /* Threads that work through a list while their owner does something else, and sleep otherwise. They
- * are driven from one thread at a time. */
+ * are driven from one thread at a time. In the child of a fork, that thread does the whole list
+ * again, so a chore must bear repeating. */
 #ifndef TT_THREAD_BACKGROUND_H
 #define TT_THREAD_BACKGROUND_H
 

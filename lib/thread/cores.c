@@ -43,17 +43,21 @@ static bool sort_by_source(tt_cores *cores, const cpu_set_t *allowed, size_t sou
     return true;
 }
 
-/* cgroup v2's "<microseconds> <period>", or "max <period>". */
+/* cgroup v2's "<microseconds> <period>", or "max <period>"; v1 has a file for each, and -1. */
 static double quota_in_cores(void) {
     tt_attribute quota = tt_sysfs_read("fs/cgroup/cpu.max"), period = {""};
     const char *space = strchr(quota.text, ' ');
-    if (space)
+    if (space) {
         memcpy(period.text, space, strlen(space));
+    } else {
+        quota = tt_sysfs_read("fs/cgroup/cpu/cpu.cfs_quota_us");
+        period = tt_sysfs_read("fs/cgroup/cpu/cpu.cfs_period_us");
+    }
     return ceil(tt_attribute_number(quota) / tt_attribute_number(period));
 }
 
 tt_cores tt_cores_sort(const cpu_set_t *allowed) {
-    tt_cores cores = {.fast = *allowed, .slowdown = 1};
+    tt_cores cores = {.fast = *allowed, .slowdown = 1, .keeps_apart = true};
     for (size_t source = 0; source < TT_COUNT(speed_sources); source++)
         if (sort_by_source(&cores, allowed, source))
             break;

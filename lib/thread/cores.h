@@ -11,6 +11,8 @@ typedef struct {
     cpu_set_t fast, slow;
     int slowdown; /* how many times longer, at most, a slow core takes over the same work */
     int threads;  /* to use by default: the fast cores, within any quota of the container */
+    /* No two of a pool's threads work on one core. Otherwise all work, and so none may poll. */
+    bool keeps_apart;
 } tt_cores;
 
 /* Of those that the calling thread may run on. */

@@ -1,23 +1,27 @@
 #include "thread/pool.h"
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/size.h"
 
-#include <pthread.h>
-#include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum {
-    POOL_STACK_BYTES = 512 * 1024,
-    /* A waiting thread polls, then offers its core to others a number of times, then sleeps. That
-     * bridges the gaps within a step, in about a millisecond at most. */
-    POOL_POLLS = 2000,
-    POOL_YIELDS = 1000
-};
+enum { POOL_STACK_BYTES = 512 * 1024, POOL_POLLS = 16 /* between looks at the clock */ };
+
+/* A waiting thread polls for this long, which bridges the gaps within a step, and then sleeps. It
+ * never yields: that would hand a busy neighbour the rest of its turn. */
+#define POOL_POLLING_SECONDS 0.0005
+/* How often a benched thread looks for a core again. */
+#define POOL_BENCHED_SECONDS 0.05
+
+/* A thread that finds no core to itself is benched: jobs do not wake it. */
+typedef enum { POOL_AWAKE, POOL_ASLEEP, POOL_BENCHED } pool_state;
 
 /* Each thread starts on its own share of the blocks, so that from step to step it meets the same
  * data in its cache, and then takes what is left of the others'. Nobody ever waits for a thread
@@ -26,6 +30,8 @@ enum {
 typedef struct {
     alignas(TT_ALIGNMENT) atomic_size_t unclaimed;
     size_t end; /* one past the share's last block */
+    _Atomic pool_state state;
+    sem_t alarm; /* may ring for nothing */
     tt_pool *pool;
     pthread_t thread;
 } pool_worker;
@@ -38,26 +44,80 @@ struct tt_pool {
     int threads, started;
     int fast_threads;
     tt_cores cores;
+    pid_t process;      /* a child of a fork has the pool without its threads */
+    double next_recall; /* of the benched */
 
     alignas(TT_ALIGNMENT) atomic_uint generation;
     atomic_bool closing;
-    atomic_int sleepers;
     alignas(TT_ALIGNMENT) atomic_size_t unfinished;
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
+    /* Where each thread last was, or -1. These seldom change, so they share cache lines. */
+    alignas(TT_ALIGNMENT) atomic_short seats[TT_MAX_THREADS];
     pool_worker workers[];
 };
 
-static void wake_sleepers(tt_pool *pool) {
-    if (atomic_load(&pool->sleepers) == 0)
-        return;
-    pthread_mutex_lock(&pool->mutex);
-    pthread_cond_broadcast(&pool->changed);
-    pthread_mutex_unlock(&pool->mutex);
+static void wake_worker(pool_worker *worker) {
+    if (atomic_load(&worker->state) != POOL_AWAKE &&
+        atomic_exchange(&worker->state, POOL_AWAKE) != POOL_AWAKE)
+        sem_post(&worker->alarm);
 }
 
+static void announce_job(tt_pool *pool) {
+    atomic_fetch_add(&pool->generation, 1);
+    bool any_benched = false;
+    for (int i = 1; i < pool->started; i++) {
+        if (atomic_load(&pool->workers[i].state) == POOL_BENCHED)
+            any_benched = true;
+        else
+            wake_worker(&pool->workers[i]);
+    }
+    if (!any_benched || tt_seconds() < pool->next_recall)
+        return;
+    pool->next_recall = tt_seconds() + POOL_BENCHED_SECONDS;
+    for (int i = 1; i < pool->started; i++)
+        wake_worker(&pool->workers[i]);
+}
+
+static void take_seat(tt_pool *pool, int worker, int core) {
+    if (atomic_load(&pool->seats[worker]) != core)
+        atomic_store(&pool->seats[worker], (short)core);
+}
+
+/* A scheduler may wake a thread on its waker's core, and leave the two there for a second while
+ * another core idles. So of two that meet, the later moves. False if it has nowhere to go. */
+static bool find_own_core(tt_pool *pool, int worker) {
+    int core = pool->cores.keeps_apart ? sched_getcpu() : -1;
+    bool is_taken = false;
+    for (int i = 0; i < worker && core >= 0; i++)
+        is_taken |= atomic_load(&pool->seats[i]) == core;
+    cpu_set_t vacant;
+    if (is_taken && sched_getaffinity(0, sizeof vacant, &vacant) == 0) {
+        for (int i = 0; i < pool->threads; i++) {
+            int seat = atomic_load(&pool->seats[i]);
+            if (i != worker && seat >= 0)
+                CPU_CLR(seat, &vacant);
+        }
+        if (CPU_COUNT(&vacant) == 0)
+            return false;
+        cpu_set_t allowed = tt_run_on_cores(&vacant);
+        tt_run_on_cores(&allowed);
+        core = sched_getcpu();
+    }
+    take_seat(pool, worker, core);
+    return true;
+}
+
+static void sit_on_bench(tt_pool *pool, int worker) {
+    pool_worker *self = &pool->workers[worker];
+    take_seat(pool, worker, -1);
+    atomic_store(&self->state, POOL_BENCHED);
+    while (atomic_load(&self->state) == POOL_BENCHED && !atomic_load(&pool->closing))
+        sem_wait(&self->alarm);
+}
+
+typedef bool pool_condition(tt_pool *pool, unsigned seen);
+
 static bool has_new_job(tt_pool *pool, unsigned seen) {
-    return atomic_load(&pool->generation) != seen;
+    return atomic_load(&pool->generation) != seen || atomic_load(&pool->closing);
 }
 
 static bool job_is_done(tt_pool *pool, unsigned seen) {
@@ -65,19 +125,36 @@ static bool job_is_done(tt_pool *pool, unsigned seen) {
     return atomic_load(&pool->unfinished) == 0;
 }
 
-static inline void wait_until(tt_pool *pool, bool (*ready)(tt_pool *, unsigned), unsigned seen) {
-    for (int round = 0; round < POOL_POLLS + POOL_YIELDS; round++) {
-        if (ready(pool, seen))
-            return;
-        if (round >= POOL_POLLS)
-            sched_yield();
+static inline bool poll_until(tt_pool *pool, pool_condition *ready, unsigned seen) {
+    for (double limit = 0;;) {
+        for (int i = 0; i < POOL_POLLS; i++) {
+            if (ready(pool, seen))
+                return true;
+#ifdef __x86_64__
+            __builtin_ia32_pause(); /* for the sake of the core's other hardware thread */
+#endif
+        }
+        double now = tt_seconds();
+        if (limit == 0)
+            limit = now + POOL_POLLING_SECONDS;
+        if (now > limit)
+            return false;
     }
-    pthread_mutex_lock(&pool->mutex);
-    atomic_fetch_add(&pool->sleepers, 1);
-    while (!ready(pool, seen))
-        pthread_cond_wait(&pool->changed, &pool->mutex);
-    atomic_fetch_sub(&pool->sleepers, 1);
-    pthread_mutex_unlock(&pool->mutex);
+}
+
+static inline void wait_until(tt_pool *pool, int worker, pool_condition *ready, unsigned seen) {
+    if (pool->cores.keeps_apart && poll_until(pool, ready, seen))
+        return;
+    pool_worker *self = &pool->workers[worker];
+    if (worker != 0)
+        take_seat(pool, worker, -1);
+    for (;;) {
+        atomic_store(&self->state, POOL_ASLEEP);
+        if (ready(pool, seen))
+            break;
+        sem_wait(&self->alarm);
+    }
+    atomic_store(&self->state, POOL_AWAKE);
 }
 
 static bool claim_block(pool_worker *owner, size_t spared, size_t *index) {
@@ -102,7 +179,7 @@ static void work_on_job(tt_pool *pool, int worker) {
         }
     }
     if (done > 0 && atomic_fetch_sub(&pool->unfinished, done) == done && worker != 0)
-        wake_sleepers(pool);
+        wake_worker(&pool->workers[0]);
 }
 
 static cpu_set_t move_to_own_cores(const tt_pool *pool, int worker) {
@@ -117,16 +194,21 @@ cpu_set_t tt_pool_join(const tt_pool *pool) {
 }
 
 static void *run_worker(void *argument) {
-    pool_worker *worker = argument;
-    tt_pool *pool = worker->pool;
-    move_to_own_cores(pool, (int)(worker - pool->workers));
-    for (unsigned seen = 0;;) {
-        wait_until(pool, has_new_job, seen);
-        seen = atomic_load(&pool->generation);
-        if (atomic_load(&pool->closing))
-            return NULL;
-        work_on_job(pool, (int)(worker - pool->workers));
+    pool_worker *self = argument;
+    tt_pool *pool = self->pool;
+    int worker = (int)(self - pool->workers);
+    move_to_own_cores(pool, worker);
+    for (unsigned seen = 0; !atomic_load(&pool->closing);) {
+        if (!find_own_core(pool, worker)) {
+            sit_on_bench(pool, worker);
+        } else if (has_new_job(pool, seen)) {
+            seen = atomic_load(&pool->generation);
+            work_on_job(pool, worker);
+        } else {
+            wait_until(pool, worker, has_new_job, seen);
+        }
     }
+    return NULL;
 }
 
 void tt_parallel_for(tt_pool *pool, size_t count, size_t block, tt_task *task,
@@ -150,37 +232,26 @@ void tt_parallel_for(tt_pool *pool, size_t count, size_t block, tt_task *task,
         pool->workers[i].end = end;
         atomic_store(&pool->workers[i].unclaimed, share);
     }
-    atomic_fetch_add(&pool->generation, 1);
-    wake_sleepers(pool);
+    find_own_core(pool, 0);
+    announce_job(pool);
     work_on_job(pool, 0);
-    wait_until(pool, job_is_done, 0);
+    wait_until(pool, 0, job_is_done, 0);
 }
 
-int tt_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
+bool tt_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, tt_error *error) {
     pthread_attr_t attributes;
-    int failure = pthread_attr_init(&attributes);
-    if (failure)
-        return failure;
+    if (pthread_attr_init(&attributes) != 0)
+        return tt_fail_memory(error);
     pthread_attr_setstacksize(&attributes, POOL_STACK_BYTES);
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    failure = pthread_create(thread, &attributes, run, argument);
+    int failure = pthread_create(thread, &attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
-    return failure;
-}
-
-/* Returns an errno value. */
-static int start_workers(tt_pool *pool) {
-    int failure = 0;
-    while (!failure && pool->started < pool->threads) {
-        pool_worker *worker = &pool->workers[pool->started];
-        worker->pool = pool;
-        failure = tt_thread_start(&worker->thread, run_worker, worker);
-        pool->started += !failure;
-    }
-    return failure;
+    return !failure || tt_fail(error, TTRAIN_ERROR_MEMORY,
+                               "cannot start a thread: out of memory, or over a limit on "
+                               "processes; ask for fewer threads");
 }
 
 tt_pool *tt_pool_create(int threads, const tt_cores *cores, tt_error *error) {
@@ -193,27 +264,35 @@ tt_pool *tt_pool_create(int threads, const tt_cores *cores, tt_error *error) {
     pool->cores = *cores;
     pool->fast_threads =
         CPU_COUNT(&cores->slow) ? TT_MIN(threads, CPU_COUNT(&cores->fast)) : threads;
-    pool->started = 1;
-    pthread_mutex_init(&pool->mutex, NULL);
-    pthread_cond_init(&pool->changed, NULL);
-
-    int failure = start_workers(pool);
-    if (!failure)
-        return pool;
-    tt_error_set_system(error, failure, "cannot start %d threads", threads);
-    tt_pool_free(pool);
-    return NULL;
+    pool->process = getpid();
+    for (int i = 0; i < threads; i++) {
+        pool->workers[i].pool = pool;
+        sem_init(&pool->workers[i].alarm, 0, 0);
+        atomic_store(&pool->seats[i], -1);
+    }
+    for (pool->started = 1; pool->started < threads; pool->started++) {
+        pool_worker *worker = &pool->workers[pool->started];
+        if (!tt_thread_start(&worker->thread, run_worker, worker, error)) {
+            tt_pool_free(pool);
+            return NULL;
+        }
+    }
+    return pool;
 }
 
 void tt_pool_free(tt_pool *pool) {
     if (!pool)
         return;
     atomic_store(&pool->closing, true);
-    atomic_fetch_add(&pool->generation, 1);
-    wake_sleepers(pool);
     for (int i = 1; i < pool->started; i++)
+        wake_worker(&pool->workers[i]);
+    for (int i = 1; i < pool->started && pool->process == getpid(); i++)
         pthread_join(pool->workers[i].thread, NULL);
-    pthread_cond_destroy(&pool->changed);
-    pthread_mutex_destroy(&pool->mutex);
+    for (int i = 0; i < pool->threads; i++)
+        sem_destroy(&pool->workers[i].alarm);
     free(pool);
+}
+
+int tt_pool_threads(const tt_pool *pool) {
+    return pool->threads;
 }

@@ -1,5 +1,5 @@
 /* The thread pool and its one parallel-for. A pool belongs to whoever created it, and is driven
- * from one thread at a time. */
+ * from one thread at a time. In the child of a fork, that thread does all the work. */
 #ifndef TT_THREAD_POOL_H
 #define TT_THREAD_POOL_H
 
@@ -10,8 +10,8 @@
 
 #define TT_MAX_THREADS 256
 
-/* Returns an errno value. The thread blocks every signal, which leaves those to the program. */
-int tt_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+/* The thread blocks every signal, which leaves those to the program. */
+bool tt_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, tt_error *error);
 
 typedef struct tt_pool tt_pool;
 
@@ -22,6 +22,7 @@ typedef void tt_task(const void *context, size_t first, size_t end, int worker);
 /* `threads` includes the caller's. They fill the fast `cores` first. */
 tt_pool *tt_pool_create(int threads, const tt_cores *cores, tt_error *error);
 void tt_pool_free(tt_pool *pool);
+int tt_pool_threads(const tt_pool *pool);
 
 /* Moves the caller, who has a share of every job, onto the fast cores. Give the result to
  * tt_run_on_cores when the work is over. */

@@ -43,6 +43,11 @@ Test(cores, falls_back_on_clock_rates_and_then_on_all) {
 
 Test(cores, keeps_within_a_containers_quota) {
     const char *const alike[] = {"1024", "1024", "1024"};
+    set_attribute("100000", "fs/cgroup/cpu/cpu.cfs_period_us");
+    set_attribute("-1", "fs/cgroup/cpu/cpu.cfs_quota_us");
+    cr_assert(sort_phone("cpu_capacity", alike, 0xff).threads == 8);
+    set_attribute("200000", "fs/cgroup/cpu/cpu.cfs_quota_us");
+    cr_assert(sort_phone("cpu_capacity", alike, 0xff).threads == 2);
     set_attribute("max 100000", "fs/cgroup/cpu.max");
     cr_assert(sort_phone("cpu_capacity", alike, 0xff).threads == 8);
     set_attribute("250000 100000", "fs/cgroup/cpu.max");

@@ -1,7 +1,9 @@
 #include "thread/pool.h"
+#include "thread/background.h"
 
 #include <criterion/criterion.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_ITEMS = 200, MOST_THREADS = 5 };
@@ -38,22 +40,27 @@ static void check_job(tt_pool *pool, int threads, size_t count, size_t block, us
         cr_assert_fail("%zu items in blocks of %zu on %d threads", count, block, threads);
 }
 
+static tt_pool *make_pool(int threads, bool keeps_apart) {
+    tt_error error;
+    tt_pool *pool = tt_pool_create(threads, &(tt_cores){.keeps_apart = keeps_apart}, &error);
+    cr_assert(pool, "%s", error.message);
+    return pool;
+}
+
 Test(pool, runs_each_block_once) {
     for (int threads = 1; threads <= MOST_THREADS; threads++) {
-        tt_error error;
-        tt_pool *pool = tt_pool_create(threads, &(tt_cores){0}, &error);
-        cr_assert(pool, "%s", error.message);
-        for (size_t job = 0; job < 5000; job++)
-            check_job(pool, threads, job % MOST_ITEMS, 1 + job % 7, 0);
-        tt_pool_free(pool);
+        for (int keeps_apart = 0; keeps_apart < 2; keeps_apart++) {
+            tt_pool *pool = make_pool(threads, keeps_apart);
+            for (size_t job = 0; job < 2000; job++)
+                check_job(pool, threads, job % MOST_ITEMS, 1 + job % 7, 0);
+            tt_pool_free(pool);
+        }
     }
     check_job(NULL, 1, 10, 3, 0);
 }
 
 Test(pool, wakes_sleeping_workers_and_a_sleeping_caller) {
-    tt_error error;
-    tt_pool *pool = tt_pool_create(3, &(tt_cores){0}, &error);
-    cr_assert(pool, "%s", error.message);
+    tt_pool *pool = make_pool(3, true);
     for (int job = 0; job < 3; job++) {
         usleep(30000);
         check_job(pool, 3, 6, 1, 3000);
@@ -83,4 +90,63 @@ Test(pool, a_slow_core_never_takes_the_last_blocks) {
     }
     cr_assert(helped > 0);
     tt_pool_free(pool);
+}
+
+/* Of 40 blocks. */
+static int blocks_helped_with(tt_pool *pool) {
+    int workers[40], *list = workers, helped = 0;
+    tt_parallel_for(pool, TT_COUNT(workers), 1, note_worker, &list);
+    for (size_t i = 0; i < TT_COUNT(workers); i++)
+        helped += workers[i] != 0;
+    return helped;
+}
+
+Test(pool, a_thread_sits_out_until_it_has_a_core_to_itself) {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    cpu_set_t others = tt_run_on_cores(&one);
+    if (CPU_COUNT(&others) < 2)
+        cr_skip_test("it needs two cores");
+    CPU_XOR(&others, &others, &one);
+    tt_pool *pool = make_pool(3, true);
+    blocks_helped_with(pool); /* a thread may join in before it knows where the caller is */
+    for (int job = 0; job < 4; job++)
+        cr_assert(blocks_helped_with(pool) == 0);
+
+    tt_run_on_cores(&others);
+    int helped = 0;
+    for (int job = 0; job < 500 && !helped; job++)
+        helped = blocks_helped_with(pool);
+    cr_assert(helped > 0);
+    tt_pool_free(pool);
+}
+
+static void mark_item(void *context, size_t item) {
+    usleep(1000);
+    ((bool *)context)[item] = true;
+}
+
+Test(pool, the_child_of_a_fork_works_alone) {
+    tt_error error;
+    tt_pool *pool = make_pool(3, true);
+    tt_background *background = tt_background_create(2, &error);
+    cr_assert(background, "%s", error.message);
+    bool marks[20] = {0};
+    blocks_helped_with(pool);
+    tt_background_start(background, TT_COUNT(marks), mark_item, marks);
+    usleep(2000);
+    pid_t child = fork();
+    cr_assert(child >= 0);
+    if (child == 0)
+        alarm(60);
+    int helped = blocks_helped_with(pool), marked = 0, status;
+    tt_background_finish(background);
+    for (size_t i = 0; i < TT_COUNT(marks); i++)
+        marked += marks[i];
+    tt_background_free(background);
+    tt_pool_free(pool);
+    if (child == 0)
+        _exit(helped != 0 || marked != TT_COUNT(marks));
+    cr_assert(waitpid(child, &status, 0) == child && status == 0 && marked == TT_COUNT(marks));
 }
