@@ -31,11 +31,8 @@ static int run_import(const arguments *given, ttrain_error *error) {
         !check_out_spares_inputs(given, error) ||
         ttrain_import(given->operand, &chosen, &for_model, error))
         return EXIT_FAILED;
-    if (given->text[OPTION_JSON]) {
-        json_begin("import");
-        json_string("out", chosen.out);
-        json_end();
-    }
+    if (given->text[OPTION_JSON])
+        json_written("import", chosen.out);
     return EXIT_DONE;
 }
 

@@ -1,216 +1,75 @@
+/* Import, where it takes more than a graph: files, folders, options and messages. */
+#include "cli/driver.h"
+
+#include "onnx/graph.h"
+#include "onnx/import/view.h"
+#include "support/allocations.h"
 #include "support/files.h"
 #include "ttrain_tools.h"
 
-#include <criterion/criterion.h>
 #include <math.h>
-#include <onnx.pb-c.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 TestSuite(onnx_import, .init = scratch_enter, .fini = scratch_leave);
 
-#define LIST(field, type, ...)                                                     \
-    .n_##field = sizeof((type[]){__VA_ARGS__}) / sizeof(type), .field = (type[]) { \
-        __VA_ARGS__                                                                \
-    }
-#define MESSAGE(type, name, ...) \
-    (&(Onnx__##type){PROTOBUF_C_MESSAGE_INIT(&onnx__##name##__descriptor), __VA_ARGS__})
-#define NODE(type, out, ...)                                                                    \
-    MESSAGE(NodeProto, node_proto, LIST(input, char *, __VA_ARGS__), LIST(output, char *, out), \
-            .op_type = (type))
-#define TENSOR(label, type, length, ...)                                                \
-    MESSAGE(TensorProto, tensor_proto, LIST(dims, int64_t, length), .has_data_type = 1, \
-            .data_type = (type), .name = (label), __VA_ARGS__)
-#define NODES(...) LIST(node, Onnx__NodeProto *, __VA_ARGS__)
-#define WEIGHTS(...) LIST(initializer, Onnx__TensorProto *, __VA_ARGS__)
-#define GRAPH(...) MESSAGE(GraphProto, graph_proto, __VA_ARGS__)
+static ttrain_error error;
 
-enum { FLOATS = 1, INTEGERS = 7 };
-
-/* Gives the graph the input "x", [batch, 2], and the output "out". */
-static void write_graph(const Onnx__GraphProto *given) {
-    Onnx__TensorShapeProto__Dimension batch = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__INIT,
-                                      width = batch;
-    width.value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
-    width.dim_value = 2;
-    Onnx__TypeProto *type = MESSAGE(
-        TypeProto, type_proto, .value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE,
-        .tensor_type = MESSAGE(
-            TypeProto__Tensor, type_proto__tensor, .has_elem_type = 1, .elem_type = FLOATS,
-            .shape = MESSAGE(TensorShapeProto, tensor_shape_proto,
-                             LIST(dim, Onnx__TensorShapeProto__Dimension *, &batch, &width))));
-    Onnx__GraphProto graph = *given;
-    graph.n_input = graph.n_output = 1;
-    graph.input = (Onnx__ValueInfoProto *[]){
-        MESSAGE(ValueInfoProto, value_info_proto, .name = "x", .type = type)};
-    graph.output =
-        (Onnx__ValueInfoProto *[]){MESSAGE(ValueInfoProto, value_info_proto, .name = "out")};
-    Onnx__ModelProto *model = MESSAGE(
-        ModelProto, model_proto, .graph = &graph,
-        LIST(opset_import, Onnx__OperatorSetIdProto *,
-             MESSAGE(OperatorSetIdProto, operator_set_id_proto, .has_version = 1, .version = 17)));
-    uint8_t *bytes = malloc(onnx__model_proto__get_packed_size(model));
-    write_file("m.onnx", bytes, onnx__model_proto__pack(model, bytes));
-    free(bytes);
-}
-
-static ttrain_status import_file(ttrain_error *error) {
+static ttrain_status import_file(const char *path) {
     return ttrain_import(
-        "m.onnx", &(ttrain_import_options){"m.ttrain", .replace = true},
-        &(ttrain_model_options){.size = sizeof(ttrain_model_options), .threads = 1}, error);
+        path, &(ttrain_import_options){"m.ttrain", .replace = true},
+        &(ttrain_model_options){.size = sizeof(ttrain_model_options), .threads = 1}, &error);
 }
 
-static void expect_file_refused(const char *cause) {
-    ttrain_error error = {0};
-    cr_assert(import_file(&error) != TTRAIN_OK);
+static void expect_refused(const char *path, const char *cause) {
+    cr_assert(import_file(path) != TTRAIN_OK, "%s", cause);
     cr_expect(strstr(error.message, cause), "%s", error.message);
     cr_expect(!file_exists("m.ttrain"));
-}
-
-static void expect_refused(const Onnx__GraphProto *graph, const char *cause) {
-    write_graph(graph);
-    expect_file_refused(cause);
-}
-
-Test(onnx_import, follows_the_batch_and_keeps_weights_and_their_names) {
-    write_graph(GRAPH(NODES(NODE("Transpose", "turned", "x"), NODE("Shape", "shape", "turned"),
-                            NODE("Reshape", "flat", "turned", "open"),
-                            NODE("Reshape", "same", "flat", "shape"),
-                            NODE("Transpose", "back", "same"), NODE("Mul", "out", "back", "gain")),
-                      WEIGHTS(TENSOR("open", INTEGERS, 1, LIST(int64_data, int64_t, -1)),
-                              TENSOR("gain", FLOATS, 2, LIST(float_data, float, 3, -5)))));
-    ttrain_error error = {0};
-    ttrain_model *model;
-    cr_assert(import_file(&error) == TTRAIN_OK, "%s", error.message);
-    cr_assert(ttrain_model_open(&model, "m.ttrain", NULL, &error) == TTRAIN_OK);
-    cr_assert(ttrain_export(model, "w.safetensors", false, &error) == TTRAIN_OK);
-    ttrain_model_free(model);
-    size_t size;
-    char *weights = read_file("w.safetensors", &size);
-    const float gain[] = {3, -5};
-    cr_expect(memmem(weights, size, "\"gain\"", 6) && memmem(weights, size, gain, sizeof gain));
-    free(weights);
 }
 
 /* Training takes a saved tensor that is not finite for divergence. */
 Test(onnx_import, saves_no_infinity) {
     const float lowest = -INFINITY;
-    write_graph(GRAPH(NODES(NODE("Add", "out", "x", "mask")),
-                      WEIGHTS(TENSOR("mask", FLOATS, 2, LIST(float_data, float, 0, lowest)))));
-    ttrain_error error = {0};
-    cr_assert(import_file(&error) == TTRAIN_OK, "%s", error.message);
+    write_graph("m.onnx", "input x [batch,2]\nfloat mask [2] 0 -inf\nAdd x mask >y");
+    cr_assert(import_file("m.onnx") == TTRAIN_OK, "%s", error.message);
     size_t size;
     char *saved = read_file("m.ttrain", &size);
     cr_expect(!memmem(saved, size, &lowest, sizeof lowest) && memmem(saved, size, "\"div\"", 5));
     free(saved);
 }
 
-Test(onnx_import, lists_every_missing_operator) {
-    expect_refused(
-        GRAPH(NODES(NODE("Det", "a", "x"), NODE("Relu", "b", "a"), NODE("Unique", "out", "b"))),
-        "missing operators: Det, Unique");
+Test(onnx_import, says_a_lone_cause_once_and_lists_several) {
+    write_graph("m.onnx", "input x [batch,2]\nDet x >y");
+    expect_refusal(1, "missing operator Det: node \"y\"", "import m.onnx --out m.ttrain");
+    write_graph("m.onnx", "input x [batch,2]\nDet x >a\nRelu a >y mode=1");
+    cr_expect_str_eq(ttrain("import m.onnx --out m.ttrain")->err,
+                     "  missing operator Det: node \"a\"\n"
+                     "  Relu \"y\": unsupported attributes: \"mode\"\n"
+                     "ttrain: m.onnx: cannot be imported: missing operators: Det; Relu \"y\": "
+                     "unsupported attributes: \"mode\"\n");
+    write_graph("m.onnx", "input a0 [batch,2]\nrepeat 999\nNew$ a$ >a+\nagain\nRelu a999 >y");
+    const char *printed = ttrain("import m.onnx --out m.ttrain")->err;
+    cr_expect(count_text(printed, "\n") == 101 && strstr(printed, "New19 and 979 more\n"));
 }
 
-Test(onnx_import, lists_what_only_folds_where_it_is_given_data) {
-    expect_refused(GRAPH(NODES(NODE("Det", "a", "x"), NODE("Sin", "b", "a"),
-                               NODE("Trilu", "c", "b"), NODE("Shape", "shape", "c"),
-                               NODE("Floor", "known", "shape"), NODE("Mod", "out", "c", "known"))),
-                   "missing operators: Det, Sin (on data), Trilu (on data), Mod (on data)");
+Test(onnx_import, takes_lengths_from_the_command_line) {
+    write_graph("m.onnx", "input x [batch,rows,columns]\nRelu x >y");
+    expect_refusal(2, "--dims rows=N,columns=N", "import m.onnx --out m.ttrain");
+    expect_refusal(2, "other.onnx", "import m.onnx --out other.onnx");
+    succeed("import m.onnx --out m.ttrain --dims rows=9,columns=5 --dims rows=3");
+    cr_expect(strstr(succeed("inspect m.ttrain")->out, "3, 5]"));
 }
 
-Test(onnx_import, does_not_blame_the_erf_of_a_gelu_after_a_refusal) {
-#define NUMBER(label, value) TENSOR(label, FLOATS, 1, LIST(float_data, float, value))
-    expect_refused(
-        GRAPH(NODES(NODE("Det", "a", "x"), NODE("Div", "b", "a", "root"), NODE("Erf", "c", "b"),
-                    NODE("Add", "d", "c", "one"), NODE("Mul", "e", "a", "d"),
-                    NODE("Mul", "f", "e", "half"), NODE("Cos", "out", "f")),
-              WEIGHTS(NUMBER("root", 1.41421356F), NUMBER("one", 1), NUMBER("half", 0.5F))),
-        "missing operators: Det, Cos (on data)");
-}
-
-Test(onnx_import, gives_a_layers_own_reason_without_its_trial) {
-    expect_refused(
-        GRAPH(NODES(NODE("Reshape", "line", "x", "narrow"), NODE("Reshape", "kernel", "w", "wide"),
-                    NODE("Conv", "out", "line", "kernel")),
-              WEIGHTS(TENSOR("narrow", INTEGERS, 3, LIST(int64_data, int64_t, 0, 1, 2)),
-                      TENSOR("wide", INTEGERS, 3, LIST(int64_data, int64_t, 1, 1, 3)),
-                      TENSOR("w", FLOATS, 3, LIST(float_data, float, 1, 2, 3)))),
-        "Conv \"out\": as conv1d: kernel_size: ");
-}
-
-/* As "unbind" writes for the steps of a sequence. */
-Test(onnx_import, splits_into_many_parts) {
-    enum { PARTS = 20 };
-    char *names[PARTS];
-    int64_t sizes[PARTS];
-    for (int i = 0; i < PARTS; i++) {
-        names[i] = i == PARTS - 1 ? "out" : "";
-        sizes[i] = 1;
-    }
-    Onnx__NodeProto *split = NODE("Split", "", "wide", "sizes");
-    split->n_output = PARTS, split->output = names;
-    split->n_attribute = 1;
-    split->attribute = (Onnx__AttributeProto *[]){
-        MESSAGE(AttributeProto, attribute_proto, .name = "axis", .has_i = 1, .i = 1, .has_type = 1,
-                .type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT)};
-    write_graph(GRAPH(
-        NODES(NODE("Tile", "wide", "x", "counts"), split),
-        WEIGHTS(TENSOR("counts", INTEGERS, 2, LIST(int64_data, int64_t, 1, PARTS / 2)),
-                TENSOR("sizes", INTEGERS, PARTS, .n_int64_data = PARTS, .int64_data = sizes))));
-    ttrain_error error = {0};
-    cr_assert(import_file(&error) == TTRAIN_OK, "%s", error.message);
-    size_t size;
-    char *saved = read_file("m.ttrain", &size);
-    cr_expect(memmem(saved, size, "\"slice\"", 7));
-    free(saved);
-}
-
-Test(onnx_import, refuses_what_mixes_rows_or_counts_them) {
-    expect_refused(GRAPH(NODES(NODE("ReduceSum", "out", "x"))), "holds the batch");
-    expect_refused(GRAPH(NODES(NODE("Size", "n", "x"), NODE("CastLike", "f", "n", "x"),
-                               NODE("Div", "out", "x", "f"))),
-                   "depends on the batch's size");
-    expect_refused(GRAPH(NODES(NODE("Slice", "out", "x", "start", "end")),
-                         WEIGHTS(TENSOR("start", INTEGERS, 1, LIST(int64_data, int64_t, 0)),
-                                 TENSOR("end", INTEGERS, 1, LIST(int64_data, int64_t, 64)))),
-                   "only some rows");
-}
-
-Test(onnx_import, refuses_cycles_bombs_and_damage) {
-    expect_refused(GRAPH(NODES(NODE("Relu", "a", "out"), NODE("Relu", "out", "a"))), "cycle");
-    expect_refused(
-        GRAPH(NODES(NODE("Reshape", "line", "x", "narrow"),
-                    NODE("Resize", "out", "line", "", "scales")),
-              WEIGHTS(TENSOR("narrow", INTEGERS, 3, LIST(int64_data, int64_t, 0, 1, 2)),
-                      TENSOR("scales", FLOATS, 3, LIST(float_data, float, 1, 1, 1 << 23)))),
-        "folding constants would take");
-    expect_refused(GRAPH(NODES(NODE("ConstantOfShape", "c", "n"), NODE("Add", "out", "x", "c")),
-                         WEIGHTS(TENSOR("n", INTEGERS, 1, LIST(int64_data, int64_t, 2000000000)))),
-                   "folding constants would take");
+Test(onnx_import, refuses_a_file_cut_anywhere) {
+    write_graph("m.onnx", "input x [batch,2]\nfloat w [2] 1 2\nAdd x w >y");
     size_t size;
     char *bytes = read_file("m.onnx", &size);
     for (size_t length = 0; length < size; length++) {
         write_file("m.onnx", bytes, length);
-        expect_file_refused("m.onnx: ");
+        expect_refused("m.onnx", "m.onnx: ");
     }
     free(bytes);
-}
-
-Test(onnx_import, refuses_deep_nesting) {
-    enum { DEPTH = 300000, STEP = 4 };
-    static const uint8_t tags[] = {0x32, 0x0a, 0x2a}; /* an attribute's graph, node, attribute */
-    uint8_t *bytes = malloc((size_t)DEPTH * STEP);
-    for (size_t i = 0; i < DEPTH; i++) {
-        size_t rest = (DEPTH - 1 - i) * STEP;
-        const uint8_t field[] = {i ? tags[i % 3] : 0x3a, (uint8_t)(rest | 128),
-                                 (uint8_t)(rest >> 7 | 128), (uint8_t)(rest >> 14)};
-        memcpy(bytes + i * STEP, field, STEP);
-    }
-    write_file("m.onnx", bytes, (size_t)DEPTH * STEP);
-    free(bytes);
-    expect_file_refused("nested too deeply");
 }
 
 static void append_name(const char *name, void *context) {
@@ -218,29 +77,112 @@ static void append_name(const char *name, void *context) {
     snprintf((char *)context + length, 32 - length, "%s;", name);
 }
 
-Test(onnx_import, keeps_external_data_within_its_folder_and_its_file) {
-    Onnx__StringStringEntryProto *place = MESSAGE(StringStringEntryProto, string_string_entry_proto,
-                                                  .key = "location", .value = "../w");
-    const Onnx__GraphProto *graph =
-        GRAPH(NODES(NODE("Add", "out", "x", "w")),
-              WEIGHTS(TENSOR("w", FLOATS, 2, .has_data_location = 1,
-                             .data_location = ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL,
-                             LIST(external_data, Onnx__StringStringEntryProto *, place))));
-    expect_refused(graph, "inside the model's folder");
+static void write_external(const char *path, const char *location) {
+    char text[128];
+    snprintf(text, sizeof text, "input x [batch,2]\nexternal w [2] location=%s\nAdd x w >y",
+             location);
+    write_graph(path, text);
+}
+
+static void expect_location_refused(const char *location, const char *cause) {
     char names[32] = "";
-    ttrain_error error = {0};
-    cr_expect(ttrain_list_external_data("m.onnx", append_name, names, &error) != TTRAIN_OK);
-    place->value = "/w";
-    expect_refused(graph, "inside the model's folder");
-    place->value = "link";
-    cr_assert(symlink("..", "link") == 0);
-    expect_refused(graph, "leads out of the model's folder");
-    cr_assert(unlink("link") == 0);
-    place->value = "w";
-    write_text("w", "short");
-    expect_refused(graph, "which has only 5");
-    write_file("w", (float[]){1, 2}, 8);
-    cr_expect(import_file(&error) == TTRAIN_OK, "%s", error.message);
-    cr_expect(ttrain_list_external_data("m.onnx", append_name, names, &error) == TTRAIN_OK);
-    cr_expect_str_eq(names, "w;");
+    write_external("model/m.onnx", location);
+    expect_refused("model/m.onnx", cause);
+    cr_expect(ttrain_list_external_data("model/m.onnx", append_name, names, &error) != TTRAIN_OK);
+    cr_expect_str_eq(names, "");
+}
+
+Test(onnx_import, keeps_external_data_within_its_folder) {
+    cr_assert(mkdir("model", 0700) == 0 && mkdir("model/sub", 0700) == 0 &&
+              mkdir("model2", 0700) == 0 && mkfifo("model/pipe", 0600) == 0);
+    write_file("model2/w", (float[]){1, 2}, 8);
+    char *absolute = realpath("model2/w", NULL);
+    cr_assert(symlink("../model2/w", "model/near") == 0 && symlink(absolute, "model/far") == 0 &&
+              symlink("..", "model/up") == 0 && symlink("loop", "model/loop") == 0);
+    free(absolute);
+    expect_location_refused("", "inside the model's folder");
+    expect_location_refused("/w", "inside the model's folder");
+    expect_location_refused("../model2/w", "inside the model's folder");
+    expect_location_refused("sub/../../model2/w", "inside the model's folder");
+    expect_location_refused("near", "leads out of the model's folder");
+    expect_location_refused("far", "leads out of the model's folder");
+    expect_location_refused("up/model2/w", "leads out of the model's folder");
+    expect_location_refused("loop", "cannot open its external data");
+    expect_location_refused("pipe", "is not a regular file");
+    expect_location_refused("sub", "is not a regular file");
+
+    char names[32] = "";
+    write_file("model/sub/w", (float[]){1, 2}, 8);
+    write_external("model/m.onnx", "sub/w");
+    cr_expect(import_file("model/m.onnx") == TTRAIN_OK, "%s", error.message);
+    cr_expect(ttrain_list_external_data("model/m.onnx", append_name, names, &error) == TTRAIN_OK);
+    cr_expect_str_eq(names, "sub/w;");
+}
+
+/* As Hugging Face's cache has them. */
+Test(onnx_import, follows_links_to_a_model_and_its_data_in_one_folder) {
+    cr_assert(mkdir("blobs", 0700) == 0 && mkdir("snapshot", 0700) == 0);
+    write_external("blobs/1", "w");
+    write_file("blobs/2", (float[]){1, 2}, 8);
+    write_file("private", (float[]){1, 2}, 8);
+    cr_assert(symlink("../blobs/1", "snapshot/m.onnx") == 0 &&
+              symlink("../private", "snapshot/w") == 0);
+    expect_refused("snapshot/m.onnx", "leads out of the model's folder");
+    cr_assert(unlink("snapshot/w") == 0 && symlink("../blobs/2", "snapshot/w") == 0);
+    cr_expect(import_file("snapshot/m.onnx") == TTRAIN_OK, "%s", error.message);
+}
+
+/* A weight that is moved has a layer if it can, and a lack of memory must not pass for "cannot". */
+Test(onnx_import, any_allocation_may_fail) {
+    write_file("data", (float[]){1, 2}, 8);
+    write_graph("m.onnx", "input x [batch,2]\nexternal w [1,2] location=data\nint64 axes [1] 0\n"
+                          "function F a >b\nNeg a >b\nend\n"
+                          "Squeeze w axes >row\nlocal.F row >minus\nAdd x minus >y");
+    size_t start = allocation_count();
+    cr_assert(import_file("m.onnx") == TTRAIN_OK, "%s", error.message);
+    size_t count = allocation_count() - start;
+    cr_assert(rename("m.ttrain", "first.ttrain") == 0);
+    for (size_t i = 0; i < count; i++) {
+        fail_allocation(allocation_count() + i);
+        ttrain_status status = import_file("m.onnx");
+        fail_allocation(SIZE_MAX);
+        if (status == TTRAIN_OK)
+            cr_assert(files_equal("first.ttrain", "m.ttrain") && remove("m.ttrain") == 0);
+        else
+            cr_expect(status == TTRAIN_ERROR_MEMORY, "%zu: %s", i, error.message);
+        cr_assert(count_entries(".") == 3);
+    }
+}
+
+/* Of 24 elements: reshaped to three axes, which are then permuted. */
+static tt_onnx_view numbered_view(int number) {
+    static const int64_t lengths[][2] = {{2, 3}, {3, 2}, {4, 6}, {6, 2}, {2, 2}, {1, 8}};
+    const int64_t *first = lengths[number % 6];
+    int lead = number / 6 % 3, turn = 1 + number / 18;
+    return tt_onnx_permuted_view(&TT_SHAPE(first[0], first[1], 24 / first[0] / first[1]),
+                                 &(tt_axes){{lead, (lead + turn) % 3, (lead + 2 * turn) % 3}});
+}
+
+static void copy_view(tt_onnx_view view, const uint8_t *from, uint8_t *to) {
+    view = tt_onnx_merged_view(&view);
+    tt_onnx_view_copy(&view, from, 1, 0, 5, to);
+    tt_onnx_view_copy(&view, from, 1, 5, 19, to + 5);
+}
+
+Test(onnx_views, one_through_another_is_both_in_turn) {
+    uint8_t places[24], between[24], expected[24], found[24];
+    for (size_t i = 0; i < sizeof places; i++)
+        places[i] = (uint8_t)i;
+    int composed = 0;
+    for (int pair = 0; pair < 36 * 36; pair++) {
+        tt_onnx_view inner = numbered_view(pair / 36), outer = numbered_view(pair % 36);
+        copy_view(inner, places, between);
+        copy_view(outer, between, expected);
+        if (!tt_onnx_view_through(&outer, &inner))
+            continue;
+        copy_view(outer, places, found);
+        cr_assert(memcmp(found, expected, sizeof found) == 0, "%d", pair);
+        composed++;
+    }
+    cr_expect(composed > 36 * 36 / 2, "%d", composed);
 }

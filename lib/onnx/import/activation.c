@@ -54,32 +54,27 @@ static tt_onnx_layer *gelu_layer(tt_onnx_node *node, tt_onnx_layer *x) {
     X(HardSigmoid, "alpha beta", hard_sigmoid_layer(node, x))                    \
     X(Gelu, "approximate", gelu_layer(node, x))
 
-/* Those that are also folded: the name, the layer for x, and the value for a. */
-#define ONNX_FUNCTIONS(X)                                              \
-    X(Abs, PLAIN("abs"), fabs(a))                                      \
-    X(Neg, PLAIN("neg"), -a)                                           \
-    X(Sqrt, PLAIN("sqrt"), sqrt(a))                                    \
-    X(Exp, PLAIN("exp"), exp(a))                                       \
-    X(Log, PLAIN("log"), log(a))                                       \
-    X(Reciprocal, apply_number(node, "pow", x, "exponent", -1), 1 / a) \
-    X(Not, apply_number(node, "eq", x, "other", 0), a == 0)
+/* Those that are also folded: the name, the layer for x, the value for a, and its steps. */
+#define ONNX_FUNCTIONS(X)                                                 \
+    X(Abs, PLAIN("abs"), fabs(a), 1)                                      \
+    X(Neg, PLAIN("neg"), -a, 1)                                           \
+    X(Sqrt, PLAIN("sqrt"), sqrt(a), 4)                                    \
+    X(Exp, PLAIN("exp"), exp(a), 16)                                      \
+    X(Log, PLAIN("log"), log(a), 16)                                      \
+    X(Reciprocal, apply_number(node, "pow", x, "exponent", -1), 1 / a, 2) \
+    X(Not, apply_number(node, "eq", x, "other", 0), a == 0, 1)
 
-/* Those that are only folded: the name, and the value for a. */
+/* Those that are only folded: the name, the value for a, and its steps. */
 #define ONNX_CONSTANT_FUNCTIONS(X) \
-    X(Floor, floor(a))             \
-    X(Ceil, ceil(a))               \
-    X(Round, nearbyint(a))         \
-    X(Erf, erf(a))                 \
-    X(Sin, sin(a))                 \
-    X(Cos, cos(a))
+    X(Floor, floor(a), 2)          \
+    X(Ceil, ceil(a), 2)            \
+    X(Round, nearbyint(a), 2)      \
+    X(Erf, erf(a), 32)             \
+    X(Sin, sin(a), 48)             \
+    X(Cos, cos(a), 48)
 
-static void fold_elements(tt_onnx_node *node, double (*function)(double)) {
-    const tt_onnx_value *x = node->inputs[0];
-    uint8_t *data;
-    tt_onnx_value *y = tt_onnx_constant(node, x->dtype, &x->shape, &data);
-    for (size_t i = y ? tt_shape_elements(&x->shape) : 0; i-- > 0;)
-        tt_onnx_store(data, x->dtype, i, function(tt_onnx_number_at(x, i)));
-    tt_onnx_give(node, 0, y);
+static void fold_elements(tt_onnx_node *node, tt_onnx_function function) {
+    tt_onnx_give(node, 0, tt_onnx_mapped(node, node->inputs[0]->dtype, function, node->inputs, 1));
 }
 
 #define DEFINE_ACTIVATION(name, attributes, layer)                          \
@@ -88,15 +83,16 @@ static void fold_elements(tt_onnx_node *node, double (*function)(double)) {
         tt_onnx_layer *x = tt_onnx_in_frame(node, node->inputs[0], &frame); \
         tt_onnx_set_frame(node, 0, layer, &frame);                          \
     }
-#define DEFINE_FOLD(name, value)                  \
-    static double value_of_##name(double a) {     \
-        return value;                             \
-    }                                             \
-    static void fold_##name(tt_onnx_node *node) { \
-        fold_elements(node, value_of_##name);     \
+#define DEFINE_FOLD(name, value, steps)                                  \
+    static double value_of_##name(const double *operands) {              \
+        double a = operands[0];                                          \
+        return value;                                                    \
+    }                                                                    \
+    static void fold_##name(tt_onnx_node *node) {                        \
+        fold_elements(node, (tt_onnx_function){value_of_##name, steps}); \
     }
-#define DEFINE_FUNCTION(name, layer, value) \
-    DEFINE_ACTIVATION(name, "", layer) DEFINE_FOLD(name, value)
+#define DEFINE_FUNCTION(name, layer, ...) \
+    DEFINE_ACTIVATION(name, "", layer) DEFINE_FOLD(name, __VA_ARGS__)
 
 ONNX_ACTIVATIONS(DEFINE_ACTIVATION)
 ONNX_CONSTANT_FUNCTIONS(DEFINE_FOLD)
@@ -112,8 +108,8 @@ static void convert_is_nan(tt_onnx_node *node) {
 
 #define ACTIVATION_ROW(name, attributes, layer) \
     {#name, 1, 1, attributes, .convert = convert_##name},
-#define FUNCTION_ROW(name, layer, value) {#name, 1, 1, "", convert_##name, .fold = fold_##name},
-#define FOLD_ROW(name, value) {#name, 1, 1, "", .fold = fold_##name},
+#define FUNCTION_ROW(name, ...) {#name, 1, 1, "", convert_##name, .fold = fold_##name},
+#define FOLD_ROW(name, ...) {#name, 1, 1, "", .fold = fold_##name},
 
 const tt_onnx_operator tt_onnx_activation_operators[] = {
     {"Clip", 1, 3, "max min", .convert = convert_Clip},

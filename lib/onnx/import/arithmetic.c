@@ -26,22 +26,11 @@
     X(Or, "maximum", 2, true, a != 0 || b != 0)                            \
     X(Xor, "ne", 2, true, (a != 0) != (b != 0))
 
-static double broadcast_number(const tt_onnx_value *x, const tt_shape *shape, size_t index) {
-    return tt_onnx_number_at(x, tt_onnx_broadcast_index(&x->shape, shape, index));
-}
-
-static void fold_pairs(tt_onnx_node *node, double (*function)(double, double), bool compares) {
+static void fold_pairs(tt_onnx_node *node, tt_onnx_function function, bool compares) {
     tt_onnx_value *y = node->inputs[0];
-    for (int i = 1; y && i < node->input_count; i++) {
-        tt_onnx_value *pair[] = {y, node->inputs[i]};
-        tt_shape shape = tt_onnx_common_frame(node, pair, 2, 0).shape;
-        uint8_t *data;
-        y = tt_onnx_constant(node, compares ? TT_BOOL : y->dtype, &shape, &data);
-        for (size_t j = y ? tt_shape_elements(&shape) : 0; j-- > 0;)
-            tt_onnx_store(data, y->dtype, j,
-                          function(broadcast_number(pair[0], &shape, j),
-                                   broadcast_number(pair[1], &shape, j)));
-    }
+    for (int i = 1; y && i < node->input_count; i++)
+        y = tt_onnx_mapped(node, compares ? TT_BOOL : y->dtype, function,
+                           (tt_onnx_value *[]){y, node->inputs[i]}, 2);
     tt_onnx_give(node, 0, y);
 }
 
@@ -63,7 +52,7 @@ static void convert_pairs(tt_onnx_node *node, const char *type, bool compares) {
     for (int i = 1; i < node->input_count; i++) {
         tt_onnx_value *other = node->inputs[i];
         double number;
-        if (other->kind == TT_ONNX_CONSTANT && tt_onnx_is_uniform(other, &number) &&
+        if (other->kind == TT_ONNX_CONSTANT && tt_onnx_is_uniform(node, other, &number) &&
             isfinite((float)number))
             layer = TT_ONNX_APPLY(node, type, layer, "\"%s\": %s",
                                   strcmp(type, "pow") == 0 ? "exponent" : "other",
@@ -76,36 +65,47 @@ static void convert_pairs(tt_onnx_node *node, const char *type, bool compares) {
     tt_onnx_set_frame(node, 0, layer, &frame)->dtype = compares ? TT_BOOL : node->inputs[0]->dtype;
 }
 
-#define DEFINE_BINARY(name, type, most, compares, value) \
-    static double value_of_##name(double a, double b) {  \
-        return value;                                    \
-    }                                                    \
-    static void fold_##name(tt_onnx_node *node) {        \
-        fold_pairs(node, value_of_##name, compares);     \
-    }                                                    \
-    static void convert_##name(tt_onnx_node *node) {     \
-        convert_pairs(node, type, compares);             \
+#define DEFINE_BINARY(name, type, most, compares, value)                        \
+    static double value_of_##name(const double *operands) {                     \
+        double a = operands[0], b = operands[1];                                \
+        return value;                                                           \
+    }                                                                           \
+    static void fold_##name(tt_onnx_node *node) {                               \
+        unsigned steps = strcmp(type, "pow") == 0 ? 32 : 1;                     \
+        fold_pairs(node, (tt_onnx_function){value_of_##name, steps}, compares); \
+    }                                                                           \
+    static void convert_##name(tt_onnx_node *node) {                            \
+        convert_pairs(node, type, compares);                                    \
     }
 ONNX_BINARIES(DEFINE_BINARY)
 
-static double floored_remainder(double a, double b) {
-    double rest = fmod(a, b);
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+static double truncated_remainder(const double *x) {
+    return fmod(x[0], x[1]);
 }
 
+static double floored_remainder(const double *x) {
+    double rest = fmod(x[0], x[1]);
+    return rest != 0 && (rest < 0) != (x[1] < 0) ? rest + x[1] : rest;
+}
+
+/* fmod takes a step for each bit of the quotient. */
 static void fold_mod(tt_onnx_node *node) {
-    fold_pairs(node, tt_onnx_flag(node, "fmod", false) ? fmod : floored_remainder, false);
+    bool truncates = tt_onnx_flag(node, "fmod", false);
+    bool has_floats =
+        tt_dtype_is_float(node->inputs[0]->dtype) || tt_dtype_is_float(node->inputs[1]->dtype);
+    fold_pairs(node,
+               (tt_onnx_function){truncates ? truncated_remainder : floored_remainder,
+                                  has_floats ? 2048 : 64},
+               false);
+}
+
+static double chosen_number(const double *x) {
+    return x[0] != 0 ? x[1] : x[2];
 }
 
 static void fold_where(tt_onnx_node *node) {
-    tt_shape shape = tt_onnx_common_frame(node, node->inputs, 3, 0).shape;
-    uint8_t *data;
-    tt_onnx_value *y = tt_onnx_constant(node, node->inputs[1]->dtype, &shape, &data);
-    for (size_t i = y ? tt_shape_elements(&shape) : 0; i-- > 0;) {
-        int chosen = broadcast_number(node->inputs[0], &shape, i) != 0 ? 1 : 2;
-        tt_onnx_store(data, y->dtype, i, broadcast_number(node->inputs[chosen], &shape, i));
-    }
-    tt_onnx_give(node, 0, y);
+    tt_onnx_function choice = {chosen_number, 1};
+    tt_onnx_give(node, 0, tt_onnx_mapped(node, node->inputs[1]->dtype, choice, node->inputs, 3));
 }
 
 static void convert_where(tt_onnx_node *node) {

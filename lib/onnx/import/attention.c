@@ -1,113 +1,26 @@
 /* Attention: the operator, the products and softmax that older opsets write for it, and all that
  * nn.MultiheadAttention puts round those. */
 #include "onnx/import/families.h"
+#include "onnx/import/frame.h"
 #include "onnx/import/linear.h"
+#include "onnx/import/mask.h"
 #include "onnx/import/pattern.h"
-#include "ops/arithmetic.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 /* q is [..., T, D] and v is [..., S, E]. */
 typedef struct {
+    tt_onnx_node *node; /* the last of the pattern */
     tt_onnx_value *q, *k, *v;
-    int64_t batch;
-    bool k_is_transposed, is_causal;
+    bool k_is_transposed;
     double scale, dropout;
-    tt_onnx_value *keys; /* a mask of batch times S elements, or NULL */
-    bool keys_block;     /* whether it is true at the keys to leave out */
+    tt_onnx_masks masks;
 } onnx_attention;
 
 static int64_t length_from_end(const tt_onnx_value *value, int place) {
     return place <= value->shape.rank ? value->shape.dims[value->shape.rank - place] : 1;
-}
-
-/* Whether adding it to a score, or putting it in a score's place, leaves the key out. */
-static bool blocks_key(double number) {
-    return number <= -FLT_MAX;
-}
-
-/* Each function that takes a mask either adds it to the attention or returns false. A mask is a
- * condition, which holds at the keys to keep unless it `blocks`, or numbers to add. */
-
-static bool take_fixed_mask(onnx_attention *attention, const tt_onnx_value *mask, bool blocks) {
-    size_t queries = (size_t)length_from_end(attention->q, 2);
-    size_t keys = (size_t)length_from_end(attention->v, 2);
-    bool is_open = true, is_causal = length_from_end(mask, 2) == (int64_t)queries &&
-                                     length_from_end(mask, 1) == (int64_t)keys;
-    for (size_t i = 0; i < tt_shape_elements(&mask->shape); i++) {
-        double number = tt_onnx_number_at(mask, i);
-        bool keeps = mask->dtype == TT_BOOL ? (number != 0) != blocks : number == 0;
-        if (!keeps && mask->dtype != TT_BOOL && !blocks_key(number))
-            return false;
-        is_open &= keeps;
-        is_causal = is_causal && keeps == (i % keys <= i / keys % queries);
-    }
-    attention->is_causal |= is_causal;
-    /* Zeros may be a learned bias that has yet to learn. */
-    return is_causal || (is_open && !tt_onnx_is_parameter(mask));
-}
-
-/* `mask` must be the same for every head and query, and hold `condition`'s elements in order. */
-static bool take_key_mask(onnx_attention *attention, tt_onnx_value *mask, tt_onnx_value *condition,
-                          bool blocks) {
-    int64_t batch = attention->batch;
-    int64_t keys = length_from_end(attention->v, 2);
-    if (attention->keys || condition->kind != TT_ONNX_TENSOR || attention->q->batch_outer != 1 ||
-        mask->shape.rank != attention->q->shape.rank ||
-        mask->shape.dims[0] != attention->q->shape.dims[0] || mask->shape.dims[0] % batch ||
-        length_from_end(mask, 1) != keys || length_from_end(condition, 1) != keys ||
-        (int64_t)tt_shape_elements(&condition->shape) != batch * keys)
-        return false;
-    int64_t copies = (int64_t)tt_shape_elements(&mask->shape) / batch / keys;
-    if (!tt_onnx_is_view(mask, &(tt_onnx_view){TT_SHAPE(batch, copies, keys), {keys, 0, 1}, 0}))
-        return false;
-    attention->keys = condition;
-    attention->keys_block = blocks;
-    return true;
-}
-
-/* A fixed condition and one over keys, joined by And, as transformers builds its masks. Under a
- * causal one, padding on the left leaves queries no key. A mask that `is_finite` has those attend
- * to every key alike, which the layer does not. */
-static bool take_joined_mask(onnx_attention *attention, tt_onnx_value *mask, bool is_finite) {
-    tt_shape scores = attention->q->shape, whole;
-    scores.dims[TT_MAX(scores.rank - 1, 0)] = length_from_end(attention->v, 2);
-    tt_onnx_value *once = tt_onnx_argument(mask, "Expand");
-    tt_onnx_node *both = tt_onnx_made_by(once ? once : tt_onnx_uncopied(mask), "And", 2);
-    if (!both || mask->kind != TT_ONNX_TENSOR ||
-        !tt_broadcast_shapes(&scores, &mask->shape, &whole) || !tt_shape_equal(&scores, &whole))
-        return false;
-    int known = tt_onnx_is_known(both->inputs[1]);
-    tt_onnx_value *fixed = both->inputs[known], *keys = both->inputs[!known];
-    onnx_attention tried = *attention;
-    if (!tt_onnx_is_known(fixed) || !take_fixed_mask(&tried, fixed, false) ||
-        (is_finite && tried.is_causal) ||
-        !take_key_mask(&tried, keys, tt_onnx_unmoved(keys), false))
-        return false;
-    *attention = tried;
-    return true;
-}
-
-static bool take_mask(onnx_attention *attention, tt_onnx_value *mask, bool blocks) {
-    if (tt_onnx_is_known(mask))
-        return mask->shape.rank <= attention->q->shape.rank &&
-               take_fixed_mask(attention, mask, blocks);
-    tt_onnx_value *source = tt_onnx_unmoved(mask);
-    if (mask->dtype == TT_BOOL)
-        return (!blocks && take_joined_mask(attention, mask, false)) ||
-               take_key_mask(attention, mask, source, blocks);
-    tt_onnx_node *choice = tt_onnx_made_by(source, "Where", 3);
-    double chosen, other;
-    return choice && tt_onnx_is_uniform(choice->inputs[1], &chosen) &&
-           tt_onnx_is_uniform(choice->inputs[2], &other) &&
-           ((chosen == 0 && blocks_key(other)) || (other == 0 && blocks_key(chosen))) &&
-           tt_shape_elements(&source->shape) == tt_shape_elements(&choice->inputs[0]->shape) &&
-           ((chosen == 0 && source == mask &&
-             take_joined_mask(attention, choice->inputs[0], isfinite(other))) ||
-            take_key_mask(attention, mask, choice->inputs[0], other == 0));
 }
 
 /* Moves any factor on the value into the scale. */
@@ -134,7 +47,10 @@ static bool take_product(onnx_attention *attention, tt_onnx_value *scores) {
     for (int i = 0; i < rank - 2; i++)
         if (k->shape.dims[i] != q->shape.dims[i] || v->shape.dims[i] != q->shape.dims[i])
             return false;
-    return isfinite(attention->scale);
+    attention->masks = (tt_onnx_masks){attention->node, q->shape, .batch_outer = q->batch_outer};
+    attention->masks.scores.dims[rank - 1] = length_from_end(v, 2);
+    return isfinite((float)attention->scale) &&
+           (tt_onnx_has_rows(q) || tt_onnx_has_rows(k) || tt_onnx_has_rows(v));
 }
 
 /* The scaled product of q and k under at most `masks` masks. */
@@ -146,12 +62,10 @@ static bool take_scores(onnx_attention *attention, tt_onnx_value *scores, int ma
         return take_product(attention, scores);
     for (int i = 0; i < 2 && masks > 0; i++) {
         onnx_attention tried = *attention;
-        double filler;
         if (add ? take_scores(&tried, add->inputs[i], masks - 1) &&
-                      take_mask(&tried, add->inputs[1 - i], false)
-                : tt_onnx_is_uniform(choice->inputs[2 - i], &filler) && blocks_key(filler) &&
-                      take_scores(&tried, choice->inputs[1 + i], masks - 1) &&
-                      take_mask(&tried, choice->inputs[0], i == 1)) {
+                      tt_onnx_take_mask(&tried.masks, add->inputs[1 - i])
+                : take_scores(&tried, choice->inputs[1 + i], masks - 1) &&
+                      tt_onnx_take_choice(&tried.masks, choice, 2 - i)) {
             *attention = tried;
             return true;
         }
@@ -175,7 +89,8 @@ static tt_onnx_value *find_scores(const tt_onnx_value *weights) {
     if (!softmax)
         return NULL;
     int64_t axis = tt_onnx_int(softmax, "axis", softmax->opset < 13 ? 1 : -1);
-    return axis == -1 || axis == softmax->inputs[0]->shape.rank - 1 ? softmax->inputs[0] : NULL;
+    bool is_last = axis == -1 || axis == softmax->inputs[0]->shape.rank - 1;
+    return is_last && !tt_onnx_refused(softmax) ? softmax->inputs[0] : NULL;
 }
 
 static bool ends_guarded_softmax(tt_onnx_node *node) {
@@ -201,8 +116,8 @@ static void convert_guarded_softmax(tt_onnx_node *node) {
 }
 
 static bool identify_spelt_attention(tt_onnx_node *product, onnx_attention *attention) {
-    *attention = (onnx_attention){
-        .v = product->inputs[1], .batch = product->batch, .k_is_transposed = true, .scale = 1};
+    *attention =
+        (onnx_attention){product, .v = product->inputs[1], .k_is_transposed = true, .scale = 1};
     tt_onnx_value *weights = tt_onnx_uncopied(product->inputs[0]);
     tt_onnx_node *dropout = tt_onnx_made_by(weights, "Dropout", 1);
     if (dropout) {
@@ -211,7 +126,7 @@ static bool identify_spelt_attention(tt_onnx_node *product, onnx_attention *atte
     }
     tt_onnx_value *guarded = find_guarded(weights); /* the layer gives those zeros too */
     tt_onnx_value *scores = find_scores(guarded ? guarded : weights);
-    return scores && take_scores(attention, scores, 2);
+    return scores && !(dropout && tt_onnx_refused(dropout)) && take_scores(attention, scores, 2);
 }
 
 /* False if its mask is of another kind than the layer's. */
@@ -219,37 +134,36 @@ static bool read_attention_operator(tt_onnx_node *node, onnx_attention *attentio
     tt_onnx_value *q = node->inputs[0], *mask = tt_onnx_input(node, 3);
     int64_t heads = q->shape.rank == 3 ? TT_MAX(tt_onnx_int(node, "q_num_heads", 1), 1) : 1;
     double width = (double)length_from_end(q, 1) / (double)heads;
-    *attention = (onnx_attention){q,
-                                  node->inputs[1],
-                                  node->inputs[2],
-                                  node->batch,
-                                  .is_causal = tt_onnx_flag(node, "is_causal", false),
+    *attention = (onnx_attention){node, q, node->inputs[1], node->inputs[2],
                                   .scale = tt_onnx_float(node, "scale", 1 / sqrt(width))};
-    return !mask || take_mask(attention, mask, false);
-}
-
-static tt_onnx_layer *add_key_mask(tt_onnx_node *node, const onnx_attention *attention) {
-    if (!attention->keys)
-        return NULL;
-    tt_onnx_layer *mask = tt_onnx_reshaped(node, tt_onnx_last_axes(node, attention->keys, 1),
-                                           &TT_SHAPE(length_from_end(attention->keys, 1)));
-    return attention->keys_block ? TT_ONNX_APPLY(node, "eq", mask, "\"other\": 0") : mask;
+    /* The scores have an axis for the heads even where q has none. */
+    int64_t keys = length_from_end(attention->v, 2);
+    tt_shape scores = TT_SHAPE(q->shape.dims[0], q->shape.rank == 3 ? heads : q->shape.dims[1],
+                               length_from_end(q, 2), keys);
+    attention->masks =
+        (tt_onnx_masks){node, scores, 1, .is_causal = tt_onnx_flag(node, "is_causal", false)};
+    /* A shorter mask does not broadcast along the keys: it leaves out the others. */
+    return !mask ||
+           (length_from_end(mask, 1) == keys && tt_onnx_take_mask(&attention->masks, mask));
 }
 
 /* `inputs` are q, k and v, with room for the mask. `more` are further options. */
 static tt_onnx_layer *add_dot_attention(tt_onnx_node *node, const onnx_attention *attention,
                                         tt_onnx_layer **inputs, const char *more) {
-    inputs[3] = add_key_mask(node, attention);
+    inputs[3] = tt_onnx_key_mask(node, &attention->masks);
     return tt_onnx_add(node, "scaled_dot_product_attention", inputs, inputs[3] ? 4 : 3,
                        "\"scale\": %s, \"is_causal\": %s, \"dropout_p\": %s%s",
                        tt_onnx_number_text(attention->scale).text,
-                       attention->is_causal ? "true" : "false",
+                       attention->masks.is_causal ? "true" : "false",
                        tt_onnx_number_text(attention->dropout).text, more);
 }
 
-/* The value as [batch, heads, its last two axes]. */
-static tt_onnx_layer *arrange_by_heads(tt_onnx_node *node, tt_onnx_value *value) {
-    tt_onnx_layer *layer = tt_onnx_last_axes(node, value, 2);
+/* The value as [batch, heads, its last two axes], in a frame that q, k and v have in common. */
+static tt_onnx_layer *arrange_by_heads(tt_onnx_node *node, tt_onnx_value *value,
+                                       tt_onnx_frame frame, unsigned repeated) {
+    frame.shape = value->shape;
+    frame.repeated = repeated;
+    tt_onnx_layer *layer = tt_onnx_in_frame(node, value, &frame);
     int64_t heads = (int64_t)tt_shape_span(&layer->shape, 1, layer->shape.rank - 2);
     return tt_onnx_reshaped(node, layer,
                             &TT_SHAPE(heads, length_from_end(value, 2), length_from_end(value, 1)));
@@ -278,30 +192,43 @@ static void convert_spelt_attention(tt_onnx_node *node) {
     onnx_attention attention;
     if (!identify_spelt_attention(node, &attention))
         return;
-    tt_onnx_layer *inputs[4] = {arrange_by_heads(node, attention.q)};
-    inputs[1] = swap_last_axes(node, arrange_by_heads(node, attention.k));
-    inputs[2] = arrange_by_heads(node, attention.v);
-    tt_onnx_layer *y = add_dot_attention(node, &attention, inputs, "");
-    tt_onnx_set_last_axes(node, 0, y, attention.q, 1, 1)->dtype = attention.q->dtype;
+    tt_onnx_value *q = attention.q, *k = attention.k, *v = attention.v;
+    tt_onnx_frame frame = tt_onnx_common_frame(node, (tt_onnx_value *[]){q, k, v}, 3, 2);
+    /* One head of keys and values can serve all those of the queries. */
+    bool has_head_axis = q->shape.rank == 4 && q->shape.dims[0] == node->batch;
+    unsigned one_head = has_head_axis ? k->repeated & v->repeated & 1U << 1 : 0;
+    tt_onnx_layer *inputs[4] = {arrange_by_heads(node, q, frame, 0)};
+    inputs[1] = swap_last_axes(node, arrange_by_heads(node, k, frame, one_head));
+    inputs[2] = arrange_by_heads(node, v, frame, one_head);
+    frame.repeated = 0;
+    frame.shape.dims[q->shape.rank - 1] = length_from_end(v, 1);
+    tt_onnx_set_frame(node, 0, add_dot_attention(node, &attention, inputs, ""), &frame)->dtype =
+        q->dtype;
 }
 
 static void convert_attention(tt_onnx_node *node) {
     onnx_attention attention;
     if (!read_attention_operator(node, &attention))
-        tt_onnx_refuse(node, "the mask must be causal, or leave out the same keys for every query");
+        tt_onnx_refuse(node, "the mask must be causal, or leave out the same keys for every query; "
+                             "if both, with infinities or booleans");
     if (tt_onnx_float(node, "softcap", 0) != 0)
         tt_onnx_refuse(node, "softcap is not supported");
     for (int i = 4; i < node->input_count; i++)
         if (node->inputs[i])
             tt_onnx_refuse(node, "a cache of past keys is not supported");
+    bool has_head_axis = attention.q->shape.rank != 3;
+    int64_t heads = tt_onnx_int(node, "q_num_heads", 0);
+    if (!has_head_axis &&
+        (double)tt_onnx_int(node, "kv_num_heads", 0) * (double)length_from_end(attention.q, 1) !=
+            (double)heads * (double)length_from_end(attention.k, 1))
+        tt_onnx_refuse(node, "q_num_heads and kv_num_heads must give heads of one width");
     tt_onnx_layer *inputs[4];
     for (int i = 0; i < 3; i++)
         inputs[i] = tt_onnx_rows(node, node->inputs[i], 0);
-    bool has_head_axis = attention.q->shape.rank != 3;
-    const char *more = has_head_axis
-                           ? ", \"enable_gqa\": true"
-                           : tt_onnx_print(node, ", \"enable_gqa\": true, \"num_heads\": %" PRId64,
-                                           tt_onnx_int(node, "q_num_heads", 0));
+    const char *more =
+        has_head_axis
+            ? ", \"enable_gqa\": true"
+            : tt_onnx_print(node, ", \"enable_gqa\": true, \"num_heads\": %" PRId64, heads);
     tt_onnx_set_rows(node, 0, add_dot_attention(node, &attention, inputs, more), 0);
 }
 
@@ -318,8 +245,9 @@ static bool splits_and_joins_heads(onnx_multihead *found, const tt_onnx_value *p
     const onnx_attention *attention = &found->attention;
     int64_t steps = packed->shape.dims[0], rows = packed->shape.dims[1];
     int64_t width = length_from_end(found->in.x, 1), size = length_from_end(attention->q, 1);
-    if (packed->shape.dims[2] != 3 * width || size < 1 || width % size ||
-        length_from_end(attention->q, 2) != steps || length_from_end(attention->v, 2) != steps ||
+    if (packed->kind != TT_ONNX_TENSOR || packed->shape.dims[2] != 3 * width || size < 1 ||
+        width % size || length_from_end(attention->q, 2) != steps ||
+        length_from_end(attention->v, 2) != steps ||
         !tt_shape_equal(&found->out.weight->shape, &TT_SHAPE(width, width)) ||
         !tt_onnx_is_near(attention->scale, 1 / sqrt((double)size)))
         return false;
@@ -368,11 +296,11 @@ static void convert_multihead(tt_onnx_node *node) {
     if (!identify_multihead(node, &found))
         return;
     tt_onnx_layer *inputs[] = {tt_onnx_rows(node, found.in.x, 1), NULL};
-    inputs[1] = add_key_mask(node, &found.attention);
+    inputs[1] = tt_onnx_key_mask(node, &found.attention.masks);
     tt_onnx_layer *y =
         tt_onnx_add(node, "multihead_attention", inputs, inputs[1] ? 2 : 1,
                     "\"num_heads\": %" PRId64 ", \"is_causal\": %s, \"dropout\": %s%s", found.heads,
-                    found.attention.is_causal ? "true" : "false",
+                    found.attention.masks.is_causal ? "true" : "false",
                     tt_onnx_number_text(found.attention.dropout).text,
                     found.in.bias ? "" : ", \"bias\": false");
     y->name = found.name;

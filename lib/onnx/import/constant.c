@@ -6,10 +6,13 @@
 #include "onnx/import/source.h"
 
 #include <math.h>
+#include <string.h>
 
 static void convert_constant(tt_onnx_node *node) {
     static const char *const names[] = {"value", "value_float", "value_floats", "value_int",
                                         "value_ints"};
+    if (node->attribute_count != 1)
+        tt_onnx_refuse(node, "expected one attribute, its value");
     for (size_t i = 0; i < TT_COUNT(names); i++)
         tt_onnx_give(node, 0, tt_onnx_attribute_value(node, names[i]));
 }
@@ -18,7 +21,7 @@ static void give_range(tt_onnx_node *node, tt_dtype dtype, double start, double 
                        double count) {
     uint8_t *data;
     tt_shape shape = TT_SHAPE(count < INT32_MAX ? (int64_t)fmax(count, 0) : -1);
-    tt_onnx_value *y = tt_onnx_constant(node, dtype, &shape, &data);
+    tt_onnx_value *y = tt_onnx_constant(node, dtype, &shape, 2 * TT_ONNX_ELEMENT_STEPS, &data);
     for (int64_t i = 0; y && i < shape.dims[0]; i++)
         tt_onnx_store(data, dtype, (size_t)i, start + (double)i * step);
     tt_onnx_give(node, 0, y);
@@ -39,7 +42,7 @@ static void convert_shape(tt_onnx_node *node) {
             TT_MIN(TT_MAX(bounds[i] < 0 ? bounds[i] + shape->rank : bounds[i], 0), shape->rank);
     uint8_t *data;
     tt_onnx_value *y =
-        tt_onnx_constant(node, TT_INT64, &TT_SHAPE(TT_MAX(bounds[1] - bounds[0], 0)), &data);
+        tt_onnx_constant(node, TT_INT64, &TT_SHAPE(TT_MAX(bounds[1] - bounds[0], 0)), 0, &data);
     for (int64_t axis = bounds[0]; y && axis < bounds[1]; axis++)
         tt_onnx_store(data, TT_INT64, (size_t)(axis - bounds[0]), (double)shape->dims[axis]);
     tt_onnx_give(node, 0, y);
@@ -67,22 +70,26 @@ static void fold_trilu(tt_onnx_node *node) {
         return;
     }
     uint8_t *data;
-    tt_onnx_value *y = tt_onnx_constant(node, x->dtype, &x->shape, &data);
     size_t columns = tt_shape_last(&x->shape), rows = (size_t)x->shape.dims[x->shape.rank - 2];
-    for (size_t i = y ? tt_shape_elements(&x->shape) : 0; i-- > 0;) {
-        size_t row = i / columns % rows;
-        double above = (double)(i % columns) - (double)row;
-        if (upper ? above >= diagonal : above <= diagonal)
-            tt_onnx_store(data, x->dtype, i, tt_onnx_number_at(x, i));
+    tt_onnx_value *y =
+        tt_onnx_constant(node, x->dtype, &x->shape, columns < 8 ? TT_ONNX_ELEMENT_STEPS : 1, &data);
+    size_t lines = y && columns ? tt_shape_elements(&x->shape) / columns : 0;
+    size_t size = tt_dtype_size(x->dtype);
+    for (size_t line = 0; line < lines; line++) {
+        double edge = (double)(line % rows) + diagonal + !upper;
+        size_t before = edge > 0 ? (size_t)TT_MIN(edge, (double)columns) : 0;
+        size_t first = (line * columns + (upper ? before : 0)) * size;
+        memcpy(data + first, x->data + first, (upper ? columns - before : before) * size);
     }
     tt_onnx_give(node, 0, y);
 }
 
-static void cast_known(tt_onnx_node *node, const tt_onnx_value *x, tt_dtype dtype) {
-    uint8_t *data;
-    tt_onnx_value *y = tt_onnx_constant(node, dtype, &x->shape, &data);
-    for (size_t i = y ? tt_shape_elements(&x->shape) : 0; i-- > 0;)
-        tt_onnx_store(data, dtype, i, tt_onnx_number_at(x, i));
+static double unchanged(const double *x) {
+    return *x;
+}
+
+static void cast_known(tt_onnx_node *node, tt_onnx_value *x, tt_dtype dtype) {
+    tt_onnx_value *y = tt_onnx_mapped(node, dtype, (tt_onnx_function){unchanged, 1}, &x, 1);
     if (y && tt_dtype_is_float(dtype)) {
         y->kind = x->kind;
         y->origin = x->origin;

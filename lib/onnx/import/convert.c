@@ -35,6 +35,7 @@ static const tt_onnx_operator *find_row(tt_onnx_node *node) {
                 return row;
         }
     node->missing = !named || has_inputs_for(node, named);
+    node->malformed = true;
     tt_onnx_refuse(node, "has too few or too many inputs");
     return NULL;
 }
@@ -45,11 +46,13 @@ static void check_attributes(tt_onnx_node *node, const tt_onnx_operator *row) {
         if (!lists_word(row->attributes, node->attributes[i].name))
             tt_error_append(&unknown, "%s\"%.100s\"", *unknown.message ? ", " : "",
                             node->attributes[i].name);
+    bool is_known_opset = node->opset >= 1 && node->opset <= TT_ONNX_NEWEST_OPSET;
     if (*unknown.message)
         tt_onnx_refuse(node, "unsupported attributes: %s", unknown.message);
-    if (node->opset < 1 || node->opset > TT_ONNX_NEWEST_OPSET)
+    if (!is_known_opset)
         tt_onnx_refuse(node, "opset %" PRId64 " is not supported; the newest is %d", node->opset,
                        TT_ONNX_NEWEST_OPSET);
+    node->malformed |= *unknown.message || !is_known_opset;
 }
 
 /* What is folded from weights is also computed from them by layers, where that can be done. Then a
@@ -72,7 +75,7 @@ static void fold_node(tt_onnx_node *node, const tt_onnx_operator *row) {
         return;
     tt_onnx_value folded = *result;
     row->convert(node);
-    if (node->refusal && !node->importer->exhausted) {
+    if (node->refusal && !node->importer->exhaustion.status) {
         node->refusal = NULL;
         *result = folded;
     }
@@ -93,13 +96,11 @@ static bool trace_data(tt_onnx_node *node) {
 }
 
 static void convert_node(tt_onnx_node *node) {
-    bool all_known = true, blocked = node->importer->exhausted;
+    bool all_known = true, blocked = false;
     for (int i = 0; i < node->input_count; i++) {
         const tt_onnx_value *input = node->inputs[i];
         all_known &= !input || tt_onnx_is_known(input);
         blocked |= input && input->kind == TT_ONNX_REFUSED;
-        if (!blocked && tt_onnx_is_known(input)) /* for scans that make nothing */
-            blocked = !tt_onnx_spend(node, tt_shape_elements(&input->shape) / 16);
     }
     bool reads_data = trace_data(node);
     const tt_onnx_operator *row = find_row(node);
@@ -109,7 +110,7 @@ static void convert_node(tt_onnx_node *node) {
     }
     if (row)
         check_attributes(node, row);
-    if (!row || node->refusal || (blocked && (!row->matches || node->importer->exhausted)))
+    if (!row || node->refusal || (blocked && !row->matches))
         return;
     if (!row->convert || (all_known && row->fold))
         fold_node(node, row);
@@ -157,14 +158,18 @@ bool tt_onnx_convert(tt_onnx_importer *importer, tt_error *error) {
     importer->layer_options = cJSON_CreateArray();
     if (!importer->layer_options)
         return tt_fail_memory(error);
-    for (size_t i = 0; i < importer->node_count; i++) {
+    for (size_t i = 0; i < importer->node_count && !importer->exhaustion.status; i++) {
         importer->placeholder = (tt_onnx_layer){.shape = {4, {1, 1, 1, 1, 1, 1, 1, 1}}};
         importer->nodes[i]->batch = importer->batch;
         if (importer->nodes[i]->needed)
             convert_node(importer->nodes[i]);
     }
-    if (importer->output->kind != TT_ONNX_REFUSED)
+    if (importer->output->kind != TT_ONNX_REFUSED && !importer->exhaustion.status)
         convert_output(importer);
+    if (importer->exhaustion.status) {
+        *error = importer->exhaustion;
+        return false;
+    }
     return importer->output_layer || tt_onnx_report(importer, error);
 }
 

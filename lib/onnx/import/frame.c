@@ -184,6 +184,11 @@ void tt_onnx_hold(tt_onnx_node *node, tt_onnx_value *value, tt_onnx_layer *layer
                        tt_shape_format(&layer->shape).text, tt_shape_format(&frame->shape).text);
         return;
     }
+    if (layer->has_rows && frame->batch != node->batch) {
+        tt_onnx_refuse(node, "its result, %s, has no place for the batch",
+                       tt_shape_format(&frame->shape).text);
+        return;
+    }
     value->repeated = frame->repeated;
     if (!layer->has_rows && frame->batch > 1) {
         if (held.dims[frame->batch_axis] > 1)
@@ -273,4 +278,5 @@ void tt_onnx_set_same(tt_onnx_node *node, int output, const tt_onnx_value *value
     result->producer = own.producer;
     result->readers = own.readers;
     result->follows_data = own.follows_data;
+    result->is_graph_output = own.is_graph_output;
 }

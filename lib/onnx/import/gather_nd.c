@@ -14,7 +14,9 @@ static tt_onnx_value *make_picking_matrix(tt_onnx_node *node, int64_t count, int
                                           int64_t depth) {
     const tt_shape *input = &node->inputs[0]->shape;
     uint8_t *data;
-    tt_onnx_value *matrix = tt_onnx_constant(node, TT_FLOAT32, &TT_SHAPE(count, choices), &data);
+    tt_onnx_value *matrix = tt_onnx_constant(node, TT_FLOAT32, &TT_SHAPE(count, choices), 1, &data);
+    if (!tt_onnx_spend(node, (uint64_t)(count * (depth + 1)), TT_ONNX_ELEMENT_STEPS))
+        return NULL;
     for (int64_t i = 0; matrix && i < count; i++) {
         int64_t place = 0;
         for (int axis = 0; axis < depth; axis++) {
@@ -35,7 +37,8 @@ static bool picks_from_each_row(tt_onnx_node *node) {
     const tt_onnx_value *x = tt_onnx_input(node, 0), *places = tt_onnx_input(node, 1);
     if (!x || x->kind != TT_ONNX_TENSOR || x->shape.rank != 2 || !tt_onnx_is_known(places) ||
         places->shape.rank < 2 || places->shape.dims[0] != x->shape.dims[0] ||
-        tt_shape_last(&places->shape) != 2 || tt_onnx_int(node, "batch_dims", 0) != 0)
+        tt_shape_last(&places->shape) != 2 || tt_onnx_int(node, "batch_dims", 0) != 0 ||
+        !tt_onnx_spend(node, tt_shape_elements(&places->shape), 2 * TT_ONNX_ELEMENT_STEPS))
         return false;
     size_t count = tt_shape_span(&places->shape, 1, places->shape.rank - 1);
     for (size_t i = 0; i < tt_shape_elements(&places->shape) / 2; i++) {
@@ -52,7 +55,7 @@ static void convert_row_picks(tt_onnx_node *node) {
     const tt_onnx_value *places = node->inputs[1];
     tt_shape shape = tt_shape_remove(&places->shape, places->shape.rank - 1);
     size_t count = tt_shape_span(&shape, 1, shape.rank);
-    int64_t *positions = tt_onnx_allocate(node, count, sizeof *positions);
+    int64_t *positions = tt_onnx_positions(node, count);
     if (!positions)
         return;
     for (size_t i = 0; i < count; i++)

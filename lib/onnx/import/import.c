@@ -12,32 +12,30 @@ static cJSON *convert_model(tt_onnx_importer *importer, tt_error *error) {
     return converted ? tt_onnx_write_spec(importer, error) : NULL;
 }
 
+/* Of two conversions that gave the same spec. */
 static bool same_states(const tt_onnx_importer *a, const tt_onnx_importer *b) {
-    for (size_t i = 0, j = 0; i < a->layer_count; i++) {
-        while (a->layers[i]->needed && !b->layers[j]->needed)
-            j++;
-        for (size_t k = 0; a->layers[i]->needed && k < a->layers[i]->state_count; k++) {
-            const struct tt_onnx_state *own = &a->layers[i]->states[k],
-                                       *other = &b->layers[j]->states[k];
-            if (own->data != other->data &&
-                (!own->data || !other->data || own->dtype != other->dtype ||
+    for (size_t i = 0; i < a->layer_count; i++)
+        for (size_t j = 0; j < a->layers[i]->state_count; j++) {
+            const struct tt_onnx_state *own = &a->layers[i]->states[j],
+                                       *other = &b->layers[i]->states[j];
+            if (own->data && !own->is_borrowed && own->data != other->data &&
+                (own->dtype != other->dtype ||
                  memcmp(own->data, other->data, own->count * tt_dtype_size(own->dtype)) != 0))
                 return false;
         }
-        j += a->layers[i]->needed;
-    }
     return true;
 }
 
 static bool check_other_batch(const tt_onnx_importer *importer, const cJSON *document,
                               tt_error *error) {
-    tt_onnx_importer other = {importer->source, importer->options, .batch = importer->batch + 1};
+    tt_onnx_importer other = {importer->source, importer->options, .batch = importer->batch + 1,
+                              .steps_spent = importer->steps_spent};
     cJSON *second = convert_model(&other, error);
     bool same =
         second && ((cJSON_Compare(document, second, true) && same_states(importer, &other)) ||
                    tt_fail(error, TTRAIN_ERROR_DATA,
                            "what it computes for a row depends on the batch's size"));
-    if (!same)
+    if (!same && error->status != TTRAIN_ERROR_MEMORY)
         tt_error_append(
             error,
             "; to convert it as for one row, give the batch's axis a length of 1 with --dims");
@@ -89,7 +87,8 @@ static bool write_imported(const tt_onnx_importer *importer, ttrain_model *model
 
 ttrain_status ttrain_import(const char *path, const ttrain_import_options *options,
                             const ttrain_model_options *for_model, ttrain_error *error) {
-    if (!tt_check_destination(options->out, options->replace, error))
+    if (!tt_check_checkpoint_name(options->out, error) ||
+        !tt_check_destination(options->out, options->replace, error))
         return error->status;
     tt_onnx_source source;
     tt_onnx_importer importer = {&source, options, .batch = 2};
@@ -113,12 +112,10 @@ ttrain_status ttrain_list_external_data(const char *path,
                                         void (*found)(const char *name, void *context),
                                         void *context, ttrain_error *error) {
     tt_onnx_source source;
-    tt_dictionary names = {0};
-    bool listed = tt_onnx_source_open(&source, path, error) &&
-                  tt_onnx_source_list_external(&source, &names, error);
-    for (int32_t i = 0; listed && i < names.count; i++)
-        found(names.words[i], context);
-    tt_dictionary_free(&names);
+    bool listed =
+        tt_onnx_source_open(&source, path, error) && tt_onnx_source_open_externals(&source, error);
+    for (int32_t i = 0; listed && i < source.external_names.count; i++)
+        found(source.external_names.words[i], context);
     tt_onnx_source_close(&source);
     return tt_status_of(listed, error);
 }

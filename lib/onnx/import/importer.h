@@ -23,7 +23,8 @@ struct tt_onnx_state {
     bool required;
     const uint8_t *data; /* NULL until an operator sets it */
     tt_dtype dtype;
-    const tt_onnx_value *origin;
+    tt_onnx_value *origin;
+    bool is_borrowed; /* from the layer that its own shares */
 };
 
 struct tt_onnx_importer {
@@ -34,8 +35,8 @@ struct tt_onnx_importer {
 
     tt_arena arena;
     bool is_dynamic;
-    uint64_t bytes_spent, work_spent;
-    bool exhausted; /* a limit was reached, so that no further node is converted */
+    uint64_t bytes_spent, steps_spent;
+    tt_error exhaustion; /* of a limit or of memory, which ends the conversion */
 
     tt_onnx_value **leaves; /* the inputs, and then the initializers */
     size_t leaf_count, input_count;
@@ -45,8 +46,8 @@ struct tt_onnx_importer {
     tt_onnx_value *output;
     tt_onnx_node ending; /* stands for the output in refusals */
 
-    tt_onnx_layer **layers; /* the inputs first; the last needed is the output */
-    size_t layer_count;
+    tt_onnx_layer **layers; /* the inputs first; once the spec is written, only its own */
+    size_t layer_count, layers_tried;
     tt_onnx_layer *output_layer;
     tt_onnx_layer placeholder;
     tt_onnx_value spare;
@@ -64,7 +65,8 @@ bool tt_onnx_declare_inputs(tt_onnx_importer *importer, tt_error *error);
 bool tt_onnx_convert(tt_onnx_importer *importer, tt_error *error);
 bool tt_onnx_report(tt_onnx_importer *importer, tt_error *error);
 
-/* Names the layers that are needed, and writes them as a spec, which the caller deletes. */
+/* Drops the layers that are not needed, names the others, and writes them as a spec, which the
+ * caller deletes. */
 cJSON *tt_onnx_write_spec(tt_onnx_importer *importer, tt_error *error);
 
 /* Warns of weights that the model ties and the spec cannot. */
@@ -78,8 +80,17 @@ void tt_onnx_importer_free(tt_onnx_importer *importer);
 
 /* Shared by the steps. */
 
-/* Counts the reading or writing of this many elements against the limit, and refuses beyond it. */
-bool tt_onnx_spend(tt_onnx_node *node, uint64_t elements);
+/* Puts the node's type and name in front of the message. */
+void tt_onnx_locate(const tt_onnx_node *node, tt_error *error);
+
+/* Refuses the node, and with it the model, for this one cause. */
+void tt_onnx_exhaust(tt_onnx_node *node, const tt_error *cause);
+
+/* Refuses the node with the error's message. A lack of memory exhausts the importer. */
+void tt_onnx_refuse_for(tt_onnx_node *node, const tt_error *error);
+
+/* Sets the layer's shape, dtype and states from its options and inputs, or refuses the node. */
+void tt_onnx_try_layer(tt_onnx_node *node, tt_onnx_layer *layer, const tt_layer *kind);
 
 /* The bytes that folding may take, and that the weights may have. */
 uint64_t tt_onnx_byte_limit(const tt_onnx_importer *importer);

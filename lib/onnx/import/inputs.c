@@ -30,16 +30,18 @@ static bool check_given_lengths(const char *dims, tt_error *error) {
     return true;
 }
 
+/* The last that is given counts; 0 for none. */
 static int64_t given_length(input_survey *survey, const char *name) {
+    int64_t given = 0;
     const char *item = survey->importer->options->dims;
     for (int i = 0; item && *item; i++, item += strcspn(item, ","), item += *item == ',') {
         size_t length = strcspn(item, "=");
         if (length == strlen(name) && strncmp(item, name, length) == 0) {
             survey->used |= UINT64_C(1) << i;
-            return strtoll(item + length + 1, NULL, 10);
+            given = strtoll(item + length + 1, NULL, 10);
         }
     }
-    return 0;
+    return given;
 }
 
 static bool check_lengths_used(const input_survey *survey) {
@@ -132,8 +134,7 @@ static bool add_input_layer(tt_onnx_importer *importer, tt_onnx_value *value, tt
         value->shape.dims[value->batch_axis] = importer->batch;
         row = tt_shape_remove(&row, value->batch_axis);
     }
-    size_t bytes;
-    if (row.rank == TT_MAX_RANK || !tt_shape_bytes(&value->shape, TT_FLOAT64, &bytes) ||
+    if (row.rank == TT_MAX_RANK || !tt_onnx_shape_fits(&value->shape) ||
         tt_shape_elements(&row) > INT32_MAX)
         return tt_fail(error, TTRAIN_ERROR_DATA, "input \"%.200s\": %s is too large", value->name,
                        tt_shape_format(&value->shape).text);

@@ -5,19 +5,33 @@
 
 #include "onnx/import/operator.h"
 
-/* Refuses a shape with a negative length, or one too large for any arithmetic on it to be safe. */
+/* Refuses a shape that fails tt_onnx_shape_fits. False after any refusal. */
 bool tt_onnx_check_shape(tt_onnx_node *node, const tt_shape *shape);
 
-/* A constant, and in `data` its elements, which are zeros for the caller to set. */
+/* A constant, and in `data` its elements, which are zeros for the caller to set in `steps`
+ * each. */
 tt_onnx_value *tt_onnx_constant(tt_onnx_node *node, tt_dtype dtype, const tt_shape *shape,
-                                uint8_t **data);
+                                unsigned steps, uint8_t **data);
 tt_onnx_value *tt_onnx_scalar(tt_onnx_node *node, tt_dtype dtype, double number);
 
 /* Sets an element of such data. An integer drops the fraction, and wraps if it is narrow. */
 void tt_onnx_store(uint8_t *data, tt_dtype dtype, size_t index, double number);
 
-/* Where element `index` of a result of `shape` comes from in a value that broadcasts to it. */
-size_t tt_onnx_broadcast_index(const tt_shape *own, const tt_shape *shape, size_t index);
+/* A function of one element of each of up to three known values, which broadcast. */
+typedef struct {
+    double (*of)(const double *operands);
+    unsigned steps; /* at its slowest */
+} tt_onnx_function;
+
+tt_onnx_value *tt_onnx_mapped(tt_onnx_node *node, tt_dtype dtype, tt_onnx_function function,
+                              tt_onnx_value *const *values, int count);
+
+/* The value repeated to a shape that it broadcasts to. */
+tt_onnx_value *tt_onnx_broadcast(tt_onnx_node *node, const tt_onnx_value *value,
+                                 const tt_shape *shape);
+
+/* Room for `count` positions, and the steps to work them out. */
+int64_t *tt_onnx_positions(tt_onnx_node *node, size_t count);
 
 /* The elements at `count` positions along an axis, which become its length. */
 tt_onnx_value *tt_onnx_picked(tt_onnx_node *node, const tt_onnx_value *value, int axis,

@@ -1,15 +1,15 @@
-/* Adding layers. Each is built alone, as a spec of one layer, so that its own rules give its shape
- * and its states, or the reason why it cannot be. */
+/* Adding layers, and giving them their weights. */
 #include "onnx/import/importer.h"
+
+#include "model/expand.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* Patterns leave many unused, so this is several times what a spec may have. */
 enum { MOST_TRIED_LAYERS = 50000 };
-
-#define TRIAL_NAME "tried"
 
 tt_onnx_text tt_onnx_number_text(double number) {
     tt_onnx_text result;
@@ -35,11 +35,6 @@ tt_onnx_text tt_onnx_list_text(const int64_t *items, int count) {
 
 tt_onnx_layer *tt_onnx_keep_layer(tt_onnx_importer *importer, const tt_onnx_layer *layer,
                                   tt_error *error) {
-    if (importer->layer_count == MOST_TRIED_LAYERS) {
-        tt_error_set(error, TTRAIN_ERROR_DATA, "the model needs too many layers");
-        importer->exhausted = true;
-        return NULL;
-    }
     tt_onnx_layer *kept = tt_arena_allocate(&importer->arena, 1, sizeof *kept, error);
     tt_onnx_layer **layers =
         (tt_onnx_layer **)tt_arena_grow(&importer->arena, (void *)importer->layers,
@@ -51,136 +46,50 @@ tt_onnx_layer *tt_onnx_keep_layer(tt_onnx_importer *importer, const tt_onnx_laye
     return layers[importer->layer_count++] = kept;
 }
 
-static cJSON *parse_printed(tt_error *error, const char *format, ...) TT_PRINTF(2, 3);
-
-static cJSON *parse_printed(tt_error *error, const char *format, ...) {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0) {
-        (void)tt_fail_memory(error);
-        return NULL;
-    }
-    cJSON *json = tt_json_parse(text, (size_t)length, TTRAIN_ERROR_DATA, error);
-    free(text);
-    if (!json && error->status == TTRAIN_ERROR_DATA)
-        tt_error_set(error, TTRAIN_ERROR_DATA, "a number that is not finite is not supported");
-    return json;
-}
-
-/* A layer that reads nothing still gets an input, since a spec must have one. */
-static bool add_trial_inputs(cJSON *document, const tt_onnx_layer *layer, cJSON *item,
-                             tt_error *error) {
-    cJSON *names = cJSON_CreateArray();
-    bool added = tt_json_put(item, "inputs", names, error);
-    for (int i = 0; added && i < TT_MAX(layer->input_count, 1); i++) {
-        const tt_onnx_layer *input = layer->input_count ? layer->inputs[i] : NULL;
-        tt_shape shape = input ? input->shape : TT_SHAPE(1, 1);
-        char name[16];
-        snprintf(name, sizeof name, "x%d", i);
-        cJSON *port = parse_printed(error, "{\"shape\": %s, \"dtype\": \"%s\"}",
-                                    tt_onnx_list_text(shape.dims + 1, shape.rank - 1).text,
-                                    input && input->dtype == TT_INT32 ? "int64" : "float32");
-        added = port && tt_json_put(tt_json_get(document, "inputs"), name, port, error) &&
-                (!input || tt_json_push(names, cJSON_CreateString(name), error));
-    }
-    if (added && !layer->input_count)
-        cJSON_DeleteItemFromObjectCaseSensitive(item, "inputs");
-    return added;
-}
-
-static tt_spec *read_trial_spec(const tt_onnx_layer *layer, tt_error *error) {
-    cJSON *document =
-        parse_printed(error, "{\"inputs\": {}, \"layers\": [], \"train\": {\"batch_size\": 2}}");
-    cJSON *item = document ? cJSON_Duplicate(layer->options, true) : NULL;
-    bool written = document && tt_json_push(tt_json_get(document, "layers"), item, error) &&
-                   tt_json_put(item, "type", cJSON_CreateString(layer->type), error) &&
-                   tt_json_put(item, "name", cJSON_CreateString(TRIAL_NAME), error) &&
-                   add_trial_inputs(document, layer, item, error);
-    tt_spec *spec = written ? tt_spec_read(document, TRIAL_NAME, error) : NULL;
-    cJSON_Delete(document);
-    return spec;
-}
-
-static bool learn_from_trial(tt_onnx_node *node, tt_onnx_layer *layer, const tt_network *network) {
-    const tt_port *output = &network->signature.output;
-    layer->shape = tt_shape_insert(&output->shape, 0, layer->has_rows ? node->batch : 1);
-    layer->dtype = output->dtype;
-    size_t bytes;
-    if (!tt_shape_bytes(&layer->shape, TT_FLOAT64, &bytes) ||
-        tt_shape_elements(&output->shape) > INT32_MAX)
-        tt_onnx_refuse(node, "its result, %s, is too large", tt_shape_format(&layer->shape).text);
-    layer->states = tt_onnx_allocate(node, network->store.count, sizeof *layer->states);
-    for (size_t i = 0; layer->states && i < network->store.count; i++) {
-        const tt_state *state = network->store.states[i];
-        const char *local = state->name + strlen(TRIAL_NAME);
-        if (state->kind != TT_STATE_TRANSIENT)
-            layer->states[layer->state_count++] = (struct tt_onnx_state){
-                tt_onnx_print(node, "%s", local + (*local == '.')),
-                tt_shape_elements(&state->shape), .required = tt_dtype_is_float(state->dtype)};
-    }
-    return !node->refusal;
-}
-
-/* Says "as conv2d: stride: ...", without the trial's own file and place. */
-static void refuse_as_layer(tt_onnx_node *node, const char *type, const char *message) {
-    const char *place = strstr(message, "layers[0]");
-    const char *cause = place ? strstr(place, ": ") : NULL;
-    const char *option = cause ? place + strlen("layers[0]") : message;
-    int length = cause && *option == '.' ? (int)strcspn(++option, " :") : 0;
-    tt_onnx_refuse(node, "as %s: %.*s%s%s", type, length, option, length ? ": " : "",
-                   cause ? cause + 2 : message);
-}
-
-static tt_onnx_layer *try_layer(tt_onnx_node *node, tt_onnx_layer *layer) {
-    tt_error error;
-    tt_spec *spec = read_trial_spec(layer, &error);
-    tt_network *network = spec ? tt_network_create(spec, &error) : NULL;
-    tt_onnx_layer *kept = network && learn_from_trial(node, layer, network)
-                              ? tt_onnx_keep_layer(node->importer, layer, &error)
-                              : NULL;
-    if (!kept && !node->refusal)
-        refuse_as_layer(node, layer->type, error.message);
-    tt_network_free(network);
-    tt_spec_free(spec);
-    return kept;
-}
-
-static bool takes_ids(const char *type, int input) {
-    for (const tt_layer *const *layer = tt_layers; *layer; layer++)
-        if (strcmp((*layer)->type, type) == 0)
-            return (*layer)->integer_inputs >> TT_MIN(input, 31) & 1;
-    return false;
+static const tt_layer *find_layer_kind(const char *type) {
+    const tt_layer *const *kind = tt_layers;
+    while (strcmp((*kind)->type, type) != 0)
+        kind++;
+    return *kind;
 }
 
 static cJSON *keep_options(tt_onnx_node *node, const char *format, va_list arguments)
     TT_PRINTF(2, 0);
 
 static cJSON *keep_options(tt_onnx_node *node, const char *format, va_list arguments) {
-    tt_onnx_importer *importer = node->importer;
-    char *members = NULL;
+    char text[2048] = "{"; /* a constant's numbers are the longest */
+    if (format)
+        vsnprintf(text + 1, sizeof text - 2, format, arguments);
+    size_t length = strlen(text);
+    text[length++] = '}';
     tt_error error;
-    if (format && vasprintf(&members, format, arguments) < 0) {
-        tt_onnx_refuse(node, "out of memory");
-        return NULL;
-    }
-    cJSON *options = parse_printed(&error, "{%s}", members ? members : "");
-    free(members);
-    if (options && tt_json_push(importer->layer_options, options, &error))
+    cJSON *options = tt_json_parse(text, length, TTRAIN_ERROR_DATA, &error);
+    if (options && tt_json_push(node->importer->layer_options, options, &error))
         return options;
-    tt_onnx_refuse(node, "%s", error.message);
+    if (error.status == TTRAIN_ERROR_DATA)
+        tt_onnx_refuse(node, "a number that is not finite is not supported");
+    else
+        tt_onnx_exhaust(node, &error);
     return NULL;
 }
 
 tt_onnx_layer *tt_onnx_add(tt_onnx_node *node, const char *type, tt_onnx_layer *const *inputs,
                            int input_count, const char *options, ...) {
+    tt_onnx_importer *importer = node->importer;
+    tt_error error;
+    if (!node->refusal && ++importer->layers_tried > MOST_TRIED_LAYERS) {
+        tt_error_set(&error, TTRAIN_ERROR_DATA, "the model needs far more than a spec's %d layers",
+                     TT_MAX_NAMES);
+        tt_onnx_exhaust(node, &error);
+    }
+    if (node->refusal)
+        return &importer->placeholder;
+    const tt_layer *kind = find_layer_kind(type);
     tt_onnx_layer layer = {.type = type, .node = node, .input_count = input_count};
     layer.inputs =
         (tt_onnx_layer **)tt_onnx_allocate(node, (size_t)input_count, sizeof(tt_onnx_layer *));
     for (int i = 0; i < input_count && !node->refusal; i++) {
-        bool converts = inputs[i]->dtype == TT_INT32 && !takes_ids(type, i);
+        bool converts = inputs[i]->dtype == TT_INT32 && !(kind->integer_inputs >> i & 1);
         layer.inputs[i] =
             converts ? TT_ONNX_APPLY(node, "mul", inputs[i], "\"other\": 1") : inputs[i];
         layer.has_rows |= inputs[i]->has_rows;
@@ -189,8 +98,12 @@ tt_onnx_layer *tt_onnx_add(tt_onnx_node *node, const char *type, tt_onnx_layer *
     va_start(arguments, options);
     layer.options = node->refusal ? NULL : keep_options(node, options, arguments);
     va_end(arguments);
-    tt_onnx_layer *added = layer.options ? try_layer(node, &layer) : NULL;
-    return added ? added : &node->importer->placeholder;
+    if (layer.options)
+        tt_onnx_try_layer(node, &layer, kind);
+    tt_onnx_layer *kept = node->refusal ? NULL : tt_onnx_keep_layer(importer, &layer, &error);
+    if (!kept && !node->refusal)
+        tt_onnx_exhaust(node, &error);
+    return kept ? kept : &importer->placeholder;
 }
 
 tt_onnx_layer *tt_onnx_reshaped(tt_onnx_node *node, tt_onnx_layer *layer, const tt_shape *row) {

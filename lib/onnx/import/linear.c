@@ -6,7 +6,6 @@
 #include "onnx/import/pattern.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 static int64_t count_linear_outputs(const tt_onnx_linear *linear) {
     return linear->weight->shape.dims[linear->is_transposed];
@@ -19,15 +18,16 @@ static bool is_row_of(const tt_onnx_value *value, int64_t length, int most_axes)
 }
 
 /* Zeros are the first state of a recurrence that is written out step by step. */
-static bool is_linear_input(const tt_onnx_value *x) {
+static bool is_linear_input(tt_onnx_node *node) {
+    const tt_onnx_value *x = node->inputs[0];
     double number;
     return x->kind == TT_ONNX_TENSOR ||
-           (x->kind == TT_ONNX_CONSTANT && tt_onnx_is_uniform(x, &number) && number == 0);
+           (x->kind == TT_ONNX_CONSTANT && tt_onnx_is_uniform(node, x, &number) && number == 0);
 }
 
 static tt_onnx_linear find_plain_product(const tt_onnx_value *value) {
     tt_onnx_node *node = tt_onnx_made_by(value, "MatMul", 2);
-    if (!node || !is_linear_input(node->inputs[0]) || node->inputs[0]->shape.rank < 2 ||
+    if (!node || !is_linear_input(node) || node->inputs[0]->shape.rank < 2 ||
         !tt_onnx_may_be_parameter(node->inputs[1]) || node->inputs[1]->shape.rank != 2)
         return (tt_onnx_linear){0};
     return (tt_onnx_linear){node->inputs[0], node->inputs[1], NULL, true};
@@ -139,11 +139,11 @@ static void convert_embedding(tt_onnx_node *node) {
 }
 
 /* Whether it is the first T rows of an embedding's table, and `x` is [batch, T, D]. */
-static bool is_table_head(const tt_onnx_value *rows, const tt_onnx_value *x) {
+static bool is_table_head(tt_onnx_node *node, const tt_onnx_value *rows, const tt_onnx_value *x) {
     const tt_onnx_value *table = rows->kind == TT_ONNX_WEIGHT ? rows->origin : NULL;
     if (!table || table == rows || table->shape.rank != 2 || table->dtype != rows->dtype ||
         x->kind != TT_ONNX_TENSOR || x->shape.rank != 3 || x->batch_axis != 0 ||
-        x->shape.dims[0] != rows->producer->batch || rows->shape.rank < 2 || rows->shape.rank > 3)
+        x->shape.dims[0] != node->batch || rows->shape.rank < 2 || rows->shape.rank > 3)
         return false;
     const int64_t *last = rows->shape.dims + rows->shape.rank - 2;
     size_t bytes = tt_shape_span(&x->shape, 1, 3) * tt_dtype_size(rows->dtype);
@@ -152,14 +152,14 @@ static bool is_table_head(const tt_onnx_value *rows, const tt_onnx_value *x) {
         return false;
     int64_t copies = rows->shape.rank == 3 ? rows->shape.dims[0] : 1;
     for (int64_t i = 0; i < copies; i++)
-        if (memcmp(rows->data + (size_t)i * bytes, table->data, bytes) != 0)
+        if (!tt_onnx_same_bytes(node, rows->data + (size_t)i * bytes, table->data, bytes))
             return false;
     return copies == 1 || copies == x->shape.dims[0];
 }
 
 static bool adds_positions(tt_onnx_node *node) {
-    return is_table_head(node->inputs[0], node->inputs[1]) ||
-           is_table_head(node->inputs[1], node->inputs[0]);
+    return is_table_head(node, node->inputs[0], node->inputs[1]) ||
+           is_table_head(node, node->inputs[1], node->inputs[0]);
 }
 
 /* Keeps the whole table, of which folding would leave only the rows in use. */

@@ -3,9 +3,17 @@
 
 #include "base/suggest.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { DEEPEST_CALL = 32, MOST_ATTRIBUTES = 64, MOST_FUNCTIONS = 4096, MOST_LINKS = 2000000 };
+enum { DEEPEST_CALL = 32, MOST_ATTRIBUTES = 64, MOST_FUNCTIONS = 4096 };
+
+/* Calls multiply what a small file holds, so these count with the functions written out. */
+enum { MOST_LINKS = 2500000, LONGEST_NAME = 16384, MOST_NAME_BYTES = 32 << 20 };
+
+typedef struct {
+    size_t links, name_bytes;
+} link_totals;
 
 /* FunctionProto's default attributes, which are newer than the schema. */
 enum { FUNCTION_DEFAULTS_FIELD = 11 };
@@ -16,10 +24,10 @@ typedef struct {
     tt_dictionary names;
     tt_onnx_value **values; /* by a name's number; NULL for an input that the call leaves out */
     const tt_onnx_node *call;
-    const Onnx__FunctionProto *function;
+    bool has_defaults; /* for the attributes that the call leaves out */
     int64_t opset;
     int depth;
-    size_t *links; /* so far, in the whole model */
+    link_totals *totals; /* so far, in the whole model */
     tt_error *error;
 } link_scope;
 
@@ -45,8 +53,19 @@ bool tt_onnx_is_generated(const char *name) {
     return !name[strspn(name, "0123456789")];
 }
 
+static bool count_name(const link_scope *scope, const char *name) {
+    size_t length = strnlen(name, LONGEST_NAME + 1);
+    scope->totals->name_bytes += length;
+    return (length <= LONGEST_NAME && scope->totals->name_bytes <= MOST_NAME_BYTES) ||
+           tt_fail(scope->error, TTRAIN_ERROR_DATA,
+                   "a name may have %d bytes, and all names together %d MB", LONGEST_NAME,
+                   MOST_NAME_BYTES >> 20);
+}
+
 static bool bind_name(link_scope *scope, const char *name, tt_onnx_value *value) {
     size_t count = (size_t)scope->names.count;
+    if (!count_name(scope, name))
+        return false;
     if (tt_dictionary_find(&scope->names, name) >= 0)
         return tt_fail(scope->error, TTRAIN_ERROR_DATA, "\"%.200s\" is defined twice", name);
     scope->values = (tt_onnx_value **)tt_arena_grow(&scope->importer->arena, (void *)scope->values,
@@ -58,6 +77,8 @@ static bool bind_name(link_scope *scope, const char *name, tt_onnx_value *value)
 }
 
 static bool look_up(const link_scope *scope, const char *name, tt_onnx_value **value) {
+    if (!count_name(scope, name))
+        return false;
     int32_t index = tt_dictionary_find(&scope->names, name);
     *value = index < 0 || !scope->values ? NULL : scope->values[index];
     return index >= 0 || !*name ||
@@ -83,6 +104,8 @@ static bool link_attributes(const link_scope *scope, const Onnx__NodeProto *prot
         const Onnx__AttributeProto *content = proto->attribute[i];
         const char *name = tt_onnx_string(content->name),
                    *reference = tt_onnx_string(content->ref_attr_name);
+        if (!count_name(scope, name) || !count_name(scope, reference))
+            return false;
         if (tt_onnx_has(node, name))
             return tt_fail(scope->error, TTRAIN_ERROR_DATA, "has \"%.200s\" twice", name);
         if (*reference)
@@ -92,26 +115,29 @@ static bool link_attributes(const link_scope *scope, const Onnx__NodeProto *prot
                 content = scope->call->attributes[j].content;
         if (content)
             node->attributes[node->attribute_count++] = (struct tt_onnx_attribute){name, content};
-        const ProtobufCMessage *function = scope->function ? &scope->function->base : NULL;
-        for (unsigned j = 0; !content && function && j < function->n_unknown_fields; j++)
-            if (function->unknown_fields[j].tag == FUNCTION_DEFAULTS_FIELD)
-                tt_onnx_refuse(node,
-                               "leaves \"%s\" to its function's default, which is not "
-                               "supported; inline the model's functions",
-                               name);
+        else if (scope->has_defaults)
+            tt_onnx_refuse(node,
+                           "leaves \"%.200s\" to its function's default, which is not supported; "
+                           "inline the model's functions",
+                           name);
     }
+    node->malformed = node->refusal != NULL;
     return true;
 }
 
 static bool start_node(const link_scope *scope, const Onnx__NodeProto *proto, tt_onnx_node *node) {
     tt_arena *arena = &scope->importer->arena;
-    *scope->links += 8 + proto->n_input + 8 * proto->n_output + proto->n_attribute;
+    scope->totals->links += 8 + proto->n_input + 8 * proto->n_output +
+                            proto->n_attribute * (1 + proto->n_attribute / 8);
+    if (!count_name(scope, node->type) || !count_name(scope, node->name) ||
+        !count_name(scope, node->domain))
+        return false;
     if (proto->n_input > TT_ONNX_ANY_COUNT || proto->n_output > TT_ONNX_ANY_COUNT ||
         proto->n_attribute > MOST_ATTRIBUTES)
         return tt_fail(scope->error, TTRAIN_ERROR_DATA,
                        "has more than %d inputs or outputs, or %d attributes", TT_ONNX_ANY_COUNT,
                        MOST_ATTRIBUTES);
-    if (*scope->links > MOST_LINKS || scope->importer->node_count == TT_ONNX_MOST_NODES)
+    if (scope->totals->links > MOST_LINKS || scope->importer->node_count == TT_ONNX_MOST_NODES)
         return tt_fail(scope->error, TTRAIN_ERROR_DATA,
                        "the graph is too large: at most %d nodes of ordinary size are supported",
                        TT_ONNX_MOST_NODES);
@@ -130,20 +156,31 @@ static bool start_node(const link_scope *scope, const Onnx__NodeProto *proto, tt
     return link_attributes(scope, proto, node);
 }
 
-/* NULL for an operator, and for overloads, which the schema is too old to tell apart. */
+static int compare_functions(const void *a, const void *b) {
+    const Onnx__FunctionProto *first = *(Onnx__FunctionProto *const *)a,
+                              *second = *(Onnx__FunctionProto *const *)b;
+    int order =
+        strncmp(tt_onnx_string(first->name), tt_onnx_string(second->name), LONGEST_NAME + 1);
+    return order ? order
+                 : strncmp(tt_onnx_string(first->domain), tt_onnx_string(second->domain),
+                           LONGEST_NAME + 1);
+}
+
+/* Among the sorted functions. NULL for an operator, and for overloads, which the schema is too old
+ * to tell apart. */
 static const Onnx__FunctionProto *called_function(const tt_onnx_node *node) {
     const Onnx__ModelProto *model = node->importer->source->model;
-    const Onnx__FunctionProto *found = NULL;
-    for (size_t i = 0; i < model->n_functions && *node->domain; i++) {
-        const Onnx__FunctionProto *function = model->functions[i];
-        if (strcmp(tt_onnx_string(function->name), node->type) != 0 ||
-            strcmp(tt_onnx_string(function->domain), node->domain) != 0)
-            continue;
-        if (found)
-            return NULL;
-        found = function;
-    }
-    return found;
+    if (!*node->domain || !model->n_functions)
+        return NULL;
+    Onnx__FunctionProto *wanted =
+        &(Onnx__FunctionProto){.name = (char *)node->type, .domain = (char *)node->domain};
+    Onnx__FunctionProto **first = model->functions, **last = first + model->n_functions - 1;
+    Onnx__FunctionProto **found = (Onnx__FunctionProto **)bsearch(
+        (void *)&wanted, (void *)first, model->n_functions, sizeof(void *), compare_functions);
+    if (!found || (found > first && compare_functions((void *)(found - 1), (void *)found) == 0) ||
+        (found < last && compare_functions((void *)(found + 1), (void *)found) == 0))
+        return NULL;
+    return *found;
 }
 
 static bool link_nodes(link_scope *scope, Onnx__NodeProto *const *protos, size_t count);
@@ -153,12 +190,17 @@ static bool link_call(link_scope *outer, const Onnx__NodeProto *proto, const tt_
     link_scope scope = {
         outer->importer,
         .call = call,
-        .function = function,
         .opset = standard_opset(function->opset_import, function->n_opset_import, outer->opset),
         .depth = outer->depth + 1,
-        .links = outer->links,
+        .totals = outer->totals,
         .error = outer->error};
-    *scope.links += function->n_input + function->n_opset_import;
+    scope.totals->links +=
+        function->n_input + function->n_opset_import + function->base.n_unknown_fields;
+    for (unsigned i = 0; i < function->base.n_unknown_fields; i++)
+        scope.has_defaults |= function->base.unknown_fields[i].tag == FUNCTION_DEFAULTS_FIELD;
+    if (function->n_input > TT_ONNX_ANY_COUNT)
+        return tt_fail(scope.error, TTRAIN_ERROR_DATA, "its function has more than %d inputs",
+                       TT_ONNX_ANY_COUNT);
     if (scope.depth > DEEPEST_CALL)
         return tt_fail(scope.error, TTRAIN_ERROR_DATA,
                        "functions call one another more than %d deep", DEEPEST_CALL);
@@ -228,8 +270,7 @@ static bool looks_learned(const tt_onnx_value *value) {
            ends_with_word(value->name, "bias");
 }
 
-static bool link_initializer(link_scope *scope, const Onnx__TensorProto *tensor,
-                             tt_onnx_value *value) {
+static bool link_initializer(link_scope *scope, Onnx__TensorProto *tensor, tt_onnx_value *value) {
     tt_onnx_importer *importer = scope->importer;
     if (!tt_onnx_element_dtype(tensor->data_type, &value->dtype)) {
         value->refusal = tt_arena_print(&importer->arena, scope->error,
@@ -250,11 +291,14 @@ static bool link_initializer(link_scope *scope, const Onnx__TensorProto *tensor,
 /* Old files list the initializers among the inputs too. */
 static bool link_leaves(link_scope *scope, const Onnx__GraphProto *graph) {
     tt_onnx_importer *importer = scope->importer;
+    const Onnx__ModelProto *model = importer->source->model;
     size_t most = graph->n_input + graph->n_initializer;
-    if (most > TT_ONNX_MOST_NODES || importer->source->model->n_functions > MOST_FUNCTIONS)
+    if (most > TT_ONNX_MOST_NODES || model->n_functions > MOST_FUNCTIONS)
         return tt_fail(scope->error, TTRAIN_ERROR_DATA,
                        "has more than %d initializers or %d functions", TT_ONNX_MOST_NODES,
                        MOST_FUNCTIONS);
+    if (model->n_functions)
+        qsort((void *)model->functions, model->n_functions, sizeof(void *), compare_functions);
     if (graph->n_sparse_initializer)
         return tt_fail(scope->error, TTRAIN_ERROR_DATA, "sparse initializers are not supported");
     importer->leaves = (tt_onnx_value **)tt_arena_allocate(&importer->arena, most + 1,
@@ -264,7 +308,7 @@ static bool link_leaves(link_scope *scope, const Onnx__GraphProto *graph) {
     if (!importer->leaves || !importer->input_types)
         return false;
     for (size_t i = 0; i < graph->n_initializer; i++) {
-        const Onnx__TensorProto *tensor = graph->initializer[i];
+        Onnx__TensorProto *tensor = graph->initializer[i];
         tt_onnx_value *value = define_value(scope, tt_onnx_string(tensor->name), NULL);
         if (!value || !link_initializer(scope, tensor, value))
             return false;
@@ -290,7 +334,12 @@ static bool link_output(const link_scope *scope, const Onnx__GraphProto *graph) 
     if (!name && !graph->n_output)
         return tt_fail(scope->error, TTRAIN_ERROR_DATA, "has no output");
     const char *chosen = name ? name : tt_onnx_string(graph->output[0]->name);
-    importer->ending = (tt_onnx_node){importer, "the output", chosen, .domain = ""};
+    importer->ending = (tt_onnx_node){importer, "output", chosen, .domain = ""};
+    for (size_t i = 0; i < graph->n_output; i++) {
+        int32_t index = tt_dictionary_find(&scope->names, tt_onnx_string(graph->output[i]->name));
+        if (index >= 0 && scope->values && scope->values[index])
+            scope->values[index]->is_graph_output = true;
+    }
     if (look_up(scope, chosen, &importer->output) && importer->output)
         return true;
     tt_suggestion outputs = {.typed = chosen};
@@ -317,10 +366,9 @@ static void mark_needed(tt_onnx_importer *importer) {
 
 bool tt_onnx_link(tt_onnx_importer *importer, tt_error *error) {
     const Onnx__ModelProto *model = importer->source->model;
-    size_t links = 0;
     link_scope scope = {importer,
                         .opset = standard_opset(model->opset_import, model->n_opset_import, 0),
-                        .links = &links, .error = error};
+                        .totals = &(link_totals){0}, .error = error};
     if (!model->n_opset_import)
         return tt_fail(error, TTRAIN_ERROR_DATA, "names no opset, and may be cut short");
     bool linked = link_leaves(&scope, model->graph) &&

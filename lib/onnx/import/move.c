@@ -23,7 +23,7 @@ static tt_onnx_value *derive(tt_onnx_node *node, const tt_onnx_value *x, const t
 static tt_onnx_value *finish_move(tt_onnx_node *node, tt_onnx_value *y, tt_onnx_layer *layer,
                                   const tt_onnx_frame *frame) {
     tt_onnx_hold(node, y, layer, frame);
-    if (y->kind == TT_ONNX_WEIGHT && !node->importer->exhausted)
+    if (y->kind == TT_ONNX_WEIGHT && !node->importer->exhaustion.status)
         node->refusal = NULL;
     return node->refusal ? NULL : y;
 }
@@ -110,13 +110,9 @@ tt_onnx_value *tt_onnx_expand(tt_onnx_node *node, tt_onnx_value *x, const tt_sha
     }
     tt_shape padded = tt_shape_with_rank(&x->shape, whole.rank);
     x = tt_onnx_reshape(node, x, &padded);
-    tt_onnx_value *y = tt_onnx_is_known(x) ? x : derive(node, x, &whole);
-    for (int axis = 0; tt_onnx_is_known(y) && axis < whole.rank; axis++)
-        if (padded.dims[axis] != whole.dims[axis]) {
-            size_t count = (size_t)whole.dims[axis];
-            int64_t *zeros = tt_onnx_allocate(node, count, sizeof *zeros);
-            y = zeros ? tt_onnx_picked(node, y, axis, zeros, count) : NULL;
-        }
+    tt_onnx_value *y = !tt_onnx_is_known(x)              ? derive(node, x, &whole)
+                       : tt_shape_equal(&padded, &whole) ? x
+                                                         : tt_onnx_broadcast(node, x, &whole);
     if (!y || y == x || x->kind == TT_ONNX_CONSTANT)
         return y;
     tt_onnx_frame frame = tt_onnx_frame_of(node, x);

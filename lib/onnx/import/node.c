@@ -1,70 +1,8 @@
 /* What an operator reads from its node: attributes, and inputs that are known. */
 #include "onnx/import/importer.h"
 
-#include "base/size.h"
-
 #include <inttypes.h>
 #include <string.h>
-
-enum { SPARE_BYTES = 256 << 20, SPARE_WORK = 1 << 27 };
-
-void tt_onnx_refuse(tt_onnx_node *node, const char *format, ...) {
-    if (node->refusal)
-        return;
-    tt_error text, spare;
-    va_list arguments;
-    va_start(arguments, format);
-    tt_error_set_list(&text, TTRAIN_ERROR_DATA, format, arguments);
-    va_end(arguments);
-    node->refusal = tt_arena_print(&node->importer->arena, &spare, "%s", text.message);
-    if (!node->refusal) {
-        node->refusal = "out of memory";
-        node->importer->exhausted = true;
-    }
-}
-
-uint64_t tt_onnx_byte_limit(const tt_onnx_importer *importer) {
-    return SPARE_BYTES + 8 * importer->source->bytes;
-}
-
-bool tt_onnx_spend(tt_onnx_node *node, uint64_t elements) {
-    tt_onnx_importer *importer = node->importer;
-    uint64_t limit = SPARE_WORK + 8 * importer->source->bytes;
-    if (elements > limit - importer->work_spent) {
-        tt_onnx_refuse(node, "folding constants would take more than %" PRIu64 " steps", limit);
-        importer->exhausted = true;
-        return false;
-    }
-    importer->work_spent += elements;
-    return true;
-}
-
-void *tt_onnx_allocate(tt_onnx_node *node, size_t count, size_t size) {
-    tt_onnx_importer *importer = node->importer;
-    uint64_t limit = tt_onnx_byte_limit(importer);
-    size_t bytes;
-    tt_error error;
-    void *memory = NULL;
-    if (!tt_size_multiply(count, size, &bytes) || bytes > limit - importer->bytes_spent)
-        tt_onnx_refuse(node, "folding constants would take more than %" PRIu64 " MB", limit >> 20);
-    else if (!(memory = tt_arena_allocate(&importer->arena, 1, TT_MAX(bytes, 1), &error)))
-        tt_onnx_refuse(node, "%s", error.message);
-    else
-        importer->bytes_spent += bytes;
-    importer->exhausted |= !memory;
-    return memory;
-}
-
-const char *tt_onnx_print(tt_onnx_node *node, const char *format, ...) {
-    tt_error text;
-    va_list arguments;
-    va_start(arguments, format);
-    tt_error_set_list(&text, TTRAIN_OK, format, arguments);
-    va_end(arguments);
-    size_t size = strlen(text.message) + 1;
-    char *copy = tt_onnx_allocate(node, size, 1);
-    return copy ? memcpy(copy, text.message, size) : NULL;
-}
 
 static const Onnx__AttributeProto *find_attribute(const tt_onnx_node *node, const char *name) {
     for (size_t i = 0; name && i < node->attribute_count; i++)
@@ -81,6 +19,7 @@ static const Onnx__AttributeProto *typed_attribute(tt_onnx_node *node, const cha
     const Onnx__AttributeProto *attribute = find_attribute(node, name);
     if (!attribute || attribute->type == type)
         return attribute;
+    node->malformed = true;
     tt_onnx_refuse(node, "expected %s as \"%s\"", expected, name);
     return NULL;
 }
@@ -184,7 +123,8 @@ tt_onnx_value *tt_onnx_attribute_value(tt_onnx_node *node, const char *name) {
     if (!value)
         return NULL;
     if (!read_attribute_array(node, found, &array, &error)) {
-        tt_onnx_refuse(node, "\"%s\": %s", name, error.message);
+        tt_error_locate(&error, "\"%s\"", name);
+        tt_onnx_refuse_for(node, &error);
         return NULL;
     }
     *value = (tt_onnx_value){name,
@@ -205,7 +145,8 @@ int tt_onnx_axis(tt_onnx_node *node, int64_t axis, int rank) {
 
 tt_onnx_node *tt_onnx_made_by(const tt_onnx_value *value, const char *type, int inputs) {
     tt_onnx_node *node = value ? value->producer : NULL;
-    if (!node || *node->domain || strcmp(node->type, type) != 0 || node->outputs[0] != value)
+    if (!node || node->malformed || *node->domain || strcmp(node->type, type) != 0 ||
+        node->outputs[0] != value)
         return NULL;
     for (int i = 0; i < inputs; i++)
         if (!tt_onnx_input(node, i))
@@ -238,42 +179,30 @@ double tt_onnx_number_input(tt_onnx_node *node, int index, const char *name, dou
     return fallback;
 }
 
-static void read_known(const tt_onnx_value *value, size_t first, size_t count, tt_dtype dtype,
-                       void *to) {
+void tt_onnx_read(const tt_onnx_value *value, size_t first, size_t count, tt_dtype dtype,
+                  void *to) {
     tt_array_read(&(tt_array){value->data, .dtype = value->dtype}, first, count, dtype, to);
 }
 
 double tt_onnx_number_at(const tt_onnx_value *value, size_t index) {
     double number;
-    read_known(value, index, 1, TT_FLOAT64, &number);
+    tt_onnx_read(value, index, 1, TT_FLOAT64, &number);
     return number;
 }
 
 int64_t tt_onnx_integer_at(const tt_onnx_value *value, size_t index) {
     int64_t integer;
-    read_known(value, index, 1, TT_INT64, &integer);
+    tt_onnx_read(value, index, 1, TT_INT64, &integer);
     return integer;
 }
 
-bool tt_onnx_is_uniform(const tt_onnx_value *value, double *number) {
+bool tt_onnx_is_uniform(tt_onnx_node *node, const tt_onnx_value *value, double *number) {
     size_t count = tt_onnx_is_known(value) ? tt_shape_elements(&value->shape) : 0;
     if (!count)
         return false;
     size_t size = tt_dtype_size(value->dtype);
     *number = tt_onnx_number_at(value, 0);
-    return memcmp(value->data, value->data + size, (count - 1) * size) == 0;
-}
-
-float *tt_onnx_floats(tt_onnx_node *node, const tt_onnx_value *value) {
-    if (!tt_onnx_is_known(value)) {
-        tt_onnx_refuse(node, "its weights must be known at import");
-        return NULL;
-    }
-    size_t count = tt_shape_elements(&value->shape);
-    float *floats = tt_onnx_allocate(node, count, sizeof *floats);
-    if (floats)
-        read_known(value, 0, count, TT_FLOAT32, floats);
-    return floats;
+    return tt_onnx_same_bytes(node, value->data, value->data + size, (count - 1) * size);
 }
 
 unsigned tt_onnx_axis_bits(tt_onnx_node *node, const tt_onnx_list *list, int rank) {

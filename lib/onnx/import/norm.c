@@ -1,11 +1,9 @@
 /* Normalisation, whether it is one operator or spelt out; and dropout. */
 #include "onnx/import/families.h"
-#include "onnx/import/importer.h"
 #include "onnx/import/pattern.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 typedef enum { NORM_NONE, NORM_LAYER, NORM_RMS, NORM_GROUP } onnx_norm_kind;
 
@@ -18,9 +16,9 @@ typedef struct {
 } onnx_norm;
 
 /* Whether it is only there because the operator needs an input, and changes nothing. */
-static bool is_filler(const tt_onnx_value *value, double neutral) {
+static bool is_filler(tt_onnx_node *node, const tt_onnx_value *value, double neutral) {
     double number;
-    return !value || (!tt_onnx_is_parameter(value) && tt_onnx_is_uniform(value, &number) &&
+    return !value || (!tt_onnx_is_parameter(value) && tt_onnx_is_uniform(node, value, &number) &&
                       number == neutral);
 }
 
@@ -60,17 +58,24 @@ static void convert_norm_operator(tt_onnx_node *node, onnx_norm_kind kind, int64
                       tt_onnx_float(node, "epsilon", 1e-5),
                       tt_onnx_known_input(node, 1),
                       tt_onnx_known_input(node, 2)};
-    norm.bias = is_filler(norm.bias, 0) ? NULL : norm.bias;
-    norm.weight = !norm.bias && is_filler(norm.weight, 1) ? NULL : norm.weight;
+    norm.bias = is_filler(node, norm.bias, 0) ? NULL : norm.bias;
+    norm.weight = !norm.bias && is_filler(node, norm.weight, 1) ? NULL : norm.weight;
     if (norm.x->shape.rank < 2)
         tt_onnx_refuse(node, "expected an input of at least 2 axes");
     if (!tt_onnx_refused(node))
         add_norm(node, &norm);
 }
 
+/* The weight and the bias may broadcast in any way, but a layer's have just those axes. */
 static int count_normalised_axes(tt_onnx_node *node) {
     int rank = node->inputs[0]->shape.rank;
-    return rank - tt_onnx_axis(node, tt_onnx_int(node, "axis", -1), rank);
+    int count = rank - tt_onnx_axis(node, tt_onnx_int(node, "axis", -1), rank);
+    for (int i = 1; i < node->input_count; i++) {
+        const tt_shape *shape = node->inputs[i] ? &node->inputs[i]->shape : NULL;
+        if (shape && tt_shape_span(shape, 0, shape->rank - count) > 1)
+            tt_onnx_refuse(node, "its weights vary along an axis that is not normalised");
+    }
+    return count;
 }
 
 static void convert_layer_norm(tt_onnx_node *node) {
@@ -143,8 +148,8 @@ static onnx_norm identify_grouping(tt_onnx_value *value) {
         tt_onnx_made_by(tt_onnx_argument(value, "Reshape"), "InstanceNormalization", 3);
     tt_onnx_value *x = instance ? tt_onnx_argument(instance->inputs[0], "Reshape") : NULL;
     if (!x || value->kind != TT_ONNX_TENSOR || x->shape.rank < 2 ||
-        !tt_shape_equal(&x->shape, &value->shape) || !is_filler(instance->inputs[1], 1) ||
-        !is_filler(instance->inputs[2], 0))
+        !tt_shape_equal(&x->shape, &value->shape) || !is_filler(instance, instance->inputs[1], 1) ||
+        !is_filler(instance, instance->inputs[2], 0))
         return (onnx_norm){0};
     const int64_t *grouped = instance->inputs[0]->shape.dims;
     if (grouped[0] != x->shape.dims[0] || x->shape.dims[1] % grouped[1])
@@ -211,25 +216,16 @@ static void convert_spelt_norm(tt_onnx_node *node) {
         add_norm(node, &norm);
 }
 
-/* Whether the model gives the updated statistics, and so is itself a step of training. */
-static bool gives_statistics(const tt_onnx_node *node) {
-    const Onnx__GraphProto *graph = node->importer->source->model->graph;
-    const tt_onnx_value *mean = node->output_count > 1 ? node->outputs[1] : NULL;
-    for (size_t i = 0; mean && i < graph->n_output; i++)
-        if (graph->output[i]->name && strcmp(graph->output[i]->name, mean->name) == 0)
-            return true;
-    return false;
-}
-
 /* Whatever training_mode says, the layer uses the batch's statistics in training alone. */
 static void convert_batch_norm(tt_onnx_node *node) {
     static const char *const states[] = {"weight", "bias", "running_mean", "running_var"};
     tt_onnx_value *x = node->inputs[0];
     if (x->shape.rank < 2 || x->shape.rank > 4 || !tt_onnx_flag(node, "spatial", true))
         tt_onnx_refuse(node, "expected statistics for each channel of an input of 2 to 4 axes");
-    if (gives_statistics(node))
+    /* Such a model is itself a step of training. */
+    if (node->output_count > 1 && node->outputs[1] && node->outputs[1]->is_graph_output)
         tt_onnx_refuse(node, "its running statistics cannot be outputs of the model");
-    bool is_affine = !is_filler(node->inputs[1], 1) || !is_filler(node->inputs[2], 0);
+    bool is_affine = !is_filler(node, node->inputs[1], 1) || !is_filler(node, node->inputs[2], 0);
     /* ONNX's momentum is the old value's share. Six digits undo the rounding of 1 - 0.1. */
     tt_onnx_layer *y = TT_ONNX_APPLY(
         node, x->shape.rank == 4 ? "batch_norm2d" : "batch_norm1d", tt_onnx_rows(node, x, 0),

@@ -65,7 +65,7 @@ struct tt_onnx_value {
 
     const uint8_t *data; /* of a known value: row-major, in `dtype`, not aligned */
     /* Of a weight: the initializer that it is, or that it was folded from if that is only one. */
-    const tt_onnx_value *origin;
+    tt_onnx_value *origin;
 
     /* Of a tensor. The batch's axis has the length outer * batch * inner. A batch of 1 fits
      * anywhere, so then these are only a preference, and the axis may be TT_ONNX_NO_AXIS. */
@@ -77,6 +77,9 @@ struct tt_onnx_value {
     /* The importer's own. */
     const char *refusal; /* of an input or an initializer */
     bool follows_data;   /* of a node's output, even a refused one */
+    bool is_graph_output;
+    uint8_t mask_kinds[2]; /* what attention has found a known value to be */
+    uint64_t copied;       /* of an initializer: the elements that layers hold and train apart */
 };
 
 struct tt_onnx_node {
@@ -93,7 +96,9 @@ struct tt_onnx_node {
     struct tt_onnx_attribute *attributes;
     size_t attribute_count;
     const char *refusal;
-    bool needed, missing, only_folds, blocked;
+    bool needed, missing, only_folds;
+    bool blocked;   /* it was refused only because an input was */
+    bool malformed; /* in its inputs or attributes, so that no pattern may look through it */
 };
 
 /* A row of a family's table, which ends with {0}. The first row of the node's type that matches is
@@ -115,7 +120,7 @@ typedef struct {
 
 extern const tt_onnx_operator *const tt_onnx_families[]; /* ends with NULL */
 
-/* Refusal and memory. */
+/* Refusal, memory and work. */
 
 /* The message follows the node's name and type. Only the first is kept. */
 void tt_onnx_refuse(tt_onnx_node *node, const char *format, ...) TT_PRINTF(2, 3);
@@ -126,7 +131,19 @@ static inline bool tt_onnx_refused(const tt_onnx_node *node) {
 
 /* Zeroed, and counted against the import's limit. NULL, with the node refused, on failure. */
 void *tt_onnx_allocate(tt_onnx_node *node, size_t count, size_t size);
+
+/* Empty on failure. */
 const char *tt_onnx_print(tt_onnx_node *node, const char *format, ...) TT_PRINTF(2, 3);
+
+/* Counts `steps` for each of `count` elements against the import's limit, and refuses beyond it.
+ * Every loop whose length a file can choose pays first. A step is about what it takes to convert
+ * one element among many; reading or storing one alone takes TT_ONNX_ELEMENT_STEPS. */
+bool tt_onnx_spend(tt_onnx_node *node, uint64_t count, unsigned steps);
+
+#define TT_ONNX_ELEMENT_STEPS 6
+
+/* Whether they are equal, and comparing them is within the limit. */
+bool tt_onnx_same_bytes(tt_onnx_node *node, const uint8_t *a, const uint8_t *b, size_t size);
 
 /* Attributes. One of another type is refused. */
 
@@ -190,15 +207,13 @@ tt_shape tt_onnx_shape_input(tt_onnx_node *node, int index, const char *name);
 /* The same for one number. In each, `name` may be NULL. */
 double tt_onnx_number_input(tt_onnx_node *node, int index, const char *name, double fallback);
 
-/* An element of a known value. */
+/* Elements of a known value. */
+void tt_onnx_read(const tt_onnx_value *value, size_t first, size_t count, tt_dtype dtype, void *to);
 double tt_onnx_number_at(const tt_onnx_value *value, size_t index);
 int64_t tt_onnx_integer_at(const tt_onnx_value *value, size_t index);
 
 /* Whether it is known, is not empty, and has one number throughout. */
-bool tt_onnx_is_uniform(const tt_onnx_value *value, double *number);
-
-/* A copy of a known value's elements. NULL on failure. */
-float *tt_onnx_floats(tt_onnx_node *node, const tt_onnx_value *value);
+bool tt_onnx_is_uniform(tt_onnx_node *node, const tt_onnx_value *value, double *number);
 
 /* A known value with its axes permuted, and the same origin. NULL on failure. */
 tt_onnx_value *tt_onnx_permuted(tt_onnx_node *node, const tt_onnx_value *value,

@@ -31,8 +31,11 @@ bool tt_onnx_may_be_parameter(const tt_onnx_value *value) {
 }
 
 bool tt_onnx_is_number(const tt_onnx_value *value, double *number) {
-    return value && value->kind == TT_ONNX_CONSTANT && value->shape.rank <= 1 &&
-           tt_shape_elements(&value->shape) == 1 && tt_onnx_is_uniform(value, number);
+    if (!value || value->kind != TT_ONNX_CONSTANT || value->shape.rank > 1 ||
+        tt_shape_elements(&value->shape) != 1)
+        return false;
+    *number = tt_onnx_number_at(value, 0);
+    return true;
 }
 
 tt_onnx_value *tt_onnx_addend(tt_onnx_value *value, double *number) {
@@ -72,13 +75,6 @@ tt_onnx_product tt_onnx_product_of(tt_onnx_value *value) {
     return product;
 }
 
-static tt_onnx_view whole_view(const tt_shape *shape) {
-    tt_onnx_view view = {.shape = *shape};
-    for (int i = 0; i < shape->rank; i++)
-        view.strides[i] = (int64_t)tt_shape_span(shape, i + 1, shape->rank);
-    return view;
-}
-
 /* The value as a view of its node's first input, if it is one. The node has been converted, so its
  * attributes are sound. */
 static bool view_of_input(const tt_onnx_value *value, tt_onnx_view *view) {
@@ -88,7 +84,7 @@ static bool view_of_input(const tt_onnx_value *value, tt_onnx_view *view) {
     if (value->kind != TT_ONNX_TENSOR || !node || !tt_onnx_input(node, 0) ||
         node->inputs[0]->kind != TT_ONNX_TENSOR)
         return false;
-    tt_onnx_view input = whole_view(&node->inputs[0]->shape);
+    tt_onnx_view input = tt_onnx_whole_view(&node->inputs[0]->shape);
     int rank = input.shape.rank;
     *view = (tt_onnx_view){.shape = value->shape};
     if (tt_onnx_made_by(value, "Transpose", 1)) {
@@ -100,9 +96,7 @@ static bool view_of_input(const tt_onnx_value *value, tt_onnx_view *view) {
         return true;
     }
     if (tt_onnx_made_by(value, "Expand", 2)) {
-        for (int i = 0; i < rank; i++)
-            view->strides[value->shape.rank - rank + i] =
-                input.shape.dims[i] > 1 ? input.strides[i] : 0;
+        *view = tt_onnx_broadcast_view(&input.shape, &value->shape);
         return true;
     }
     if (tt_onnx_made_by(value, "Gather", 2)) {
@@ -129,32 +123,16 @@ tt_onnx_value *tt_onnx_unmoved(tt_onnx_value *value) {
     return value;
 }
 
-static int64_t place_in_view(const tt_onnx_view *view, int64_t element) {
-    int64_t place = view->offset;
-    for (int i = view->shape.rank - 1; i > 0; i--) {
-        place += element % view->shape.dims[i] * view->strides[i];
-        element /= view->shape.dims[i];
-    }
-    return place + element * view->strides[0];
-}
-
 bool tt_onnx_is_view(tt_onnx_value *value, const tt_onnx_view *view) {
-    tt_onnx_view steps[PATTERN_DEPTH];
-    int count = 0;
-    size_t elements = tt_shape_elements(&view->shape);
-    if (!value || value->kind != TT_ONNX_TENSOR || tt_shape_elements(&value->shape) != elements ||
-        elements > (size_t)1 << 26)
+    if (!value || value->kind != TT_ONNX_TENSOR)
         return false;
-    for (; count < PATTERN_DEPTH && view_of_input(value, &steps[count]); count++)
-        value = value->producer->inputs[0];
-    for (int64_t element = 0; element < (int64_t)elements; element++) {
-        int64_t place = element;
-        for (int i = 0; i < count; i++)
-            place = place_in_view(&steps[i], place);
-        if (place != place_in_view(view, element))
+    tt_onnx_view found = tt_onnx_whole_view(&value->shape), step;
+    for (int depth = 0; depth < PATTERN_DEPTH && view_of_input(value, &step); depth++) {
+        if (!tt_onnx_view_through(&found, &step))
             return false;
+        value = value->producer->inputs[0];
     }
-    return true;
+    return tt_onnx_views_equal(&found, view);
 }
 
 const char *tt_onnx_name_before(tt_onnx_node *node, const tt_onnx_value *weight,
@@ -163,7 +141,7 @@ const char *tt_onnx_name_before(tt_onnx_node *node, const tt_onnx_value *weight,
         return NULL;
     const char *name = weight->origin->name;
     size_t length = strlen(name), cut = strlen(suffix);
-    if (length < cut || length > INT32_MAX || strcmp(name + length - cut, suffix) != 0)
+    if (length < cut || strcmp(name + length - cut, suffix) != 0)
         return NULL;
     return tt_onnx_print(node, "%.*s", (int)(length - cut), name);
 }

@@ -4,6 +4,7 @@
 #define TT_ONNX_IMPORT_PATTERN_H
 
 #include "onnx/import/operator.h"
+#include "onnx/import/view.h"
 
 /* The value before any Identity, and any Cast that changes nothing. */
 tt_onnx_value *tt_onnx_uncopied(tt_onnx_value *value);
@@ -38,13 +39,6 @@ tt_onnx_product tt_onnx_product_of(tt_onnx_value *value);
 
 /* The value before the nodes that only move, pick or repeat elements. */
 tt_onnx_value *tt_onnx_unmoved(tt_onnx_value *value);
-
-/* For each element of a strided view: its place in a flat tensor. */
-typedef struct {
-    tt_shape shape;
-    int64_t strides[TT_MAX_RANK];
-    int64_t offset;
-} tt_onnx_view;
 
 /* Whether the elements of a tensor, in order, are those of this view of its source. */
 bool tt_onnx_is_view(tt_onnx_value *value, const tt_onnx_view *view);

@@ -41,7 +41,7 @@ static void check_cell_input(tt_onnx_node *node, int index, const char *name, tt
 static void expect_cell_uniform(tt_onnx_node *node, int index, double expected, const char *what) {
     const tt_onnx_value *value = tt_onnx_input(node, index);
     double number;
-    if (value && !(tt_onnx_is_uniform(value, &number) && number == expected))
+    if (value && !(tt_onnx_is_uniform(node, value, &number) && number == expected))
         tt_onnx_refuse(node, "%s are not supported", what);
 }
 
@@ -124,13 +124,13 @@ static void set_cell_states(tt_onnx_node *node, tt_onnx_layer *layer, const onnx
     const tt_onnx_value *value = level->node->inputs[input];
     size_t parts = per_direction * (size_t)level->directions, gates = (size_t)level->cell->gates;
     size_t total = tt_shape_elements(&value->shape), block = total / parts / gates;
-    float *ordered = tt_onnx_allocate(node, total, sizeof *ordered);
+    float *ordered =
+        tt_onnx_spend(node, total, 1) ? tt_onnx_allocate(node, total, sizeof *ordered) : NULL;
     for (size_t part = 0; ordered && part < parts; part++) {
         float *state = ordered + part * gates * block;
         for (size_t gate = 0; gate < gates; gate++)
-            for (size_t i = 0; i < block; i++)
-                state[gate * block + i] = (float)tt_onnx_number_at(
-                    value, (part * gates + (size_t)level->cell->places[gate]) * block + i);
+            tt_onnx_read(value, (part * gates + (size_t)level->cell->places[gate]) * block, block,
+                         TT_FLOAT32, state + gate * block);
         const char *name = tt_onnx_print(node, "%s_l%d%s", stems[part % per_direction], depth,
                                          part < per_direction ? "" : "_reverse");
         tt_onnx_set_floats(node, layer, name, state, gates * block,
@@ -201,7 +201,7 @@ static tt_onnx_value *find_picked_state(tt_onnx_node *node, int64_t *index) {
     tt_onnx_value *all = node->inputs[0];
     tt_onnx_node *join = tt_onnx_made_by(all, "Concat", 1);
     if (!join || all->kind != TT_ONNX_TENSOR || all->shape.rank != 3 || all->batch_axis != 1 ||
-        all->shape.dims[1] != node->batch || tt_onnx_int(join, "axis", 0) != 0 ||
+        all->shape.dims[1] != node->batch || tt_onnx_int(join, "axis", 1) != 0 ||
         tt_onnx_int(node, "axis", 0) != 0 || !tt_onnx_is_known(node->inputs[1]) ||
         node->inputs[1]->shape.rank != 0)
         return NULL;

@@ -1,6 +1,8 @@
 /* Says why a model cannot be imported: every operator that is missing, and every node refused. */
 #include "onnx/import/importer.h"
 
+enum { MOST_LINES = 100 };
+
 typedef struct {
     size_t nodes;
     const char *first;
@@ -10,24 +12,30 @@ typedef struct {
     tt_onnx_importer *importer;
     tt_dictionary types;
     missing_operator *missing; /* by a type's number */
-    size_t other_count;
-    tt_error first_other;
+    size_t lines, other_count;
+    tt_error first_line, first_other;
 } refusal_report;
 
-static void report_line(const refusal_report *report, const tt_error *line) {
+void tt_onnx_locate(const tt_onnx_node *node, tt_error *error) {
+    tt_error_locate(error, "%.100s \"%.200s\"", node->type, node->name);
+}
+
+/* The first waits for a second, since the error says all of a lone cause. */
+static void report_line(refusal_report *report, const tt_error *line) {
     const ttrain_import_options *options = report->importer->options;
-    if (options->report)
+    if (++report->lines == 1)
+        report->first_line = *line;
+    if (report->lines == 2 && options->report)
+        options->report(report->first_line.message, options->context);
+    if (report->lines >= 2 && report->lines <= MOST_LINES && options->report)
         options->report(line->message, options->context);
 }
 
 static void report_other(refusal_report *report, const tt_onnx_node *node, const char *cause) {
     tt_error line;
-    if (!node)
-        tt_error_set(&line, TTRAIN_OK, "%s", cause);
-    else if (node == &report->importer->ending)
-        tt_error_set(&line, TTRAIN_OK, "output \"%.200s\": %s", node->name, cause);
-    else
-        tt_error_set(&line, TTRAIN_OK, "%.100s \"%.200s\": %s", node->type, node->name, cause);
+    tt_error_set(&line, TTRAIN_OK, "%s", cause);
+    if (node)
+        tt_onnx_locate(node, &line);
     report_line(report, &line);
     if (!report->other_count++)
         report->first_other = line;
@@ -79,8 +87,7 @@ static bool list_causes(refusal_report *report, tt_error *error) {
             report_other(report, NULL, importer->leaves[i]->refusal);
     for (size_t i = 0; i < importer->node_count; i++) {
         const tt_onnx_node *node = importer->nodes[i];
-        if (node->refusal && !node->missing && !node->blocked &&
-            (node->needed || importer->exhausted))
+        if (node->refusal && !node->missing && !node->blocked && node->needed)
             report_other(report, node, node->refusal);
     }
     if (importer->ending.refusal)
@@ -92,6 +99,10 @@ static void summarize_causes(const refusal_report *report, tt_error *error) {
     enum { MOST_NAMED = 20 };
     int32_t count = report->types.count;
     tt_error_set(error, TTRAIN_ERROR_DATA, "cannot be imported");
+    if (report->lines == 1) {
+        tt_error_append(error, ": %s", report->first_line.message);
+        return;
+    }
     for (int32_t i = 0; i < TT_MIN(count, MOST_NAMED); i++)
         tt_error_append(error, "%s%.40s",
                         i ? ", " : ": missing operators: ", report->types.words[i]);

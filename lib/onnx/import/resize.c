@@ -1,6 +1,5 @@
 /* Resize, where it is one of PyTorch's ways to resize. */
 #include "onnx/import/families.h"
-#include "onnx/import/importer.h"
 
 #include <math.h>
 
@@ -68,7 +67,7 @@ static bool picks_nearest_by(const onnx_resize *resize, int rank, double shift) 
 static const char *choose_resize_mode(tt_onnx_node *node, const onnx_resize *resize, int rank) {
     if (resize->mode == RESIZE_NEAREST) {
         for (int axis = 2; axis < rank; axis++) /* each place is worked out in several ways */
-            (void)tt_onnx_spend(node, 16 * (uint64_t)resize->output[axis]);
+            (void)tt_onnx_spend(node, (uint64_t)resize->output[axis], 16);
         if (tt_onnx_refused(node) || picks_nearest_by(resize, rank, 0))
             return "nearest";
         if (!picks_nearest_by(resize, rank, 0.5))

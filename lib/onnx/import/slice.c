@@ -11,7 +11,7 @@
 static tt_onnx_value *take_range(tt_onnx_node *node, tt_onnx_value *x, int axis, int64_t start,
                                  int64_t step, int64_t count) {
     int64_t *positions = x && tt_onnx_check_shape(node, &TT_SHAPE(count))
-                             ? tt_onnx_allocate(node, (size_t)count, sizeof *positions)
+                             ? tt_onnx_positions(node, (size_t)count)
                              : NULL;
     for (int64_t i = 0; positions && i < count; i++)
         positions[i] = (start + i * step) % x->shape.dims[axis];
@@ -110,8 +110,7 @@ static void convert_gather(tt_onnx_node *node) {
         count /= (size_t)once.dims[axis];
         once.dims[axis] = 1;
     }
-    int64_t length = x->shape.dims[axis],
-            *positions = tt_onnx_allocate(node, count, sizeof *positions);
+    int64_t length = x->shape.dims[axis], *positions = tt_onnx_positions(node, count);
     for (size_t i = 0; positions && i < count; i++) {
         int64_t index = tt_onnx_integer_at(indices, i);
         if (index < -length || index >= length)
@@ -139,15 +138,15 @@ static void fold_concat(tt_onnx_node *node) {
     tt_shape shape;
     int axis = joined_shape(node, &shape);
     uint8_t *data;
-    tt_onnx_value *y = tt_onnx_constant(node, node->inputs[0]->dtype, &shape, &data);
+    tt_onnx_value *y = tt_onnx_constant(node, node->inputs[0]->dtype, &shape, 1, &data);
     size_t lines = y && tt_shape_elements(&shape) ? tt_shape_span(&shape, 0, axis) : 0, offset = 0;
     size_t size = tt_dtype_size(node->inputs[0]->dtype);
-    for (int i = 0; lines && i < node->input_count; i++) {
+    size_t width = lines ? tt_shape_span(&shape, axis, shape.rank) * size : 0;
+    for (int i = 0; lines && i < node->input_count && tt_onnx_spend(node, lines, 4); i++) {
         const tt_onnx_value *x = node->inputs[i];
         size_t block = tt_shape_span(&x->shape, axis, shape.rank) * size;
         for (size_t line = 0; block && line < lines; line++)
-            memcpy(data + line * tt_shape_span(&shape, axis, shape.rank) * size + offset,
-                   x->data + line * block, block);
+            memcpy(data + line * width + offset, x->data + line * block, block);
         offset += block;
     }
     tt_onnx_give(node, 0, y);

@@ -11,7 +11,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { DECODING_STACK = 128 << 10, DECODING_SPARE_BYTES = 64 << 20, MOST_EXTERNAL_FILES = 8192 };
+enum { DECODING_STACK = 128 << 10, DECODING_SPARE_BYTES = 64 << 20 };
+enum { MOST_EXTERNAL_FILES = 8192, MOST_EXTERNAL_KEYS = 16, LONGEST_LOCATION = 1024 };
+
+/* A file that has several names is opened under the first, and borrowed under the others. */
+struct tt_onnx_external {
+    tt_file file;
+    bool is_first;
+    dev_t device;
+    ino_t inode;
+};
 
 /* protobuf-c recurses for each nested message without a bound, and turns two bytes of a file into
  * hundreds. It allocates at every level, so its allocator is where both are limited. */
@@ -74,9 +83,10 @@ bool tt_onnx_source_open(tt_onnx_source *source, const char *path, tt_error *err
 }
 
 void tt_onnx_source_close(tt_onnx_source *source) {
-    for (int32_t i = 0; i < source->external_paths.count; i++)
-        tt_file_close(&source->external_files[i]);
-    tt_dictionary_free(&source->external_paths);
+    for (int32_t i = 0; i < source->external_names.count; i++)
+        if (source->externals[i].is_first)
+            tt_file_close(&source->externals[i].file);
+    tt_dictionary_free(&source->external_names);
     tt_arena_free(&source->arena);
     *source = (tt_onnx_source){0};
 }
@@ -131,17 +141,18 @@ static bool leaves_folder(const char *location) {
 /* A download cache makes links of both the model and its data, so the folder that the model's link
  * leads to counts too. */
 static bool resolve_external(const tt_onnx_source *source, const char *location, char *resolved,
-                             tt_error *error) {
+                             struct stat *status, tt_error *error) {
     char path[PATH_MAX], model[PATH_MAX];
     int length =
         snprintf(path, sizeof path, "%.*s%s", folder_length(source->path), source->path, location);
-    if (!*location || leaves_folder(location) || length >= (int)sizeof path)
+    if (strlen(location) > LONGEST_LOCATION || length >= (int)sizeof path)
+        return tt_fail(error, TTRAIN_ERROR_DATA, "the name of its external data is too long");
+    if (!*location || leaves_folder(location))
         return tt_fail(error, TTRAIN_ERROR_DATA,
                        "external data must have a relative name inside the model's folder, found "
                        "\"%.200s\"",
                        location);
-    struct stat status;
-    if (!realpath(path, resolved) || stat(resolved, &status) != 0) {
+    if (!realpath(path, resolved) || stat(resolved, status) != 0) {
         tt_error_set_system(error, errno, "cannot open its external data, %s", path);
         tt_error_append(error, "; keep it beside the model");
         return false;
@@ -151,33 +162,42 @@ static bool resolve_external(const tt_onnx_source *source, const char *location,
         return tt_fail(error, TTRAIN_ERROR_DATA,
                        "its external data, %s, is a link that leads out of the model's folder",
                        path);
-    return S_ISREG(status.st_mode) ||
+    return S_ISREG(status->st_mode) ||
            tt_fail(error, TTRAIN_ERROR_DATA, "its external data, %s, is not a regular file", path);
 }
 
-static const tt_file *open_external(tt_onnx_source *source, const char *location, tt_error *error) {
+static bool add_external(tt_onnx_source *source, const char *location, tt_error *error) {
+    size_t count = (size_t)source->external_names.count;
     char path[PATH_MAX];
-    if (!resolve_external(source, location, path, error))
+    struct stat status;
+    if (count == MOST_EXTERNAL_FILES)
+        return tt_fail(error, TTRAIN_ERROR_DATA, "more than %zu files of external data", count);
+    if (!resolve_external(source, location, path, &status, error))
+        return false;
+    struct tt_onnx_external *all =
+        tt_arena_grow(&source->arena, source->externals, count, sizeof *all, error);
+    if (!all)
+        return false;
+    source->externals = all;
+    struct tt_onnx_external *added = &all[count], *first = all;
+    *added = (struct tt_onnx_external){.device = status.st_dev, .inode = status.st_ino};
+    while (first->inode != added->inode || first->device != added->device)
+        first++;
+    if (tt_dictionary_add(&source->external_names, location, error) < 0)
+        return false;
+    added->file = first->file;
+    added->is_first = first == added;
+    if (added->is_first && !tt_file_open(&added->file, path, error))
+        return false;
+    source->bytes += added->is_first ? added->file.bytes.size : 0;
+    return true;
+}
+
+static const tt_file *open_external(tt_onnx_source *source, const char *location, tt_error *error) {
+    if (tt_dictionary_find(&source->external_names, location) < 0 &&
+        !add_external(source, location, error))
         return NULL;
-    int32_t index = tt_dictionary_find(&source->external_paths, path);
-    if (index >= 0)
-        return &source->external_files[index];
-    index = source->external_paths.count;
-    if (index == MOST_EXTERNAL_FILES) {
-        tt_error_set(error, TTRAIN_ERROR_DATA, "more than %d files of external data", index);
-        return NULL;
-    }
-    tt_file *files =
-        tt_arena_grow(&source->arena, source->external_files, (size_t)index, sizeof *files, error);
-    if (!files)
-        return NULL;
-    source->external_files = files;
-    files[index] = (tt_file){0};
-    if (tt_dictionary_add(&source->external_paths, path, error) < 0 ||
-        !tt_file_open(&files[index], path, error))
-        return NULL;
-    source->bytes += files[index].bytes.size;
-    return &files[index];
+    return &source->externals[tt_dictionary_find(&source->external_names, location)].file;
 }
 
 static const char *external_field(const Onnx__TensorProto *tensor, const char *key) {
@@ -204,6 +224,9 @@ static bool external_number(const Onnx__TensorProto *tensor, const char *key, ui
 
 static bool attach_external(tt_onnx_source *source, const Onnx__TensorProto *tensor, size_t bytes,
                             tt_array *array, tt_error *error) {
+    if (tensor->n_external_data > MOST_EXTERNAL_KEYS)
+        return tt_fail(error, TTRAIN_ERROR_DATA, "has more than %d keys for its external data",
+                       MOST_EXTERNAL_KEYS);
     const char *location = tt_onnx_string(external_field(tensor, "location"));
     uint64_t offset = 0, length = bytes;
     const tt_file *file = open_external(source, location, error);
@@ -212,34 +235,40 @@ static bool attach_external(tt_onnx_source *source, const Onnx__TensorProto *ten
         return false;
     if (offset > file->bytes.size || length > file->bytes.size - offset)
         return tt_fail(error, TTRAIN_ERROR_DATA,
-                       "needs %" PRIu64 " bytes from byte %" PRIu64 " of %s, which has only %zu",
+                       "needs %" PRIu64 " bytes from byte %" PRIu64
+                       " of %.200s, which has only %zu",
                        length, offset, location, file->bytes.size);
     return tt_array_attach(array, length ? file->bytes.data + offset : (const uint8_t *)"",
                            (size_t)length, error);
 }
 
-/* A list holds each narrower type, the 16-bit floats too, in the low bits of a wider one. */
-static bool attach_listed(tt_onnx_source *source, const Onnx__TensorProto *tensor, tt_array *array,
-                          tt_error *error) {
-    const void *items = tensor->int32_data;
-    size_t count = tensor->n_int32_data, width = 4, size = tt_dtype_size(array->dtype);
-    if (array->dtype == TT_FLOAT32)
+/* A list holds each narrower type, the 16-bit floats too, in the low bits of a wider one. It is
+ * narrowed where it lies, and becomes the raw data, since a function's is read at every call. */
+static void make_raw(Onnx__TensorProto *tensor, tt_dtype dtype) {
+    void *items = tensor->int32_data;
+    size_t count = tensor->n_int32_data, width = 4, size = tt_dtype_size(dtype);
+    if (dtype == TT_FLOAT32)
         items = tensor->float_data, count = tensor->n_float_data;
-    else if (array->dtype == TT_FLOAT64)
+    else if (dtype == TT_FLOAT64)
         items = tensor->double_data, count = tensor->n_double_data, width = 8;
-    else if (array->dtype == TT_INT64)
+    else if (dtype == TT_INT64)
         items = tensor->int64_data, count = tensor->n_int64_data, width = 8;
-    else if (array->dtype == TT_UINT32 || array->dtype == TT_UINT64)
+    else if (dtype == TT_UINT32 || dtype == TT_UINT64)
         items = tensor->uint64_data, count = tensor->n_uint64_data, width = 8;
-    if (width == size && count)
-        return tt_array_attach(array, items, count * size, error);
-    uint8_t *narrow = tt_arena_allocate(&source->arena, count + 1, size, error);
-    for (size_t i = 0; narrow && i < count; i++)
-        memcpy(narrow + i * size, (const uint8_t *)items + i * width, size);
-    return narrow && tt_array_attach(array, narrow, count * size, error);
+    for (size_t i = 0; size < width && i < count; i++)
+        memmove((uint8_t *)items + i * size, (uint8_t *)items + i * width, size);
+    tensor->raw_data = (ProtobufCBinaryData){count * size, items};
 }
 
-bool tt_onnx_source_tensor(tt_onnx_source *source, const Onnx__TensorProto *tensor, tt_array *array,
+bool tt_onnx_shape_fits(const tt_shape *shape) {
+    size_t bytes;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] > INT32_MAX)
+            return false;
+    return tt_shape_bytes(shape, TT_FLOAT64, &bytes);
+}
+
+bool tt_onnx_source_tensor(tt_onnx_source *source, Onnx__TensorProto *tensor, tt_array *array,
                            tt_error *error) {
     *array = (tt_array){0};
     (void)tt_onnx_element_dtype(tensor->data_type, &array->dtype);
@@ -248,43 +277,42 @@ bool tt_onnx_source_tensor(tt_onnx_source *source, const Onnx__TensorProto *tens
                        tensor->n_dims, TT_MAX_RANK);
     for (size_t axis = 0; axis < tensor->n_dims; axis++)
         array->shape.dims[array->shape.rank++] = tensor->dims[axis];
-    size_t bytes;
-    if (!tt_shape_bytes(&array->shape, array->dtype, &bytes))
+    if (!tt_onnx_shape_fits(&array->shape))
         return tt_fail(error, TTRAIN_ERROR_DATA, "has a negative or an impossibly large length");
+    size_t bytes = tt_shape_elements(&array->shape) * tt_dtype_size(array->dtype);
     if (tensor->segment)
         return tt_fail(error, TTRAIN_ERROR_DATA, "is in segments, which is not supported");
     if (tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
         return attach_external(source, tensor, bytes, array, error);
-    if (tensor->has_raw_data && tensor->raw_data.len)
-        return tt_array_attach(array, tensor->raw_data.data, tensor->raw_data.len, error);
-    return attach_listed(source, tensor, array, error);
+    if (!tensor->raw_data.len)
+        make_raw(tensor, array->dtype);
+    return tt_array_attach(array, bytes ? tensor->raw_data.data : (const uint8_t *)"",
+                           tensor->raw_data.len, error);
 }
 
-static bool list_tensor_file(tt_onnx_source *source, const Onnx__TensorProto *tensor,
-                             tt_dictionary *names, tt_error *error) {
-    if (!tensor || tensor->data_location != ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
-        return true;
-    const char *location = tt_onnx_string(external_field(tensor, "location"));
-    return open_external(source, location, error) && tt_dictionary_add(names, location, error) >= 0;
+static bool open_tensor_file(tt_onnx_source *source, const Onnx__TensorProto *tensor,
+                             tt_error *error) {
+    return !tensor || tensor->data_location != ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL ||
+           open_external(source, tt_onnx_string(external_field(tensor, "location")), error);
 }
 
-static bool list_attribute_files(tt_onnx_source *source, Onnx__NodeProto *const *nodes,
-                                 size_t count, tt_dictionary *names, tt_error *error) {
+static bool open_attribute_files(tt_onnx_source *source, Onnx__NodeProto *const *nodes,
+                                 size_t count, tt_error *error) {
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < nodes[i]->n_attribute; j++)
-            if (!list_tensor_file(source, nodes[i]->attribute[j]->t, names, error))
+            if (!open_tensor_file(source, nodes[i]->attribute[j]->t, error))
                 return false;
     return true;
 }
 
-bool tt_onnx_source_list_external(tt_onnx_source *source, tt_dictionary *names, tt_error *error) {
+bool tt_onnx_source_open_externals(tt_onnx_source *source, tt_error *error) {
     const Onnx__ModelProto *model = source->model;
     const Onnx__GraphProto *graph = model->graph;
-    bool listed = list_attribute_files(source, graph->node, graph->n_node, names, error);
-    for (size_t i = 0; listed && i < graph->n_initializer; i++)
-        listed = list_tensor_file(source, graph->initializer[i], names, error);
-    for (size_t i = 0; listed && i < model->n_functions; i++)
-        listed = list_attribute_files(source, model->functions[i]->node,
-                                      model->functions[i]->n_node, names, error);
-    return listed || tt_fail_at(error, "%s", source->path);
+    bool opened = open_attribute_files(source, graph->node, graph->n_node, error);
+    for (size_t i = 0; opened && i < graph->n_initializer; i++)
+        opened = open_tensor_file(source, graph->initializer[i], error);
+    for (size_t i = 0; opened && i < model->n_functions; i++)
+        opened = open_attribute_files(source, model->functions[i]->node,
+                                      model->functions[i]->n_node, error);
+    return opened || tt_fail_at(error, "%s", source->path);
 }

@@ -14,8 +14,8 @@ typedef struct {
     uint64_t bytes; /* of the file, and of the external ones opened so far */
 
     tt_arena arena;
-    tt_dictionary external_paths;
-    tt_file *external_files;
+    tt_dictionary external_names;
+    struct tt_onnx_external *externals; /* by a name's number */
 } tt_onnx_source;
 
 /* The model then has a graph. The message names the path. Close it whatever this returns. */
@@ -26,12 +26,15 @@ void tt_onnx_source_close(tt_onnx_source *source);
 bool tt_onnx_element_dtype(int32_t type, tt_dtype *dtype);
 const char *tt_onnx_element_name(int32_t type);
 
+/* Whether no length is negative, and any arithmetic on the shape is safe, on 32 bits too. */
+bool tt_onnx_shape_fits(const tt_shape *shape);
+
 /* The elements of a tensor whose type has passed tt_onnx_element_dtype. */
-bool tt_onnx_source_tensor(tt_onnx_source *source, const Onnx__TensorProto *tensor, tt_array *array,
+bool tt_onnx_source_tensor(tt_onnx_source *source, Onnx__TensorProto *tensor, tt_array *array,
                            tt_error *error);
 
-/* Adds the name of each file of external data, as the model spells it. */
-bool tt_onnx_source_list_external(tt_onnx_source *source, tt_dictionary *names, tt_error *error);
+/* Opens each file of external data, so that `external_names` has all that the model spells. */
+bool tt_onnx_source_open_externals(tt_onnx_source *source, tt_error *error);
 
 /* A string that the file may leave out. */
 static inline const char *tt_onnx_string(const char *text) {

@@ -8,16 +8,10 @@
 
 enum { LONGEST_NAME = 200 };
 
-#define EACH_NEEDED_LAYER(layer, importer)                                          \
-    for (size_t layer##_at = 0; layer##_at < (importer)->layer_count; layer##_at++) \
-        if (((layer) = (importer)->layers[layer##_at])->needed)
-
-static bool mark_needed_layers(tt_onnx_importer *importer, tt_error *error) {
-    size_t count = 0;
+static bool drop_unneeded_layers(tt_onnx_importer *importer, tt_error *error) {
     importer->output_layer->needed = true;
     for (size_t i = importer->layer_count; i-- > 0;) {
         const tt_onnx_layer *layer = importer->layers[i];
-        count += layer->needed;
         for (int j = 0; layer->needed && j < layer->input_count; j++)
             layer->inputs[j]->needed = true;
         for (size_t j = 0; layer->needed && j < layer->state_count; j++)
@@ -25,6 +19,11 @@ static bool mark_needed_layers(tt_onnx_importer *importer, tt_error *error) {
                 return tt_fail(error, TTRAIN_ERROR_INTERNAL, "node \"%.200s\" leaves its %s unset",
                                layer->node->name, layer->states[j].local);
     }
+    size_t count = 0;
+    for (size_t i = 0; i < importer->layer_count; i++)
+        if (importer->layers[i]->needed)
+            importer->layers[count++] = importer->layers[i];
+    importer->layer_count = count;
     return count <= TT_MAX_NAMES ||
            tt_fail(error, TTRAIN_ERROR_DATA, "needs %zu layers; a spec may have %d", count,
                    TT_MAX_NAMES);
@@ -35,9 +34,10 @@ static size_t state_bytes(const struct tt_onnx_state *state) {
 }
 
 /* Exporters merge initializers that are equal, as untrained norms are. That ties nothing. */
-static bool can_be_tied(const struct tt_onnx_state *state) {
+static bool can_be_tied(tt_onnx_node *ending, const struct tt_onnx_state *state) {
     size_t size = tt_dtype_size(state->dtype);
-    return state->origin && memcmp(state->data, state->data + size, state_bytes(state) - size) != 0;
+    return state->origin &&
+           !tt_onnx_same_bytes(ending, state->data, state->data + size, state_bytes(state) - size);
 }
 
 static bool stores_transposed(const tt_onnx_layer *layer) {
@@ -48,45 +48,52 @@ static bool is_table(const tt_onnx_layer *layer) {
     return strcmp(layer->type, "linear") == 0 || strcmp(layer->type, "embedding") == 0;
 }
 
+/* The other layer's state of the same name, or NULL. */
+static const struct tt_onnx_state *find_namesake(const tt_onnx_layer *other,
+                                                 const struct tt_onnx_state *state) {
+    for (size_t i = 0; other && i < other->state_count; i++)
+        if (strcmp(other->states[i].local, state->local) == 0)
+            return &other->states[i];
+    return NULL;
+}
+
 /* `share` takes every state that both have, so all of those must be the same. */
-static bool can_share(const tt_onnx_layer *layer, const tt_onnx_layer *earlier) {
+static bool can_share(tt_onnx_node *ending, const tt_onnx_layer *layer,
+                      const tt_onnx_layer *earlier) {
     if (!earlier->state_count || earlier->shares ||
         earlier->states[0].origin != layer->states[0].origin ||
+        !tt_onnx_spend(ending, (8 + layer->state_count) * (8 + earlier->state_count), 1) ||
         stores_transposed(layer) != stores_transposed(earlier) ||
         (strcmp(layer->type, earlier->type) != 0 && !(is_table(layer) && is_table(earlier))))
         return false;
-    for (size_t i = 0; i < layer->state_count; i++)
-        for (size_t j = 0; j < earlier->state_count; j++) {
-            const struct tt_onnx_state *own = &layer->states[i], *other = &earlier->states[j];
-            if (own->data && strcmp(own->local, other->local) == 0 &&
-                (own->origin != other->origin || own->count != other->count ||
-                 own->dtype != other->dtype ||
-                 (own->data != other->data &&
-                  memcmp(own->data, other->data, state_bytes(own)) != 0)))
-                return false;
-        }
+    for (size_t i = 0; i < layer->state_count; i++) {
+        const struct tt_onnx_state *own = &layer->states[i], *other = find_namesake(earlier, own);
+        if (own->data && other &&
+            (own->origin != other->origin || own->count != other->count ||
+             own->dtype != other->dtype ||
+             !tt_onnx_same_bytes(ending, own->data, other->data, state_bytes(own))))
+            return false;
+    }
     return true;
 }
 
-static bool is_borrowed(const tt_onnx_layer *layer, const struct tt_onnx_state *state) {
-    for (size_t i = 0; layer->shares && i < layer->shares->state_count; i++)
-        if (strcmp(layer->shares->states[i].local, state->local) == 0)
-            return true;
-    return false;
-}
-
-static bool tie_layers(const tt_onnx_importer *importer, tt_error *error) {
+static bool tie_layers(tt_onnx_importer *importer, tt_error *error) {
+    tt_onnx_node *ending = &importer->ending;
     uint64_t bytes = 0;
-    tt_onnx_layer *layer;
-    EACH_NEEDED_LAYER(layer, importer) {
-        bool ties = layer->state_count && can_be_tied(&layer->states[0]);
-        for (size_t i = 0; ties && i < layer_at && !layer->shares; i++)
-            if (importer->layers[i]->needed && can_share(layer, importer->layers[i]))
-                layer->shares = importer->layers[i];
-        for (size_t i = 0; i < layer->state_count; i++)
-            bytes +=
-                is_borrowed(layer, &layer->states[i]) ? 0 : 4 * (uint64_t)layer->states[i].count;
-        if (bytes > tt_onnx_byte_limit(importer))
+    for (size_t i = 0; i < importer->layer_count; i++) {
+        tt_onnx_layer *layer = importer->layers[i];
+        bool ties = layer->state_count && can_be_tied(ending, &layer->states[0]);
+        for (size_t j = 0; ties && j < i && !layer->shares; j++)
+            if (can_share(ending, layer, importer->layers[j]))
+                layer->shares = importer->layers[j];
+        for (size_t j = 0; j < layer->state_count; j++) {
+            struct tt_onnx_state *state = &layer->states[j];
+            state->is_borrowed = find_namesake(layer->shares, state) != NULL;
+            bytes += state->is_borrowed ? 0 : 4 * (uint64_t)state->count;
+            if (!state->is_borrowed && can_be_tied(ending, state))
+                state->origin->copied += state->count;
+        }
+        if (importer->exhaustion.status || bytes > tt_onnx_byte_limit(importer))
             return tt_fail(error, TTRAIN_ERROR_DATA,
                            "its layers would have far more weights than the file has");
     }
@@ -97,16 +104,8 @@ void tt_onnx_warn_of_copies(const tt_onnx_importer *importer,
                             void (*warn)(const char *message, void *context), void *context) {
     for (size_t i = importer->input_count; warn && i < importer->leaf_count; i++) {
         const tt_onnx_value *weight = importer->leaves[i];
-        size_t used = 0;
-        const tt_onnx_layer *layer;
-        if (weight->kind != TT_ONNX_WEIGHT || weight->readers < 2)
-            continue;
-        EACH_NEEDED_LAYER(layer, importer)
-        for (size_t j = 0; j < layer->state_count; j++)
-            if (layer->states[j].origin == weight && !is_borrowed(layer, &layer->states[j]) &&
-                can_be_tied(&layer->states[j]))
-                used += layer->states[j].count;
-        if (used <= tt_shape_elements(&weight->shape))
+        if (weight->kind != TT_ONNX_WEIGHT || weight->readers < 2 ||
+            weight->copied <= tt_shape_elements(&weight->shape))
             continue;
         tt_error text;
         tt_error_set(&text, TTRAIN_OK,
@@ -137,7 +136,7 @@ static bool name_from_states(const tt_onnx_layer *layer, char *name) {
         bool ends_alike = tail ? length > tail + 1 && full[length - tail - 1] == '.' &&
                                      strcmp(full + length - tail, state->local) == 0
                                : !tt_onnx_is_generated(full);
-        if (ends_alike && !is_borrowed(layer, state)) {
+        if (ends_alike && !state->is_borrowed) {
             snprintf(name, LONGEST_NAME + 1, "%.*s", (int)(length - tail - (tail > 0)), full);
             return true;
         }
@@ -203,14 +202,14 @@ static bool name_layers(tt_onnx_importer *importer, tt_error *error) {
                                                      sizeof(int), error)};
     bool *is_named = tt_arena_allocate(&importer->arena, importer->layer_count, 1, error);
     bool named = names.copies && is_named;
-    tt_onnx_layer *layer;
     for (int round = 0; round < NAMING_ROUNDS; round++)
-        EACH_NEEDED_LAYER(layer, importer) {
+        for (size_t i = 0; i < importer->layer_count; i++) {
+            tt_onnx_layer *layer = importer->layers[i];
             char name[LONGEST_NAME + 1] = "";
-            if (named && !is_named[layer_at])
+            if (named && !is_named[i])
                 propose_name(layer, round, name);
             if (*name)
-                named = is_named[layer_at] = take_name(importer, &names, layer, name, error);
+                named = is_named[i] = take_name(importer, &names, layer, name, error);
         }
     tt_dictionary_free(&names.taken);
     return named;
@@ -256,7 +255,7 @@ static cJSON *model_name(const char *path) {
 }
 
 cJSON *tt_onnx_write_spec(tt_onnx_importer *importer, tt_error *error) {
-    if (!mark_needed_layers(importer, error) || !tie_layers(importer, error) ||
+    if (!drop_unneeded_layers(importer, error) || !tie_layers(importer, error) ||
         !name_layers(importer, error))
         return NULL;
     cJSON *document = cJSON_CreateObject(), *inputs = NULL, *layers = NULL;
@@ -265,8 +264,9 @@ cJSON *tt_onnx_write_spec(tt_onnx_importer *importer, tt_error *error) {
                    tt_json_put(document, "name", model_name(importer->source->path), error) &&
                    tt_json_put(document, "inputs", inputs = cJSON_CreateObject(), error) &&
                    tt_json_put(document, "layers", layers = cJSON_CreateArray(), error);
-    const tt_onnx_layer *layer, *previous = NULL;
-    EACH_NEEDED_LAYER(layer, importer) {
+    const tt_onnx_layer *previous = NULL;
+    for (size_t i = 0; i < importer->layer_count; i++) {
+        const tt_onnx_layer *layer = importer->layers[i];
         written = written && (layer->type ? write_layer(layers, layer, previous, error)
                                           : write_input(inputs, layer, error));
         previous = layer->type || !previous ? layer : previous;
@@ -302,12 +302,13 @@ static bool fill_state(tt_store *store, const tt_onnx_layer *layer,
 }
 
 bool tt_onnx_fill_store(const tt_onnx_importer *importer, tt_store *store, tt_error *error) {
-    const tt_onnx_layer *layer;
-    EACH_NEEDED_LAYER(layer, importer)
-    for (size_t i = 0; i < layer->state_count; i++)
-        if (layer->states[i].data && !is_borrowed(layer, &layer->states[i]) &&
-            !fill_state(store, layer, &layer->states[i], error))
-            return false;
+    for (size_t i = 0; i < importer->layer_count; i++) {
+        const tt_onnx_layer *layer = importer->layers[i];
+        for (size_t j = 0; j < layer->state_count; j++)
+            if (layer->states[j].data && !layer->states[j].is_borrowed &&
+                !fill_state(store, layer, &layer->states[j], error))
+                return false;
+    }
     for (size_t i = 0; i < store->count; i++) {
         const tt_state *state = store->states[i];
         if (state->kind == TT_STATE_PARAMETER && !state->data)

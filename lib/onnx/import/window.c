@@ -201,7 +201,8 @@ static tt_onnx_layer *recount_averages(tt_onnx_node *node, tt_onnx_layer *y,
     tt_shape shape = {1 + window->axes, {1, 1, 1}};
     shape.dims[1 + axis] = places;
     uint8_t *data;
-    tt_onnx_value *factors = tt_onnx_constant(node, TT_FLOAT32, &shape, &data);
+    tt_onnx_value *factors =
+        tt_onnx_constant(node, TT_FLOAT32, &shape, TT_ONNX_ELEMENT_STEPS, &data);
     bool differs = false;
     for (int64_t i = 0; factors && i < places; i++) {
         int64_t start = i * window->stride[axis];
