@@ -20,4 +20,6 @@ run-fuzzer-%: $(BUILD)/fuzz/%/fuzzer $(PROGRAM) FORCE
 .PRECIOUS: $(BUILD)/fuzz/%/fuzzer $(BUILD)/%.o
 $(BUILD)/fuzz/%/fuzzer: $(BUILD)/tests/fuzz/%.o $(call objects,$(FUZZ_SUPPORT)) $(LIBRARY)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -Wl,--wrap=mmap64,--wrap=fsync -o $@
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $(filter %.o,$^) $(LIBRARY) $(LIBS) -Wl,--wrap=mmap64,--wrap=fsync -o $@
+
+$(BUILD)/fuzz/onnx/fuzzer: $(BUILD)/tests/onnx/graph.o
