@@ -1,6 +1,9 @@
 #include "data/dataset.h"
 
 #include "data/readers.h"
+#include "format/file_limits.h"
+#include "format/unpack.h"
+#include "format/words.h"
 #include "model/vars.h"
 
 #include <inttypes.h>
@@ -13,7 +16,7 @@ static bool open_dataset_file(tt_dataset *dataset, const tt_data_request *reques
                               tt_error *error) {
     bool piped = strcmp(request->path, "-") == 0;
     dataset->purpose = request->purpose;
-    dataset->path = strdup(piped ? "standard input" : request->path);
+    dataset->path = strdup(piped ? TT_STANDARD_INPUT : request->path);
     dataset->labels = request->labels ? strdup(request->labels) : NULL;
     if (!dataset->path || (request->labels && !dataset->labels))
         return tt_fail_memory(error);
@@ -151,6 +154,23 @@ tt_fingerprint tt_dataset_fingerprint(const tt_dataset *dataset) {
              dataset->reader->digest(dataset, true));
     tt_mapped_release(&dataset->mapped);
     return fingerprint;
+}
+
+int32_t tt_dataset_add_label(const tt_dataset *dataset, tt_dictionary *labels, const char *label,
+                             tt_error *error) {
+    int32_t number = tt_dictionary_add(labels, label, error);
+    if (number < TT_MAX_LABELS)
+        return number;
+    tt_error_set(error, TTRAIN_ERROR_DATA, "%s: there are more than %d different labels or items",
+                 dataset->path, TT_MAX_LABELS);
+    return -1;
+}
+
+void tt_dataset_compare_spellings(const tt_dataset *dataset, const tt_dictionary *known,
+                                  ttrain_names found) {
+    const char *word = tt_find_two_spellings(found, tt_words_of(known));
+    if (word)
+        tt_dataset_say(dataset, true, "%s: " TT_TWO_SPELLINGS, dataset->path, word);
 }
 
 void tt_dataset_say(const tt_dataset *dataset, bool is_warning, const char *format, ...) {

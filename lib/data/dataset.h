@@ -17,6 +17,7 @@
 #ifndef TT_DATA_DATASET_H
 #define TT_DATA_DATASET_H
 
+#include "base/dictionary.h"
 #include "data/mapped.h"
 #include "data/subset.h"
 #include "data/tensors.h"
@@ -170,6 +171,14 @@ tt_fingerprint tt_dataset_fingerprint(const tt_dataset *dataset);
 /* For readers: tells the user how the data was read, or warns. */
 void tt_dataset_say(const tt_dataset *dataset, bool is_warning, const char *format, ...)
     TT_PRINTF(3, 4);
+
+/* For readers: tt_dictionary_add, within the limit on labels and items. */
+int32_t tt_dataset_add_label(const tt_dataset *dataset, tt_dictionary *labels, const char *label,
+                             tt_error *error);
+
+/* For readers: warns if one word is in two Unicode forms, among a model's and a file's. */
+void tt_dataset_compare_spellings(const tt_dataset *dataset, const tt_dictionary *known,
+                                  ttrain_names found);
 
 static inline bool tt_dataset_wants_target(const tt_dataset *dataset) {
     return dataset->purpose != TT_DATA_PREDICT;

@@ -12,6 +12,7 @@ typedef enum { LOG_NO_TIME, LOG_NUMBER, LOG_LOCAL_DATE, LOG_ZONED_DATE } log_tim
 
 /* One pass over the file. */
 typedef struct {
+    const tt_dataset *dataset;
     tt_event_log *log;
     tt_csv csv;
     bool has[TT_LOG_ROLES];
@@ -153,7 +154,8 @@ static bool read_event(log_pass *pass, size_t open_line, tt_error *error) {
     if (pass->last_row_looks_cut)
         return true;
     pass->time_length = strlen(log_cell(pass, TT_LOG_TIME));
-    event.item = tt_dictionary_add(&log->items, log_cell(pass, TT_LOG_ITEM), error);
+    event.item =
+        tt_dataset_add_label(pass->dataset, &log->items, log_cell(pass, TT_LOG_ITEM), error);
     event.user = tt_dictionary_add(&log->users, log_cell(pass, TT_LOG_USER), error);
     log->events[log->count++] = event;
     return event.item >= 0 && event.user >= 0;
@@ -164,7 +166,7 @@ static bool read_events(log_pass *pass, const tt_dataset *dataset, const bool *i
                         tt_bytes bytes, size_t open_line, tt_error *error) {
     tt_event_log *log = pass->log;
     tt_event_log_free(log);
-    *pass = (log_pass){.log = log};
+    *pass = (log_pass){.dataset = dataset, .log = log};
     bool read = tt_csv_open(&pass->csv, bytes, &dataset->file, dataset->path, error) &&
                 find_log_columns(pass, &dataset->settings, inherited, error) &&
                 ((log->events = calloc(pass->csv.most_rows + 1, sizeof *log->events)) ||

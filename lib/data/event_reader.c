@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "data/event_log.h"
 #include "data/readers.h"
+#include "format/words.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -106,7 +107,7 @@ static bool number_event_items(tt_dataset *dataset, bool appends, tt_error *erro
         data->ids[log->events[i].item] |= !data->held[i];
     for (int32_t item = 0; item < log->items.count; item++) {
         const char *name = log->items.words[item];
-        if (data->ids[item] && tt_dictionary_add(&data->vocabulary, name, error) < 0)
+        if (data->ids[item] && tt_dataset_add_label(dataset, &data->vocabulary, name, error) < 0)
             return false;
         data->ids[item] = tt_dictionary_find(&data->vocabulary, name) + 1;
     }
@@ -193,6 +194,7 @@ static bool load_events(tt_dataset *dataset, const tt_data_context *context, tt_
         !choose_held_events(dataset, context, error) || !number_event_items(dataset, fits, error))
         return false;
     describe_events(dataset, context->share);
+    tt_dataset_compare_spellings(dataset, &data->vocabulary, tt_words_of(&data->log.items));
     if (fits)
         return fit_events(dataset, error);
     dataset->fitted = cJSON_Duplicate(context->fitted, true);

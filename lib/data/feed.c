@@ -66,6 +66,15 @@ static void prefetch_feed_row(const tt_feed *feed, size_t row) {
             __builtin_prefetch(array->data + row * bytes + offset);
 }
 
+/* Operators trust their indices, and a mapped file may have been overwritten since its check. */
+static void read_feed_indices(const tt_feed *feed, size_t first, size_t count, int32_t *to) {
+    tt_array_read(&feed->field.array, first, count, TT_INT32, to);
+    int32_t low = (int32_t)feed->range.low, high = (int32_t)feed->range.high;
+    for (size_t i = 0; i < count; i++)
+        if ((to[i] < low || to[i] > high) && to[i] != feed->ignored)
+            to[i] = low;
+}
+
 void tt_feed_gather(const tt_feed *feed, const size_t *rows, size_t count, void *to) {
     size_t size = feed->row_size;
     for (size_t i = 0; i < count; i++) {
@@ -74,8 +83,7 @@ void tt_feed_gather(const tt_feed *feed, const size_t *rows, size_t count, void 
         if (feed->dtype == TT_FLOAT32)
             read_feed_floats(feed, rows[i] * size, size, (float *)to + i * size);
         else
-            tt_array_read(&feed->field.array, rows[i] * size, size, TT_INT32,
-                          (int32_t *)to + i * size);
+            read_feed_indices(feed, rows[i] * size, size, (int32_t *)to + i * size);
     }
 }
 
@@ -194,8 +202,10 @@ static bool prepare_feed_scaling(tt_feed *feed, const tt_port *port,
 bool tt_feed_bind(tt_feed *feed, const tt_field *field, const tt_port *port,
                   const tt_data_settings *settings, tt_arena *arena, tt_error *error) {
     static const tt_data_settings unscaled = {.divide_by = 1};
-    *feed = (tt_feed){
-        .field = *field, .dtype = port->dtype, .row_size = tt_shape_elements(&port->shape)};
+    *feed = (tt_feed){.field = *field,
+                      .dtype = port->dtype,
+                      .row_size = tt_shape_elements(&port->shape),
+                      .ignored = port->ignores ? port->ignored : INT64_MIN};
     return (port->dtype != TT_FLOAT32 ||
             prepare_feed_scaling(feed, port, settings ? settings : &unscaled, arena, error)) &&
            tt_feed_move(feed, field->array.data, port, !settings, error);

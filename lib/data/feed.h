@@ -11,6 +11,7 @@ typedef struct {
     tt_dtype dtype;  /* the port's */
     size_t row_size; /* in elements */
     tt_value_range range;
+    int64_t ignored; /* an index that may lie outside the range */
 
     /* For floats. A row is `channels` equal runs of elements, each with its own mean and std. */
     size_t channels;

@@ -1,7 +1,11 @@
 #include "data/image_list.h"
 
+#include "base/dictionary.h"
+#include "format/file_limits.h"
+
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -26,6 +30,8 @@ typedef struct {
     bool holds_out;
     size_t other_count;
     const char *first_other;
+    tt_dictionary folders; /* that have been entered, by device and inode */
+    size_t visits;
 } image_search;
 
 /* What cannot be examined, such as a broken link, is a file that then cannot be read. */
@@ -80,6 +86,18 @@ static bool leads_back_up(const folder_entry *entry, const folder_listing *folde
     return false;
 }
 
+/* A few links to folders of links can make more paths than could ever be listed. */
+static bool count_folder_visit(image_search *search, const folder_entry *folder, tt_error *error) {
+    char identity[40];
+    snprintf(identity, sizeof identity, "%llx:%llx", (unsigned long long)folder->device,
+             (unsigned long long)folder->inode);
+    return tt_dictionary_add(&search->folders, identity, error) >= 0 &&
+           (++search->visits <= (size_t)search->folders.count + TT_MAX_REVISITED_FOLDERS ||
+            tt_fail(error, TTRAIN_ERROR_DATA,
+                    "%s: links lead more than %d times to folders that were already read",
+                    search->dataset->path, TT_MAX_REVISITED_FOLDERS));
+}
+
 /* With no `class_name` yet, each folder inside is a class. */
 static bool search_folder(image_search *search, const folder_listing *folder,
                           const char *class_name, tt_error *error) {
@@ -88,7 +106,8 @@ static bool search_folder(image_search *search, const folder_listing *folder,
         if (entry->is_folder) {
             folder_listing inner = {.self = *entry, .parent = folder};
             if (!leads_back_up(entry, folder) &&
-                !(list_folder(&search->dataset->arena, &inner, error) &&
+                !(count_folder_visit(search, entry, error) &&
+                  list_folder(&search->dataset->arena, &inner, error) &&
                   search_folder(search, &inner, class_name ? class_name : entry->name, error)))
                 return false;
         } else if (tt_is_image_name(entry->name) && !entry->is_special) {
@@ -143,16 +162,16 @@ static bool search_top_folder(image_search *search, folder_entry entry, bool tak
     return done;
 }
 
-bool tt_list_images(tt_dataset *dataset, bool takes_validation, tt_image_list *list,
-                    tt_error *error) {
-    image_search search = {.dataset = dataset, .list = list};
+static bool search_given_paths(image_search *search, bool takes_validation, tt_error *error) {
+    const tt_dataset *dataset = search->dataset;
+    const tt_image_list *list = search->list;
     for (size_t i = 0; i <= dataset->more_paths.count; i++) {
         const char *path = i ? dataset->more_paths.items[i - 1] : dataset->path;
         folder_entry entry = examine_entry(path, path);
         size_t before = list->count;
         if (!((i ? entry.is_folder : dataset->is_folder)
-                  ? search_top_folder(&search, entry, takes_validation, error)
-                  : add_image_file(&search, (tt_image_file){path, .is_named = true}, error)))
+                  ? search_top_folder(search, entry, takes_validation, error)
+                  : add_image_file(search, (tt_image_file){path, .is_named = true}, error)))
             return false;
         if (list->count == before)
             return tt_fail(error, TTRAIN_ERROR_DATA,
@@ -160,8 +179,16 @@ bool tt_list_images(tt_dataset *dataset, bool takes_validation, tt_image_list *l
                            "for other data, name the file",
                            path);
     }
-    if (search.other_count)
+    return true;
+}
+
+bool tt_list_images(tt_dataset *dataset, bool takes_validation, tt_image_list *list,
+                    tt_error *error) {
+    image_search search = {.dataset = dataset, .list = list};
+    bool listed = search_given_paths(&search, takes_validation, error);
+    tt_dictionary_free(&search.folders);
+    if (listed && search.other_count)
         tt_dataset_say(dataset, false, "Left out %zu file%s not named as JPEG or PNG, such as %s",
                        search.other_count, search.other_count == 1 ? "" : "s", search.first_other);
-    return true;
+    return listed;
 }

@@ -13,7 +13,8 @@ static bool decode_listed_file(const tt_image_loader *loader, tt_image_file *fil
                                tt_picture *picture, tt_error *error) {
     tt_file opened = {0};
     bool is_open = file == loader->list->files && loader->first_file.data;
-    if (!is_open && !tt_file_open(&opened, file->path, error))
+    if (!is_open &&
+        !(file->is_named ? tt_file_open : tt_file_open_found)(&opened, file->path, error))
         return false;
     tt_bytes bytes = is_open ? loader->first_file : opened.bytes;
     uint64_t digest = tt_random_bits(bytes.size, crc32_z(0, bytes.data, bytes.size));

@@ -80,6 +80,7 @@ static bool load_images(tt_dataset *dataset, const tt_data_context *context, tt_
         if (file->class_name && !file->is_held_out && !learn_image_class(images, file, error))
             return false;
     }
+    tt_dataset_compare_spellings(dataset, &images->classes, (ttrain_names){0});
     return images->lacks_names || record_image_classes(dataset, error);
 }
 
@@ -155,6 +156,16 @@ static bool has_numbered_classes(const tt_dictionary *classes) {
     return true;
 }
 
+static bool refuse_image_class(const tt_dataset *dataset, const tt_image_file *file,
+                               tt_error *error) {
+    tt_dataset_compare_spellings(dataset, &((const image_data *)dataset->state)->classes,
+                                 (ttrain_names){&file->class_name, 1});
+    return tt_fail(error, TTRAIN_ERROR_DATA,
+                   "%s: \"%s\" is not among the classes of the training data; to add classes, "
+                   "train with --continue or again from the spec",
+                   file->path, file->class_name);
+}
+
 /* Leaves out the files that are in no class's folder. */
 static bool label_images(tt_dataset *dataset, const tt_port *target, tt_error *error) {
     image_data *images = dataset->state;
@@ -179,10 +190,7 @@ static bool label_images(tt_dataset *dataset, const tt_port *target, tt_error *e
         file.label = by_number ? (int32_t)strtol(file.class_name, NULL, 10)
                                : tt_dictionary_find(&images->classes, file.class_name);
         if (file.label < 0)
-            return tt_fail(error, TTRAIN_ERROR_DATA,
-                           "%s: \"%s\" is not among the classes of the training data; to add "
-                           "classes, train with --continue or again from the spec",
-                           file.path, file.class_name);
+            return refuse_image_class(dataset, &file, error);
         if (limit && file.label >= limit)
             return tt_fail(error, TTRAIN_ERROR_DATA,
                            "%s: \"%s\" is class %d, counted from 0, but the model has %" PRId64

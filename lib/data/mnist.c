@@ -15,7 +15,7 @@ static bool find_mnist_file(const char *folder, const char *part, const char *ro
         struct stat facts;
         if (!path)
             return false;
-        if (stat(path, &facts) == 0 && !S_ISDIR(facts.st_mode))
+        if (stat(path, &facts) == 0 && S_ISREG(facts.st_mode))
             *found = path;
     }
     return true;

@@ -105,6 +105,11 @@ static void turn_upright(const tt_image *image, tt_picture *picture) {
     }
 }
 
+/* No more than can be addressed at 4 bytes each, whatever a stranger's spec allows. */
+static uint64_t most_picture_pixels(const tt_framing *framing) {
+    return (uint64_t)TT_MIN(framing->settings->max_pixels, PTRDIFF_MAX / 4);
+}
+
 /* What a picture must cover. */
 static tt_extent least_picture_size(const tt_framing *framing) {
     size_t side = framing->settings->resize == TT_UNSET ? 0 : (size_t)framing->settings->resize;
@@ -112,8 +117,9 @@ static tt_extent least_picture_size(const tt_framing *framing) {
 }
 
 /* The side that sticks out is rounded down, as torchvision's is. */
-static bool choose_picture_size(tt_extent upright, const tt_framing *framing, tt_extent *size,
+static bool choose_picture_size(const tt_image *image, const tt_framing *framing, tt_extent *size,
                                 tt_error *error) {
+    tt_extent upright = turn_extent(image->full, image->orientation);
     tt_extent least = least_picture_size(framing);
     uint64_t width = least.width, height = least.height;
     if (!framing->settings->stretch) {
@@ -121,7 +127,11 @@ static bool choose_picture_size(tt_extent upright, const tt_framing *framing, tt
         height = TT_MAX(height, (uint64_t)least.width * upright.height / upright.width);
     }
     *size = (tt_extent){(size_t)width, (size_t)height};
-    return (double)width * (double)height <= (double)framing->settings->max_pixels ||
+    /* Rows are resized first, while the image still has all of them. */
+    double halfway =
+        (double)turn_extent(*size, image->orientation).width * (double)image->size.height;
+    return TT_MAX((double)width * (double)height, halfway) <=
+               (double)most_picture_pixels(framing) ||
            tt_fail(error, TTRAIN_ERROR_DATA,
                    "resized from %zu x %zu, it would have more pixels than data.max_pixels allows",
                    upright.width, upright.height);
@@ -132,7 +142,7 @@ bool tt_picture_make(tt_bytes file, const tt_framing *framing, tt_picture *pictu
     tt_extent least = least_picture_size(framing);
     /* JPEG's own reduction is coarse, so it leaves the last halving to the filter. */
     tt_image_request request = {framing->channels, 2 * TT_MAX(least.width, least.height),
-                                (uint64_t)framing->settings->max_pixels};
+                                most_picture_pixels(framing)};
     tt_image image;
     *picture = (tt_picture){0};
     bool decoded = tt_image_decode(file, &request, &image, error);
@@ -140,9 +150,7 @@ bool tt_picture_make(tt_bytes file, const tt_framing *framing, tt_picture *pictu
         picture->work_bytes = (double)file.size + 2 * (double)image.size.width *
                                                       (double)image.size.height *
                                                       (double)image.channels;
-    if (decoded &&
-        choose_picture_size(turn_extent(image.full, image.orientation), framing, &picture->size,
-                            error) &&
+    if (decoded && choose_picture_size(&image, framing, &picture->size, error) &&
         resize_image(&image, turn_extent(picture->size, image.orientation), error)) {
         picture->pixels =
             calloc(TT_MAX(picture->size.width * picture->size.height, 1), image.channels);

@@ -16,8 +16,8 @@ typedef struct {
 typedef struct {
     uint8_t *pixels; /* [channels, size.height, size.width] */
     tt_extent size;  /* at least the framing's */
-    double
-        work_bytes; /* about the most that making it took: the file, and twice the decoded image */
+    /* About the most that making it took: the file, and twice the decoded image. */
+    double work_bytes;
 } tt_picture;
 
 /* Leaves the pixels NULL on failure. */

@@ -1,5 +1,7 @@
 #include "data/source.h"
 
+#include "format/unpack.h"
+
 static const tt_source_type *const source_types[] = {&tt_source_idx, &tt_source_npy,
                                                      &tt_source_npz};
 

@@ -42,6 +42,7 @@ typedef struct {
     double mean, std;
     bool flagged;             /* a further feature says whether the number is missing */
     tt_dictionary categories; /* "" stands for a missing one */
+    tt_case_index category_index;
 
     /* In this file */
     ptrdiff_t at;       /* -1 if it is absent, or not needed */
@@ -70,7 +71,8 @@ typedef struct {
     size_t input_count, target_count, features;
     bool reads_targets;
     tt_dictionary labels; /* the model's classes */
-    size_t length;        /* of a window */
+    tt_case_index label_index;
+    size_t length; /* of a window */
     bool channels_first;
 
     size_t rows, recordings;
@@ -94,6 +96,10 @@ static inline bool tt_table_has_labels(const tt_table *table) {
 static inline size_t tt_column_features(const tt_column *column) {
     return column->role == TT_COLUMN_CATEGORY ? (size_t)column->categories.count
                                               : 1U + column->flagged;
+}
+
+static inline int32_t tt_find_category(const tt_column *column, const char *word) {
+    return tt_find_in_any_case(&column->categories, &column->category_index, word);
 }
 
 static inline void *tt_table_allocate(const tt_table *table, size_t count, size_t size,
@@ -155,9 +161,6 @@ bool tt_table_fit_labels(tt_table *table, tt_error *error);
 
 /* Gives this file's labels their classes, and sets aside the examples of those that have none. */
 bool tt_table_match_labels(tt_table *table, bool extends, tt_error *error);
-
-/* The number of the word, or else of one that differs only in case, or -1. */
-int32_t tt_find_label(const tt_dictionary *labels, const char *word);
 
 /* For qsort, of `const char *`: numbers by value, then texts, with "a2" before "a10". */
 int tt_compare_labels(const void *first, const void *second);

@@ -1,6 +1,7 @@
 /* Which of a file's columns is what: by the settings in training, and later by what was fitted. */
 #include "data/declared.h"
 #include "data/table.h"
+#include "format/file_limits.h"
 
 #include <string.h>
 
@@ -59,13 +60,23 @@ static bool give_column_role(tt_table *table, const cJSON *given, const column_c
     return true;
 }
 
+/* The length of as many parts between commas as a name within a list may have. */
+static size_t measure_name_parts(const char *list) {
+    enum { MOST_NAME_PARTS = 16 };
+    size_t length = strcspn(list, ",");
+    for (int parts = 1; parts < MOST_NAME_PARTS && list[length]; parts++)
+        length += 1 + strcspn(list + length + 1, ",");
+    return length;
+}
+
 /* "a,b" is two columns, unless one has that name: the longest run of parts that is a name wins. */
 static bool give_listed_roles(tt_table *table, const cJSON *given, const column_choice *choice,
                               tt_error *error) {
-    if (!cJSON_IsString(given))
+    if (!cJSON_IsString(given) || tt_csv_column(&table->csv, given->valuestring) >= 0)
         return give_column_role(table, given, choice, error);
     for (const char *rest = given->valuestring; *(rest += strspn(rest, ", "));) {
-        char *name = tt_arena_print(&table->dataset->arena, error, "%s", rest);
+        char *name = tt_arena_print(&table->dataset->arena, error, "%.*s",
+                                    (int)measure_name_parts(rest), rest);
         if (!name)
             return false;
         for (char *comma; tt_csv_column(&table->csv, name) < 0 && (comma = strrchr(name, ','));)
@@ -161,6 +172,10 @@ bool tt_table_list_columns(tt_table *table, tt_error *error) {
             return tt_fail(error, TTRAIN_ERROR_SPEC, "data.recording: expected one column");
         }
     }
+    if (table->features > TT_MAX_FEATURES)
+        return tt_fail(error, TTRAIN_ERROR_DATA,
+                       "%s: its columns give %zu features; the limit is %d", table->csv.path,
+                       table->features, TT_MAX_FEATURES);
     return table->task != TT_TABLE_CLASSES || table->target_count <= 1 ||
            tt_fail(error, TTRAIN_ERROR_USAGE, "%s: cross_entropy takes one target column, not %zu",
                    table->csv.path, table->target_count);
@@ -169,14 +184,19 @@ bool tt_table_list_columns(tt_table *table, tt_error *error) {
 /* What was fitted settles the inputs, so a setting that would take one away cannot be obeyed. */
 static bool check_inputs_stay(const tt_table *table, const cJSON *given, const char *option,
                               tt_error *error) {
-    for (const cJSON *item = first_given_column(given); item; item = next_given_column(given, item))
-        for (size_t i = 0; cJSON_IsString(item) && i < table->input_count; i++)
-            if (strcmp(table->inputs[i]->name, item->valuestring) == 0)
-                return tt_fail(error, TTRAIN_ERROR_USAGE,
-                               "%s: the model was trained with \"%s\" as an input; to change that, "
-                               "train again from the spec",
-                               option, item->valuestring);
-    return true;
+    tt_dictionary names = {0};
+    bool stay = true;
+    for (const cJSON *item = first_given_column(given); stay && item;
+         item = next_given_column(given, item))
+        stay = !cJSON_IsString(item) || tt_dictionary_add(&names, item->valuestring, error) >= 0;
+    for (size_t i = 0; stay && i < table->input_count; i++)
+        stay = tt_dictionary_find(&names, table->inputs[i]->name) < 0 ||
+               tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "%s: the model was trained with \"%s\" as an input; to change that, train "
+                       "again from the spec",
+                       option, table->inputs[i]->name);
+    tt_dictionary_free(&names);
+    return stay;
 }
 
 /* Takes the first row for a header, and returns how many of the inputs it names. */
@@ -197,7 +217,7 @@ static bool refuse_absent_column(const tt_table *table, const tt_column *column,
                  table->csv.path, column->name,
                  column_is_input(column) ? "one of the model's inputs" : "the model's target");
     if (table->csv.has_header)
-        tt_csv_append_columns(&table->csv, error);
+        tt_csv_explain_absence(&table->csv, column->name, error);
     return false;
 }
 
@@ -242,7 +262,7 @@ static bool first_row_holds_values(tt_table *table, tt_error *error) {
         const char *cell = table->csv.cells[column->at];
         double value;
         if (column->role == TT_COLUMN_CATEGORY
-                ? tt_find_label(&column->categories, cell) >= 0
+                ? tt_find_category(column, cell) >= 0
                 : tt_cell_number(cell, '.', &value) || tt_cell_number(cell, ',', &value))
             return true;
     }

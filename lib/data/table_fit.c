@@ -188,7 +188,7 @@ static bool name_ends_in(const char *name, const char *const *words) {
         if (strlen(*words) > length)
             continue;
         const char *end = name + length - strlen(*words);
-        if (tt_cell_equals(end, *words) &&
+        if (tt_equal_in_any_case(end, *words) &&
             (end == name || strchr(" _-.", end[-1]) || (*end < 'a' && end[-1] >= 'a')))
             return true;
     }
@@ -265,7 +265,8 @@ static bool keep_categories(const tt_table *table, tt_column *column, const colu
     for (size_t i = 0; i < count; i++)
         if (tt_dictionary_add(&column->categories, categories[i].word, error) < 0)
             return false;
-    return true;
+    return tt_case_index_make(&column->category_index, &column->categories, &table->dataset->arena,
+                              error);
 }
 
 static bool fit_input_column(const tt_table *table, tt_column *column, column_tally *tally,
@@ -351,18 +352,14 @@ static void describe_column(const tt_table *table, const tt_column *column,
 
 /* "Male" and "male" may be a slip, or may differ as "a" and "A" can. */
 static void warn_of_near_twins(const tt_table *table, const tt_column *column) {
-    bool is_target = column->role == TT_COLUMN_TARGET;
-    const tt_dictionary *words = is_target ? &table->labels : &column->categories;
-    for (int32_t i = 1; i < TT_MIN(words->count, FIT_MOST_CATEGORIES); i++) {
-        for (int32_t j = 0; j < i; j++) {
-            if (tt_cell_equals(words->words[i], words->words[j])) {
-                tt_dataset_say(table->dataset, true,
-                               "%s: \"%s\" has both \"%s\" and \"%s\", which count as different",
-                               table->csv.path, column->name, words->words[j], words->words[i]);
-                return;
-            }
-        }
-    }
+    const char *twins[2];
+    if (tt_find_case_twins(column->role == TT_COLUMN_TARGET ? &table->label_index
+                                                            : &column->category_index,
+                           twins))
+        tt_dataset_say(table->dataset, true,
+                       "%s: \"%s\" has both \"%s\" and \"%s\", which count as different",
+                       table->csv.path, column->name, twins[0], twins[1]);
+    tt_dataset_compare_spellings(table->dataset, &column->categories, (ttrain_names){0});
 }
 
 static void describe_table(const tt_table *table, const column_tally *tallies) {

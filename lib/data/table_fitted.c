@@ -70,8 +70,8 @@ static bool refuse_fitted_table(const char *key, const char *expected, const cJS
                    tt_json_describe(found).text);
 }
 
-static bool read_fitted_words(const cJSON *object, const char *key, tt_dictionary *words,
-                              tt_error *error) {
+static bool read_fitted_words(const tt_table *table, const cJSON *object, const char *key,
+                              tt_dictionary *words, tt_case_index *index, tt_error *error) {
     const cJSON *list = tt_json_get(object, key);
     if (!cJSON_IsArray(list) || !list->child)
         return refuse_fitted_table(key, "a list of texts", list, error);
@@ -81,7 +81,7 @@ static bool read_fitted_words(const cJSON *object, const char *key, tt_dictionar
         if (tt_dictionary_add(words, item->valuestring, error) < 0)
             return false;
     }
-    return true;
+    return tt_case_index_make(index, words, &table->dataset->arena, error);
 }
 
 static bool read_fitted_scale(tt_column *column, const cJSON *mean, const cJSON *std,
@@ -111,7 +111,8 @@ static bool read_fitted_column(tt_table *table, const cJSON *object, tt_column *
     column->flagged = cJSON_IsTrue(tt_json_get(object, "flagged"));
     column->forced = cJSON_IsTrue(tt_json_get(object, "text_is_missing"));
     if (column->role == TT_COLUMN_CATEGORY)
-        return read_fitted_words(object, "categories", &column->categories, error);
+        return read_fitted_words(table, object, "categories", &column->categories,
+                                 &column->category_index, error);
     return column->role != TT_COLUMN_NUMBER ||
            read_fitted_scale(column, tt_json_get(object, "mean"), tt_json_get(object, "std"),
                              error);
@@ -123,15 +124,19 @@ static bool read_fitted_target(tt_table *table, const cJSON *target, tt_error *e
     if (!table->target_count || tt_table_has_labels(table) != !!tt_json_get(target, "labels"))
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it was fitted for another kind of loss");
     if (tt_table_has_labels(table))
-        return read_fitted_words(target, "labels", &table->labels, error) &&
+        return read_fitted_words(table, target, "labels", &table->labels, &table->label_index,
+                                 error) &&
                (table->task != TT_TABLE_BINARY || table->labels.count == 2 ||
                 refuse_fitted_table("labels", "2 for a binary loss", tt_json_get(target, "labels"),
                                     error));
-    for (size_t i = 0; i < table->target_count; i++)
-        if (!read_fitted_scale(table->targets[i],
-                               cJSON_GetArrayItem(tt_json_get(target, "mean"), (int)i),
-                               cJSON_GetArrayItem(tt_json_get(target, "std"), (int)i), error))
+    const cJSON *mean = cJSON_GetArrayItem(tt_json_get(target, "mean"), 0);
+    const cJSON *std = cJSON_GetArrayItem(tt_json_get(target, "std"), 0);
+    for (size_t i = 0; i < table->target_count; i++) {
+        if (!read_fitted_scale(table->targets[i], mean, std, error))
             return false;
+        mean = mean ? mean->next : NULL;
+        std = std ? std->next : NULL;
+    }
     return true;
 }
 

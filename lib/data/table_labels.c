@@ -31,12 +31,8 @@ int tt_compare_labels(const void *first, const void *second) {
     return compare_label_texts(a, b);
 }
 
-int32_t tt_find_label(const tt_dictionary *labels, const char *word) {
-    int32_t found = tt_dictionary_find(labels, word);
-    for (int32_t i = 0; found < 0 && i < labels->count; i++)
-        if (tt_cell_equals(labels->words[i], word))
-            found = i;
-    return found;
+static int32_t find_table_label(const tt_table *table, const char *word) {
+    return tt_find_in_any_case(&table->labels, &table->label_index, word);
 }
 
 static const float *labels_of_example(const tt_table *table, size_t example) {
@@ -57,37 +53,43 @@ static bool add_new_labels(tt_table *table, tt_error *error) {
         }
     }
     for (size_t i = 0; i < most; i++)
-        if (words[i] && tt_find_label(&table->labels, words[i]) < 0)
+        if (words[i] && find_table_label(table, words[i]) < 0)
             words[count++] = words[i];
     qsort((void *)words, count, sizeof *words, tt_compare_labels);
     for (size_t i = 0; i < count; i++)
-        if (tt_dictionary_add(&table->labels, words[i], error) < 0)
+        if (tt_dataset_add_label(table->dataset, &table->labels, words[i], error) < 0)
             return false;
-    return true;
+    return tt_case_index_make(&table->label_index, &table->labels, &table->dataset->arena, error);
 }
 
-static bool labels_are_measurements(const tt_table *table) {
-    enum { FEW_LABELS = 20 };
+/* Many labels that are all numbers are likely to be measurements, and surely if they have fractions
+ * or hardly repeat. */
+static bool check_labels_are_classes(const tt_table *table, tt_error *error) {
+    enum { FEW_LABELS = 20, FEW_ROWS_EACH = 5 };
+    size_t count = (size_t)table->found.count;
     bool fractions = false;
-    for (int32_t i = 0; i < table->found.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         double value;
         if (!tt_cell_number(table->found.words[i], '.', &value))
-            return false;
+            return true;
         fractions |= value != floor(value);
     }
-    return table->found.count > FEW_LABELS &&
-           (fractions || 2 * (size_t)table->found.count > table->rows);
+    if (count <= FEW_LABELS || (!fractions && FEW_ROWS_EACH * count <= table->rows))
+        return true;
+    bool surely = fractions || 2 * count > table->rows;
+    tt_error_set(error, TTRAIN_ERROR_DATA,
+                 "%s: the target \"%s\" holds %zu different numbers, which %s classes; to predict "
+                 "a number, use a spec whose loss is mse, such as tabular-regression.json",
+                 table->csv.path, table->targets[0]->name, count,
+                 surely ? "are not" : "are taken as");
+    if (!surely)
+        tt_dataset_say(table->dataset, true, "%s", error->message);
+    return !surely;
 }
 
 bool tt_table_fit_labels(tt_table *table, tt_error *error) {
     const char *path = table->csv.path, *name = table->targets[0]->name;
-    if (labels_are_measurements(table))
-        return tt_fail(
-            error, TTRAIN_ERROR_DATA,
-            "%s: the target \"%s\" holds %d different numbers, which are not classes; to "
-            "predict a number, use a spec whose loss is mse, such as tabular-regression.json",
-            path, name, table->found.count);
-    if (!add_new_labels(table, error))
+    if (!check_labels_are_classes(table, error) || !add_new_labels(table, error))
         return false;
     int32_t count = table->labels.count;
     if (count == 2 || (count > 2 && table->task == TT_TABLE_CLASSES))
@@ -125,8 +127,9 @@ bool tt_table_match_labels(tt_table *table, bool extends, tt_error *error) {
     if (!table->classes)
         return false;
     for (int32_t i = 0; i < table->found.count; i++)
-        table->classes[i] = tt_find_label(&table->labels, table->found.words[i]);
+        table->classes[i] = find_table_label(table, table->found.words[i]);
 
+    tt_dataset_compare_spellings(dataset, &table->labels, tt_words_of(&table->found));
     tt_sighting unknown = {0};
     set_aside_unknown_labels(table, &dataset->used, &unknown);
     if (!dataset->used.count || (unknown.count && dataset->purpose == TT_DATA_TRAIN))

@@ -18,7 +18,7 @@ static bool encode_table_cell(const tt_table *table, tt_column *column, float *c
                               tt_error *error) {
     if (column->role == TT_COLUMN_CATEGORY) {
         tt_label_room room;
-        int32_t index = tt_find_label(&column->categories, tt_table_word(table, column, &room));
+        int32_t index = tt_find_category(column, tt_table_word(table, column, &room));
         *cell = (float)index;
         return index >= 0 || tt_table_sight(table, column, &column->unseen, error);
     }
@@ -65,6 +65,9 @@ static void warn_of_new_cells(const tt_table *table, const tt_column *column) {
                        "none of its categories",
                        dataset->path, unseen->line, column->name, unseen->cell, unseen->count,
                        unseen->count == 1 ? " is" : "s are");
+    if (unseen->count)
+        tt_dataset_compare_spellings(dataset, &column->categories,
+                                     (ttrain_names){&unseen->cell, 1});
     if (filled->count)
         tt_dataset_say(dataset, true,
                        "%s: line %zu: \"%s\" is missing; %zu such cell%s filled with its mean",

@@ -157,8 +157,8 @@ static bool survey_targets(tt_table *table, tt_error *error) {
                 return false;
             continue;
         }
-        int32_t label =
-            tt_dictionary_add(&table->found, tt_table_word(table, column, &room), error);
+        int32_t label = tt_dataset_add_label(table->dataset, &table->found,
+                                             tt_table_word(table, column, &room), error);
         if (label < 0)
             return false;
         values[i] = (float)label;

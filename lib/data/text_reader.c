@@ -175,9 +175,11 @@ static size_t text_window_start(size_t window, size_t size, size_t row, const tt
     return TT_MIN(moved - TT_MIN(moved, window / 2), size - 1 - window);
 }
 
-static void copy_text_ids(tt_bytes part, size_t start, size_t count, int32_t filler, int32_t *to) {
+/* The bound is for a mapped file that has been overwritten since its check. */
+static void copy_text_ids(const tt_text_form *form, tt_bytes part, size_t start, size_t count,
+                          int32_t filler, int32_t *to) {
     for (size_t i = 0; i < count; i++)
-        to[i] = start + i < part.size ? part.data[start + i] : filler;
+        to[i] = start + i < part.size ? TT_MIN(part.data[start + i], form->limit - 1) : filler;
 }
 
 static void gather_text(tt_dataset *dataset, const size_t *rows, size_t count,
@@ -193,12 +195,14 @@ static void gather_text(tt_dataset *dataset, const size_t *rows, size_t count,
         size_t first = answers > 1 ? text_window_start(window, part.size, row, batch) : row;
         size_t before = TT_MIN(first, window - answers), blank = window - answers - before;
         if (inputs) {
-            copy_text_ids((tt_bytes){0}, 0, blank, TT_TEXT_FILLER, inputs + i * window);
-            copy_text_ids(part, first - before, window - blank, TT_TEXT_FILLER,
+            copy_text_ids(&data->form, (tt_bytes){0}, 0, blank, TT_TEXT_FILLER,
+                          inputs + i * window);
+            copy_text_ids(&data->form, part, first - before, window - blank, TT_TEXT_FILLER,
                           inputs + i * window + blank);
         }
         if (targets)
-            copy_text_ids(part, first + 1, answers, data->ignored, targets + i * answers);
+            copy_text_ids(&data->form, part, first + 1, answers, data->ignored,
+                          targets + i * answers);
     }
 }
 

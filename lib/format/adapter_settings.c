@@ -1,5 +1,7 @@
 #include "format/adapter_settings.h"
 
+#include "format/file_limits.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -84,10 +86,10 @@ static bool match_peft_settings(const cJSON *settings, const tt_lora_settings *l
 
 static bool check_peft_adapters(const char *path, const tt_lora_settings *lora, tt_error *error) {
     tt_file file;
-    if (!tt_file_open(&file, path, error))
+    if (!tt_file_open_found(&file, path, error))
         return false;
-    cJSON *settings = tt_json_parse((const char *)file.bytes.data, file.bytes.size,
-                                    TTRAIN_ERROR_CHECKPOINT, error);
+    cJSON *settings = tt_json_parse_within((const char *)file.bytes.data, file.bytes.size,
+                                           TT_MAX_JSON_VALUES, TTRAIN_ERROR_CHECKPOINT, error);
     bool matches = settings && match_peft_settings(settings, lora, error);
     cJSON_Delete(settings);
     tt_file_close(&file);

@@ -21,18 +21,21 @@ uint64_t tt_read_unsigned(const uint8_t *bytes, size_t size, bool big_endian) {
     return value;
 }
 
+bool tt_array_measure(const tt_array *array, size_t *bytes, tt_error *error) {
+    return tt_shape_bytes(&array->shape, array->dtype, bytes) ||
+           tt_fail(error, TTRAIN_ERROR_DATA, "damaged: the shape %s is too large",
+                   tt_shape_format(&array->shape).text);
+}
+
 bool tt_array_attach(tt_array *array, const uint8_t *data, size_t size, tt_error *error) {
     size_t needed;
-    if (!tt_shape_bytes(&array->shape, array->dtype, &needed))
-        return tt_fail(error, TTRAIN_ERROR_DATA, "damaged: the shape %s is too large",
-                       tt_shape_format(&array->shape).text);
-    if (size != needed)
-        return tt_fail(error, TTRAIN_ERROR_DATA, "%s: %s %s takes %zu bytes, but there are %zu",
-                       size < needed ? "truncated" : "longer than its header says",
-                       tt_dtype_name(array->dtype), tt_shape_format(&array->shape).text, needed,
-                       size);
     array->data = data;
-    return true;
+    return tt_array_measure(array, &needed, error) &&
+           (size == needed ||
+            tt_fail(error, TTRAIN_ERROR_DATA, "%s: %s %s takes %zu bytes, but there are %zu",
+                    size < needed ? "truncated" : "longer than its header says",
+                    tt_dtype_name(array->dtype), tt_shape_format(&array->shape).text, needed,
+                    size));
 }
 
 /* To a 16-bit float that has `fraction_bits` after the point. */

@@ -23,7 +23,10 @@ void tt_array_read(const tt_array *array, size_t first, size_t count, tt_dtype d
  * array is spread over all of it, so that is kept. */
 void tt_array_scanned(const tt_array *array, size_t first, size_t count);
 
-/* Sets `data`, if the array takes exactly `size` bytes. A fault is TTRAIN_ERROR_DATA. */
+/* The bytes that it takes, if they can be addressed. A fault is TTRAIN_ERROR_DATA. */
+bool tt_array_measure(const tt_array *array, size_t *bytes, tt_error *error);
+
+/* Sets `data`, and fails likewise unless the array takes exactly `size` bytes. */
 bool tt_array_attach(tt_array *array, const uint8_t *data, size_t size, tt_error *error);
 
 bool tt_dtype_is_float(tt_dtype dtype);

@@ -1,8 +1,10 @@
 #include "format/checkpoint.h"
 
+#include "format/file_limits.h"
 #include "format/pytorch.h"
 #include "format/safetensors.h"
 #include "format/zip.h"
+#include "model/spec_limits.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -128,6 +130,9 @@ static bool read_checkpoint_member(tt_checkpoint *checkpoint, tt_zip_member *mem
 /* So that every command reports damage, not only the one that needs that member. Members that
  * another program has compressed are checked when they are unpacked. */
 static bool verify_stored_members(tt_checkpoint *checkpoint, tt_error *error) {
+    if (checkpoint->zip.count > TT_MAX_CHECKPOINT_MEMBERS)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s: it has %zu members; the limit is %d",
+                       checkpoint->path, checkpoint->zip.count, TT_MAX_CHECKPOINT_MEMBERS);
     for (size_t i = 0; i < checkpoint->zip.count; i++) {
         tt_zip_member *member = &checkpoint->zip.members[i];
         if (!member->packed && !read_checkpoint_member(checkpoint, member, error))
@@ -196,12 +201,22 @@ bool tt_checkpoint_bytes(tt_checkpoint *checkpoint, const char *member, tt_bytes
     return true;
 }
 
+/* Each label has weights, so a small archive has no need of many, however well they pack. */
+static size_t most_member_values(const tt_checkpoint *checkpoint, const char *member) {
+    if (strcmp(member, TT_MEMBER_MODEL) == 0)
+        return TT_MAX_SPEC_VALUES;
+    size_t by_size = TT_MAX(checkpoint->file.bytes.size, (size_t)TT_MAX_JSON_VALUES);
+    return strcmp(member, TT_MEMBER_DATA) == 0 ? TT_MIN(by_size, (size_t)TT_MAX_FITTED_VALUES)
+                                               : TT_MAX_JSON_VALUES;
+}
+
 cJSON *tt_checkpoint_json(tt_checkpoint *checkpoint, const char *member, tt_error *error) {
     tt_bytes bytes;
     if (!tt_checkpoint_bytes(checkpoint, member, &bytes, error))
         return NULL;
-    cJSON *json =
-        tt_json_parse((const char *)bytes.data, bytes.size, TTRAIN_ERROR_CHECKPOINT, error);
+    cJSON *json = tt_json_parse_within((const char *)bytes.data, bytes.size,
+                                       most_member_values(checkpoint, member),
+                                       TTRAIN_ERROR_CHECKPOINT, error);
     if (!json)
         tt_error_locate(error, "%s: %s", checkpoint->path, member);
     tt_file_release(&checkpoint->file);

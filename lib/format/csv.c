@@ -13,14 +13,18 @@ struct tt_csv_state {
     const char **first_cells; /* [columns] */
     tt_dictionary headings;   /* the names if the first row is a header */
     tt_dictionary numbers;    /* and if it is not */
+    tt_case_index heading_index;
 };
 
+/* Those that are not empty. */
 static size_t count_csv_lines(const tt_file *file, const char *at, const char *end) {
-    size_t lines = 1;
-    for (; at < end; at++) {
+    size_t lines = 0;
+    for (bool follows_break = true; at < end; at++) {
         if ((uintptr_t)at % TT_FILE_STRIDE == 0)
             tt_file_release(file);
-        lines += *at == '\n' || (*at == '\r' && (at + 1 == end || at[1] != '\n'));
+        bool is_break = *at == '\n' || *at == '\r';
+        lines += follows_break && !is_break;
+        follows_break = is_break;
     }
     return lines;
 }
@@ -56,7 +60,7 @@ static bool read_csv_names(tt_csv *csv, tt_error *error) {
             !add_csv_name(csv, &state->numbers, "", error))
             return false;
     }
-    return true;
+    return tt_case_index_make(&state->heading_index, &state->headings, &csv->arena, error);
 }
 
 static bool start_csv(tt_csv *csv, tt_bytes bytes, tt_error *error) {
@@ -151,12 +155,7 @@ bool tt_csv_next(tt_csv *csv, tt_error *error) {
 }
 
 static ptrdiff_t find_csv_heading(const tt_csv *csv, const char *name) {
-    const tt_dictionary *headings = &csv->state->headings;
-    int32_t found = tt_dictionary_find(headings, name);
-    for (int32_t i = 0; found < 0 && i < headings->count; i++)
-        if (tt_cell_equals(headings->words[i], name))
-            found = i;
-    return found;
+    return tt_find_in_any_case(&csv->state->headings, &csv->state->heading_index, name);
 }
 
 ptrdiff_t tt_csv_column(tt_csv *csv, const char *name) {
@@ -188,17 +187,27 @@ void tt_csv_append_columns(const tt_csv *csv, tt_error *error) {
         tt_error_append(error, " and %zu more", csv->columns - listed);
 }
 
+void tt_csv_explain_absence(const tt_csv *csv, const char *name, tt_error *error) {
+    const char *twice =
+        tt_find_two_spellings((ttrain_names){&name, 1}, tt_words_of(&csv->state->headings));
+    if (twice)
+        tt_error_append(error, "; " TT_TWO_SPELLINGS, twice);
+    tt_csv_append_columns(csv, error);
+}
+
 static bool refuse_csv_name(const tt_csv *csv, const char *name, const char *role,
                             tt_error *error) {
     tt_error_set(error, TTRAIN_ERROR_DATA, "%s: %s: there is no column \"%s\"", csv->path, role,
                  name);
     tt_suggestion suggestion = {.typed = name};
-    for (size_t i = 0; csv->has_header && i < csv->columns; i++)
+    bool differs_visibly =
+        !tt_find_two_spellings((ttrain_names){&name, 1}, tt_words_of(&csv->state->headings));
+    for (size_t i = 0; csv->has_header && differs_visibly && i < csv->columns; i++)
         tt_suggestion_offer(&suggestion, csv->names[i]);
     size_t length = strlen(error->message);
     tt_suggestion_append(&suggestion, error);
     if (strlen(error->message) == length)
-        tt_csv_append_columns(csv, error);
+        tt_csv_explain_absence(csv, name, error);
     return false;
 }
 

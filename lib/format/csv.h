@@ -13,6 +13,7 @@
 #include "base/arena.h"
 #include "base/json.h"
 #include "format/file.h"
+#include "format/words.h"
 
 typedef struct {
     const char *path;
@@ -61,6 +62,9 @@ bool tt_csv_find(tt_csv *csv, const cJSON *column, const char *role, size_t *ind
 /* Appends `; its columns are "a", "b"` to the message. */
 void tt_csv_append_columns(const tt_csv *csv, tt_error *error);
 
+/* The same after a name that it lacks, with a note if that may be one of them spelt otherwise. */
+void tt_csv_explain_absence(const tt_csv *csv, const char *name, tt_error *error);
+
 /* Fails with `my.csv: line 7, column 3 ("age"): <message>`, for the latest row. */
 bool tt_csv_fail(const tt_csv *csv, size_t column, tt_error *error, const char *format, ...)
     TT_PRINTF(4, 5);
@@ -70,9 +74,6 @@ bool tt_cell_is_missing(const char *cell);
 
 /* Whether it starts like a date or a time of day, in any order of day, month and year. */
 bool tt_cell_is_date(const char *cell);
-
-/* Whatever the case of their ASCII letters. */
-bool tt_cell_equals(const char *a, const char *b);
 
 /* Reads a finite number whose decimal mark is `mark`, '.' or ',', to the same bits in any locale.
  * Thousands may be grouped by the other mark, a space or an apostrophe. */

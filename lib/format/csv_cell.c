@@ -12,16 +12,6 @@ static bool is_cell_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-static int lower_cell_letter(char c) {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
-bool tt_cell_equals(const char *a, const char *b) {
-    for (; *a && lower_cell_letter(*a) == lower_cell_letter(*b); a++)
-        b++;
-    return *a == *b;
-}
-
 bool tt_cell_is_missing(const char *cell) {
     /* "Na" and "None" are not here: they are sodium, and a category like any other. */
     static const char *const exact[] = {"", "NA", "?", "\\N"};
@@ -32,7 +22,7 @@ bool tt_cell_is_missing(const char *cell) {
         if (cell[0] == exact[i][0] && strcmp(cell, exact[i]) == 0)
             return true;
     for (size_t i = 0; i < TT_COUNT(in_any_case); i++)
-        if (tt_cell_equals(cell, in_any_case[i]))
+        if (tt_equal_in_any_case(cell, in_any_case[i]))
             return true;
     return false;
 }

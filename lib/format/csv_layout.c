@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { CSV_SAMPLE_ROWS = 200, CSV_MOST_TITLES = 50 };
+enum { CSV_SAMPLE_ROWS = 200, CSV_SAMPLE_BYTES = 32 << 20, CSV_MOST_TITLES = 50 };
 
 typedef struct {
     tt_csv_place start;
@@ -63,7 +63,9 @@ static bool take_sample(tt_csv_scanner *scanner, tt_csv_place from, char separat
     *sample = (csv_sample){0};
     scanner->next = from;
     scanner->separator = separator;
-    while (sample->count < CSV_SAMPLE_ROWS) {
+    for (size_t bytes = 0;
+         sample->count < CSV_SAMPLE_ROWS && (bytes < CSV_SAMPLE_BYTES || sample->count < 3);
+         bytes += scanner->text_size + 8 * scanner->width) {
         size_t line = scanner->next.line;
         if (!tt_csv_scan(scanner, error)) {
             if (error->status == TTRAIN_ERROR_MEMORY)

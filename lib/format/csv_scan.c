@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "base/utf8.h"
+#include "format/file_limits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,13 @@ static bool reserve_csv_text(tt_csv_scanner *scanner, size_t more, tt_error *err
 
 static bool keep_csv_cell(tt_csv_scanner *scanner, const char *from, const char *to, bool quoted,
                           tt_error *error) {
+    if (to - from > TT_MAX_CELL_BYTES)
+        return tt_fail(error, TTRAIN_ERROR_DATA,
+                       "line %zu, column %zu: this cell is longer than %d MiB", scanner->start.line,
+                       scanner->width + 1, TT_MAX_CELL_BYTES >> 20);
+    if (scanner->width == TT_MAX_COLUMNS)
+        return tt_fail(error, TTRAIN_ERROR_DATA, "line %zu has more than %d cells",
+                       scanner->start.line, TT_MAX_COLUMNS);
     trim_csv_cell(&from, &to);
     if (!reserve_csv_text(scanner, (size_t)(to - from) + 1, error))
         return false;
@@ -93,6 +101,7 @@ static bool keep_csv_cell(tt_csv_scanner *scanner, const char *from, const char 
 static bool scan_csv_cell(tt_csv_scanner *scanner, tt_error *error) {
     const char *from = skip_csv_spaces(scanner, scanner->next.at), *to = from, *end = scanner->end;
     if (from == end || *from != '"') {
+        end = end - from > TT_MAX_CELL_BYTES ? from + TT_MAX_CELL_BYTES + 1 : end;
         while (to < end && !ends_csv_cell(*to, scanner->separator))
             to++;
         scanner->next.at = to;
@@ -145,6 +154,8 @@ static bool list_csv_cells(tt_csv_scanner *scanner, tt_error *error) {
 bool tt_csv_scan(tt_csv_scanner *scanner, tt_error *error) {
     for (scanner->filled = 0; !scanner->filled;) {
         scanner->width = 0;
+        while (scanner->next.at < scanner->end && ends_csv_line(*scanner->next.at))
+            scanner->next.at = pass_csv_line_end(scanner, scanner->next.at);
         if (scanner->next.at == scanner->end)
             return true;
         if (!scan_csv_line(scanner, error))

@@ -1,10 +1,9 @@
 #include "format/file.h"
 
-#include "base/size.h"
+#include "base/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,132 +11,89 @@
 #include <unistd.h>
 #include <zlib.h>
 
-typedef struct {
-    uint8_t *data;
-    size_t size, capacity;
-} growing_bytes;
-
-/* How many more bytes one call may add, after making room; 0 if there is no memory. */
-static size_t make_room_for_bytes(growing_bytes *buffer) {
-    if (buffer->size == buffer->capacity) {
-        size_t capacity;
-        if (!tt_size_add(buffer->size, buffer->size / 2 + 65536, &capacity))
-            return 0;
-        uint8_t *data = realloc(buffer->data, capacity);
-        if (!data)
-            return 0;
-        buffer->data = data;
-        buffer->capacity = capacity;
-    }
-    return TT_MIN(buffer->capacity - buffer->size, (size_t)INT_MAX);
+bool tt_file_reserve(tt_file *file, uint64_t capacity, tt_error *error) {
+    if (!tt_machine_holds((double)capacity, error))
+        return false;
+    void *data = capacity < PTRDIFF_MAX
+                     ? realloc((void *)file->bytes.data, TT_MAX((size_t)capacity, 1))
+                     : NULL;
+    if (data)
+        file->bytes.data = data;
+    return data || tt_fail_memory(error);
 }
 
-static tt_file file_from_buffer(const growing_bytes *buffer) {
-    uint8_t *fitted = realloc(buffer->data, TT_MAX(buffer->size, 1));
-    return (tt_file){.bytes = {fitted ? fitted : buffer->data, buffer->size}};
+static bool fail_to_read(int number, const char *path, tt_error *error) {
+    return tt_fail_system(error, number, "cannot read %s", path);
 }
 
-/* These two return 0 or an errno value. */
-static int read_descriptor_to_end(int descriptor, tt_file *file) {
-    growing_bytes buffer = {0};
-    for (;;) {
-        size_t room = make_room_for_bytes(&buffer);
-        ssize_t got = room ? read(descriptor, buffer.data + buffer.size, room) : -1;
-        int failure = room ? errno : ENOMEM;
-        if (got == 0) {
-            *file = file_from_buffer(&buffer);
-            return 0;
-        }
-        if (got > 0) {
-            buffer.size += (size_t)got;
-        } else if (failure != EINTR) {
-            free(buffer.data);
-            return failure;
-        }
+static bool read_descriptor_to_end(int descriptor, const char *path, tt_file *file,
+                                   tt_error *error) {
+    tt_bytes *bytes = &file->bytes;
+    for (size_t capacity = 0;;) {
+        if (bytes->size == capacity &&
+            !tt_file_reserve(file, capacity += capacity / 4 + 65536, error))
+            return tt_fail_at(error, "%s", path);
+        ssize_t got = read(descriptor, (uint8_t *)bytes->data + bytes->size,
+                           TT_MIN(capacity - bytes->size, (size_t)INT32_MAX));
+        if (got == 0)
+            return tt_file_reserve(file, bytes->size, error);
+        if (got > 0)
+            bytes->size += (size_t)got;
+        else if (errno != EINTR)
+            return fail_to_read(errno, path, error);
     }
 }
 
-static int load_descriptor(int descriptor, tt_file *file) {
+/* A device such as /dev/zero has no end, and nor have some files of /proc, whose size is 0. */
+static bool load_descriptor(int descriptor, const char *path, bool is_named, tt_file *file,
+                            tt_error *error) {
     struct stat facts;
     if (fstat(descriptor, &facts) != 0)
-        return errno;
+        return fail_to_read(errno, path, error);
+    if (S_ISDIR(facts.st_mode))
+        return fail_to_read(EISDIR, path, error);
+    bool is_device = S_ISBLK(facts.st_mode) || (S_ISCHR(facts.st_mode) && !isatty(descriptor));
+    if (is_device || (!is_named && !S_ISREG(facts.st_mode)))
+        return tt_fail(error, TTRAIN_ERROR_IO, "cannot read %s: it is a %s, not a file", path,
+                       S_ISFIFO(facts.st_mode) ? "pipe" : "device");
     if (!S_ISREG(facts.st_mode) || facts.st_size == 0)
-        return read_descriptor_to_end(descriptor, file);
+        return is_named ? read_descriptor_to_end(descriptor, path, file, error)
+                        : tt_file_reserve(file, 0, error);
     if ((uint64_t)facts.st_size > PTRDIFF_MAX)
-        return EFBIG;
+        return fail_to_read(EFBIG, path, error);
     void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (data == MAP_FAILED) /* ENODEV: a file system that cannot map */
-        return errno == ENODEV ? read_descriptor_to_end(descriptor, file) : errno;
+        return errno == ENODEV ? read_descriptor_to_end(descriptor, path, file, error)
+                               : fail_to_read(errno, path, error);
     *file = (tt_file){{data, (size_t)facts.st_size}, .mapped = true};
-    return 0;
+    return true;
 }
 
 /* Takes the descriptor, or -1 with errno set. */
-static bool load_opened_file(tt_file *file, int descriptor, const char *path, tt_error *error) {
+static bool load_opened_file(tt_file *file, int descriptor, const char *path, bool is_named,
+                             tt_error *error) {
     *file = (tt_file){0};
     if (descriptor < 0)
-        return tt_fail_system(error, errno, "cannot read %s", path);
-    int failure = load_descriptor(descriptor, file);
+        return fail_to_read(errno, path, error);
+    bool loaded = load_descriptor(descriptor, path, is_named, file, error);
     close(descriptor);
-    if (failure == ENOMEM)
-        return tt_fail(error, TTRAIN_ERROR_MEMORY, "%s: out of memory", path);
-    return failure == 0 || tt_fail_system(error, failure, "cannot read %s", path);
+    if (!loaded)
+        tt_file_close(file);
+    return loaded;
 }
 
 bool tt_file_open(tt_file *file, const char *path, tt_error *error) {
-    return load_opened_file(file, open(path, O_RDONLY | O_CLOEXEC), path, error);
+    return load_opened_file(file, open(path, O_RDONLY | O_CLOEXEC), path, true, error);
 }
 
-bool tt_file_open_unpacked(tt_file *file, const char *path, tt_error *error) {
-    bool piped = strcmp(path, "-") == 0;
-    path = piped ? "standard input" : path;
-    if (!(piped ? load_opened_file(file, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), path, error)
-                : tt_file_open(file, path, error)))
-        return false;
-    return tt_file_identify(file->bytes) != TT_FILE_GZIP || tt_file_gunzip(file, error) ||
-           tt_fail_at(error, "%s", path);
+bool tt_file_open_found(tt_file *file, const char *path, tt_error *error) {
+    return load_opened_file(file, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), path,
+                            false, error);
 }
 
-/* Returns zlib's last status. A gzip file may be several streams in a row. */
-static int inflate_gzip_streams(z_stream *stream, const tt_file *from, growing_bytes *to) {
-    const uint8_t *end = from->bytes.data + from->bytes.size;
-    stream->next_in = (Bytef *)from->bytes.data;
-    int status = Z_OK;
-    while (status == Z_OK) {
-        stream->avail_out = (uInt)make_room_for_bytes(to);
-        if (stream->avail_out == 0)
-            return Z_MEM_ERROR;
-        stream->next_out = to->data + to->size;
-        stream->avail_in = (uInt)TT_MIN(end - stream->next_in, TT_FILE_STRIDE);
-        status = inflate(stream, Z_NO_FLUSH);
-        tt_file_release(from);
-        to->size = (size_t)(stream->next_out - to->data);
-        if (status == Z_STREAM_END && stream->next_in != end)
-            status = inflateReset(stream);
-    }
-    return status;
-}
-
-bool tt_file_gunzip(tt_file *file, tt_error *error) {
-    z_stream stream = {0};
-    if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK)
-        return tt_fail_memory(error);
-    growing_bytes buffer = {0};
-    int status = inflate_gzip_streams(&stream, file, &buffer);
-    inflateEnd(&stream);
-    if (status == Z_STREAM_END) {
-        tt_file_close(file);
-        *file = file_from_buffer(&buffer);
-        return true;
-    }
-    free(buffer.data);
-    if (status == Z_MEM_ERROR)
-        return tt_fail(error, TTRAIN_ERROR_MEMORY,
-                       "out of memory while unpacking; run gunzip on it, since a plain file need "
-                       "not fit in memory");
-    return tt_fail(error, TTRAIN_ERROR_DATA,
-                   status == Z_BUF_ERROR ? "truncated: the gzip stream ends early"
-                                         : "damaged: the gzip stream fails its checks");
+bool tt_file_open_standard_input(tt_file *file, tt_error *error) {
+    return load_opened_file(file, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), TT_STANDARD_INPUT, true,
+                            error);
 }
 
 bool tt_file_maps(const tt_file *file, const void *byte) {

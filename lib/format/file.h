@@ -17,15 +17,19 @@ typedef struct {
     bool borrowed; /* the bytes are another's, who keeps them until it is closed */
 } tt_file;
 
-/* Maps a regular file read-only, so that it may be larger than memory, and reads anything else,
- * such as a pipe, to its end. The message names the path. */
+/* Maps a regular file read-only, so that it may be larger than memory, and reads a pipe or a
+ * terminal to its end. It refuses other devices. The message names the path. */
 bool tt_file_open(tt_file *file, const char *path, tt_error *error);
 
-/* The same, and then gunzips it if it is gzipped. "-" is standard input. */
-bool tt_file_open_unpacked(tt_file *file, const char *path, tt_error *error);
+/* The same for a path that the user did not give, as one in an index: only a regular file, since a
+ * pipe could be waited on for ever. */
+bool tt_file_open_found(tt_file *file, const char *path, tt_error *error);
 
-/* Replaces gzipped bytes by what they hold. Damage is TTRAIN_ERROR_DATA. */
-bool tt_file_gunzip(tt_file *file, tt_error *error);
+#define TT_STANDARD_INPUT "standard input"
+bool tt_file_open_standard_input(tt_file *file, tt_error *error);
+
+/* Resizes the memory of a file that is being filled. It starts zeroed. */
+bool tt_file_reserve(tt_file *file, uint64_t capacity, tt_error *error);
 
 /* Pages of a mapped file count as the process's memory until they are let go of, which a scan does
  * after each stride. One read may bring in a huge page on either side of it. */

@@ -2,7 +2,7 @@
 
 /* Two zeros, a type's code and the rank; a 32-bit length for each axis; the elements. All numbers
  * are big-endian. */
-bool tt_idx_parse(tt_bytes bytes, tt_array *array, tt_error *error) {
+bool tt_idx_parse_header(tt_bytes bytes, tt_array *array, tt_error *error) {
     static const struct {
         uint8_t code;
         tt_dtype dtype;
@@ -18,9 +18,16 @@ bool tt_idx_parse(tt_bytes bytes, tt_array *array, tt_error *error) {
     if (type == TT_COUNT(types) || bytes.data[3] > TT_MAX_RANK)
         return tt_fail(error, TTRAIN_ERROR_DATA, "damaged: an unknown IDX type or too many axes");
 
-    *array = (tt_array){.dtype = types[type].dtype, .big_endian = true};
+    *array =
+        (tt_array){.data = bytes.data + header, .dtype = types[type].dtype, .big_endian = true};
     for (size_t offset = 4; offset < header; offset += 4)
         array->shape.dims[array->shape.rank++] =
             (int64_t)tt_read_unsigned(bytes.data + offset, 4, true);
-    return tt_array_attach(array, bytes.data + header, bytes.size - header, error);
+    return true;
+}
+
+bool tt_idx_parse(tt_bytes bytes, tt_array *array, tt_error *error) {
+    return tt_idx_parse_header(bytes, array, error) &&
+           tt_array_attach(array, array->data, (size_t)(bytes.data + bytes.size - array->data),
+                           error);
 }

@@ -43,6 +43,7 @@ bool tt_image_decode(tt_bytes bytes, const tt_image_request *request, tt_image *
 
 #include <jpeglib.h>
 
+#include <errno.h>
 #include <jerror.h>
 #include <libexif/exif-data.h>
 #include <setjmp.h>
@@ -59,18 +60,20 @@ bool tt_images_available(tt_error *error) {
 /* Leaves the image upright if the data holds no valid orientation. */
 static bool read_exif_orientation(const uint8_t *data, size_t size, tt_image *image,
                                   tt_error *error) {
+    errno = 0; /* libexif drops what it has no memory for, and only malloc says so */
     ExifData *exif = exif_data_new();
     if (!exif)
         return tt_fail_memory(error);
     exif_data_unset_option(exif, EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
     exif_data_load_data(exif, data, (unsigned)size);
+    bool lacks_memory = errno == ENOMEM;
     const ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
     if (entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2) {
         int value = exif_get_short(entry->data, exif_data_get_byte_order(exif));
         image->orientation = value >= 1 && value <= 8 ? value : 1;
     }
     exif_data_unref(exif);
-    return true;
+    return !lacks_memory || tt_fail_memory(error);
 }
 
 static bool check_pixel_count(tt_extent size, const tt_image_request *request, tt_error *error) {
@@ -178,8 +181,9 @@ static bool decode_jpeg_file(tt_bytes bytes, const tt_image_request *request, tt
     return decoded;
 }
 
+/* libspng reports zlib's lack of memory as damage, so errno must have been cleared. */
 static bool check_png_status(int status, tt_error *error) {
-    if (status == SPNG_EMEM)
+    if (status == SPNG_EMEM || (status != SPNG_OK && errno == ENOMEM))
         return tt_fail_memory(error);
     return status == SPNG_OK ||
            tt_fail(error, TTRAIN_ERROR_DATA, "cannot decode this PNG: %s", spng_strerror(status));
@@ -187,8 +191,9 @@ static bool check_png_status(int status, tt_error *error) {
 
 static bool read_png_orientation(spng_ctx *decoder, tt_image *image, tt_error *error) {
     struct spng_exif exif;
-    if (spng_get_exif(decoder, &exif) != SPNG_OK)
-        return true;
+    int status = spng_get_exif(decoder, &exif);
+    if (status != SPNG_OK)
+        return status != SPNG_EMEM || tt_fail_memory(error);
     uint8_t *data = malloc(sizeof exif_prefix + exif.length);
     if (!data)
         return tt_fail_memory(error);
@@ -220,6 +225,7 @@ static bool read_png_pixels(spng_ctx *decoder, tt_bytes bytes, const tt_image_re
 
 static bool decode_png_file(tt_bytes bytes, const tt_image_request *request, tt_image *image,
                             tt_error *error) {
+    errno = 0;
     spng_ctx *decoder = spng_ctx_new(0);
     if (!decoder)
         return tt_fail_memory(error);

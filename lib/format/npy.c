@@ -1,6 +1,7 @@
 #include "format/npy.h"
 
 #include "base/size.h"
+#include "format/file_limits.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -140,7 +141,7 @@ static bool npy_scan_header(npy_scanner *scanner, tt_array *array, tt_error *err
 
 /* Six bytes of magic, two of version, and the header's length: in 2 bytes, or from version 2 in 4.
  */
-bool tt_npy_parse(tt_bytes bytes, tt_array *array, tt_error *error) {
+bool tt_npy_parse_header(tt_bytes bytes, tt_array *array, tt_error *error) {
     if (tt_file_identify(bytes) != TT_FILE_NPY)
         return tt_fail(error, TTRAIN_ERROR_DATA, "not a NumPy array");
     int version = bytes.size > 6 ? bytes.data[6] : 1;
@@ -149,13 +150,21 @@ bool tt_npy_parse(tt_bytes bytes, tt_array *array, tt_error *error) {
     size_t start = version == 1 ? 10 : 12;
     size_t length =
         bytes.size < start ? 0 : (size_t)tt_read_unsigned(bytes.data + 8, start - 8, false);
+    if (length > TT_MAX_NPY_HEADER)
+        return tt_fail(error, TTRAIN_ERROR_DATA, "its .npy header takes %zu bytes; the limit is %d",
+                       length, TT_MAX_NPY_HEADER);
     if (bytes.size < start || length > bytes.size - start)
         return tt_fail(error, TTRAIN_ERROR_DATA, "truncated: it ends inside its .npy header");
 
     const char *header = (const char *)bytes.data + start;
-    *array = (tt_array){0};
-    return npy_scan_header(&(npy_scanner){header, header + length}, array, error) &&
-           tt_array_attach(array, bytes.data + start + length, bytes.size - start - length, error);
+    *array = (tt_array){.data = bytes.data + start + length};
+    return npy_scan_header(&(npy_scanner){header, header + length}, array, error);
+}
+
+bool tt_npy_parse(tt_bytes bytes, tt_array *array, tt_error *error) {
+    return tt_npy_parse_header(bytes, array, error) &&
+           tt_array_attach(array, array->data, (size_t)(bytes.data + bytes.size - array->data),
+                           error);
 }
 
 bool tt_npy_write_header(tt_sink sink, tt_dtype dtype, const tt_shape *shape, tt_error *error) {

@@ -3,13 +3,11 @@
 
 #include "base/json.h"
 #include "base/size.h"
+#include "format/file_limits.h"
 #include "graph/adapter.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* The reference implementation's limit. */
-#define SAFETENSORS_MAX_HEADER 100000000
 
 static const char *const safetensors_type_codes[] = {
     [TT_FLOAT32] = "F32", [TT_FLOAT64] = "F64", [TT_FLOAT16] = "F16", [TT_BFLOAT16] = "BF16",
@@ -76,59 +74,89 @@ static int compare_tensor_names(const void *left, const void *right) {
     return strcmp(((const tt_named_array *)left)->name, ((const tt_named_array *)right)->name);
 }
 
-static bool check_tensors_tile(tt_safetensors *file, tt_bytes body, tt_error *error) {
-    qsort(file->tensors, file->count, sizeof *file->tensors, compare_tensor_places);
+static bool check_tensors_tile(tt_named_array *tensors, size_t count, tt_bytes body,
+                               tt_error *error) {
+    if (count)
+        qsort(tensors, count, sizeof *tensors, compare_tensor_places);
     size_t covered = 0;
-    for (size_t i = 0; i < file->count; i++) {
-        if (file->tensors[i].array.data != body.data + covered)
+    for (size_t i = 0; i < count; i++) {
+        if (tensors[i].array.data != body.data + covered)
             return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
-                           "damaged: there is a gap or an overlap before %s",
-                           file->tensors[i].name);
-        covered += bytes_of_tensor(&file->tensors[i]);
+                           "damaged: there is a gap or an overlap before %s", tensors[i].name);
+        covered += bytes_of_tensor(&tensors[i]);
     }
     return covered == body.size ||
            tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "damaged: %zu bytes follow the last tensor",
                    body.size - covered);
 }
 
-static bool list_tensors(const cJSON *header, tt_bytes body, tt_safetensors *file,
-                         tt_error *error) {
-    size_t room = (size_t)cJSON_GetArraySize(header) + 1;
-    file->tensors = tt_arena_allocate(&file->arena, room, sizeof *file->tensors, error);
-    if (!file->tensors)
+static bool add_listed_tensor(tt_safetensors *file, const cJSON *entry, tt_bytes body,
+                              const tt_file *source, tt_error *error) {
+    if (strlen(entry->string) > TT_MAX_TENSOR_NAME)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "its name is longer than %d bytes",
+                       TT_MAX_TENSOR_NAME);
+    tt_named_array *tensors =
+        tt_arena_grow(&file->arena, file->tensors, file->count, sizeof *tensors, error);
+    if (!tensors)
         return false;
-    for (const cJSON *entry = header->child; entry; entry = entry->next) {
-        if (strcmp(entry->string, "__metadata__") == 0)
-            continue;
-        tt_named_array *tensor = &file->tensors[file->count++];
-        tensor->name = tt_arena_print(&file->arena, error, "%s", entry->string);
-        if (!tensor->name || !parse_tensor_entry(entry, body, &tensor->array, error))
-            return tt_fail_at(error, "%s", entry->string);
-    }
-    if (!check_tensors_tile(file, body, error))
-        return false;
-    qsort(file->tensors, file->count, sizeof *file->tensors, compare_tensor_names);
+    file->tensors = tensors;
+    tt_named_array *tensor = &tensors[file->count++];
+    tensor->array.file = source;
+    return (tensor->name = tt_arena_print(&file->arena, error, "%s", entry->string)) &&
+           parse_tensor_entry(entry, body, &tensor->array, error);
+}
+
+static bool list_tensors(tt_safetensors *file, const cJSON *header, tt_bytes body,
+                         const tt_file *source, tt_error *error) {
+    size_t first = file->count;
+    if (first + (size_t)cJSON_GetArraySize(header) > TT_MAX_FILE_TENSORS)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "there are more than %d tensors",
+                       TT_MAX_FILE_TENSORS);
+    for (const cJSON *entry = header->child; entry; entry = entry->next)
+        if (strcmp(entry->string, "__metadata__") != 0 &&
+            !add_listed_tensor(file, entry, body, source, error))
+            return tt_fail_at(error, "%.256s", entry->string);
+    return check_tensors_tile(file->count ? file->tensors + first : NULL, file->count - first, body,
+                              error);
+}
+
+bool tt_safetensors_add(tt_safetensors *file, tt_bytes bytes, const tt_file *source,
+                        tt_error *error) {
+    if (tt_file_identify(bytes) != TT_FILE_SAFETENSORS)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "not a safetensors file");
+    size_t length = (size_t)tt_read_unsigned(bytes.data, 4, false); /* the other 4 are zeros */
+    if (length > bytes.size - 8)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                       "truncated or damaged: its header is said to take %zu bytes", length);
+    if ((file->header_bytes += length) > TT_MAX_TENSOR_HEADER)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "there are more than %d bytes of header",
+                       TT_MAX_TENSOR_HEADER);
+    cJSON *header = tt_json_parse_within((const char *)bytes.data + 8, length, TT_MAX_JSON_VALUES,
+                                         TTRAIN_ERROR_CHECKPOINT, error);
+    if (!header)
+        return error->status != TTRAIN_ERROR_MEMORY && tt_fail_at(error, "damaged header");
+    tt_bytes body = {bytes.data + 8 + length, bytes.size - 8 - length};
+    bool listed = list_tensors(file, header, body, source, error);
+    cJSON_Delete(header);
+    return listed;
+}
+
+bool tt_safetensors_sort(tt_safetensors *file, tt_error *error) {
+    if (file->count)
+        qsort(file->tensors, file->count, sizeof *file->tensors, compare_tensor_names);
+    for (size_t i = 1; i < file->count; i++)
+        if (compare_tensor_names(&file->tensors[i - 1], &file->tensors[i]) == 0)
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s is in two shards",
+                           file->tensors[i].name);
     return true;
 }
 
 bool tt_safetensors_parse(tt_bytes bytes, tt_safetensors *file, tt_error *error) {
     *file = (tt_safetensors){0};
-    if (tt_file_identify(bytes) != TT_FILE_SAFETENSORS)
-        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "not a safetensors file");
-    size_t length = (size_t)tt_read_unsigned(bytes.data, 8, false);
-    if (length > bytes.size - 8 || length > SAFETENSORS_MAX_HEADER)
-        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
-                       "truncated or damaged: its header is said to take %zu bytes", length);
-    cJSON *header =
-        tt_json_parse((const char *)bytes.data + 8, length, TTRAIN_ERROR_CHECKPOINT, error);
-    if (!header)
-        return tt_fail_at(error, "damaged header");
-    tt_bytes body = {bytes.data + 8 + length, bytes.size - 8 - length};
-    bool listed = list_tensors(header, body, file, error);
-    cJSON_Delete(header);
-    if (!listed)
-        tt_safetensors_free(file);
-    return listed;
+    if (tt_safetensors_add(file, bytes, NULL, error) && tt_safetensors_sort(file, error))
+        return true;
+    tt_safetensors_free(file);
+    return false;
 }
 
 const tt_named_array *tt_safetensors_find(const tt_safetensors *file, const char *name) {
@@ -136,27 +164,6 @@ const tt_named_array *tt_safetensors_find(const tt_safetensors *file, const char
         return NULL;
     return bsearch(&(tt_named_array){.name = name}, file->tensors, file->count,
                    sizeof *file->tensors, compare_tensor_names);
-}
-
-bool tt_safetensors_join(tt_safetensors *whole, const tt_safetensors *part, tt_error *error) {
-    size_t count = whole->count + part->count;
-    tt_named_array *all = tt_arena_allocate(&whole->arena, count + 1, sizeof *all, error);
-    if (!all)
-        return false;
-    for (size_t i = 0; i < whole->count; i++)
-        all[part->count + i] = whole->tensors[i];
-    for (size_t i = 0; i < part->count; i++) {
-        all[i] = part->tensors[i];
-        if (tt_safetensors_find(whole, all[i].name))
-            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s is also in an earlier shard",
-                           all[i].name);
-        if (!(all[i].name = tt_arena_print(&whole->arena, error, "%s", all[i].name)))
-            return false;
-    }
-    qsort(all, count, sizeof *all, compare_tensor_names);
-    whole->tensors = all;
-    whole->count = count;
-    return true;
 }
 
 void tt_safetensors_free(tt_safetensors *file) {

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     tt_arena arena;
     tt_named_array *tensors; /* sorted by name */
-    size_t count;
+    size_t count, header_bytes;
 } tt_safetensors;
 
 /* A fault is TTRAIN_ERROR_CHECKPOINT, and the caller adds the file's name. */
@@ -24,8 +24,11 @@ bool tt_safetensors_parse(tt_bytes bytes, tt_safetensors *file, tt_error *error)
 const tt_named_array *tt_safetensors_find(const tt_safetensors *file, const char *name);
 void tt_safetensors_free(tt_safetensors *file);
 
-/* Adds a shard's tensors to those of the others. A name that both have is a fault. */
-bool tt_safetensors_join(tt_safetensors *whole, const tt_safetensors *part, tt_error *error);
+/* The same in steps, for shards: add each, which lies in `source`, and then sort them all, which
+ * refuses a name that two have. The caller frees the set even if these fail. */
+bool tt_safetensors_add(tt_safetensors *file, tt_bytes bytes, const tt_file *source,
+                        tt_error *error);
+bool tt_safetensors_sort(tt_safetensors *file, tt_error *error);
 
 /* Which of a store's states a file holds. */
 typedef enum {

@@ -1,25 +1,21 @@
 #include "format/weights_file.h"
 
 #include "base/dictionary.h"
+#include "format/file_limits.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
-static bool parse_tensors_in(const tt_file *file, tt_bytes bytes, tt_safetensors *tensors,
-                             tt_error *error) {
-    if (!tt_safetensors_parse(bytes, tensors, error))
-        return false;
-    for (size_t i = 0; i < tensors->count; i++)
-        tensors->tensors[i].array.file = file;
-    return true;
-}
-
 bool tt_checkpoint_tensors(tt_checkpoint *checkpoint, const char *member, tt_safetensors *tensors,
                            tt_error *error) {
     tt_bytes bytes;
-    return tt_checkpoint_bytes(checkpoint, member, &bytes, error) &&
-           (parse_tensors_in(tt_checkpoint_file(checkpoint), bytes, tensors, error) ||
-            tt_fail_at(error, "%s: %s", tt_checkpoint_path(checkpoint), member));
+    if (!tt_checkpoint_bytes(checkpoint, member, &bytes, error))
+        return false;
+    if (!tt_safetensors_parse(bytes, tensors, error))
+        return tt_fail_at(error, "%s: %s", tt_checkpoint_path(checkpoint), member);
+    for (size_t i = 0; i < tensors->count; i++)
+        tensors->tensors[i].array.file = tt_checkpoint_file(checkpoint);
+    return true;
 }
 
 static bool refuse_weights_kind(tt_bytes bytes, const char *path, tt_error *error) {
@@ -43,11 +39,8 @@ static bool add_weights_shard(tt_weights_file *weights, tt_file *file, const cha
     *file = (tt_file){0};
     if (tt_file_identify(shard->bytes) != TT_FILE_SAFETENSORS)
         return refuse_weights_kind(shard->bytes, path, error);
-    tt_safetensors part;
-    bool added = parse_tensors_in(shard, shard->bytes, &part, error) &&
-                 tt_safetensors_join(&weights->tensors, &part, error);
-    tt_safetensors_free(&part);
-    return added || tt_fail_at(error, "%s", path);
+    return tt_safetensors_add(&weights->tensors, shard->bytes, shard, error) ||
+           tt_fail_at(error, "%s", path);
 }
 
 static bool make_room_for_shards(tt_weights_file *weights, size_t count, tt_error *error) {
@@ -55,7 +48,8 @@ static bool make_room_for_shards(tt_weights_file *weights, size_t count, tt_erro
     return weights->shards != NULL;
 }
 
-/* `map` gives each tensor's shard, which lies beside the index. */
+/* `map` gives each tensor's shard, which lies beside the index. It may be a link, as all files
+ * of Hugging Face's cache are. */
 static bool list_shard_names(const cJSON *map, tt_dictionary *names, tt_error *error) {
     if (!cJSON_IsObject(map))
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
@@ -68,6 +62,9 @@ static bool list_shard_names(const cJSON *map, tt_dictionary *names, tt_error *e
                            entry->string, tt_json_describe(entry).text);
         if (tt_dictionary_add(names, entry->valuestring, error) < 0)
             return false;
+        if (names->count > TT_MAX_SHARDS)
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it names more than %d shards",
+                           TT_MAX_SHARDS);
     }
     return true;
 }
@@ -83,16 +80,16 @@ static bool open_named_shards(tt_weights_file *weights, const tt_dictionary *nam
     for (int32_t i = 0; opened && i < names->count; i++) {
         const char *path = tt_path_beside(index, names->words[i], &weights->arena, error);
         tt_file file;
-        opened = path && tt_file_open(&file, path, error) &&
+        opened = path && tt_file_open_found(&file, path, error) &&
                  add_weights_shard(weights, &file, path, error);
     }
-    return opened;
+    return opened && tt_safetensors_sort(&weights->tensors, error);
 }
 
 static bool open_shard_index(tt_weights_file *weights, tt_bytes text, const char *path,
                              tt_error *error) {
-    cJSON *index =
-        tt_json_parse((const char *)text.data, text.size, TTRAIN_ERROR_CHECKPOINT, error);
+    cJSON *index = tt_json_parse_within((const char *)text.data, text.size, TT_MAX_JSON_VALUES,
+                                        TTRAIN_ERROR_CHECKPOINT, error);
     tt_dictionary names = {0};
     bool opened = index && list_shard_names(tt_json_get(index, "weight_map"), &names, error) &&
                   open_named_shards(weights, &names, path, error);
@@ -109,7 +106,8 @@ static bool read_weights_file(tt_weights_file *weights, tt_file *file, const cha
         return open_shard_index(weights, file->bytes, path, error);
     if (kind != TT_FILE_ZIP && kind != TT_FILE_PICKLE)
         return make_room_for_shards(weights, 1, error) &&
-               add_weights_shard(weights, file, path, error);
+               add_weights_shard(weights, file, path, error) &&
+               tt_safetensors_sort(&weights->tensors, error);
     tt_checkpoint *checkpoint = weights->checkpoint = tt_checkpoint_adopt(file, path, error);
     return checkpoint && tt_checkpoint_tensors(checkpoint,
                                                last ? TT_MEMBER_WEIGHTS
@@ -140,7 +138,8 @@ bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last,
     *weights = (tt_weights_file){0};
     tt_file file = {0};
     const char *located = weights->path = locate_weights(path, &weights->arena, error);
-    bool opened = located && tt_file_open(&file, located, error) &&
+    bool opened = located &&
+                  (located == path ? tt_file_open : tt_file_open_found)(&file, located, error) &&
                   read_weights_file(weights, &file, located, last, error);
     tt_file_close(&file);
     if (!opened)

@@ -43,19 +43,13 @@ bool tt_prefix_parse(const char *text, tt_arena *arena, tt_name_prefix *prefix, 
 typedef struct {
     tt_dictionary prefixes; /* as tt_prefix_parse reads them */
     size_t *votes;
-    size_t exact; /* pairs of equal names */
+    size_t exact;          /* pairs of equal names */
+    tt_dictionary weights; /* the model's names */
     tt_arena arena;
 } prefix_poll;
 
-static bool vote_for_prefix(prefix_poll *poll, const char *in_file, const char *in_model,
-                            tt_error *error) {
-    int file = length_before_ending(in_file, in_model);
-    int model = length_before_ending(in_model, in_file);
-    poll->exact += file == 0;
-    if (file <= 0 && model <= 0)
-        return true;
-    const char *text = file > 0 ? tt_arena_print(&poll->arena, error, "%.*s", file, in_file)
-                                : tt_arena_print(&poll->arena, error, "=%.*s", model, in_model);
+/* Takes `text` from tt_arena_print, which may have failed. */
+static bool vote_for_prefix(prefix_poll *poll, const char *text, tt_error *error) {
     int32_t known = poll->prefixes.count;
     int32_t index = text ? tt_dictionary_add(&poll->prefixes, text, error) : -1;
     if (index == known) {
@@ -67,6 +61,22 @@ static bool vote_for_prefix(prefix_poll *poll, const char *in_file, const char *
     if (index < 0 || !poll->votes)
         return false;
     poll->votes[index]++;
+    return true;
+}
+
+/* Looks for each ending of a name among the other side's: `file`'s, or with NULL the model's. */
+static bool poll_name_endings(prefix_poll *poll, const char *name, const tt_safetensors *file,
+                              tt_error *error) {
+    for (const char *rest = name; (rest = strchr(rest, '.'));) {
+        rest++;
+        bool found = file ? tt_safetensors_find(file, rest) != NULL
+                          : tt_dictionary_find(&poll->weights, rest) >= 0;
+        if (found && !vote_for_prefix(poll,
+                                      tt_arena_print(&poll->arena, error, "%s%.*s", file ? "=" : "",
+                                                     (int)(rest - name), name),
+                                      error))
+            return false;
+    }
     return true;
 }
 
@@ -105,11 +115,16 @@ bool tt_prefix_detect(const tt_safetensors *file, const tt_store *store, tt_aren
     bool done = true;
     for (size_t i = 0; done && i < store->count; i++) {
         const tt_state *state = store->states[i];
-        for (size_t j = 0; done && j < file->count && tt_selection_has(TT_SELECT_WEIGHTS, state);
-             j++)
-            done = vote_for_prefix(&poll, file->tensors[j].name, state->name, error);
+        if (!tt_selection_has(TT_SELECT_WEIGHTS, state))
+            continue;
+        poll.exact += tt_safetensors_find(file, state->name) != NULL;
+        done = tt_dictionary_add(&poll.weights, state->name, error) >= 0 &&
+               poll_name_endings(&poll, state->name, file, error);
     }
+    for (size_t i = 0; done && i < file->count; i++)
+        done = poll_name_endings(&poll, file->tensors[i].name, NULL, error);
     done = done && elect_prefix(&poll, arena, prefix, error);
+    tt_dictionary_free(&poll.weights);
     tt_dictionary_free(&poll.prefixes);
     tt_arena_free(&poll.arena);
     return done;
@@ -161,7 +176,7 @@ static bool match_state_by_name(tt_weights_match *match, size_t state, const cha
     const tt_named_array *tensor;
     if (!find_tensor_for(match->file, name, prefix, arena, &tensor, error))
         return false;
-    enum tt_tensor_use *use = tensor ? &match->uses[tensor - match->file->tensors] : NULL;
+    tt_tensor_use *use = tensor ? &match->uses[tensor - match->file->tensors] : NULL;
     if (!use || *use != TT_TENSOR_UNUSED)
         return true;
     if (!match->tensors[state]) {

@@ -20,17 +20,18 @@ bool tt_prefix_parse(const char *text, tt_arena *arena, tt_name_prefix *prefix, 
 bool tt_prefix_detect(const tt_safetensors *file, const tt_store *store, tt_arena *arena,
                       tt_name_prefix *prefix, tt_error *error);
 
+typedef enum {
+    TT_TENSOR_UNUSED,
+    TT_TENSOR_MATCHED,
+    TT_TENSOR_NEEDLESS /* such as a shared tensor again, under another of its names */
+} tt_tensor_use;
+
 /* Its lists are the arena's, and it borrows the file and the store. */
 typedef struct {
     const tt_safetensors *file;
     const tt_store *store;
     const tt_named_array **tensors; /* for each of the store's states; NULL if it has none */
-    enum tt_tensor_use {
-        TT_TENSOR_UNUSED,
-        TT_TENSOR_MATCHED,
-        TT_TENSOR_NEEDLESS /* such as a shared tensor again, under another of its names */
-    } *
-        uses; /* for each of the file's tensors */
+    tt_tensor_use *uses;            /* for each of the file's tensors */
 } tt_weights_match;
 
 /* A state goes by its own name, or else by an alias. One that is not found under the prefix is

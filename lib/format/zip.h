@@ -12,7 +12,8 @@ typedef struct {
     const char *name;
     bool packed; /* by both its method and its sizes, since either may be damaged */
     unz64_file_pos position;
-    tt_bytes bytes; /* once it has been read */
+    tt_bytes bytes;   /* once it has been read */
+    tt_file unpacked; /* which holds those, if it was compressed */
 } tt_zip_member;
 
 /* Borrows the archive's file and owns the rest. It must not move while open. Zeroed, it is closed.
@@ -21,6 +22,7 @@ typedef struct {
     tt_arena arena;
     const tt_file *file;
     uint64_t cursor;
+    size_t unread;       /* of the file's bytes, those that no member has been read from */
     ttrain_status fault; /* the status of damage */
     unzFile handle;
     tt_zip_member *members;

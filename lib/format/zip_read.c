@@ -1,12 +1,12 @@
 #include "format/zip.h"
 
 #include "format/array.h"
+#include "format/file_limits.h"
+#include "format/unpack.h"
 
-#include <limits.h>
+#include <errno.h>
+#include <inttypes.h>
 #include <string.h>
-
-/* Deflate expands by no more than this, which bounds what a damaged size can make us allocate. */
-enum { DEFLATE_MAX_RATIO = 1032 };
 
 /* minizip reads the archive's bytes through these. The stream is the tt_zip. */
 static voidpf open_zip_bytes(voidpf zip, const void *name, int mode) {
@@ -75,7 +75,7 @@ static bool list_zip_member(tt_zip *zip, tt_error *error) {
 }
 
 bool tt_zip_open(tt_zip *zip, const tt_file *file, ttrain_status fault, tt_error *error) {
-    *zip = (tt_zip){.file = file, .fault = fault};
+    *zip = (tt_zip){.file = file, .unread = file->bytes.size, .fault = fault};
     zlib_filefunc64_def functions = {.zopen64_file = open_zip_bytes,
                                      .zread_file = read_zip_bytes,
                                      .ztell64_file = tell_zip_bytes,
@@ -83,10 +83,16 @@ bool tt_zip_open(tt_zip *zip, const tt_file *file, ttrain_status fault, tt_error
                                      .zclose_file = close_zip_bytes,
                                      .zerror_file = zip_bytes_ran_out,
                                      .opaque = zip};
+    errno = 0; /* minizip does not say why it fails, or even that it did, but malloc does */
     zip->handle = unzOpen2_64("", &functions);
+    if (errno == ENOMEM)
+        return tt_fail_memory(error);
     unz_global_info64 directory;
     if (!zip->handle || unzGetGlobalInfo64(zip->handle, &directory) != UNZ_OK)
         return fail_zip_directory(zip, error);
+    if (directory.number_entry > TT_MAX_ZIP_MEMBERS)
+        return tt_fail(error, fault, "it has %" PRIu64 " members; the limit is %d",
+                       (uint64_t)directory.number_entry, TT_MAX_ZIP_MEMBERS);
     for (uint64_t i = 0; i < directory.number_entry; i++) {
         if ((i ? unzGoToNextFile : unzGoToFirstFile)(zip->handle) != UNZ_OK)
             return fail_zip_directory(zip, error);
@@ -99,6 +105,8 @@ bool tt_zip_open(tt_zip *zip, const tt_file *file, ttrain_status fault, tt_error
 void tt_zip_close(tt_zip *zip) {
     if (zip->handle)
         unzClose(zip->handle);
+    for (size_t i = 0; i < zip->count; i++)
+        tt_file_close(&zip->members[i].unpacked);
     tt_arena_free(&zip->arena);
     *zip = (tt_zip){0};
 }
@@ -150,28 +158,17 @@ static bool locate_zip_member(const tt_zip *zip, const tt_zip_member *member,
     *size = fields[0];
     /* No CRC covers a name, but it is stored twice. Were a damaged one believed, its member would
      * be skipped as unknown. */
-    return *size / DEFLATE_MAX_RATIO <= packed_size &&
-           memcmp(zip->file->bytes.data + header + 30, member->name, length) == 0;
+    return memcmp(zip->file->bytes.data + header + 30, member->name, length) == 0;
 }
 
-static bool inflate_zip_member(tt_zip *zip, uint64_t size, tt_bytes *bytes, tt_error *error) {
-    uint8_t *data =
-        size < PTRDIFF_MAX ? tt_arena_allocate(&zip->arena, (size_t)size + 1, 1, error) : NULL;
-    z_stream stream = {.next_in = (Bytef *)bytes->data, .next_out = data};
-    if (!data || inflateInit2(&stream, -MAX_WBITS) != Z_OK)
-        return tt_fail_memory(error);
-    int status = Z_OK;
-    while (status == Z_OK) {
-        stream.avail_in = (uInt)TT_MIN(bytes->data + bytes->size - stream.next_in, TT_FILE_STRIDE);
-        stream.avail_out = (uInt)TT_MIN(data + size + 1 - stream.next_out, INT_MAX);
-        status = inflate(&stream, Z_NO_FLUSH);
-        tt_file_release(zip->file);
-    }
-    *bytes = (tt_bytes){data, (size_t)(stream.next_out - data)};
-    inflateEnd(&stream);
-    if (status == Z_MEM_ERROR)
-        return tt_fail_memory(error);
-    return status == Z_STREAM_END || fail_zip_member(zip, "it cannot be unpacked", error);
+static bool inflate_zip_member(const tt_zip *zip, tt_zip_member *member, uint64_t size,
+                               tt_bytes *bytes, tt_error *error) {
+    tt_file_close(&member->unpacked); /* of an attempt that failed */
+    bool unpacked = tt_unpack_member(zip->file, *bytes, size, &member->unpacked, error);
+    *bytes = member->unpacked.bytes;
+    if (!unpacked && error->status == TTRAIN_ERROR_DATA)
+        error->status = zip->fault;
+    return unpacked;
 }
 
 bool tt_zip_read(tt_zip *zip, tt_zip_member *member, tt_error *error) {
@@ -189,10 +186,15 @@ bool tt_zip_read(tt_zip *zip, tt_zip_member *member, tt_error *error) {
     uint64_t size;
     if (!locate_zip_member(zip, member, &facts, &bytes, &size))
         return fail_zip_member(zip, "its header disagrees with the ZIP directory", error);
-    if (deflated && !inflate_zip_member(zip, size, &bytes, error))
+    /* Members that share their bytes would make a small archive a long job. */
+    if (bytes.size > zip->unread)
+        return fail_zip_member(zip, "it overlaps other members", error);
+    size_t packed_size = bytes.size;
+    if (deflated && !inflate_zip_member(zip, member, size, &bytes, error))
         return false;
     if (bytes.size != size || tt_file_checksum(zip->file, bytes) != facts.crc)
         return fail_zip_member(zip, "its checksum is wrong", error);
+    zip->unread -= packed_size;
     member->bytes = bytes;
     return true;
 }

@@ -174,7 +174,7 @@ Test(init, folders_and_shards_load) {
     write_text("hub/two", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n");
     expect_refusal(1, "hub/two: this is a Git LFS pointer", PREDICT "hub");
     WRITE("hub/two", WEIGHT("body.a", 3));
-    expect_refusal(1, "also in an earlier shard", PREDICT "hub");
+    expect_refusal(1, "is in two shards", PREDICT "hub");
     WRITE("hub/two", WEIGHT("body.b", 3));
     expect_prediction(6, PREDICT "hub/");
     WRITE("hub/model.safetensors", WEIGHT("body.a", 2), WEIGHT("body.b", 4));

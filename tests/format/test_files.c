@@ -1,5 +1,6 @@
 #include "format/file.h"
 #include "format/replace.h"
+#include "format/unpack.h"
 #include "format/zip.h"
 #include "support/expect.h"
 #include "support/files.h"
@@ -82,7 +83,7 @@ Test(files, gzip_streams_in_a_row_are_one_file) {
         cr_assert(gzputs(stream, i ? "cd" : "ab") == 2 && gzclose(stream) == Z_OK);
     }
     tt_file file;
-    assert_succeeds(tt_file_open(&file, "both", &error) && tt_file_gunzip(&file, &error));
+    assert_succeeds(tt_file_open_unpacked(&file, "both", &error));
     cr_assert(file.bytes.size == 4 && memcmp(file.bytes.data, "abcd", 4) == 0);
     tt_file_close(&file);
 }
