@@ -4,17 +4,11 @@
 
 #include <string.h>
 
-#define SPEC(input, layer, outputs, loss, data)                                                 \
-    "{\"format\": 1, \"inputs\": {\"x\": " input "}, \"data\": {" data "}, \"layers\": [" layer \
-    "{\"type\": \"flatten\"}, {\"type\": \"linear\", \"out_features\": \"" outputs "\"}],"      \
-    "\"loss\": {\"type\": \"" loss "\"}, \"optimizer\": {\"type\": \"sgd\"},"                   \
-    "\"train\": {\"batch_size\": 16, \"epochs\": 1}}"
-#define TABLE(loss, data) SPEC("{\"shape\": [\"$features\"]}", "", "$classes", loss, data)
-#define SERIES(loss, data) SPEC("{\"shape\": [\"$features\", 3]}", "", "$classes", loss, data)
-#define EVENTS(data)                                                                         \
-    SPEC("{\"shape\": [3], \"dtype\": \"int64\"}",                                           \
-         "{\"type\": \"embedding\", \"num_embeddings\": \"$vocab\", \"embedding_dim\": 2},", \
-         "$vocab", "cross_entropy", data)
+#define TABLE(loss, data) FUZZ_SPEC("{\"shape\": [\"$features\"]}", "", "$classes", loss, data)
+#define SERIES(loss, data) FUZZ_SPEC("{\"shape\": [\"$features\", 3]}", "", "$classes", loss, data)
+#define EVENTS(data)                                                                               \
+    FUZZ_SPEC("{\"shape\": [3], \"dtype\": \"int64\"}", FUZZ_EMBEDDING, "$vocab", "cross_entropy", \
+              data)
 
 static const char *const specs[] = {
     TABLE("cross_entropy", "\"target\": \"kind\""),

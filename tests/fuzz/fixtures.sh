@@ -1,5 +1,27 @@
 # shellcheck shell=sh
-# Small files for the fuzzers' first inputs. Each function prints one of $1 rows.
+# Small files for the fuzzers' first inputs. Each function prints one.
+
+part() { printf '\f\f%s\n' "$1"; }
+
+# Bytes with these values.
+bytes() {
+    for value; do printf '%b' "\\0$(printf %o "$value")"; done
+}
+
+# $1 elements of $2 bytes, the last of which is $3 times 0 or 1 in turn.
+elements() {
+    for element in $(seq "$1"); do
+        head -c $(($2 - 1)) /dev/zero
+        bytes $((element % 2 * $3))
+    done
+}
+
+# The header of an .npy of type $1 and shape $2, in Fortran order if $3 is True.
+npy() {
+    printf '\223NUMPY\1\0\106\0%-69s\n' "{'descr': '$1', 'fortran_order': ${3:-False}, 'shape': ($2)}"
+}
+
+# These have $1 rows.
 
 table() {
     echo 'size,weight,colour,day,kind'

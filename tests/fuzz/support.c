@@ -41,7 +41,7 @@ static void insist(bool holds, const char *promise) {
 static char folder[512], paths[MOST_FILES][sizeof folder + 64];
 
 static void remove_folder(void) {
-    for (size_t i = 0; i < MOST_FILES && paths[i][0]; i++)
+    for (size_t i = MOST_FILES; i-- > 0;)
         remove(paths[i]);
     remove(folder);
 }
@@ -125,8 +125,7 @@ bool fuzz_is_small(ttrain_model *model) {
     return facts.flops_per_step <= MOST_FLOPS && facts.peak_bytes <= MOST_BYTES;
 }
 
-/* NULL if it is refused. */
-static ttrain_data *open_data(const char *path, const char *labels, ttrain_purpose purpose) {
+ttrain_data *fuzz_open_data(const char *path, const char *labels, ttrain_purpose purpose) {
     ttrain_data *data;
     ttrain_data_options options = {sizeof options, labels, purpose, NULL, 0};
     fuzz_ok(ttrain_data_open(&data, path, &options, &fuzz_error));
@@ -134,14 +133,14 @@ static ttrain_data *open_data(const char *path, const char *labels, ttrain_purpo
 }
 
 void fuzz_apply(ttrain_model *model, const char *path, const char *labels) {
-    ttrain_data *data = open_data(path, NULL, TTRAIN_FOR_PREDICTION);
+    ttrain_data *data = fuzz_open_data(path, NULL, TTRAIN_FOR_PREDICTION);
     ttrain_predict_options options = {sizeof options, .receive = read_predictions};
     if (data)
         fuzz_ok(ttrain_predict(model, data, &options, &fuzz_error));
     ttrain_data_free(data);
 
     const ttrain_report *report;
-    data = open_data(path, labels, TTRAIN_FOR_EVALUATION);
+    data = fuzz_open_data(path, labels, TTRAIN_FOR_EVALUATION);
     if (data && fuzz_ok(ttrain_evaluate(model, data, &report, &fuzz_error)))
         read_report(report);
     ttrain_data_free(data);
@@ -164,21 +163,8 @@ bool fuzz_train(ttrain_model *model, const char *path, const char *labels,
     options.size = sizeof options;
     options.progress = cut_run_short;
     options.context = &(short_run){model, 0};
-    ttrain_data *data = open_data(path, labels, TTRAIN_FOR_TRAINING);
+    ttrain_data *data = fuzz_open_data(path, labels, TTRAIN_FOR_TRAINING);
     bool trained = data && fuzz_ok(ttrain_train(model, data, &options, NULL, &fuzz_error));
     ttrain_data_free(data);
     return trained;
-}
-
-size_t fuzz_split(const uint8_t *bytes, size_t size, fuzz_part *parts, size_t most) {
-    const uint8_t *end = bytes + size, *mark = memmem(bytes, size, "\f\f", 2), *line_end;
-    size_t count = 0;
-    while (mark && count < most && (line_end = memchr(mark, '\n', (size_t)(end - mark)))) {
-        fuzz_part *part = &parts[count++];
-        *part = (fuzz_part){.bytes = line_end + 1};
-        memcpy(part->name, mark + 2, TT_MIN((size_t)(line_end - mark - 2), sizeof part->name - 1));
-        mark = memmem(part->bytes, (size_t)(end - part->bytes), "\f\f", 2);
-        part->size = (size_t)((mark ? mark : end) - part->bytes);
-    }
-    return count;
 }

@@ -29,21 +29,24 @@ ttrain_model_options fuzz_options(void);
 /* Whether the model can be planned, and a step is small enough to take thousands of them. */
 bool fuzz_is_small(ttrain_model *model);
 
+/* The text of a spec that ends in a linear layer, and one to put before that if it takes ids. */
+#define FUZZ_SPEC(input, layer, outputs, loss, data)                                            \
+    "{\"format\": 1, \"inputs\": {\"x\": " input "}, \"data\": {" data "}, \"layers\": [" layer \
+    "{\"type\": \"flatten\"}, {\"type\": \"linear\", \"out_features\": \"" outputs "\"}],"      \
+    "\"loss\": {\"type\": \"" loss "\"}, \"optimizer\": {\"type\": \"sgd\"},"                   \
+    "\"train\": {\"batch_size\": 16, \"epochs\": 1}}"
+#define FUZZ_EMBEDDING \
+    "{\"type\": \"embedding\", \"num_embeddings\": \"$vocab\", \"embedding_dim\": 2},"
+
+/* NULL if it is refused. */
+ttrain_data *fuzz_open_data(const char *path, const char *labels, ttrain_purpose purpose);
+
 /* Predicts and evaluates. */
 void fuzz_apply(ttrain_model *model, const char *data, const char *labels);
 
 /* Trains to the spec's end, or for a few steps. Returns whether that succeeded. */
 bool fuzz_train(ttrain_model *model, const char *data, const char *labels,
                 ttrain_train_options options);
-
-/* An input may stand for several files. Each starts with a line "\f\fNAME". */
-typedef struct {
-    char name[32];
-    const uint8_t *bytes;
-    size_t size;
-} fuzz_part;
-
-size_t fuzz_split(const uint8_t *bytes, size_t size, fuzz_part *parts, size_t most);
 
 /* For a target's LLVMFuzzerCustomMutator, if its inputs hold JSON: half of the changes replace or
  * remove a whole value, and so get past the parser. */
