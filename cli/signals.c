@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 static ttrain_model *_Atomic running;
 static atomic_int caught;
@@ -14,6 +15,16 @@ static void handle_signal(int number) {
     ttrain_model *model = running;
     if (model)
         ttrain_cancel(model);
+}
+
+/* Data files are mapped, so reading past a new end raises SIGBUS, which still ends the process. */
+static void explain_bus_error(int number) {
+    static const char message[] = "ttrain: a file shrank or became unreadable while in use; any "
+                                  "checkpoint is whole, and --resume continues from it\n";
+    ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)written;
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 void cancel_on_signals(ttrain_model *model) {
@@ -27,6 +38,7 @@ void cancel_on_signals(ttrain_model *model) {
     if (inherited.sa_handler != SIG_IGN) /* nohup */
         sigaction(SIGHUP, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGBUS, explain_bus_error);
 }
 
 bool wait_to_write(int stream) {

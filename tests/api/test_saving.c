@@ -3,6 +3,7 @@
 #include "cli/driver.h"
 #include "support/calls.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -151,4 +152,20 @@ Test(saving, what_a_diverged_run_leaves_is_neither_saved_nor_exported) {
     assert_ok(ttrain_export(model, "a.json", false, &error));
     ttrain_model_free(model);
     ttrain_data_free(data);
+}
+
+Test(saving, a_bus_error_is_explained_and_still_ends_the_run) {
+    int ends[2];
+    cr_assert(pipe2(ends, O_CLOEXEC) == 0);
+    cr_assert(fcntl(ends[0], F_SETPIPE_SZ, 1) > 0); /* so that it cannot finish unread */
+    FILE *messages = fopen("messages", "w");
+    pid_t child = start_ttrain(ends[1], fileno(messages), LONG_RUN " --json");
+    char first;
+    cr_assert(read(ends[0], &first, 1) == 1);
+    kill(child, SIGBUS);
+    cr_assert(wait_for_ttrain(child) == -SIGBUS);
+    fclose(messages);
+    char *said = read_file("messages", NULL);
+    cr_expect(strstr(said, "a file shrank"), "%s", said);
+    free(said);
 }

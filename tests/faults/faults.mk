@@ -18,8 +18,8 @@ test-faults: $(PROGRAM) $(BUILD)/ttrain-faults ## Kill a few runs; fail each cal
 faults: $(PROGRAM) $(BUILD)/ttrain-faults ## Fail every allocation and system call of small runs in turn
 	EXHAUSTIVE=yes $(call RUN_FAULTS,@(allocations|calls)/*)
 
-sanitize-faults: | need-clang ## The same under ASan and UBSan
-	+$(SANITIZED_MAKE) faults
+sanitize-faults: | need-clang ## test-faults under ASan and UBSan
+	+$(SANITIZED_MAKE) test-faults
 
 kills: $(PROGRAM) $(BUILD)/ttrain-faults ## Kill runs KILLS times, at moments drawn from SEED
 	KILLS=$(KILLS) $(call RUN_FAULTS,kills/*)
