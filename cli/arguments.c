@@ -75,7 +75,8 @@ static bool parse_duration(const char *text, double *seconds) {
     return isfinite(*seconds);
 }
 
-/* "200M", "1.5GiB", "64mb": every unit is a power of 1024. */
+/* "200M", "1.5GiB", "64mb": every unit is a power of 1024. A bare number is bytes, and a small
+ * one has lost its unit. */
 static bool parse_size(const char *text, double *bytes) {
     static const char units[] = "kmgt";
     char *unit;
@@ -85,7 +86,8 @@ static bool parse_size(const char *text, double *bytes) {
         *bytes = ldexp(*bytes, 10 * (int)(power - units + 1));
         unit += 1 + (unit[1] == 'i');
     }
-    return (!*unit || strcasecmp(unit, "b") == 0) && *bytes >= 1 && *bytes < 0x1p63;
+    return (!*unit || strcasecmp(unit, "b") == 0) && *bytes >= (power ? 1 : 0x1p20) &&
+           *bytes < 0x1p63;
 }
 
 static bool parse_whole(const char *text, double *number) {

@@ -31,6 +31,7 @@ void print_overview(FILE *stream) {
 }
 
 void print_command_help(const command *chosen) {
+    enum { CALL_WIDTH = 19 };
     printf("%s.\n\nUsage: ttrain %s", chosen->summary, chosen->name);
     if (chosen->operand)
         printf(" %s%s", chosen->operand, chosen->repeats_operand ? "..." : "");
@@ -42,8 +43,11 @@ void print_command_help(const command *chosen) {
     for (const option_use *use = chosen->options; use->id; use++) {
         const option *known = &options[use->id];
         char call[32];
-        snprintf(call, sizeof call, "%s %s", known->name, known->kind ? known->value_name : "");
-        printf("  %-19s %s\n", call, option_help(use));
+        int length =
+            snprintf(call, sizeof call, "%s %s", known->name, known->kind ? known->value_name : "");
+        if (length > CALL_WIDTH)
+            printf("  %s\n", call);
+        printf("  %-*s %s\n", CALL_WIDTH, length > CALL_WIDTH ? "" : call, option_help(use));
     }
     printf("\nExamples:\n%s", chosen->examples);
 }

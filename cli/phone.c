@@ -111,6 +111,15 @@ static bool may_start_with(const char *text, size_t length, const char *pattern)
     return *text == *pattern && memcmp(text, pattern, strnlen(pattern, length)) == 0;
 }
 
+/* Only the last line is the marker. A label or generated text may hold the same bytes. */
+static bool may_be_marker(const char *text, size_t length) {
+    if (!may_start_with(text, length, MARKER))
+        return false;
+    size_t at = length < strlen(MARKER) ? length : strlen(MARKER);
+    at += strspn(text + at, "0123456789");
+    return at + (text[at] == '\n') == length;
+}
+
 /* A path in a row of CSV is quoted afresh, since its new start may hold a comma or look like a
  * formula. `text` starts at the comma before it. Returns the bytes used, or 0 if more must come. */
 static size_t relay_cell(const char *text, size_t length, const struct renaming *match) {
@@ -136,7 +145,7 @@ static size_t relay_cell(const char *text, size_t length, const struct renaming 
 static size_t relay_piece(const phone *device, byte_output *out, const char *text, size_t length) {
     bool is_json = device->json && out->stream == stdout;
     size_t lead = out->stream == stdout && !is_json && *text == ',' ? 1 + (text[1] == '"') : 0;
-    if (lead == length || may_start_with(text, length, MARKER))
+    if (lead == length || may_be_marker(text, length))
         return 0;
     const struct renaming *match = device->renamings;
     while (match && !may_start_with(text + lead, length - lead, match->folder))

@@ -131,6 +131,7 @@ Test(cli_refusals, wrong_calls) {
         {"adp info", "did you mean \"adb\"?"},
         {TRAIN_TOY " --learning-rate 1", "see \"ttrain train --help\""},
         {TRAIN_TOY " --out -", "cannot be standard output"},
+        {TRAIN_TOY " --memory-limit 200", "a size such as 200M"},
         {TRAIN_TOY " --max-temp 0", "a number above 0"},
         {"generate toy.ttrain --prompt -h", "cannot write text"},
         {"train toy.json", "needs --data"},
