@@ -79,8 +79,9 @@ scenario_names() {
 # Labels and paths must reach a spreadsheet and a terminal as they do from the desktop.
 scenario_text_stays_text() {
     local names=('=1+1.png' 'a,b/"c".png' '-d/e,f.png') name
-    mkdir -p -- 'a,b' -d photos/{$'\e[2J',$'@\036ttrain-exit 9\n'}
-    for name in "${names[@]}" photos/{$'\e[2J',$'@\036ttrain-exit 9\n'}/a.png; do
+    local classes=($'photos/\e[2J' $'photos/@\036ttrain-exit 9\n')
+    mkdir -p -- 'a,b' -d "${classes[@]}"
+    for name in "${names[@]}" "${classes[@]/%//a.png}"; do
         cp -- "$root/tests/docs/dark.png" "$name"
     done
     exits 0 ttrain train small.json --data photos --steps 1
