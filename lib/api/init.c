@@ -163,11 +163,16 @@ static bool check_starting_adapters(const ttrain_model *model, tt_error *error) 
     return true;
 }
 
-static bool check_starting_values(const tt_store *store, tt_error *error) {
-    const tt_state *spoilt = tt_first_spoilt_state(store, TT_SELECT_WEIGHTS);
-    return !spoilt ||
-           tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
-                   "%s holds NaN, infinity or a number too large for float32", spoilt->name);
+/* A mask of -infinity may serve a prediction, but no run could be saved with it. */
+static bool check_starting_values(const ttrain_model *model, bool trains, tt_error *error) {
+    const tt_state *spoilt = tt_first_spoilt_state(&model->network->store, TT_SELECT_WEIGHTS);
+    if (!spoilt)
+        return true;
+    static const char fault[] = "holds NaN, infinity or a number too large for float32";
+    if (trains)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "%s %s", spoilt->name, fault);
+    tt_model_warn(model, "%s: %s %s", model->init.path, spoilt->name, fault);
+    return true;
 }
 
 bool tt_init_load(ttrain_model *model, bool trains, tt_error *error) {
@@ -181,7 +186,7 @@ bool tt_init_load(ttrain_model *model, bool trains, tt_error *error) {
     ttrain_init_report report;
     bool loaded = tt_weights_import(&init->file.tensors, &init->rules, &model->network->store,
                                     &arena, &report, error) &&
-                  check_starting_values(&model->network->store, error);
+                  check_starting_values(model, trains, error);
     if (loaded) {
         report.path = init->path;
         say_what_was_loaded(model, &report);

@@ -179,7 +179,8 @@ Test(cli_divergence, starting_weights_that_are_not_finite) {
     free(bytes);
     static const char message[] = "start.safetensors: head.weight holds NaN, infinity";
     expect_refusal(1, message, AGAIN " --init start.safetensors");
-    expect_refusal(1, message, "predict model.json --data train.npz --init start.safetensors");
+    cr_assert(strstr(succeed("predict model.json --data train.npz --init start.safetensors")->err,
+                     message));
 }
 
 Test(cli_divergence, arrays_that_are_not_finite_are_refused_by_row) {
