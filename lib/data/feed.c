@@ -101,7 +101,8 @@ static bool refuse_feed_value(const tt_feed *feed, size_t position, tt_error *er
     tt_error_set(error, TTRAIN_ERROR_DATA, "%s: row %zu (counted from 0) holds ", feed->field.place,
                  position / feed->row_size);
     if (isfinite(value))
-        tt_error_append(error, "%g, which is too large for float32", value);
+        tt_error_append(error, "%g, which is too large for float32%s", value,
+                        isfinite((float)value) ? " after data.divide_by and data.std" : "");
     else
         tt_error_append(error, "%s", isnan(value) ? "NaN" : "infinity");
     if (feed->row_size > 1)

@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct {
-    size_t count, missing;
+    size_t count, missing, first_missing_line;
     double first, sum, squares; /* the sums are of differences from the first */
     double low, high;
     double *sample;
@@ -111,7 +111,8 @@ static bool tally_cell(const tt_table *table, const tt_column *column, column_ta
     if (!tt_table_number(table, column, &value, error))
         return false;
     if (isnan(value)) {
-        tally->missing++;
+        if (!tally->missing++)
+            tally->first_missing_line = table->csv.line;
         return true;
     }
     tally_number(tally, value);
@@ -345,8 +346,8 @@ static void describe_column(const tt_table *table, const tt_column *column,
                         column->mean, column->std,
                         tally->has_outliers ? " without its outliers" : "");
         if (tally->missing && column->role == TT_COLUMN_NUMBER)
-            tt_error_append(text, "; %zu missing, filled%s", tally->missing,
-                            column->flagged ? " and flagged" : "");
+            tt_error_append(text, "; %zu missing from line %zu, filled%s", tally->missing,
+                            tally->first_missing_line, column->flagged ? " and flagged" : "");
     }
 }
 

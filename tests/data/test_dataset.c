@@ -101,6 +101,41 @@ Test(dataset, fingerprint_is_of_the_content) {
     cr_assert(load("changed", NULL) && !has_fingerprint(first));
 }
 
+enum { WIDE = 100000 }; /* more than is checked, summed or unpacked at once */
+
+Test(dataset, fingerprint_of_wide_rows_is_as_checkpoints_store_it) {
+    static float floats[3 * WIDE];
+    static double doubles[3 * WIDE];
+    for (size_t i = 0; i < TT_COUNT(floats); i++)
+        doubles[i] = floats[i] = (float)(i % 1009) / 8;
+    model.inputs[0].shape = TT_SHAPE(WIDE);
+    write_npy("floats", TT_FLOAT32, TT_SHAPE(3, WIDE), floats);
+    write_npz("doubles", &(fixture_array){"x", TT_FLOAT64, TT_SHAPE(3, WIDE), doubles}, 1, true);
+    tt_fingerprint stored = {"4555a3e57b298ac2", "0234577274b72ce1"};
+    cr_assert(load("floats", "y") && has_fingerprint(stored));
+    cr_assert(load("doubles", "y") && has_fingerprint(stored));
+}
+
+Test(dataset, a_packed_array_is_held_to_its_header) {
+    static uint8_t file[12 + 3 * WIDE + 2] = {0, 0, 8, 2, 0, 0, 0, 3, 0, 0x01, 0x86, 0xa0};
+    model.inputs[0].shape = TT_SHAPE(WIDE);
+    write_gzip("exact", file, sizeof file - 2);
+    assert_succeeds(load("exact", "y"));
+    write_gzip("long", file, sizeof file - 1);
+    assert_refused(load("long", "y"), TTRAIN_ERROR_DATA, "longer than its header says");
+    write_gzip("short", file, sizeof file - 3);
+    assert_refused(load("short", "y"), TTRAIN_ERROR_DATA, "truncated");
+}
+
+Test(dataset, labels_stay_in_range_when_their_file_is_overwritten) {
+    assert_succeeds(load("x", "y"));
+    FILE *file = fopen("y", "r+b");
+    cr_assert(file && fseek(file, -1, SEEK_END) == 0 && fputc(200, file) == 200 && !fclose(file));
+    int32_t y[2];
+    dataset->reader->gather(dataset, (size_t[]){0, 2}, 2, &(tt_batch){.target = y});
+    cr_assert(y[0] == 2 && y[1] >= 0 && y[1] < 3);
+}
+
 Test(dataset, a_folder_gives_the_files_for_the_purpose) {
     cr_assert(mkdir("f", 0777) == 0);
     write_idx("f/t10k-images.idx3-ubyte", TT_SHAPE(2, 2, 20), pixels);

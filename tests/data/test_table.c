@@ -79,6 +79,7 @@ Test(table, encodes_and_keeps_labels) {
         assert_succeeds(fit(CLASSIFIER, files[i], 0));
         expect_said("dropped 1 row with no target");
         expect_said("2 labels: 2, 10");
+        expect_said(i ? "1 missing from line 6" : "1 missing from line 4");
         expect_row(0, -1, 0, 1, 0);
         cr_assert(y.label == 1 && dataset->rows == 3);
         expect_row(2, 0, 1, 1, 0);
@@ -132,6 +133,49 @@ Test(table, fits_on_the_training_part_with_every_label) {
         sum += x[0];
     }
     cr_assert(fabs(sum) < 1e-5 && dataset->held_out.count > 0 && dataset->held_out.rows[0] >= 10);
+}
+
+#define NFC "caf\xc3\xa9"
+#define NFD "cafe\xcc\x81"
+#define SPELT_TWICE "\"" NFD "\" seems to be spelt both with separate accents"
+
+Test(table, shows_a_word_in_two_unicode_forms) {
+    const char *const mixed[] = {"a,y\n1," NFC "\n2," NFD "\n",
+                                 "c,y\n" NFD ",0\n" NFC ",1\n" NFC ",0\n"};
+    for (size_t i = 0; i < TT_COUNT(mixed); i++) {
+        assert_succeeds(fit(CLASSIFIER, mixed[i], 0));
+        expect_said(SPELT_TWICE);
+    }
+    assert_succeeds(fit(CLASSIFIER, NFD ",y\n" NFD "," NFD "\nb,th\xc3\xa9\n", 0));
+    cr_assert(!strstr(said, "spelt"), "%s", said);
+    const char *const later[] = {NFD ",y\n" NFC ",th\xc3\xa9\n",
+                                 NFD ",y\nb," NFC "\nb,th\xc3\xa9\n"};
+    for (size_t i = 0; i < TT_COUNT(later); i++) {
+        assert_succeeds(load(CLASSIFIER, later[i], TT_DATA_EVALUATE, 0));
+        expect_said(SPELT_TWICE);
+    }
+    assert_refused(load(CLASSIFIER, "z," NFC ",y\n1,b,b\n", TT_DATA_EVALUATE, 0), TTRAIN_ERROR_DATA,
+                   SPELT_TWICE);
+    assert_refused(fit(SPEC(ROWS, CLASSES, "\"target\":\"" NFC "\""), "a," NFD "\n1,2\n", 0),
+                   TTRAIN_ERROR_DATA, SPELT_TWICE);
+}
+
+Test(table, a_label_in_another_case_is_the_first_like_it) {
+    assert_succeeds(fit(CLASSIFIER, "a,y\n1,b\n2,Ab\n4,aB\n3,C\n", 0));
+    expect_said("has both \"Ab\" and \"aB\"");
+    assert_succeeds(load(CLASSIFIER, "a,y\n1,ab\n1,aB\n1,B\n1,c\n", TT_DATA_EVALUATE, 0));
+    for (size_t row = 0; row < 4; row++) {
+        gather(row);
+        cr_assert(y.label == ((int[]){0, 2, 3, 1})[row]);
+    }
+}
+
+Test(table, warns_of_labels_that_may_be_measurements) {
+    append("a,y\n");
+    for (int i = 0; i < 90; i++)
+        append("%d,%d\n", i % 7, 2700 + i % 30 * 50);
+    assert_succeeds(fit(CLASSIFIER, text, 0));
+    expect_said("30 different numbers, which are taken as classes");
 }
 
 Test(table, other_tasks) {
