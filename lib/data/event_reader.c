@@ -195,6 +195,7 @@ static bool load_events(tt_dataset *dataset, const tt_data_context *context, tt_
         return false;
     describe_events(dataset, context->share);
     tt_dataset_compare_spellings(dataset, &data->vocabulary, tt_words_of(&data->log.items));
+    tt_dataset_compare_spellings(dataset, &data->log.users, (ttrain_names){0});
     if (fits)
         return fit_events(dataset, error);
     dataset->fitted = cJSON_Duplicate(context->fitted, true);

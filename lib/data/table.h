@@ -26,9 +26,10 @@ typedef struct {
 } tt_sighting;
 
 typedef struct {
-    size_t values, dates; /* the cells that are not missing, and those of them that are dates */
-    tt_sighting words;    /* not a number, whichever the decimal mark */
-    tt_sighting units;    /* of those, a number but for a unit */
+    size_t values, dates;  /* the cells that are not missing, and those of them that are dates */
+    tt_sighting words;     /* not a number, whichever the decimal mark */
+    tt_sighting units;     /* of those, a number but for a unit */
+    tt_sighting negatives; /* or but for brackets or a minus behind it */
     tt_sighting points, commas, either;  /* a number with only that mark; another with each */
     size_t fractions, rises, increments; /* the last two from the number before */
     double latest;

@@ -52,6 +52,11 @@ static bool decide_column_kind(tt_table *table, tt_column *column, tt_error *err
                                "is a number with a unit; save the column as plain numbers, or name "
                                "it in --ignore or data.categorical",
                                error);
+    } else if (survey->negatives.count && survey->negatives.count == survey->words.count) {
+        return refuse_sighting(table, column, survey->negatives,
+                               "seems to be a negative number; save the column with a minus in "
+                               "front, or name it in --ignore or data.categorical",
+                               error);
     } else if (strays.count && mostly_numbers) {
         if (survey->words.count <= TT_MAX(survey->values / STRAYS_ONE_IN, (size_t)FEW_STRAYS))
             return refuse_sighting(table, column, strays,

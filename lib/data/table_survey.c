@@ -65,6 +65,13 @@ static bool is_number_with_unit(const char *cell) {
     return false;
 }
 
+/* "(4.5)" or "4.5-", as accounts have them. */
+static bool is_ledger_negative(const char *cell) {
+    const char *digits = cell + (*cell == '(');
+    size_t length = strspn(digits, "0123456789.,");
+    return length && strcmp(digits + length, digits == cell ? "-" : ")") == 0;
+}
+
 static void survey_number(tt_column_survey *survey, double value) {
     bool follows = survey->values - survey->words.count > 1;
     survey->fractions += value != floor(value);
@@ -93,6 +100,8 @@ static bool survey_cell(const tt_table *table, tt_column *column, tt_error *erro
     bool fits_other = tt_cell_number(cell, leans_to_comma ? '.' : ',', &other);
     if (!fits && !fits_other) {
         survey->dates += tt_cell_is_date(cell);
+        if (is_ledger_negative(cell) && !tt_table_sight(table, column, &survey->negatives, error))
+            return false;
         return tt_table_sight(table, column, &survey->words, error) &&
                (!is_number_with_unit(cell) || tt_table_sight(table, column, &survey->units, error));
     }

@@ -178,6 +178,13 @@ Test(table, warns_of_labels_that_may_be_measurements) {
     expect_said("30 different numbers, which are taken as classes");
 }
 
+Test(table, does_not_take_the_negatives_of_a_ledger_for_text) {
+    assert_refused(fit(CLASSIFIER, "a,y\n1.5,0\n(2.5),1\n(3),0\n", 0), TTRAIN_ERROR_DATA,
+                   "line 3, column 1 (\"a\"): \"(2.5)\" seems to be a negative number");
+    assert_refused(fit(CLASSIFIER, "a,y\n1.5,0\n2.5-,1\n3-,0\n", 0), TTRAIN_ERROR_DATA,
+                   "\"2.5-\" seems to be a negative number");
+}
+
 Test(table, other_tasks) {
     assert_succeeds(fit(SPEC(ROWS, "\"mse\"", "\"target\":2"), "1,100\n3,300\n", 0));
     expect_row(1, 1);
