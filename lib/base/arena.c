@@ -22,7 +22,12 @@
 #define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
 #endif
 
-enum { ARENA_BLOCK_BYTES = 16384, ARENA_FIRST_LIST_ITEMS = 8, HUGE_PAGE_BYTES = 2 << 20 };
+enum {
+    ARENA_FIRST_BLOCK_BYTES = 256,
+    ARENA_BLOCK_BYTES = 16384,
+    ARENA_FIRST_LIST_ITEMS = 8,
+    HUGE_PAGE_BYTES = 2 << 20
+};
 
 struct tt_arena_block {
     struct tt_arena_block *older;
@@ -44,7 +49,10 @@ void *tt_arena_allocate(tt_arena *arena, size_t count, size_t size, tt_error *er
 
     struct tt_arena_block *block = arena->newest;
     if (!block || block->capacity - block->used < bytes) {
-        size_t capacity = TT_MAX(bytes, (size_t)ARENA_BLOCK_BYTES);
+        /* Blocks start small, since a wide table has arenas by the hundred thousand. */
+        size_t least =
+            block ? 2 * TT_MIN(block->capacity, ARENA_BLOCK_BYTES / 2) : ARENA_FIRST_BLOCK_BYTES;
+        size_t capacity = TT_MAX(bytes, least);
         if (!tt_machine_holds((double)capacity, error))
             return NULL;
         block = calloc(1, sizeof *block + capacity);

@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/utf8.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,9 +9,25 @@
 static void append_to_message(tt_error *error, const char *format, va_list arguments)
     TT_PRINTF(2, 0);
 
+/* Escaping twice changes nothing, so one message may go into another. */
 static void append_to_message(tt_error *error, const char *format, va_list arguments) {
+    char text[sizeof error->message + 4]; /* so that a character that this cuts is never reached */
+    vsnprintf(text, sizeof text, format, arguments);
     size_t used = strlen(error->message);
-    vsnprintf(error->message + used, sizeof error->message - used, format, arguments);
+    for (const char *rest = text; *rest;) {
+        size_t length = tt_utf8_length(rest);
+        bool is_plain = length && (!tt_utf8_is_control(rest) || strncmp(rest, "\n ", 2) == 0);
+        size_t width = is_plain ? length : strlen("\\x00");
+        if (used + width >= sizeof error->message)
+            break;
+        if (is_plain)
+            memcpy(error->message + used, rest, length);
+        else
+            snprintf(error->message + used, width + 1, "\\x%02x", (uint8_t)*rest);
+        used += width;
+        rest += is_plain ? length : 1;
+    }
+    error->message[used] = '\0';
 }
 
 void tt_error_set_list(tt_error *error, ttrain_status status, const char *format,

@@ -1,6 +1,9 @@
 /* Errors. A function that can fail takes a caller-owned tt_error last, and fills it when it
  * returns false or NULL. Each caller that knows more of the place puts that in front:
- * "model.json: layers[3].stride: expected a whole number, found true". */
+ * "model.json: layers[3].stride: expected a whole number, found true".
+ *
+ * Messages quote strangers' files, so these functions keep them valid UTF-8, and write a control
+ * character as \x1b. A line may break only before an indented one, such as a line of code. */
 #ifndef TT_BASE_ERROR_H
 #define TT_BASE_ERROR_H
 
@@ -15,7 +18,8 @@ void tt_error_set(tt_error *error, ttrain_status status, const char *format, ...
 void tt_error_set_list(tt_error *error, ttrain_status status, const char *format, va_list arguments)
     TT_PRINTF(3, 0);
 
-/* TTRAIN_ERROR_IO, with the text for the errno value `number` after the message. */
+/* TTRAIN_ERROR_IO, or for ENOMEM TTRAIN_ERROR_MEMORY, with the text for the errno value `number`
+ * after the message. */
 void tt_error_set_system(tt_error *error, int number, const char *format, ...) TT_PRINTF(3, 4);
 
 /* Puts "<place>: " in front of the message. */

@@ -150,6 +150,7 @@ static const char *explain_json_syntax(const char *rest, size_t length) {
         {"-Infinity", "JSON has no Infinity"},
         {"\xe2\x80", "JSON takes straight quotes and plain spaces"},
         {"\xc2\xa0", "JSON takes straight quotes and plain spaces"},
+        {"```", "this is Markdown; keep only what is between its fences"},
         {"(", "a JSON list takes square brackets"},
     };
     for (size_t i = 0; i < TT_COUNT(words); i++)

@@ -13,11 +13,11 @@ typedef struct tt_assembly {
     const char **joins_rows; /* optional: learns of tt_note_joined_rows */
     const tt_port *inputs;
     tt_signature *signature; /* optional: learns the target, and the limits on ids */
-    bool
-        declaring; /* the first graph, from which the network learns its states and its summaries */
+    /* The first graph, from which the network learns its states and its summaries. */
+    bool declaring;
 
-    tt_tensor
-        *tensors; /* each entry's output, in the graph's arena; none if it needs an absent input */
+    /* Each entry's output, in the graph's arena; none if it needs an absent input. */
+    tt_tensor *tensors;
     tt_value *target; /* the loss's, if the data gives it */
     bool *has_rows;   /* by id, for the first `traced` values: see tt_has_rows */
     size_t traced;

@@ -53,8 +53,6 @@ const tt_option tt_data_options[] = {
     {TT_FLAG(tt_data_settings, exclude_seen), .fallback = "false",
      .help = "Events: never rank an item that the user has already had (`--exclude-seen`)."},
 
-    /* Text */
-
     /* Images */
     {TT_INT(tt_data_settings, resize), .fallback = "null", .range = TT_POSITIVE,
      .help = "Images: the length of the shorter side before the input's size is cropped out. By "

@@ -26,14 +26,12 @@ typedef struct {
     /* Tables. A column is a name, or a number counted from 1. */
     const cJSON *target, *ignore; /* a column or a list of them */
     const cJSON *numeric, *categorical, *recording;
-    int64_t header, decimal; /* as below, or TT_UNSET */
+    int64_t header, decimal; /* as above, or TT_UNSET */
     int64_t stride, window_label;
 
     /* Events */
     const cJSON *item, *user, *time;
     bool exclude_seen;
-
-    /* Text */
 
     /* Images */
     int64_t resize; /* or TT_UNSET */

@@ -25,8 +25,17 @@ bool tt_check_count(const cJSON *members, int most, tt_error *error) {
            tt_fail(error, TTRAIN_ERROR_SPEC, "expected at most %d, found %d", most, count);
 }
 
+static bool check_spec_text(const char *text, tt_error *error) {
+    for (size_t length; text && *text; text += length)
+        if (!(length = tt_utf8_length(text)))
+            return tt_fail(error, TTRAIN_ERROR_SPEC,
+                           "this text is not UTF-8; save the spec as that");
+    return true;
+}
+
 static bool check_spec_value(const cJSON *item, tt_error *error) {
-    return !item->string || tt_check_name(item->string, error);
+    return check_spec_text(item->valuestring, error) && check_spec_text(item->string, error) &&
+           (!item->string || tt_check_name(item->string, error));
 }
 
 bool tt_document_check(const cJSON *document, tt_error *error) {

@@ -9,7 +9,7 @@
 /* Reads a spec's text, and applies tt_document_check. The caller deletes the result. */
 cJSON *tt_document_parse(const char *text, size_t length, tt_error *error);
 
-/* That it is within the limits on a spec as written. */
+/* That it is within the limits on a spec as written, and that its text is UTF-8. */
 bool tt_document_check(const cJSON *document, tt_error *error);
 
 /* That a name is short enough, and can be shown. The error has no place yet. */

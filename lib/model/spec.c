@@ -256,7 +256,8 @@ static bool read_spec_sections(tt_spec *spec, const cJSON *document, tt_error *e
         return false;
     const cJSON *root = substitute_sections(spec, document, error);
     spec_sections sections;
-    if (!root || !read_section(spec, root, "", tt_spec_options, &sections, error))
+    if (!root || !check_spec_format(root, error) || /* which a var may have given */
+        !read_section(spec, root, "", tt_spec_options, &sections, error))
         return false;
     spec->name = sections.name;
     return read_spec_inputs(spec, sections.inputs, error) &&

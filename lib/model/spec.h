@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     tt_arena arena;
     cJSON *expanded;      /* holds the JSON that options borrow */
-    size_t expanded_size; /* see tt_bindings */
+    size_t expanded_size; /* in values, as tt_count_values has them */
     const char *file;     /* for messages */
     const char *name;
 

@@ -168,9 +168,10 @@ Test(cli_refusals, a_name_that_is_nearly_right) {
 
 Test(cli_refusals, any_name_gives_valid_json) {
     const char *out = ttrain("inspect \xc3\xa9\"\\\t\xff --json")->out;
-    cr_assert(strstr(out, "\xc3\xa9\\\"\\\\\\u0009\\ufffd"), "%s", out);
+    cr_assert(strstr(out, "\xc3\xa9\\\"\\\\\\\\x09\\\\xff"), "%s", out);
 }
 
 Test(cli_refusals, any_name_is_plain_in_a_message) {
-    expect_refusal(1, "read \xc3\xa9?[1m??:", "inspect \xc3\xa9\033[1m\xc2\x9b\x9b");
+    expect_refusal(1,
+                   "read \xc3\xa9\\x1b[1m\\xc2\\x9b\\x9b:", "inspect \xc3\xa9\033[1m\xc2\x9b\x9b");
 }

@@ -60,9 +60,9 @@ Test(cli_tools, plot_shows_the_steps_of_a_run_within_its_first_epoch) {
 }
 
 Test(cli_tools, plot_keeps_a_name_as_text) {
-    succeed(TRAIN_TOY " --steps 2 --out toy.ttrain --set name=<b>&\x01\xff\xc3\xa9");
+    succeed(TRAIN_TOY " --steps 2 --out toy.ttrain --set name=<b>&\x01\xc3\xa9");
     char *svg = plot_toy();
-    cr_assert(strstr(svg, ">&#60;b&#62;&#38;&#xfffd;&#xfffd;\xc3\xa9<"));
+    cr_assert(strstr(svg, ">&#60;b&#62;&#38;&#xfffd;\xc3\xa9<"));
     free(svg);
 }
 

@@ -79,6 +79,13 @@ Test(spec, faults_name_the_place_and_the_fix) {
     static const char *const cases[][2] = {
         {"[1]", "m.json: expected a model spec, which is an object; found a list of 1"},
         {"{'format': 2, 'novelty': 1}", "format 2, and ttrain " TTRAIN_VERSION " reads up to 1"},
+        {"{'format': '$f', 'vars': {'f': 2}}", "the spec has format 2"},
+        {"{'comment': ['caf\xe9']}", "comment[0]: this text is not UTF-8"},
+        {"{'inputs': {'\\u001b[2J': {}}}", "the name \"\\x1b[2J\" has a control character"},
+        {LAYERS("{'type': 'relu', 'name': 'a\\u009b'}"),
+         "layers[0].name: the name \"a\\xc2\\x9b\" has a control character"},
+        {VECTOR("'blocks': {'b': {'inputs': ['p', 'p'], 'layers': []}}, 'layers': []"),
+         "blocks.b.inputs: two are named \"p\""},
         {VECTOR("'layer': []"),
          "m.json: layer: unknown option \"layer\"; did you mean \"layers\"?"},
         {VECTOR("'layers': []"), "layers: expected at least one layer"},
@@ -162,6 +169,23 @@ Test(document, set_reaches_keys_indices_and_layer_names) {
                       error.status == TTRAIN_ERROR_USAGE,
                   "%s", wrong[i]);
     cr_expect(!tt_document_set(document, "z", "[1,", &error));
+    cJSON_Delete(document);
+}
+
+Test(document, set_leaves_it_shallow_enough_to_be_read_back) {
+    char path[2 * TT_JSON_MAX_DEPTH] = "";
+    for (size_t i = 0; i + 1 < sizeof path; i++)
+        path[i] = i % 2 ? '.' : 'k';
+    tt_error error;
+    cJSON *document = cJSON_CreateObject();
+    cr_assert(!tt_document_set(document, path, "[]", &error));
+    cr_assert(error.status == TTRAIN_ERROR_USAGE && strstr(error.message, "more than 64 deep"));
+    cr_assert(tt_document_set(document, path, "1", &error), "%s", error.message);
+    char *text = tt_json_print(document, true, &error);
+    cJSON *again = tt_document_parse(text, strlen(text), &error);
+    cr_assert(again, "%s", error.message);
+    free(text);
+    cJSON_Delete(again);
     cJSON_Delete(document);
 }
 

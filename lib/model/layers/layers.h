@@ -4,8 +4,7 @@
 
 #include "model/loss.h"
 
-/* PyTorch's "inplace", which fills a bool that nothing reads: the planner decides that. */
-extern const tt_option tt_inplace_option[];
+/* For PyTorch's "inplace", which fills a bool that nothing reads: the planner decides that. */
 #define TT_INPLACE_HELP "Has no effect: memory is reused wherever that is safe."
 
 /* activation.c */

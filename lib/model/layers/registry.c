@@ -1,12 +1,14 @@
 /* The lists through which a spec finds its layers and its loss, in the order of the reference. */
 #include "model/layers/layers.h"
 
-const tt_option tt_inplace_option[] = {
-    {.name = "inplace", .type = TT_OPTION_FLAG, .fallback = "false", .help = TT_INPLACE_HELP},
-    {0},
-};
-
 const tt_layer *const tt_layers[] = {
+    /* products */
+    &tt_layer_linear,
+    &tt_layer_embedding,
+    &tt_layer_conv1d,
+    &tt_layer_conv2d,
+    &tt_layer_conv_transpose1d,
+    &tt_layer_conv_transpose2d,
     /* pooling */
     &tt_layer_max_pool1d,
     &tt_layer_max_pool2d,
@@ -17,25 +19,24 @@ const tt_layer *const tt_layers[] = {
     &tt_layer_adaptive_avg_pool1d,
     &tt_layer_adaptive_avg_pool2d,
     &tt_layer_upsample,
-    /* attention */
-    &tt_layer_multihead_attention,
-    &tt_layer_scaled_dot_product_attention,
-    &tt_layer_rotary_embedding,
-    /* dropout */
-    &tt_layer_dropout,
-    &tt_layer_dropout1d,
-    &tt_layer_dropout2d,
     /* recurrent */
     &tt_layer_rnn,
     &tt_layer_gru,
     &tt_layer_lstm,
-    /* products */
-    &tt_layer_linear,
-    &tt_layer_conv1d,
-    &tt_layer_embedding,
-    &tt_layer_conv2d,
-    &tt_layer_conv_transpose1d,
-    &tt_layer_conv_transpose2d,
+    /* attention */
+    &tt_layer_multihead_attention,
+    &tt_layer_scaled_dot_product_attention,
+    &tt_layer_rotary_embedding,
+    /* normalisation */
+    &tt_layer_batch_norm1d,
+    &tt_layer_batch_norm2d,
+    &tt_layer_group_norm,
+    &tt_layer_layer_norm,
+    &tt_layer_rms_norm,
+    /* dropout */
+    &tt_layer_dropout,
+    &tt_layer_dropout1d,
+    &tt_layer_dropout2d,
     /* activations */
     &tt_layer_relu,
     &tt_layer_relu6,
@@ -52,12 +53,6 @@ const tt_layer *const tt_layers[] = {
     &tt_layer_identity,
     &tt_layer_softmax,
     &tt_layer_log_softmax,
-    /* normalisation */
-    &tt_layer_batch_norm1d,
-    &tt_layer_batch_norm2d,
-    &tt_layer_group_norm,
-    &tt_layer_layer_norm,
-    &tt_layer_rms_norm,
     /* functions of each element */
     &tt_layer_sqrt,
     &tt_layer_rsqrt,

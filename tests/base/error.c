@@ -1,0 +1,28 @@
+#include "base/error.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+Test(error, writes_a_strangers_text_so_that_a_terminal_only_shows_it) {
+    tt_error error;
+    tt_error_set(&error, TTRAIN_ERROR_SPEC, "no \"%s\"", "\033[2J\xc2\x9b\xff\xc3\xa9\r\nok\x7f");
+    tt_error_locate(&error, "%s", "a\tb");
+    tt_error_append(&error, "; run:\n    ls");
+    cr_assert_str_eq(
+        error.message,
+        "a\\x09b: no \"\\x1b[2J\\xc2\\x9b\\xff\xc3\xa9\\x0d\\x0aok\\x7f\"; run:\n    ls");
+}
+
+Test(error, cuts_a_long_message_between_characters) {
+    static const char face[] = "\xf0\x9f\x99\x82";
+    char faces[4 * 300 + 1] = "";
+    for (size_t i = 0; i + 1 < sizeof faces; i++)
+        faces[i] = face[i % 4];
+    for (int shift = 0; shift < 4; shift++) {
+        tt_error error;
+        tt_error_set(&error, TTRAIN_ERROR_SPEC, "%*s%s", shift, "", faces);
+        size_t kept = (sizeof error.message - 1 - (size_t)shift) / 4 * 4;
+        cr_assert(strlen(error.message + shift) == kept &&
+                  memcmp(error.message + shift, faces, kept) == 0);
+    }
+}
