@@ -14,8 +14,6 @@ from parity.program import ProgramError
 FAMILIES = ("workloads", "models", "specs")
 ROWS = 3
 RATES = (1e-5, 1e-9)  # a norm of an embedding's row of zeros is very steep
-# Their recurrent layers have masks, for which the export sorts each row's steps.
-REFUSED = {"models/recommender", "specs/sequences"}
 
 
 def _loss_falls(trial: Trial, data: str, rate: float) -> bool:
@@ -49,17 +47,15 @@ def _check_case(ttrain: Path, folder: Path, problem: Problem) -> float:
 
 def check(ttrain: Path, globs: list[str]) -> bool:
     wanted = [f"{family}/*" for family in FAMILIES] if globs == ["*"] else globs
-    cases, passed, refused = find_problems(wanted), 0, 0
+    cases, passed = find_problems(wanted), 0
     for name, make in cases.items():
         with tempfile.TemporaryDirectory() as folder:
             try:
                 error = _check_case(ttrain, Path(folder), make())
             except (MismatchError, ProgramError) as fault:
-                foreseen = name in REFUSED and "missing operators: TopK" in str(fault)
-                refused += foreseen
-                print(f"{'no  ' if foreseen else 'FAIL'} round-trip/{name}: {fault}", flush=True)
+                print(f"FAIL round-trip/{name}: {fault}", flush=True)
                 continue
         print(f"ok   round-trip/{name:40} within {error:.1e}", flush=True)
         passed += 1
-    print(f"{passed} of {len(cases)} exports import again, match and train; {refused} are refused.")
-    return passed + refused == len(cases) > 0
+    print(f"{passed} of {len(cases)} exports import again, match and train.")
+    return passed == len(cases) > 0

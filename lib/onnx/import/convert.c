@@ -35,7 +35,7 @@ static const tt_onnx_operator *find_row(tt_onnx_node *node) {
                 return row;
         }
     node->missing = !named || has_inputs_for(node, named);
-    node->malformed = true;
+    node->malformed = !node->missing;
     tt_onnx_refuse(node, "has too few or too many inputs");
     return NULL;
 }

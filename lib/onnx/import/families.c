@@ -1,12 +1,13 @@
 #include "onnx/import/families.h"
 
 /* A family with patterns comes before the one that has the plain operator: those of Add, Mul, Div,
- * Gather, and MatMul between two tensors, are among the last six. */
+ * Gather, Where, and MatMul between two tensors, are among the last six. */
 /* clang-format off */
 const tt_onnx_operator *const tt_onnx_families[] = {
     tt_onnx_attention_operators,
     tt_onnx_gated_operators,
     tt_onnx_linear_operators,
+    tt_onnx_masked_recurrent_operators,
     tt_onnx_norm_operators,
     tt_onnx_recurrent_operators,
     tt_onnx_resize_operators,

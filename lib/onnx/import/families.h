@@ -10,7 +10,8 @@ extern const tt_onnx_operator tt_onnx_activation_operators[], tt_onnx_arithmetic
 
 /* Those with weights or windows. */
 extern const tt_onnx_operator tt_onnx_attention_operators[], tt_onnx_gated_operators[],
-    tt_onnx_linear_operators[], tt_onnx_norm_operators[], tt_onnx_recurrent_operators[],
-    tt_onnx_resize_operators[], tt_onnx_window_operators[], tt_onnx_gather_nd_operators[];
+    tt_onnx_linear_operators[], tt_onnx_masked_recurrent_operators[], tt_onnx_norm_operators[],
+    tt_onnx_recurrent_operators[], tt_onnx_resize_operators[], tt_onnx_window_operators[],
+    tt_onnx_gather_nd_operators[];
 
 #endif

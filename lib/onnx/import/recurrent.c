@@ -1,15 +1,24 @@
 /* RNN, GRU and LSTM. PyTorch writes a node for each level of a stack; they become one layer again,
  * so that the weights keep their names. */
+#include "onnx/import/recurrent.h"
+
 #include "onnx/import/families.h"
 #include "onnx/import/pattern.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { CELL_X, CELL_W, CELL_R, CELL_B, CELL_LENGTHS, CELL_FIRST_H, CELL_FIRST_C, CELL_PEEPHOLES };
-enum { CELL_MOST_LEVELS = 64 };
+enum {
+    CELL_X,
+    CELL_W,
+    CELL_R,
+    CELL_B,
+    CELL_FIRST_H = TT_ONNX_SEQUENCE_LENS + 1,
+    CELL_FIRST_C,
+    CELL_PEEPHOLES
+};
 
-typedef struct {
+typedef struct tt_onnx_cell {
     const char *node_type, *layer_type;
     int gates;
     int places[4]; /* of PyTorch's gates among ONNX's */
@@ -22,14 +31,6 @@ static const onnx_cell onnx_cells[] = {
     {"GRU", "gru", 3, {1, 0, 2}, 2, {"Sigmoid", "Tanh"}},
     {"LSTM", "lstm", 4, {0, 2, 3, 1}, 3, {"Sigmoid", "Tanh", "Tanh"}},
 };
-
-typedef struct {
-    tt_onnx_node *node;
-    const onnx_cell *cell;
-    int64_t directions, units;
-    int batch_axis; /* of X */
-    bool has_bias, is_relu;
-} onnx_level;
 
 static void check_cell_input(tt_onnx_node *node, int index, const char *name, tt_shape expected) {
     const tt_onnx_value *value = tt_onnx_known_input(node, index);
@@ -45,7 +46,7 @@ static void expect_cell_uniform(tt_onnx_node *node, int index, double expected, 
         tt_onnx_refuse(node, "%s are not supported", what);
 }
 
-static void read_cell_activations(onnx_level *level) {
+static void read_cell_activations(tt_onnx_level *level) {
     const onnx_cell *cell = level->cell;
     for (int i = 0; i < level->directions * cell->activation_count; i++) {
         const char *const choices[] = {cell->activations[i % cell->activation_count],
@@ -57,18 +58,18 @@ static void read_cell_activations(onnx_level *level) {
     }
 }
 
-static bool read_level(tt_onnx_node *node, onnx_level *level) {
+bool tt_onnx_read_level(tt_onnx_node *node, const tt_shape *x, tt_onnx_level *level) {
     static const char *const directions[] = {"forward", "bidirectional", NULL};
-    const tt_shape *x = &node->inputs[CELL_X]->shape, *hidden = &node->inputs[CELL_R]->shape;
-    *level = (onnx_level){.node = node,
-                          .cell = onnx_cells,
-                          .directions = 1 + tt_onnx_choice(node, "direction", directions),
-                          .units = hidden->dims[2],
-                          .batch_axis = !tt_onnx_flag(node, "layout", false),
-                          .has_bias = tt_onnx_input(node, CELL_B) != NULL};
+    const tt_shape *hidden = &node->inputs[CELL_R]->shape;
+    *level = (tt_onnx_level){.node = node,
+                             .cell = onnx_cells,
+                             .directions = 1 + tt_onnx_choice(node, "direction", directions),
+                             .units = hidden->dims[2],
+                             .batch_axis = !tt_onnx_flag(node, "layout", false),
+                             .has_bias = tt_onnx_input(node, CELL_B) != NULL};
     while (strcmp(level->cell->node_type, node->type) != 0)
         level->cell++;
-    if (x->rank != 3 || hidden->rank != 3 || level->units > INT32_MAX ||
+    if (x->rank != 3 || hidden->rank != 3 ||
         tt_onnx_int(node, "hidden_size", level->units) != level->units) {
         tt_onnx_refuse(node, "expected X and R of 3 axes, the last of R being hidden_size");
         return false;
@@ -77,7 +78,6 @@ static bool read_level(tt_onnx_node *node, onnx_level *level) {
     check_cell_input(node, CELL_W, "W", TT_SHAPE(level->directions, width, x->dims[2]));
     check_cell_input(node, CELL_R, "R", TT_SHAPE(level->directions, width, level->units));
     check_cell_input(node, CELL_B, "B", TT_SHAPE(level->directions, 2 * width));
-    expect_cell_uniform(node, CELL_LENGTHS, (double)x->dims[!level->batch_axis], "sequence_lens");
     expect_cell_uniform(node, CELL_FIRST_H, 0, "initial states other than zeros");
     expect_cell_uniform(node, CELL_FIRST_C, 0, "initial states other than zeros");
     expect_cell_uniform(node, CELL_PEEPHOLES, 0, "peepholes");
@@ -89,6 +89,20 @@ static bool read_level(tt_onnx_node *node, onnx_level *level) {
     return !tt_onnx_refused(node);
 }
 
+static bool read_level(tt_onnx_node *node, tt_onnx_level *level) {
+    const tt_shape *x = &node->inputs[CELL_X]->shape;
+    if (tt_onnx_read_level(node, x, level))
+        expect_cell_uniform(node, TT_ONNX_SEQUENCE_LENS, (double)x->dims[!level->batch_axis],
+                            "sequence_lens");
+    return !tt_onnx_refused(node);
+}
+
+bool tt_onnx_levels_agree(const tt_onnx_level *a, const tt_onnx_level *b) {
+    return a->cell == b->cell && a->directions == b->directions && a->units == b->units &&
+           a->has_bias == b->has_bias && a->is_relu == b->is_relu && a->batch_axis == 1 &&
+           b->batch_axis == 1;
+}
+
 /* The first initializer that it was put together from. */
 static const tt_onnx_value *find_first_initializer(const tt_onnx_value *value) {
     for (int depth = 0; depth < 8 && value->producer && tt_onnx_input(value->producer, 0); depth++)
@@ -97,21 +111,19 @@ static const tt_onnx_value *find_first_initializer(const tt_onnx_value *value) {
 }
 
 /* Replaces the level by the one whose output it reads, if both are of one module. */
-static bool step_down_level(onnx_level *level) {
+static bool step_down_level(tt_onnx_level *level) {
     tt_onnx_node *node = level->node;
     tt_onnx_value *x = node->inputs[CELL_X], *source = tt_onnx_unmoved(x);
     tt_onnx_node *producer = tt_onnx_made_by(source, node->type, 3);
-    onnx_level below;
-    if (!producer || source != producer->outputs[0] || !read_level(producer, &below) ||
+    tt_onnx_level below;
+    if (!producer || source->kind != TT_ONNX_TENSOR || !read_level(producer, &below) ||
         tt_onnx_name_before(node, find_first_initializer(node->inputs[CELL_W]), "weight_ih_l0"))
         return false;
     int64_t steps = source->shape.dims[0], rows = source->shape.dims[2], units = below.units;
     tt_onnx_view joined = {TT_SHAPE(steps, rows, below.directions, units),
                            {below.directions * rows * units, units, rows * units, 1},
                            0};
-    if (below.directions != level->directions || units != level->units ||
-        below.has_bias != level->has_bias || below.is_relu != level->is_relu ||
-        below.batch_axis != 1 || level->batch_axis != 1 || x->shape.dims[0] != steps ||
+    if (!tt_onnx_levels_agree(&below, level) || x->shape.dims[0] != steps ||
         x->shape.dims[1] != rows || !tt_onnx_is_view(x, &joined))
         return false;
     *level = below;
@@ -119,7 +131,7 @@ static bool step_down_level(onnx_level *level) {
 }
 
 /* An input of the node holds `per_direction` of the layer's states for each direction. */
-static void set_cell_states(tt_onnx_node *node, tt_onnx_layer *layer, const onnx_level *level,
+static void set_cell_states(tt_onnx_node *node, tt_onnx_layer *layer, const tt_onnx_level *level,
                             int depth, int input, const char *const *stems, size_t per_direction) {
     const tt_onnx_value *value = level->node->inputs[input];
     size_t parts = per_direction * (size_t)level->directions, gates = (size_t)level->cell->gates;
@@ -138,29 +150,36 @@ static void set_cell_states(tt_onnx_node *node, tt_onnx_layer *layer, const onnx
     }
 }
 
-static tt_onnx_layer *add_cell_stack(tt_onnx_node *node, const onnx_level *top, bool last_alone) {
+tt_onnx_layer *tt_onnx_add_levels(tt_onnx_node *node, const tt_onnx_level *levels, int count,
+                                  tt_onnx_layer *x, tt_onnx_layer *mask, bool last_alone) {
     static const char *const stems[] = {"weight_ih", "weight_hh", "bias_ih", "bias_hh"};
-    onnx_level levels[CELL_MOST_LEVELS], bottom = *top;
-    levels[0] = *top;
-    int count = 1;
-    while (count < CELL_MOST_LEVELS && step_down_level(&bottom))
-        levels[count++] = bottom;
+    const tt_onnx_level *top = levels;
     tt_onnx_layer *layer =
-        TT_ONNX_APPLY(node, top->cell->layer_type,
-                      tt_onnx_rows(node, bottom.node->inputs[CELL_X], bottom.batch_axis),
-                      "\"hidden_size\": %" PRId64 ", \"num_layers\": %d%s%s%s%s", top->units, count,
-                      top->has_bias ? "" : ", \"bias\": false",
-                      top->directions == 2 ? ", \"bidirectional\": true" : "",
-                      top->is_relu ? ", \"nonlinearity\": \"relu\"" : "",
-                      last_alone ? ", \"output\": \"last\"" : "");
-    for (int depth = 0; depth < count; depth++) {
-        const onnx_level *level = &levels[count - 1 - depth];
+        tt_onnx_add(node, top->cell->layer_type, (tt_onnx_layer *[]){x, mask}, mask ? 2 : 1,
+                    "\"hidden_size\": %" PRId64 ", \"num_layers\": %d%s%s%s%s", top->units, count,
+                    top->has_bias ? "" : ", \"bias\": false",
+                    top->directions == 2 ? ", \"bidirectional\": true" : "",
+                    top->is_relu ? ", \"nonlinearity\": \"relu\"" : "",
+                    last_alone ? ", \"output\": \"last\"" : "");
+    for (int depth = 0; depth < count && !tt_onnx_refused(node); depth++) {
+        const tt_onnx_level *level = &levels[count - 1 - depth];
         set_cell_states(node, layer, level, depth, CELL_W, stems, 1);
         set_cell_states(node, layer, level, depth, CELL_R, stems + 1, 1);
         if (level->has_bias)
             set_cell_states(node, layer, level, depth, CELL_B, stems + 2, 2);
     }
     return layer;
+}
+
+static tt_onnx_layer *add_cell_stack(tt_onnx_node *node, const tt_onnx_level *top,
+                                     bool last_alone) {
+    tt_onnx_level levels[TT_ONNX_MOST_LEVELS], bottom = *top;
+    levels[0] = *top;
+    int count = 1;
+    while (count < TT_ONNX_MOST_LEVELS && step_down_level(&bottom))
+        levels[count++] = bottom;
+    tt_onnx_layer *x = tt_onnx_rows(node, bottom.node->inputs[CELL_X], bottom.batch_axis);
+    return tt_onnx_add_levels(node, levels, count, x, NULL, last_alone);
 }
 
 /* From [batch, T, directions, units]: each direction's state at the end that it reaches last. */
@@ -178,7 +197,7 @@ static tt_onnx_layer *pick_final_states(tt_onnx_node *node, tt_onnx_layer *seque
 
 /* The cell's last state, the third output, is left unset: no layer gives it. */
 static void convert_recurrent(tt_onnx_node *node) {
-    onnx_level top;
+    tt_onnx_level top;
     if (!read_level(node, &top))
         return;
     bool last_alone = !node->outputs[0] || node->outputs[0]->readers == 0;
