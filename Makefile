@@ -74,14 +74,14 @@ GENERATED := $(BUILD)/generated
 LIB_SOURCES := $(filter-out $(LEFT_OUT),$(call find,lib,*.c))
 CLI_SOURCES := $(sort $(wildcard cli/*.c))
 # These folders of tests/ have programs of their own.
-APART := $(foreach folder,cross faults fuzz java,tests/$(folder)/%)
+APART := $(foreach folder,cross faults fuzz java thread/rigs,tests/$(folder)/%)
 TEST_SOURCES := $(filter-out $(APART) $(LEFT_OUT),$(call find,tests,*.c))
 FAULT_SOURCES := $(sort $(wildcard tests/faults/*.c))
 FUZZ_SOURCES := $(filter-out $(LEFT_OUT),$(wildcard tests/fuzz/*.c))
 BENCH_SOURCES := $(sort $(wildcard bench/*.c))
 MANUAL_SOURCES := $(sort $(wildcard tools/package/*.c))
 SOURCES := $(LIB_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES) $(FAULT_SOURCES) $(FUZZ_SOURCES) \
-	$(BENCH_SOURCES) $(MANUAL_SOURCES)
+	$(BENCH_SOURCES) $(MANUAL_SOURCES) $(wildcard tests/thread/rigs/*.c)
 objects = $(1:%.c=$(BUILD)/%.o)
 
 # The device build sets these otherwise.
