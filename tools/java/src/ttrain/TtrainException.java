@@ -24,10 +24,12 @@ public final class TtrainException extends RuntimeException {
         EXISTS,
         /** A run cannot be resumed with this data or these settings. */
         MISMATCH,
-        /** A loss or a gradient is not finite. */
+        /** A loss, a gradient or a weight is not finite. */
         DIVERGED,
         /** A bug in ttrain. */
         INTERNAL,
+        /** A run that is still going writes to that file. */
+        BUSY,
         UNKNOWN
     }
 
