@@ -4,7 +4,7 @@
 .PHONY: parity parity-record docs
 
 C_FILES = $(foreach kind,c h inc,$(call find,bench cli docs include lib tests tools/java tools/package,*.$(kind)))
-PYTHON_FOLDERS := bench tools
+PYTHON_FOLDERS := bench tests/limits tools
 
 lint: check-format tidy lint-python lint-shell ## Run every linter
 

@@ -58,6 +58,7 @@ probe_group() {
     clang)
         need clang program clang
         need libclang-rt-dev sanitizers
+        need unzip program unzip
         ;;
     lint)
         need clang-format program clang-format

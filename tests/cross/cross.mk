@@ -13,7 +13,7 @@ test-arm64: $(PROGRAM) $(BUILD)/neon-gcc.o | need-cross
 	$(call for_abi,arm64) device-loops device-operators device-same-bits
 
 test-armv7: $(PROGRAM) | need-cross
-	$(call for_abi,armeabi-v7a) device-close
+	$(call for_abi,armeabi-v7a) device-close device-limits
 
 arm64-loops: | need-cross ## Judge the matrix product's inner loops on arm64 with llvm-mca
 	$(call for_abi,arm64) device-loops
@@ -23,7 +23,7 @@ $(BUILD)/neon-gcc.o: lib/kernel/isa/neon.c $(call find,lib/kernel,*.[hi]*) | nee
 	@mkdir -p $(@D)
 	aarch64-linux-gnu-gcc $(BASE_FLAGS) -Ilib -O2 -Werror -c $< -o $@
 
-.PHONY: device-loops device-operators device-same-bits device-close
+.PHONY: device-loops device-operators device-same-bits device-close device-limits
 
 device-loops: android
 	tests/cross/loops.sh $(DEVICE_BUILD)/ttrain.full $(DEVICE_BUILD)/loops
@@ -35,6 +35,9 @@ device-operators: android
 device-same-bits device-close: device-%: android
 	tests/cross/training.sh $* $(DEVICE_BUILD)/training $(PROGRAM) $(DEVICE_BUILD)/ttrain \
 		$(QEMU.$(DEVICE_ABI))
+
+device-limits: android | need-python
+	$(call run_limits,$(DEVICE_BUILD)/ttrain,$(QEMU.$(DEVICE_ABI)))
 
 # The rest is for DEVICE_MAKE.
 CROSS_SOURCES := tests/cross/runner.c $(call find,tests/kernel tests/compute tests/ops,*.c)
