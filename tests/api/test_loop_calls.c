@@ -205,6 +205,17 @@ Test(loop_calls, an_untrained_spec_cannot_count_its_classes_to_predict) {
     ttrain_data_free(data);
 }
 
+Test(loop_calls, finite_weights_that_a_run_has_ruined_are_not_written) {
+    ttrain_data *data;
+    assert_ok(ttrain_data_open(&data, "train.npz", NULL, &error));
+    OPEN("toy.json", "optimizer.lr=1e30");
+    assert_fails(ttrain_train(model, data, NULL, NULL, &error), TTRAIN_ERROR_DIVERGED, "step 2");
+    assert_fails(ttrain_save(model, "a.ttrain", true, &error), TTRAIN_ERROR_DIVERGED, "last run");
+    assert_fails(ttrain_export(model, "a.safetensors", true, &error), TTRAIN_ERROR_DIVERGED,
+                 "last run");
+    ttrain_data_free(data);
+}
+
 static size_t count_saved_metrics(void) {
     ttrain_inspection inspection;
     assert_ok(ttrain_save(model, "saved.ttrain", true, &error));
