@@ -1,8 +1,9 @@
 #include "compute/blas.h"
 
+#include "thread/cores.h"
+
 #include <limits.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -71,21 +72,14 @@ static void blas_unload(tt_blas *blas) {
 /* As it loads, OpenBLAS starts a thread with a buffer for every further core that the caller may
  * run on. We would use none of them, so for that moment the caller keeps to one core. */
 static void *blas_open_library(void) {
-#ifdef CPU_SET
-    cpu_set_t allowed, one;
+    cpu_set_t one;
+    CPU_ZERO(&one);
     int core = sched_getcpu();
-    bool narrowed = core >= 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-    if (narrowed) {
-        CPU_ZERO(&one);
+    if (core >= 0)
         CPU_SET((size_t)core, &one);
-        narrowed = sched_setaffinity(0, sizeof one, &one) == 0;
-    }
-#endif
+    cpu_set_t allowed = tt_run_on_cores(&one);
     void *library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
-#ifdef CPU_SET
-    if (narrowed)
-        sched_setaffinity(0, sizeof allowed, &allowed);
-#endif
+    tt_run_on_cores(&allowed);
     return library;
 }
 

@@ -26,7 +26,7 @@ static void widen_reference(const op_reference_call *call) {
 
 OP_FAMILY(elementwise) {
     const tt_bounds relu = {0, INFINITY}, relu6 = {0, 6};
-    const int64_t lengths[] = {1, 7, 16, 45, TT_ELEMENTWISE_BLOCK + 19};
+    const int64_t lengths[] = {1, 7, 16, 45, 2 * TT_ELEMENTWISE_BLOCK + 19};
     for (size_t i = 0; i < TT_COUNT(lengths); i++) {
         int64_t n = lengths[i];
         OP_CASE(&tt_op_add, add_reference, .inputs = {FLOATS(n), FLOATS(n)});
