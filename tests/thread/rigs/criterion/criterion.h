@@ -5,6 +5,7 @@
 
 #include "cross/criterion/criterion.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,8 +14,16 @@ typedef struct {
     void (*init)(void), (*fini)(void);
 } rig_suite;
 
+static inline void *rig_do_nothing(void *nothing) {
+    return nothing;
+}
+
 /* A suite need not be declared, or may be in another file. */
 static inline void rig_enter(const rig_suite *suite) {
+    /* The sanitizer starts a thread of its own with the first of ours, and some tests count. */
+    pthread_t first;
+    if (pthread_create(&first, NULL, rig_do_nothing, NULL) == 0)
+        pthread_join(first, NULL);
     if (suite && suite->init)
         suite->init();
     if (suite && suite->fini)
