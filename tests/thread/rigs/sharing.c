@@ -6,6 +6,7 @@
 #include "ttrain.h"
 
 #include <fnmatch.h>
+#include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@
 #include <unistd.h>
 
 enum { ROWS = 4096, PIXELS = 28 * 28, CLASSES = 10, FIRST = 1, SECOND = 2, BOTH = 3 };
+enum { MOST_TRIES = 4 };
 
 #define WARM_UP_SECONDS 0.05
 
@@ -177,51 +179,6 @@ static double time_situation(const situation *it, const char *spec, double secon
     return step;
 }
 
-/* A workload's steps, in seconds. */
-typedef struct {
-    double alone[2]; /* with one core and with two, and a thread on each */
-    double shared[TT_COUNT(situations)];
-} column;
-
-/* The baselines are the better of two tries, before and after, so noise counts against us. */
-static column measure(const char *spec, double seconds, const char *pattern) {
-    static const situation alone[] = {{.threads = 1, .cores = FIRST},
-                                      {.threads = 2, .cores = BOTH}};
-    column steps = {0};
-    for (size_t i = 0; i < TT_COUNT(alone); i++)
-        steps.alone[i] = time_situation(&alone[i], spec, seconds / 2);
-    for (size_t i = 0; i < TT_COUNT(situations); i++)
-        if (fnmatch(pattern, situations[i].name, 0) == 0)
-            steps.shared[i] = time_situation(&situations[i], spec, seconds);
-    for (size_t i = 0; i < TT_COUNT(alone); i++) {
-        double again = time_situation(&alone[i], spec, seconds / 2);
-        steps.alone[i] = TT_MIN(steps.alone[i], again);
-    }
-    return steps;
-}
-
-static void print_table(const column *columns) {
-    printf("| %-26s |", "");
-    for (size_t w = 0; w < TT_COUNT(workloads); w++)
-        printf(" %14s |", workloads[w].name);
-    for (int cores = 1; cores <= 2; cores++) {
-        printf("\n| %-26s |", cores == 1 ? "Alone on one core" : "Alone on two");
-        for (size_t w = 0; w < TT_COUNT(workloads); w++)
-            printf(" %11.3f ms |", 1000 * columns[w].alone[cores - 1]);
-    }
-    for (size_t i = 0; i < TT_COUNT(situations); i++) {
-        const situation *it = &situations[i];
-        if (columns[0].shared[i] == 0)
-            continue;
-        printf("\n| %-26s |", it->name);
-        for (size_t w = 0; w < TT_COUNT(workloads); w++) {
-            double fair = columns[w].alone[it->cores == BOTH] / it->share;
-            printf(" %14.2f |", columns[w].shared[i] / fair);
-        }
-    }
-    printf("\n\nBelow the first two rows: a step's mean time over its fair time.\n");
-}
-
 /* The seconds for which our two cores have been idle. */
 static double idle_seconds(void) {
     FILE *file = fopen("/proc/stat", "r");
@@ -250,18 +207,73 @@ static double strangers_seconds(void) {
     return 2 * tt_seconds() - idle_seconds() - (double)ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
+/* Tries again while other programs take over 5% of the cores, whatever the result. NaN if they
+ * always do. */
+static double time_undisturbed(const situation *it, const char *spec, double seconds) {
+    for (int try = 0; try < MOST_TRIES; try++) {
+        double start = tt_seconds(), strangers = strangers_seconds();
+        double step = time_situation(it, spec, seconds);
+        if (strangers_seconds() - strangers < 0.05 * 2 * (tt_seconds() - start))
+            return step;
+    }
+    return NAN;
+}
+
+/* A workload's steps, in seconds. */
+typedef struct {
+    double alone[2]; /* with one core and with two, and a thread on each */
+    double shared[TT_COUNT(situations)];
+} column;
+
+/* The baselines are the better of two tries, before and after, so noise counts against us. */
+static column measure(const char *spec, double seconds, const char *pattern) {
+    static const situation alone[] = {{.threads = 1, .cores = FIRST},
+                                      {.threads = 2, .cores = BOTH}};
+    column steps = {0};
+    for (size_t i = 0; i < TT_COUNT(alone); i++)
+        steps.alone[i] = time_undisturbed(&alone[i], spec, seconds);
+    for (size_t i = 0; i < TT_COUNT(situations); i++)
+        if (fnmatch(pattern, situations[i].name, 0) == 0)
+            steps.shared[i] = time_undisturbed(&situations[i], spec, seconds);
+    for (size_t i = 0; i < TT_COUNT(alone); i++) {
+        double again = time_undisturbed(&alone[i], spec, seconds);
+        steps.alone[i] = fmin(steps.alone[i], again);
+    }
+    return steps;
+}
+
+static void print_table(const column *columns) {
+    printf("| %-26s |", "");
+    for (size_t w = 0; w < TT_COUNT(workloads); w++)
+        printf(" %14s |", workloads[w].name);
+    for (int cores = 1; cores <= 2; cores++) {
+        printf("\n| %-26s |", cores == 1 ? "Alone on one core" : "Alone on two");
+        for (size_t w = 0; w < TT_COUNT(workloads); w++)
+            printf(" %11.3f ms |", 1000 * columns[w].alone[cores - 1]);
+    }
+    for (size_t i = 0; i < TT_COUNT(situations); i++) {
+        const situation *it = &situations[i];
+        if (columns[0].shared[i] == 0)
+            continue;
+        printf("\n| %-26s |", it->name);
+        for (size_t w = 0; w < TT_COUNT(workloads); w++) {
+            double fair = columns[w].alone[it->cores == BOTH] / it->share;
+            printf(" %14.2f |", columns[w].shared[i] / fair);
+        }
+    }
+    printf("\n\nBelow the first two rows: a step's mean time over its fair time.\n"
+           "NaN means that other programs kept the cores busy.\n");
+}
+
 int main(int count, char **arguments) {
-    double seconds = count > 1 ? strtod(arguments[1], NULL) : 0.5;
+    double seconds = count > 1 ? strtod(arguments[1], NULL) : 0.4;
     require(seconds > 0, "expected the seconds for each case");
     require(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "cannot list the cores");
     make_data();
-    double start = tt_seconds(), strangers = strangers_seconds();
     column columns[TT_COUNT(workloads)];
     for (size_t w = 0; w < TT_COUNT(workloads); w++)
         columns[w] = measure(workloads[w].spec, seconds, count > 2 ? arguments[2] : "*");
     print_table(columns);
-    printf("Other programs took %.0f%% of the cores' time.\n",
-           50 * (strangers_seconds() - strangers) / (tt_seconds() - start));
     ttrain_data_free(data);
     return 0;
 }
