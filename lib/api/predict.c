@@ -114,14 +114,14 @@ static bool run_prediction(prediction_job *job, const ttrain_model *model, tt_er
         has_warned =
             has_warned || warn_of_spoilt_row(model, runner, program, batch * runner->batch_size);
         const float *outputs = tt_plan_data(program->plan, program->output);
-        if (job->file &&
+        if (TT_TRAINING(job->file) &&
             !tt_replacement_write(job->file, outputs, tt_value_bytes(program->output), error))
             return false;
         if (job->options.receive && !deliver_predictions(job, outputs, batch * runner->batch_size,
                                                          (size_t)program->request.rows, error))
             return false;
     }
-    tt_replacement *file = job->file;
+    tt_replacement *file = TT_TRAINING(job->file);
     job->file = NULL;
     return !file || tt_replacement_commit(file, error);
 }
@@ -132,7 +132,7 @@ ttrain_status ttrain_predict(ttrain_model *model, ttrain_data *data,
     prediction_job job = {0};
     bool done = tt_copy_options(&job.options, sizeof job.options, options, error) &&
                 prepare_prediction(&job, model, data, error) && run_prediction(&job, model, error);
-    tt_replacement_abandon(job.file);
+    tt_replacement_abandon(TT_TRAINING(job.file));
     tt_runner_free(&job.runner);
     free(job.memory);
     tt_arena_free(&job.arena);

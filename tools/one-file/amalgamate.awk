@@ -43,15 +43,23 @@ function hide(line, path) {
     return line
 }
 
-# Only the schema and the reference page read these texts.
-function drop_help(line) {
+# Leaves out of a prediction-only build what only the command's reports read: help texts and counts
+# of FLOPs. With hundreds of options even a null `help` counts, so it becomes a flag in the padding.
+function drop_reports(line, path) {
     gsub(/\.(help|summary) =/, "& TT_PREDICT_ONLY ? NULL :", line)
+    if (path ~ /^lib\/ops\//)
+        sub(/\.flops =/, "& TT_PREDICT_ONLY ? NULL :", line)
+    gsub(/option->help/, "((const char *)(uintptr_t)&)", line)
+    if (path == "lib/base/options.h" && line ~ /^    bool nullable;/)
+        return line "\n#if TT_PREDICT_ONLY\n    bool help;\n#endif"
+    if (path == "lib/base/options.h" && line ~ /^    const char \*help;/)
+        return "#if !TT_PREDICT_ONLY\n" line "\n#endif"
     return line
 }
 
 # Whether a source is outside the inner loops.
 function is_cold(path) {
-    return path ~ /\.c$/ && path !~ /^lib\/(thread|kernel)\//
+    return path ~ /\.c$/ && path !~ /^lib\/(thread\/pool|kernel\/isa\/)/
 }
 
 function copy(path,    line, parts) {
@@ -67,7 +75,7 @@ function copy(path,    line, parts) {
             split(line, parts, "\"")
             copy(resolve(parts[2], path))
         } else {
-            print drop_help(hide(line, path))
+            print drop_reports(hide(line, path), path)
         }
     }
     close(path)
