@@ -247,12 +247,15 @@ tt_program *tt_program_compile(tt_network *network, const tt_program_request *re
  */
 tt_program *tt_program_shrink(tt_program *program, tt_network *network, const tt_compute *compute,
                               size_t arena_limit, tt_error *error) {
-    enum { FRUITLESS_TRIES = 12 };
+    /* The time of a try grows with the square of the nodes, so a huge graph gets longer strides. */
+    enum { HUGE_GRAPH_NODES = 4096 };
+    bool is_huge = tt_graph_node_count(&program->graph) > HUGE_GRAPH_NODES;
+    int fruitless_tries = is_huge ? 2 : 12;
     tt_program *best = program;
     size_t budget = best->plan->arena_bytes;
-    for (int fruitless = 0; best->plan->arena_bytes > arena_limit && fruitless < FRUITLESS_TRIES;
+    for (int fruitless = 0; best->plan->arena_bytes > arena_limit && fruitless < fruitless_tries;
          fruitless++) {
-        budget -= budget / 20;
+        budget -= budget / (is_huge ? 4 : 20);
         tt_program *trial = compile_with_budget(network, &best->request, compute, budget, error);
         if (trial && trial->plan->arena_bytes >= best->plan->arena_bytes) {
             tt_program_free(trial);

@@ -18,6 +18,7 @@
 enum {
     MOST_ENTRIES = 400,
     MOST_STATES = 1000,
+    MOST_RECOMPUTED_CALLS = 150,
     MOST_RUN_ROWS = 3,
     MOST_RUN_BYTES = 1 << 20,
     MOST_RUN_ELEMENTS = 20000,
@@ -102,7 +103,7 @@ static bool try_program(tt_network *network, tt_program_request request, const t
     tt_error error;
     tt_program *program = tt_program_compile(network, &request, compute, &error);
     bool runs = program && request.rows <= MOST_RUN_ROWS && is_small(program, network);
-    if (runs && recomputes) {
+    if (runs && recomputes && program->plan->call_count <= MOST_RECOMPUTED_CALLS) {
         program = tt_program_shrink(program, network, compute, program->plan->arena_bytes * 4 / 5,
                                     &error);
         require(program, "recomputation fails", error.message);

@@ -214,3 +214,10 @@ def dense_connections() -> str:
 def many_lookups() -> str:
     lookup = {"type": "embedding", "num_embeddings": 9, "embedding_dim": 4, "inputs": "x"}
     return inspect([lookup] * 8000, inputs={"x": {"shape": [4], "dtype": "int64"}})
+
+
+@accepted("computed twice")
+def deep_model_under_a_memory_limit() -> str:
+    block = {"layers": [{**LINEAR, "out_features": 64}, {"type": "batch_norm1d"}]}
+    call = inspect([repeated({"type": "b"}, 400)], (64, 64), blocks={"b": block})
+    return call + " --memory-limit 100M"
