@@ -153,7 +153,7 @@ static const char *explain_json_syntax(const char *rest, size_t length) {
         {"```", "this is Markdown; keep only what is between its fences"},
         {"(", "a JSON list takes square brackets"},
     };
-    for (size_t i = 0; i < TT_COUNT(words); i++)
+    for (size_t i = 0; !TT_PREDICT_ONLY && i < TT_COUNT(words); i++)
         if (strlen(words[i][0]) <= length && memcmp(rest, words[i][0], strlen(words[i][0])) == 0)
             return words[i][1];
     return "not valid JSON";

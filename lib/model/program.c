@@ -186,8 +186,8 @@ static void build_program_graph(tt_program *program, tt_network *network) {
 /* `budget` is 0 for no recomputation. */
 static void optimize_program(tt_program *program, const tt_spec *spec, const tt_compute *compute,
                              size_t budget) {
-    static void (*const passes[])(tt_graph *) = {tt_prune, tt_fuse, tt_accumulate_early,
-                                                 tt_widen_weights};
+    static void (*const passes[])(tt_graph *) = {
+        tt_prune, tt_fuse, TT_TRAINING(tt_accumulate_early), tt_widen_weights};
     tt_graph *graph = &program->graph;
     tt_graph_verify(graph);
     if (program->request.unoptimized) {
@@ -197,7 +197,8 @@ static void optimize_program(tt_program *program, const tt_spec *spec, const tt_
     if (program->request.purpose != TT_TRAIN)
         tt_fold_norms(graph);
     for (size_t i = 0; i < TT_COUNT(passes); i++) {
-        passes[i](graph);
+        if (passes[i])
+            passes[i](graph);
         tt_graph_verify(graph);
     }
     if (TT_PREDICT_ONLY)

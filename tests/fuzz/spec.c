@@ -185,14 +185,14 @@ static bool settle_document(cJSON *document, char *overrides, tt_error *error) {
     return true;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    size_t length = strnlen((const char *)data, size);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    size_t length = strnlen((const char *)bytes, size);
     char *overrides = calloc(size - length + 2, 1);
     if (length < size)
-        memcpy(overrides, data + length + 1, size - length - 1);
+        memcpy(overrides, bytes + length + 1, size - length - 1);
 
     tt_error error;
-    cJSON *document = tt_document_parse((const char *)data, length, &error);
+    cJSON *document = tt_document_parse((const char *)bytes, length, &error);
     bool is_settled = document && settle_document(document, overrides, &error);
     tt_spec *spec = is_settled ? tt_spec_read(document, "spec.json", &error) : NULL;
     if (!spec) {
@@ -213,9 +213,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 }
 
 /* One mutation in eight is of the bytes, as are all those of what is not JSON. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
-    size_t changed = seed % 8 ? mutate_spec(data, size, NULL, 0, data, capacity, seed) : 0;
-    return changed ? changed : LLVMFuzzerMutate(data, size, capacity);
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigned seed) {
+    size_t changed = seed % 8 ? mutate_spec(bytes, size, NULL, 0, bytes, room, seed) : 0;
+    return changed ? changed : LLVMFuzzerMutate(bytes, size, room);
 }
 
 size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const uint8_t *second,

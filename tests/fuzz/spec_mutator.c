@@ -293,6 +293,7 @@ size_t mutate_spec(const uint8_t *text, size_t size, const uint8_t *donor, size_
     bool fits = printed && length + kept <= capacity;
     if (fits) {
         memmove(out + length, text + size - kept, kept);
+        /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): a fuzzer's input has a size */
         memcpy(out, printed, length);
     }
     free(printed);
