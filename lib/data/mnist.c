@@ -34,9 +34,6 @@ bool tt_is_mnist_folder(const char *folder) {
 bool tt_mnist_resolve(tt_data_request *request, tt_arena *arena, tt_error *error) {
     const char *folder = request->path,
                *part = request->purpose == TT_DATA_TRAIN ? "train" : "t10k";
-    struct stat facts;
-    if (stat(folder, &facts) != 0 || !S_ISDIR(facts.st_mode))
-        return true;
     if (!find_mnist_file(folder, part, "images", 3, arena, &request->path, error))
         return false;
     if (!request->path)

@@ -6,8 +6,8 @@
 
 bool tt_is_mnist_folder(const char *folder);
 
-/* If the request names a folder, makes it name the files there that suit its purpose. The new
- * paths live in `arena`. */
+/* Makes a request for a folder name the files there that suit its purpose. The new paths live in
+ * `arena`. */
 bool tt_mnist_resolve(tt_data_request *request, tt_arena *arena, tt_error *error);
 
 #endif

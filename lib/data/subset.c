@@ -1,12 +1,17 @@
 #include "data/subset.h"
 
+#include "base/machine.h"
 #include "base/random.h"
 
 #include <stdlib.h>
 
 /* Empty, with room for `capacity` rows. */
 static bool reserve_subset(tt_subset *subset, size_t capacity, tt_error *error) {
-    *subset = (tt_subset){.rows = calloc(TT_MAX(capacity, 1), sizeof *subset->rows)};
+    *subset = (tt_subset){0};
+    /* A row may be one byte of a file. Training keeps a shuffled copy of the list, too. */
+    if (!tt_machine_holds(2.0 * (double)capacity * sizeof *subset->rows, error))
+        return false;
+    subset->rows = calloc(TT_MAX(capacity, 1), sizeof *subset->rows);
     return subset->rows || tt_fail_memory(error);
 }
 

@@ -30,6 +30,20 @@ def idx_size_that_wraps_in_32_bits() -> str:
     return train_on(idx(4, (1 << 30) + 1) + bytes(4))
 
 
+@refused("longer than its header says|too large")
+def file_whose_size_wraps_in_32_bits() -> str:
+    arguments = train_on(idx(2, 2) + bytes(4))
+    os.truncate("x", (1 << 32) + 16)
+    return arguments
+
+
+@refused("out of memory: it needs")
+def more_rows_than_can_be_listed() -> str:
+    write("x", gzip.compress(idx(40 * MIB) + bytes(40 * MIB)))
+    spec = model(inputs={"x": {"shape": [1]}}, loss={"type": "mse", "target": "fc"})
+    return f"train {spec} --data x"
+
+
 @refused("too many axes")
 def idx_of_255_axes() -> str:
     return train_on(idx(*[1] * 255) + b"\0")
