@@ -167,6 +167,7 @@ include tests/cross/cross.mk
 include tools/one-file/one-file.mk
 include docs/examples/examples.mk
 include tools/java/java.mk
+include tests/interface/interface.mk
 include tools/checks.mk
 include tools/sanitize.mk
 include tests/fuzz/fuzz.mk
