@@ -244,6 +244,11 @@ def remainders_of_large_quotients() -> str:
     return folding(nodes, *numbers, tensor("n", INT64, 60_000))
 
 
+@refused(f"{STEPS}|out of memory")
+def many_small_results() -> str:
+    return folding(chain("Sum", "{0}" + " a" * 4095, 200, "a", "c"), tensor("a", FLOAT, 0))
+
+
 @refused(STEPS)
 def scans_that_make_nothing() -> str:
     nodes = [node("ConstantOfShape", "n", "zeros"), *chain("Add", "{0} zeros", 8000, "x", "y")]

@@ -56,9 +56,13 @@ Test(onnx_import, says_a_lone_cause_once_and_lists_several) {
 Test(onnx_import, takes_lengths_from_the_command_line) {
     write_graph("m.onnx", "input x [batch,rows,columns]\nRelu x >y");
     expect_refusal(2, "--dims rows=N,columns=N", "import m.onnx --out m.ttrain");
-    expect_refusal(2, "other.onnx", "import m.onnx --out other.onnx");
     succeed("import m.onnx --out m.ttrain --dims rows=9,columns=5 --dims rows=3");
     cr_expect(strstr(succeed("inspect m.ttrain")->out, "3, 5]"));
+}
+
+Test(onnx_import, refuses_another_format_as_its_output) {
+    write_graph("m.onnx", "input x [batch,2]\nRelu x >y");
+    expect_refusal(2, "other.onnx", "import m.onnx --out other.onnx");
 }
 
 Test(onnx_import, refuses_a_file_cut_anywhere) {

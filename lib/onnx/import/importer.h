@@ -36,7 +36,7 @@ struct tt_onnx_importer {
     tt_arena arena;
     bool is_dynamic;
     uint64_t bytes_spent, steps_spent;
-    tt_error exhaustion; /* of a limit or of memory, which ends the conversion */
+    tt_error exhaustion; /* a limit, a lack of memory or damage, which ends the conversion */
 
     tt_onnx_value **leaves; /* the inputs, and then the initializers */
     size_t leaf_count, input_count;

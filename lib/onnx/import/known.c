@@ -13,7 +13,7 @@
 enum { MOST_INLINE_NUMBERS = 32 };
 
 /* Elements are converted a piece at a time. A value costs steps however small it is. */
-enum { PIECE = 256, VALUE_STEPS = 256 };
+enum { PIECE = 256, VALUE_STEPS = 512 };
 
 bool tt_onnx_check_shape(tt_onnx_node *node, const tt_shape *shape) {
     if (!tt_onnx_shape_fits(shape))
@@ -210,7 +210,7 @@ static tt_onnx_text shape_option(const tt_shape *shape) {
 static tt_onnx_layer *add_inline_constant(tt_onnx_node *node, const tt_onnx_value *value) {
     char numbers[MOST_INLINE_NUMBERS * 24];
     size_t count = tt_shape_elements(&value->shape), length = 0;
-    if (count > MOST_INLINE_NUMBERS || !tt_onnx_spend(node, count, VALUE_STEPS * 4))
+    if (count > MOST_INLINE_NUMBERS || !tt_onnx_spend(node, count, 2 * VALUE_STEPS))
         return NULL;
     for (size_t i = 0; i < count; i++) {
         double number = tt_onnx_number_at(value, i);

@@ -99,6 +99,8 @@ static bool joins_directions(const tt_onnx_value *value, const tt_onnx_level *le
 static bool read_levels(masked_stack *stack, const tt_onnx_value *y) {
     const tt_onnx_value *x = y;
     for (tt_onnx_node *node; stack->count < TT_ONNX_MOST_LEVELS && (node = find_level(x));) {
+        if (!tt_onnx_spend(node, 1, TT_ONNX_LEVEL_STEPS))
+            return false;
         stack->levels[stack->count++].node = node;
         if (find_sorting(stack, x = node->inputs[0]))
             break;

@@ -106,9 +106,9 @@ static bool read_attribute_array(tt_onnx_node *node, const Onnx__AttributeProto 
         *array = (tt_array){(const uint8_t *)found->ints, TT_INT64,
                             .shape = TT_SHAPE((int64_t)found->n_ints)};
     else if (found->type != ATTRIBUTE_TYPE(TENSOR) || !found->t)
-        return tt_fail(error, TTRAIN_ERROR_DATA, "expected numbers");
+        return tt_fail(error, TTRAIN_ERROR_UNSUPPORTED, "expected numbers");
     else if (!tt_onnx_element_dtype(found->t->data_type, &array->dtype))
-        return tt_fail(error, TTRAIN_ERROR_DATA, "elements of %s are not supported",
+        return tt_fail(error, TTRAIN_ERROR_UNSUPPORTED, "elements of %s are not supported",
                        tt_onnx_element_name(found->t->data_type));
     else
         return tt_onnx_source_tensor(node->importer->source, found->t, array, error);
@@ -124,7 +124,11 @@ tt_onnx_value *tt_onnx_attribute_value(tt_onnx_node *node, const char *name) {
         return NULL;
     if (!read_attribute_array(node, found, &array, &error)) {
         tt_error_locate(&error, "\"%s\"", name);
-        tt_onnx_refuse_for(node, &error);
+        /* A damaged tensor ends the import, as it does in an initializer. */
+        if (error.status == TTRAIN_ERROR_UNSUPPORTED)
+            tt_onnx_refuse_for(node, &error);
+        else
+            tt_onnx_exhaust(node, &error);
         return NULL;
     }
     *value = (tt_onnx_value){name,

@@ -82,6 +82,7 @@ bool tt_onnx_read_level(tt_onnx_node *node, const tt_shape *x, tt_onnx_level *le
     expect_cell_uniform(node, CELL_FIRST_C, 0, "initial states other than zeros");
     expect_cell_uniform(node, CELL_PEEPHOLES, 0, "peepholes");
     read_cell_activations(level);
+    (void)tt_onnx_spend(node, 1, TT_ONNX_LEVEL_STEPS);
     if (level->cell->gates == 3 && !tt_onnx_flag(node, "linear_before_reset", false))
         tt_onnx_refuse(node, "only linear_before_reset=1, which is PyTorch's GRU, is supported");
     if (tt_onnx_flag(node, "input_forget", false))

@@ -6,6 +6,9 @@
 
 #define TT_ONNX_MOST_LEVELS 64
 
+/* For looking at a level, which each node above it does again. */
+#define TT_ONNX_LEVEL_STEPS 4096
+
 typedef struct {
     tt_onnx_node *node;
     const struct tt_onnx_cell *cell;
