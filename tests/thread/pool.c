@@ -110,9 +110,10 @@ Test(pool, a_thread_sits_out_until_it_has_a_core_to_itself) {
         cr_skip_test("it needs two cores");
     CPU_XOR(&others, &others, &one);
     tt_pool *pool = make_pool(3, true);
-    blocks_helped_with(pool); /* a thread may join in before it knows where the caller is */
-    for (int job = 0; job < 4; job++)
-        cr_assert(blocks_helped_with(pool) == 0);
+    int alone = 0; /* jobs in a row; a thread may join one before it knows where the caller is */
+    for (int job = 0; job < 20 && alone < 5; job++)
+        alone = blocks_helped_with(pool) ? 0 : alone + 1;
+    cr_assert(alone == 5);
 
     tt_run_on_cores(&others);
     int helped = 0;
