@@ -6,6 +6,7 @@ test-docs: all ## Run the pages' examples and check their links and options, or 
 	tests/docs/pages.sh $(PROGRAM) $(PAGES)
 	CFLAGS=$(call quote,$(CFLAGS) $(LDFLAGS)) tests/docs/examples.sh $(BUILD) $(PAGES)
 
-ifeq ($(FILTER),)
+# Some examples cap the memory, and a sanitizer cannot start under that.
+ifeq ($(FILTER)$(SANITIZED),)
 test: test-docs
 endif
