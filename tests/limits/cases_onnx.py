@@ -279,3 +279,15 @@ def initializers_in_one_file() -> str:
 @accepted()
 def as_many_layers_as_a_spec_may_have() -> str:
     return model(chain("Mul", "{0} w", 8190, "x", "y"), [tensor("w", FLOAT, 1, 2)])
+
+
+@accepted()
+def the_same_large_constant_for_each_layer() -> str:
+    nodes = [node("Relu", "x", "h0"), node("Relu", "h99", "y")]
+    for i in range(99):
+        nodes[-1:-1] = [
+            node("ConstantOfShape", "n", f"zeros{i}"),
+            node("Trilu", f"zeros{i}", f"mask{i}", upper=0),
+            node("Add", f"h{i} mask{i}", f"h{i + 1}"),
+        ]
+    return model(nodes, [tensor("n", INT64, 1024, 1024)], row=(1024, 1024))

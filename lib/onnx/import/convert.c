@@ -112,6 +112,8 @@ static void convert_node(tt_onnx_node *node) {
         check_attributes(node, row);
     if (!row || node->refusal || (blocked && !row->matches))
         return;
+    if (all_known && tt_onnx_recall_fold(node))
+        return;
     if (!row->convert || (all_known && row->fold))
         fold_node(node, row);
     else
@@ -124,6 +126,8 @@ static void convert_node(tt_onnx_node *node) {
     for (int i = 0; i < node->output_count && node->refusal; i++)
         if (node->outputs[i])
             node->outputs[i]->kind = TT_ONNX_REFUSED;
+    if (all_known)
+        tt_onnx_remember_fold(node);
 }
 
 /* The output has the batch first, and floats. */

@@ -51,6 +51,8 @@ struct tt_onnx_importer {
     tt_onnx_layer *output_layer;
     tt_onnx_layer placeholder;
     tt_onnx_value spare;
+    tt_onnx_node *large_folds[32];
+    size_t large_fold_count;
     cJSON *layer_options; /* a list that owns every layer's */
 };
 
@@ -91,6 +93,10 @@ void tt_onnx_refuse_for(tt_onnx_node *node, const tt_error *error);
 
 /* Sets the layer's shape, dtype and states from its options and inputs, or refuses the node. */
 void tt_onnx_try_layer(tt_onnx_node *node, tt_onnx_layer *layer, const tt_layer *kind);
+
+/* The second sets the node's output, if the first was given a node that computes the same. */
+void tt_onnx_remember_fold(tt_onnx_node *node);
+bool tt_onnx_recall_fold(tt_onnx_node *node);
 
 /* The bytes that folding may take, and that the weights may have. */
 uint64_t tt_onnx_byte_limit(const tt_onnx_importer *importer);
