@@ -26,7 +26,10 @@ int __lsan_is_turned_off(void) {
 
 /* Within a call that has been counted as one request. */
 static _Thread_local bool is_nested;
-static _Thread_local bool is_starting_thread;
+
+/* Only while it runs the command's code: what the C library takes for a thread it keeps for the
+ * next, and a sanitizer allocates in a new thread first. */
+_Thread_local bool is_watched_thread;
 
 static uint32_t hash_callers(void) {
     enum { DEPTH = 5 };
@@ -39,7 +42,7 @@ static uint32_t hash_callers(void) {
 }
 
 UNCHECKED static bool may_allocate(void) {
-    if (!running_trial || is_nested || is_starting_thread)
+    if (!running_trial || is_nested || !is_watched_thread)
         return true;
     size_t number = ++running_trial->allocation_count;
     if (running_trial->fault.notes_sites && number < MOST_ALLOCATIONS)
@@ -50,9 +53,8 @@ UNCHECKED static bool may_allocate(void) {
     return false;
 }
 
-/* The C library keeps what it took for a thread, for the next. */
 UNCHECKED static void *count_block(void *block, int change) {
-    if (block && running_trial && !is_starting_thread)
+    if (block && running_trial && is_watched_thread)
         running_trial->live_blocks += change;
     return block;
 }
@@ -116,15 +118,33 @@ WRAPPER(void *, mmap64, (void *at, size_t size, int access, int flags, int file,
     return may_allocate() ? __real_mmap64(at, size, access, flags, file, offset) : MAP_FAILED;
 }
 
+typedef struct {
+    void *(*run)(void *);
+    void *argument;
+} thread_start;
+
+static void *run_watched(void *context) {
+    const thread_start *start = context;
+    is_watched_thread = true;
+    void *result = start->run(start->argument);
+    is_watched_thread = false;
+    return result;
+}
+
 /* It fails so when it cannot map a stack. */
 WRAPPER(int, pthread_create,
         (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *),
          void *argument)) {
     if (!may_allocate())
         return EAGAIN;
-    is_starting_thread = true;
-    int failure = __real_pthread_create(thread, attributes, run, argument);
-    is_starting_thread = false;
+    static thread_start starts[64];
+    static size_t count;
+    if (count == TT_COUNT(starts))
+        abort();
+    starts[count] = (thread_start){run, argument};
+    is_watched_thread = false;
+    int failure = __real_pthread_create(thread, attributes, run_watched, &starts[count++]);
+    is_watched_thread = true;
     return failure;
 }
 

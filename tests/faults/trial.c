@@ -43,6 +43,7 @@ static _Noreturn void run_child(trial *result, const char *line, int out, int er
     alarm(120);
     int descriptors = count_descriptors();
     running_trial = result;
+    is_watched_thread = true;
     int status = run_command_line(count, words);
     running_trial = NULL;
     result->leaked_descriptors = count_descriptors() - descriptors;

@@ -63,6 +63,7 @@ const char *describe_trial(const trial *result);
 
 /* For heap.c and system.c: NULL except while the command runs. */
 extern trial *running_trial;
+extern _Thread_local bool is_watched_thread;
 
 /* Whether an allocation or call with this number fails, given the fault's. */
 bool strikes(size_t number, size_t doomed);
