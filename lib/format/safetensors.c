@@ -76,10 +76,10 @@ static int compare_tensor_names(const void *left, const void *right) {
 
 static bool check_tensors_tile(tt_named_array *tensors, size_t count, tt_bytes body,
                                tt_error *error) {
-    if (count)
+    if (tensors)
         qsort(tensors, count, sizeof *tensors, compare_tensor_places);
     size_t covered = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; tensors && i < count; i++) {
         if (tensors[i].array.data != body.data + covered)
             return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
                            "damaged: there is a gap or an overlap before %s", tensors[i].name);

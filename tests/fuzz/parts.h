@@ -32,6 +32,6 @@ const char *fuzz_write(const fuzz_part *part, const char *name, bool gzipped);
 const char *fuzz_zip(const fuzz_parts *parts, const char *name, bool deflated);
 
 /* Trains on arrays, and applies the result to them. `choice` picks the model. */
-void fuzz_arrays(unsigned choice, const char *data, const char *labels);
+void fuzz_arrays(unsigned choice, const char *path, const char *labels);
 
 #endif

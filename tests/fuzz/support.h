@@ -42,10 +42,10 @@ bool fuzz_is_small(ttrain_model *model);
 ttrain_data *fuzz_open_data(const char *path, const char *labels, ttrain_purpose purpose);
 
 /* Predicts and evaluates. */
-void fuzz_apply(ttrain_model *model, const char *data, const char *labels);
+void fuzz_apply(ttrain_model *model, const char *path, const char *labels);
 
 /* Trains to the spec's end, or for a few steps. Returns whether that succeeded. */
-bool fuzz_train(ttrain_model *model, const char *data, const char *labels,
+bool fuzz_train(ttrain_model *model, const char *path, const char *labels,
                 ttrain_train_options options);
 
 /* For a target's LLVMFuzzerCustomMutator, if its inputs hold JSON: half of the changes replace or
