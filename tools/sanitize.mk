@@ -10,8 +10,9 @@ SANITIZED_MAKE = tools/sanitized.sh $(BUILD)/sanitize/logs $(MAKE) --no-print-di
 
 # UBSan's checks of pointers double the time to compile the kernels, whose accesses ASan checks.
 KERNEL_SANITIZERS := -fno-sanitize=alignment,null,object-size,pointer-overflow
-# The fuzzers steer by the coverage of what handles files, not by that of the arithmetic.
-UNSTEERED := lib/thread/% lib/kernel/% lib/compute/% cli/% tests/%
+# The fuzzers steer by the coverage of what handles files, not by that of the arithmetic, nor of
+# dictionaries, whose probes differ from run to run.
+UNSTEERED := lib/base/dictionary.c lib/thread/% lib/kernel/% lib/compute/% cli/% tests/%
 # The further flags for source file $1.
 sanitizer_flags = $(if $(SANITIZED),$(if $(filter lib/kernel/isa/%,$1),$(KERNEL_SANITIZERS)) \
 	$(if $(filter-out $(UNSTEERED),$1),-fsanitize=fuzzer-no-link))

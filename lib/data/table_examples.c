@@ -63,8 +63,7 @@ static bool list_examples(tt_table *table, tt_error *error) {
     const tt_data_settings *settings = &table->dataset->settings;
     bool by_vote = settings->window_label == TT_LABEL_MAJORITY && table->reads_targets &&
                    tt_table_has_labels(table);
-    size_t length = table->length,
-           stride = length > 1 ? (size_t)settings->stride : 1;
+    size_t length = table->length, stride = length > 1 ? (size_t)settings->stride : 1;
     size_t *votes = tt_table_allocate(table, (size_t)table->found.count, sizeof *votes, error);
     if (!votes || !(table->starts = tt_table_allocate(table, table->rows, sizeof(size_t), error)) ||
         !(table->answers = tt_table_allocate(table, table->rows, sizeof(size_t), error)))

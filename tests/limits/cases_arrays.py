@@ -39,7 +39,7 @@ def file_whose_size_wraps_in_32_bits() -> str:
 
 @refused("out of memory: it needs")
 def more_rows_than_can_be_listed() -> str:
-    write("x", gzip.compress(idx(40 * MIB) + bytes(40 * MIB)))
+    write("x", gzip.compress(idx(70 * MIB) + bytes(70 * MIB)))
     spec = model(inputs={"x": {"shape": [1]}}, loss={"type": "mse", "target": "fc"})
     return f"train {spec} --data x"
 
