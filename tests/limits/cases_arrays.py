@@ -37,7 +37,7 @@ def file_whose_size_wraps_in_32_bits() -> str:
     return arguments
 
 
-@refused("out of memory: it needs")
+@refused("x: 73400320 rows: out of memory")
 def more_rows_than_can_be_listed() -> str:
     write("x", gzip.compress(idx(70 * MIB) + bytes(70 * MIB)))
     spec = model(inputs={"x": {"shape": [1]}}, loss={"type": "mse", "target": "fc"})
