@@ -43,12 +43,10 @@ function hide(line, path) {
     return line
 }
 
-# Leaves out of a prediction-only build what only the command's reports read: help texts and counts
-# of FLOPs. With hundreds of options even a null `help` counts, so it becomes a flag in the padding.
-function drop_reports(line, path) {
+# Only the schema and the reference page read these texts. With hundreds of options even a null
+# `help` counts, so in a prediction-only build it becomes a flag in the padding of tt_option.
+function drop_help(line, path) {
     gsub(/\.(help|summary) =/, "& TT_PREDICT_ONLY ? NULL :", line)
-    if (path ~ /^lib\/ops\//)
-        sub(/\.flops =/, "& TT_PREDICT_ONLY ? NULL :", line)
     gsub(/option->help/, "((const char *)(uintptr_t)&)", line)
     if (path == "lib/base/options.h" && line ~ /^    bool nullable;/)
         return line "\n#if TT_PREDICT_ONLY\n    bool help;\n#endif"
@@ -75,7 +73,7 @@ function copy(path,    line, parts) {
             split(line, parts, "\"")
             copy(resolve(parts[2], path))
         } else {
-            print drop_reports(hide(line, path), path)
+            print drop_help(hide(line, path), path)
         }
     }
     close(path)
