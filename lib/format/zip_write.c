@@ -16,11 +16,12 @@ static voidpf open_zip_output(voidpf writer, const void *name, int mode) {
     return writer;
 }
 
+/* It never tells minizip of a failure, which would then leak the header of the member it begins. */
 static uLong write_zip_output(voidpf opaque, voidpf stream, const void *bytes, uLong size) {
     (void)opaque;
     zip_writer *writer = stream;
     writer->failed = !tt_replacement_write(writer->file, bytes, size, writer->error);
-    return writer->failed ? 0 : size;
+    return size;
 }
 
 static ZPOS64_T tell_zip_output(voidpf opaque, voidpf stream) {
