@@ -19,7 +19,7 @@ mkdir -p "$work/seeds" "$work/quick" "$work/corpus"
 
 if [ "$mode" = quick ]; then
     # Traced comparisons see addresses, which differ from run to run.
-    set -- -seed=1 -runs=1000 -use_cmp=0 "$work/quick"
+    set -- -seed=1 -runs=1000 -use_cmp=0 -reload=0 "$work/quick"
 else
     set -- -max_total_time="$mode" "$work/corpus"
 fi
