@@ -68,7 +68,9 @@ def main() -> int:
     parser.add_argument("--verbose", action="store_true", help="print each case and its message")
     options = parser.parse_args()
     for path in sorted(Path(__file__).parent.glob("cases_*.py")):
-        importlib.import_module(path.stem)
+        # make sets NO_ONNX and NO_IMAGES for a build without those readers.
+        if not os.environ.get(path.stem.replace("cases", "no").upper()):
+            importlib.import_module(path.stem)
 
     costs: list[tuple[float, float]] = []
     failures = 0
