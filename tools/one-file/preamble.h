@@ -52,10 +52,7 @@ __asm__(".cfi_sections .debug_frame");
     _Pragma("clang attribute push(__attribute__((minsize)), apply_to = function)")
 #define TT_SMALL_END _Pragma("clang attribute pop")
 #else
-/* Threading would copy the kernels' loops for their last vectors, and hoisting would only spill. */
-#pragma GCC optimize("no-thread-jumps")
-#define TT_SMALL_BEGIN                                                                        \
-    _Pragma("GCC push_options") _Pragma("GCC optimize(\"Os\", \"fp-contract=off\")") _Pragma( \
-        "GCC optimize(\"thread-jumps\", \"no-move-loop-invariants\", \"no-tree-loop-im\")")
+#define TT_SMALL_BEGIN \
+    _Pragma("GCC push_options") _Pragma("GCC optimize(\"Os\", \"fp-contract=off\")")
 #define TT_SMALL_END _Pragma("GCC pop_options")
 #endif
