@@ -71,8 +71,8 @@ check_example() {
     has "[$SONAME]" "$(readelf --dynamic shared)"
     lacks libttrain "$(readelf --dynamic static)"
     mkdir by-shared by-static
-    (cd by-shared && LD_LIBRARY_PATH=$libdir ../shared >output)
-    (cd by-static && ../static >output)
+    (cd by-shared && LD_LIBRARY_PATH=$libdir "$OLDPWD/shared" >output)
+    (cd by-static && "$OLDPWD/static" >output)
     [[ -s by-shared/output ]]
     diff -r by-shared by-static
 }
