@@ -110,14 +110,14 @@ final class ModelTests extends Tests {
                 () -> model(options().set("name=\ud83d")));
     }
 
-    public static void survivesMessagesThatAreNotUtf8() {
+    public static void survivesTextThatIsNotUtf8() {
         // A message is cut at a number of bytes, so one of these ends inside a character.
         for (String start : new String[] {"/", "/a", "/ab", "/abc"}) {
             String path = start + String.join("", Collections.nCopies(400, "🚀"));
             fails(Status.IO, "🚀", () -> Model.open(path));
         }
         byte[] spec = SPEC.replace("sgd", "s\u00ffd").getBytes(ISO_8859_1);
-        fails(Status.SPEC, "\ufffd", () -> Model.open(spec).parameters());
+        fails(Status.SPEC, "optimizer.type: this text is not UTF-8", () -> Model.open(spec).parameters());
     }
 
     public static void keepsEmojiInLabels() throws Exception {
