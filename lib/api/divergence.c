@@ -24,12 +24,22 @@ static bool floats_are_finite(const float *values, size_t count) {
     return finite;
 }
 
+/* A buffer that is no running statistic never changes, and PyTorch's masks are made of -infinity.
+ */
+static bool state_is_mask(const tt_state *state, size_t count) {
+    const float *values = state->data;
+    bool is_mask = state->kind == TT_STATE_BUFFER && !strstr(state->name, "running_");
+    for (size_t i = 0; is_mask && i < count; i++)
+        is_mask = values[i] < INFINITY;
+    return is_mask;
+}
+
 static bool state_is_spoilt(const tt_state *state) {
     if (!state->data || state->dtype != TT_FLOAT32)
         return false;
     size_t count = tt_shape_elements(&state->shape);
     if (!tt_dtype_is_half(state->half))
-        return !floats_are_finite(state->data, count);
+        return !floats_are_finite(state->data, count) && !state_is_mask(state, count);
     bool finite = true;
     for (size_t i = 0; i < count; i++)
         finite &= tt_half_is_finite(((const uint16_t *)state->data)[i], state->half);

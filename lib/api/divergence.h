@@ -5,7 +5,7 @@
 #include "api/runner.h"
 #include "format/safetensors.h"
 
-/* The first of the selected states that holds such a number, or NULL. */
+/* The first of the selected states that holds such a number, or NULL. A mask may hold -infinity. */
 const tt_state *tt_first_spoilt_state(const tt_store *store, tt_selection selection);
 
 /* Before a model's weights are written to `path`: fails if one is not finite, or if a run has left

@@ -39,7 +39,7 @@ static bool export_spec(ttrain_model *model, const char *path, tt_error *error) 
     return written;
 }
 
-/* An infinity that came with the model, as in a mask, may go out again. */
+/* An infinity that came with the model may go out again. */
 static bool prepare_exported_weights(ttrain_model *model, const char *path, tt_error *error) {
     return tt_network_initialize(model->network, error) &&
            (!model->has_diverged || tt_check_fit_to_write(model, path, error));

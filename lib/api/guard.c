@@ -5,8 +5,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* A loss of this many times the run's first, or 1 if that is more, is on its way to infinity. */
-static const double EXPLODING_RATIO = 1000;
+/* A loss explodes if it is this many times the run's first, or 1 if that is more, and has grown by
+ * so much in so many steps. One that stays high is the data's, and must not keep a run unsaved. */
+enum { EXPLODING_RATIO = 1000, EXPLODING_GROWTH = 10, EXPLODING_STEPS = 100 };
 
 static tt_evidence gather_run_evidence(const tt_run *run, bool updated) {
     return (tt_evidence){run->model, &run->training, .updated = updated};
@@ -64,16 +65,36 @@ bool tt_run_fail_at_loss(const tt_run *run, const tt_program *loaded, bool is_tr
     return end_divergence(run, &evidence, error);
 }
 
-static bool loss_explodes(const tt_run *run, double loss) {
+bool tt_run_loss_explodes(const tt_run *run, double loss) {
     const tt_update_common *options = run->model->spec->optimizer.options;
-    return !options->maximize && run->history.steps.count &&
-           loss > EXPLODING_RATIO * fmax(fabs(run->history.steps.means[0]), 1);
+    const tt_step_losses *steps = &run->history.steps;
+    if (options->maximize || !steps->count ||
+        loss <= EXPLODING_RATIO * fmax(fmax(fabs(steps->means[0]), fabs(run->first_loss)), 1))
+        return false;
+    for (int64_t i = 0; i < (steps->count - EXPLODING_STEPS) / steps->every; i++)
+        if (loss <= EXPLODING_GROWTH * steps->means[i])
+            return false;
+    return true;
+}
+
+void tt_run_warn_of_explosion(const tt_run *run, const char *consequence) {
+    tt_model_warn(run->model,
+                  "the loss at step %" PRId64 " is far above the run's first, so the learning rate "
+                  "is likely too high%s",
+                  run->record.step, consequence);
+}
+
+bool tt_run_fail_at_explosion(const tt_run *run, tt_error *error) {
+    tt_error_set(error, TTRAIN_ERROR_DIVERGED,
+                 "stopped at step %" PRId64 " without saving, since the loss is exploding",
+                 run->record.step);
+    return advise_on_checkpoint(run, error);
 }
 
 bool tt_run_fail_at_gradient(const tt_run *run, double loss, tt_error *error) {
     tt_evidence evidence = gather_run_evidence(run, run->record.step > 1);
     const tt_state *parameter = tt_trace_gradient(&evidence);
-    if (loss_explodes(run, loss))
+    if (tt_run_loss_explodes(run, loss))
         evidence = gather_run_evidence(run, true);
     begin_divergence(run, "at", parameter ? "the gradient of " : "the gradients' norm",
                      parameter ? parameter->name : "", error);
@@ -98,6 +119,6 @@ bool tt_run_try_weights(const tt_run *run, bool *explodes, tt_error *error) {
     const tt_program *program = tt_run_load_step(run);
     tt_plan_run(program->plan, TT_FORWARD);
     float loss = tt_program_scalar(program, program->loss);
-    *explodes = loss_explodes(run, loss);
+    *explodes = tt_run_loss_explodes(run, loss);
     return isfinite(loss) || tt_run_fail_at_loss(run, tt_run_load_step(run), true, error);
 }

@@ -163,7 +163,7 @@ static bool check_starting_adapters(const ttrain_model *model, tt_error *error) 
     return true;
 }
 
-/* A mask of -infinity may serve a prediction, but no run could be saved with it. */
+/* Such a weight may serve a prediction, but no run could be saved with it. */
 static bool check_starting_values(const ttrain_model *model, bool trains, tt_error *error) {
     const tt_state *spoilt = tt_first_spoilt_state(&model->network->store, TT_SELECT_WEIGHTS);
     if (!spoilt)

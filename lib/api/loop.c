@@ -1,9 +1,9 @@
 #include "api/run.h"
 
 #include "api/battery.h"
+#include "api/call.h"
 #include "base/clock.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 static ttrain_ending find_ending(const tt_run *run) {
@@ -40,22 +40,39 @@ static bool measure_run(tt_run *run, bool epoch_ended, tt_error *error) {
     return true;
 }
 
-/* Weights on their way to infinity must not replace good ones, so unless the run ends here their
- * save is put off. */
+/* Weights on their way to infinity must not replace good ones, so their save is put off. Whoever
+ * cancels after the warning keeps the good ones. Any other ending is saved, or a run that was
+ * misjudged could never get past it. */
 static bool save_if_sound(tt_run *run, tt_error *error) {
     bool explodes = false;
     if (!tt_run_try_weights(run, &explodes, error))
         return false;
-    bool waits = explodes && !run->ending;
-    if (explodes && !(waits && run->was_exploding))
-        tt_model_warn(run->model,
-                      "the loss after step %" PRId64 " is far above the run's first, so the "
-                      "learning rate is likely too high%s",
-                      run->record.step, waits ? "; saving waits until it falls" : "");
-    run->was_exploding = explodes;
-    if (waits)
+    const char *out = run->options.out;
+    if (explodes && !run->ending && (run->is_exploding || !run->pause)) {
+        run->save_waits = true;
         run->save_time = tt_seconds();
-    return waits || !run->options.out || tt_run_save(run, error);
+        return true;
+    }
+    if (explodes && run->is_exploding && run->ending == TTRAIN_STOPPED_CANCELLED &&
+        tt_is_regular_file(out))
+        return tt_run_fail_at_explosion(run, error);
+    if (explodes)
+        tt_run_warn_of_explosion(run, "");
+    run->save_waits = run->is_exploding = false;
+    return !out || tt_run_save(run, error);
+}
+
+/* Whether a save that was put off can now be made. One high loss may be that of unusual rows, so
+ * the warning waits for a second. */
+static bool explosion_has_passed(tt_run *run, double loss) {
+    if (!run->save_waits)
+        return false;
+    if (!tt_run_loss_explodes(run, loss))
+        return true;
+    if (!run->is_exploding)
+        tt_run_warn_of_explosion(run, "; saving waits while it grows");
+    run->is_exploding = true;
+    return false;
 }
 
 /* Reports come after the save, since whoever receives one may block or be killed. */
@@ -65,11 +82,15 @@ static bool advance_run(tt_run *run, tt_error *error) {
     if (!tt_run_step(run, &loss, error))
         return false;
     tt_history_add_step(&run->history, loss);
+    if (run->record.step == run->record.stretch.step + 1)
+        run->first_loss = loss;
     bool epoch_ended = tt_run_steps_into_epoch(run) == 0;
     if (!measure_run(run, epoch_ended, error))
         return false;
     run->ending = find_ending(run);
-    if ((run->ending || tt_run_save_is_due(run, epoch_ended)) && !save_if_sound(run, error))
+    bool saves =
+        run->ending || explosion_has_passed(run, loss) || tt_run_save_is_due(run, epoch_ended);
+    if (saves && !save_if_sound(run, error))
         return false;
 
     tt_metrics of_step = {.items = {{"loss", loss}}, .count = 1};
@@ -93,7 +114,7 @@ static bool wait_for_battery(tt_run *run, tt_error *error) {
             run->battery_time = tt_seconds() + look_seconds;
             ttrain_pause before = run->pause;
             run->pause = tt_battery_pause(&run->options, before);
-            if (run->pause && !save_if_unsaved(run, error))
+            if (run->pause && !before && !save_if_unsaved(run, error))
                 return false;
             if (run->pause != before)
                 tt_run_report(run, TTRAIN_EVENT_PAUSE, NULL);
@@ -101,7 +122,7 @@ static bool wait_for_battery(tt_run *run, tt_error *error) {
         if (run->pause && !(run->ending = find_ending(run)))
             nanosleep(&nap, NULL);
     } while (run->pause && !run->ending);
-    return true;
+    return !run->ending || save_if_unsaved(run, error);
 }
 
 bool tt_run_loop(tt_run *run, tt_error *error) {

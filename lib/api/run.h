@@ -43,7 +43,9 @@ typedef struct {
     ttrain_pause pause;
     double battery_time; /* when the battery is next looked at */
     bool is_saved;       /* whether `out` holds the run as it stands */
-    bool was_exploding;  /* at the last trial of its weights */
+    bool save_waits;     /* one was put off, since the loss was high */
+    bool is_exploding;   /* so was the next step's, and the caller has been warned */
+    double first_loss;   /* of the stretch, if this call began it; or 0 */
     int64_t rows;        /* trained on by this call */
     int64_t saved_step;  /* the one that `out` holds; 0 before this run's first save */
     double start_time, save_time, save_seconds; /* when the last save ended, and what it took */
@@ -87,8 +89,13 @@ const tt_program *tt_run_load_step(const tt_run *run);
 
 /* A finite gradient can still make an update that ruins the weights, which only the next step would
  * show. So they are tried before they are saved or handed over. `explodes` is set if their loss is
- * finite, but far above the run's first. */
+ * finite, but explodes. */
 bool tt_run_try_weights(const tt_run *run, bool *explodes, tt_error *error);
+
+/* Whether this loss, of the record's step, is far above the run's first and growing fast. */
+bool tt_run_loss_explodes(const tt_run *run, double loss);
+void tt_run_warn_of_explosion(const tt_run *run, const char *consequence);
+bool tt_run_fail_at_explosion(const tt_run *run, tt_error *error);
 
 /* For one that is not finite. `loaded` has the rows that gave it, or is NULL. A trial is of the
  * weights after the record's step. */

@@ -1,7 +1,12 @@
 #include "cli/driver.h"
 
+#include "support/calls.h"
+#include "support/sysfs.h"
+#include "ttrain.h"
+
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { ROWS = 32, WIDTH = 70 }; /* wide enough for a weight's update to compute its own gradient */
 
@@ -159,7 +164,7 @@ Test(cli_divergence, predicting_says_which_row_overflowed) {
 Test(cli_divergence, doomed_weights_are_not_saved_and_the_advice_works) {
     write_model(FLOATS, "");
     const outcome *result = ttrain(AGAIN " --lr 0.1 --steps 999 --save-every 1");
-    cr_assert(result->status == 1 && count_text(result->err, "saving waits until it falls") == 1,
+    cr_assert(result->status == 1 && count_text(result->err, "saving waits while it grows") == 1,
               "%s", result->err);
     cr_assert(strstr(result->err, "run.ttrain still holds step"), "%s", result->err);
     cr_assert(event_number(succeed("eval run.ttrain --data train.npz --json")->out, "eval",
@@ -168,6 +173,119 @@ Test(cli_divergence, doomed_weights_are_not_saved_and_the_advice_works) {
                      "--json");
     cr_assert(event_number(result->out, "done", "loss") < 0.1);
     cr_assert(strstr(succeed(AGAIN " --lr 0.1 --steps 8")->err, "far above the run's first"));
+}
+
+/* A run that fails at its first validation shows what it had saved until then. */
+#define FAILS_LAST " --val wild.npz --batch-size 1 --lr 0"
+
+static void write_wild_rows(void) {
+    float usual = x[0][0];
+    x[0][0] = 1e30F;
+    write_rows("wild.npz");
+    x[0][0] = usual;
+}
+
+Test(cli_divergence, unusual_rows_put_off_a_save_by_a_step) {
+    write_wild_rows();
+    y[19] = 1e4F;
+    write_rows("train.npz");
+    const char *err = ttrain(AGAIN FAILS_LAST " --save-every 20")->err;
+    cr_assert(strstr(err, "still holds step 21") && !strstr(err, "far above"), "%s", err);
+}
+
+Test(cli_divergence, a_loss_that_stays_high_is_saved) {
+    enum { MANY = 300 };
+    static float many_x[MANY][WIDTH], many_y[MANY];
+    for (size_t row = 10; row < MANY; row++)
+        many_y[row] = 1e4F;
+    fixture_array arrays[] = {{"x", TT_FLOAT32, TT_SHAPE(MANY, WIDTH), many_x},
+                              {"y", TT_FLOAT32, TT_SHAPE(MANY), many_y}};
+    write_npz("train.npz", arrays, TT_COUNT(arrays), false);
+    write_wild_rows();
+    const char *err = ttrain(AGAIN FAILS_LAST " --save-every 70")->err;
+    cr_assert(strstr(err, "still holds step 280") && count_text(err, "far above") == 1, "%s", err);
+}
+
+Test(cli_divergence, new_data_of_another_scale_is_no_explosion) {
+    for (size_t row = 0; row < ROWS; row++)
+        y[row] += 1e3F;
+    write_rows("train.npz");
+    const char *err = succeed(TRAIN " --continue --lr 1e-9 --save-every 1")->err;
+    cr_assert(!strstr(err, "far above") && checkpoint_step("run.ttrain") == 16, "%s", err);
+}
+
+static ttrain_model *cancelled;
+
+static void cancel_at_warning(const char *message, void *context) {
+    (void)context;
+    if (strstr(message, "saving waits"))
+        ttrain_cancel(cancelled);
+}
+
+/* The battery is looked at once a second. */
+static void drain_battery_at_warning(const char *message, void *context) {
+    (void)context;
+    if (strstr(message, "saving waits")) {
+        set_attribute("5", "class/power_supply/battery/capacity");
+        usleep(1100000);
+    }
+}
+
+static void cancel_at_pause(const ttrain_report *report, void *context) {
+    (void)context;
+    if (report->pause)
+        ttrain_cancel(cancelled);
+}
+
+static void expect_checkpoint_to_outlast_cancelling(void (*warn)(const char *, void *)) {
+    write_model(FLOATS, "");
+    set_attribute("80", "class/power_supply/battery/capacity");
+    ttrain_error error;
+    ttrain_data *data;
+    const char *overrides[] = {"optimizer.lr=0.1", "train.epochs=99"};
+    ttrain_model_options opening = {sizeof opening, overrides, TT_COUNT(overrides), .warn = warn};
+    assert_ok(ttrain_model_open(&cancelled, "model.json", &opening, &error));
+    assert_ok(ttrain_data_open(&data, "train.npz", NULL, &error));
+    ttrain_train_options options = {
+        sizeof options,  .out = "run.ttrain",         .replace = true,
+        .save_every = 1, .progress = cancel_at_pause, .min_battery = 30};
+    cr_assert(ttrain_train(cancelled, data, &options, NULL, &error) == TTRAIN_ERROR_DIVERGED);
+    cr_assert(strstr(error.message, "the loss is exploding. run.ttrain still holds step"), "%s",
+              error.message);
+    cr_assert(event_number(succeed("eval run.ttrain --data train.npz --json")->out, "eval",
+                           "loss") < 1e4);
+    ttrain_data_free(data);
+    ttrain_model_free(cancelled);
+}
+
+Test(cli_divergence, cancelling_after_the_warning_keeps_the_checkpoint) {
+    expect_checkpoint_to_outlast_cancelling(cancel_at_warning);
+}
+
+Test(cli_divergence, so_does_cancelling_in_a_pause) {
+    expect_checkpoint_to_outlast_cancelling(drain_battery_at_warning);
+}
+
+Test(cli_divergence, a_mask_may_hold_minus_infinity) {
+    write_model(FLOATS, FC "{\"type\": \"parameter\", \"name\": \"mask\", \"shape\": [70],"
+                           " \"requires_grad\": false},"
+                           "{\"type\": \"add\", \"inputs\": [\"fc\", \"mask\"]}," LAYER("exp"));
+    succeed(AGAIN " --steps 1");
+    succeed("export run.ttrain --out start.safetensors");
+    size_t size;
+    char *bytes = read_file("start.safetensors", &size);
+    char *mask = memmem(bytes, size, (float[WIDTH]){0}, sizeof(float[WIDTH]));
+    cr_assert(mask);
+    memcpy(mask, &(float){NAN}, sizeof(float));
+    write_file("nan.safetensors", bytes, size);
+    memcpy(mask, &(float){-INFINITY}, sizeof(float));
+    write_file("start.safetensors", bytes, size);
+    free(bytes);
+    expect_refusal(1, "mask.weight holds NaN", AGAIN " --init nan.safetensors");
+    succeed(AGAIN " --init start.safetensors");
+    succeed(TRAIN " --init start.safetensors --resume --epochs 3");
+    cr_assert(checkpoint_step("run.ttrain") == 12);
+    cr_assert(!strstr(succeed("predict run.ttrain --data train.npz")->err, "warning"));
 }
 
 Test(cli_divergence, starting_weights_that_are_not_finite) {
