@@ -1,10 +1,14 @@
 #include "thread/cores.h"
 #include "support/files.h"
 #include "support/sysfs.h"
+#include "support/toy.h"
+#include "ttrain.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
+#include <unistd.h>
 
-TestSuite(cores, .init = scratch_enter, .fini = scratch_leave);
+TestSuite(cores, .init = toy_enter, .fini = scratch_leave);
 
 /* Eight cores in clusters of 4, 3 and 1, of which those in `allowed` may be used. */
 static tt_cores sort_phone(const char *file, const char *const speeds[3], unsigned allowed) {
@@ -52,4 +56,36 @@ Test(cores, keeps_within_a_containers_quota) {
     cr_assert(sort_phone("cpu_capacity", alike, 0xff).threads == 8);
     set_attribute("250000 100000", "fs/cgroup/cpu.max");
     cr_assert(sort_phone("cpu_capacity", alike, 0xff).threads == 3);
+}
+
+static int count_own_cores(void) {
+    cpu_set_t allowed;
+    cr_assert(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+    return CPU_COUNT(&allowed);
+}
+
+static void note_own_cores(const ttrain_report *report, void *count) {
+    (void)report;
+    *(int *)count = count_own_cores();
+}
+
+Test(cores, a_run_gives_the_caller_its_cores_back) {
+    int before = count_own_cores(), during = 0, little = sched_getcpu();
+    if (before < 2 || getenv("SPREAD_LOGS"))
+        cr_skip_test("it needs two cores, and rigs/spread.c hides them");
+    for (int core = 0; core < CPU_SETSIZE && core < sysconf(_SC_NPROCESSORS_CONF); core++)
+        set_attribute(core == little ? "160" : "1024", "devices/system/cpu/cpu%d/cpu_capacity",
+                      core);
+    ttrain_model *model;
+    ttrain_data *data;
+    ttrain_error error;
+    ttrain_model_options opening = {sizeof opening, .overrides = (const char *[]){"train.steps=1"},
+                                    .override_count = 1};
+    ttrain_train_options options = {sizeof options, .progress = note_own_cores, .context = &during};
+    cr_assert(!ttrain_model_open(&model, "toy.json", &opening, &error), "%s", error.message);
+    cr_assert(!ttrain_data_open(&data, "train.npz", NULL, &error), "%s", error.message);
+    cr_assert(!ttrain_train(model, data, &options, NULL, &error), "%s", error.message);
+    cr_assert(during == before - 1 && count_own_cores() == before);
+    ttrain_data_free(data);
+    ttrain_model_free(model);
 }

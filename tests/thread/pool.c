@@ -123,6 +123,36 @@ Test(pool, a_thread_sits_out_until_it_has_a_core_to_itself) {
     tt_pool_free(pool);
 }
 
+typedef struct {
+    int core, allowed; /* where a helper last worked, and on how many cores it could have */
+} helper_place;
+
+static void note_helpers_place(const void *context, size_t first, size_t end, int worker) {
+    (void)first, (void)end;
+    cpu_set_t allowed;
+    if (worker != 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        **(helper_place *const *)context = (helper_place){sched_getcpu(), CPU_COUNT(&allowed)};
+    usleep(100);
+}
+
+Test(pool, a_thread_that_moves_aside_is_not_tied_to_its_new_core) {
+    cpu_set_t all, one;
+    if (sched_getaffinity(0, sizeof all, &all) != 0 || CPU_COUNT(&all) < 2)
+        cr_skip_test("it needs two cores");
+    tt_pool *pool = make_pool(2, true);
+    for (int chase = 0; chase < 20; chase++) {
+        helper_place place = {0}, *pointer = &place;
+        for (int job = 0; job < 5000 && !place.allowed; job++)
+            tt_parallel_for(pool, 8, 1, note_helpers_place, &pointer);
+        cr_assert(place.allowed == CPU_COUNT(&all));
+        CPU_ZERO(&one);
+        CPU_SET(place.core, &one);
+        tt_run_on_cores(&one);
+    }
+    tt_run_on_cores(&all);
+    tt_pool_free(pool);
+}
+
 static void mark_item(void *context, size_t item) {
     usleep(1000);
     ((bool *)context)[item] = true;
