@@ -5,9 +5,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* A loss explodes if it is this many times the run's first, or 1 if that is more, and has grown by
- * so much in so many steps. One that stays high is the data's, and must not keep a run unsaved. */
-enum { EXPLODING_RATIO = 1000, EXPLODING_GROWTH = 10, EXPLODING_STEPS = 100 };
+/* A loss of this many times its usual size, or 1 if that is more, is on its way to infinity. */
+static const double EXPLODING_RATIO = 1000;
 
 static tt_evidence gather_run_evidence(const tt_run *run, bool updated) {
     return (tt_evidence){run->model, &run->training, .updated = updated};
@@ -65,16 +64,41 @@ bool tt_run_fail_at_loss(const tt_run *run, const tt_program *loaded, bool is_tr
     return end_divergence(run, &evidence, error);
 }
 
+/* The level that the loss has lately kept to, or 0. One that stays high is the data's, and must not
+ * keep a run unsaved. One that explodes may creep, pause and fall, but is not steady for half of
+ * the time that it has been `high`. Geometric means make little of unusual rows. */
+static double find_steady_loss(const tt_step_losses *steps, int64_t first, double high) {
+    enum { SPANS = 4, FEWEST_SPAN_STEPS = 50 };
+    int64_t end = steps->count / steps->every, highs = 0;
+    for (int64_t i = first; i < end; i++)
+        highs += steps->means[i] > high;
+    int64_t length = TT_MAX((FEWEST_SPAN_STEPS - 1) / steps->every + 1, highs / 2 / SPANS);
+    int64_t at = end - SPANS * length;
+    if (at < 0)
+        return 0;
+    double least = INFINITY, most = 0;
+    for (int span = 0; span < SPANS; span++) {
+        double decades = 0;
+        for (int64_t i = 0; i < length; i++)
+            decades += log10(fmax(steps->means[at++], 1)) / (double)length;
+        least = fmin(least, decades);
+        most = fmax(most, decades);
+    }
+    return most - least <= 1 ? pow(10, most) : 0;
+}
+
 bool tt_run_loss_explodes(const tt_run *run, double loss) {
     const tt_update_common *options = run->model->spec->optimizer.options;
     const tt_step_losses *steps = &run->history.steps;
-    if (options->maximize || !steps->count ||
-        loss <= EXPLODING_RATIO * fmax(fmax(fabs(steps->means[0]), fabs(run->first_loss)), 1))
+    if (options->maximize || !steps->count)
         return false;
-    for (int64_t i = 0; i < (steps->count - EXPLODING_STEPS) / steps->every; i++)
-        if (loss <= EXPLODING_GROWTH * steps->means[i])
-            return false;
-    return true;
+    /* New data may be of another scale. A run that was resumed has only the history to tell. */
+    int64_t first = (run->record.stretch.step + steps->every - 1) / steps->every;
+    double usual = run->first_loss;
+    if (usual == 0 && first < steps->count / steps->every)
+        usual = steps->means[first];
+    double high = EXPLODING_RATIO * fmax(fmax(fabs(steps->means[0]), fabs(usual)), 1);
+    return loss > high && loss > EXPLODING_RATIO * find_steady_loss(steps, first, high);
 }
 
 void tt_run_warn_of_explosion(const tt_run *run, const char *consequence) {

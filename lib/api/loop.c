@@ -70,7 +70,7 @@ static bool explosion_has_passed(tt_run *run, double loss) {
     if (!tt_run_loss_explodes(run, loss))
         return true;
     if (!run->is_exploding)
-        tt_run_warn_of_explosion(run, "; saving waits while it grows");
+        tt_run_warn_of_explosion(run, "; saving waits until it falls or settles");
     run->is_exploding = true;
     return false;
 }

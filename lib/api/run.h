@@ -92,7 +92,7 @@ const tt_program *tt_run_load_step(const tt_run *run);
  * finite, but explodes. */
 bool tt_run_try_weights(const tt_run *run, bool *explodes, tt_error *error);
 
-/* Whether this loss, of the record's step, is far above the run's first and growing fast. */
+/* Whether this loss, of the record's step, is far above the run's first and any steady level. */
 bool tt_run_loss_explodes(const tt_run *run, double loss);
 void tt_run_warn_of_explosion(const tt_run *run, const char *consequence);
 bool tt_run_fail_at_explosion(const tt_run *run, tt_error *error);

@@ -164,7 +164,7 @@ Test(cli_divergence, predicting_says_which_row_overflowed) {
 Test(cli_divergence, doomed_weights_are_not_saved_and_the_advice_works) {
     write_model(FLOATS, "");
     const outcome *result = ttrain(AGAIN " --lr 0.1 --steps 999 --save-every 1");
-    cr_assert(result->status == 1 && count_text(result->err, "saving waits while it grows") == 1,
+    cr_assert(result->status == 1 && count_text(result->err, "saving waits until it falls") == 1,
               "%s", result->err);
     cr_assert(strstr(result->err, "run.ttrain still holds step"), "%s", result->err);
     cr_assert(event_number(succeed("eval run.ttrain --data train.npz --json")->out, "eval",
@@ -212,6 +212,24 @@ Test(cli_divergence, new_data_of_another_scale_is_no_explosion) {
     write_rows("train.npz");
     const char *err = succeed(TRAIN " --continue --lr 1e-9 --save-every 1")->err;
     cr_assert(!strstr(err, "far above") && checkpoint_step("run.ttrain") == 16, "%s", err);
+    err = succeed(TRAIN " --continue --lr 1e-9 --save-every 1 --epochs 4")->err;
+    cr_assert(!strstr(err, "far above") && checkpoint_step("run.ttrain") == 24, "%s", err);
+}
+
+/* With one row to a step, the loss creeps to 1e38 over thousands of steps. One row tells little of
+ * it, so some saves are made while it is high, but none late. */
+Test(cli_divergence, a_loss_that_wanders_to_infinity_is_not_saved) {
+    write_model(FLOATS, "");
+    for (int seed = 0; seed < 3; seed++) {
+        const char *err = ttrain(AGAIN " --batch-size 1 --lr 0.026 --steps 99999 --save-every 100 "
+                                       "--set train.shuffle=true --seed %d",
+                                 seed)
+                              ->err;
+        cr_assert(strstr(err, "diverged"), "%s", err);
+        cr_assert(event_number(succeed("eval run.ttrain --data train.npz --json")->out, "eval",
+                               "loss") < 1e12,
+                  "%s", err);
+    }
 }
 
 static ttrain_model *cancelled;
