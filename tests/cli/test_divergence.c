@@ -207,13 +207,14 @@ Test(cli_divergence, a_loss_that_stays_high_is_saved) {
 }
 
 Test(cli_divergence, new_data_of_another_scale_is_no_explosion) {
+    succeed(TRAIN " --resume --steps 601"); /* by then the history merges steps */
     for (size_t row = 0; row < ROWS; row++)
         y[row] += 1e3F;
     write_rows("train.npz");
     const char *err = succeed(TRAIN " --continue --lr 1e-9 --save-every 1")->err;
-    cr_assert(!strstr(err, "far above") && checkpoint_step("run.ttrain") == 16, "%s", err);
+    cr_assert(!strstr(err, "far above") && checkpoint_step("run.ttrain") == 609, "%s", err);
     err = succeed(TRAIN " --continue --lr 1e-9 --save-every 1 --epochs 4")->err;
-    cr_assert(!strstr(err, "far above") && checkpoint_step("run.ttrain") == 24, "%s", err);
+    cr_assert(!strstr(err, "far above") && checkpoint_step("run.ttrain") == 617, "%s", err);
 }
 
 /* With one row to a step, the loss creeps to 1e38 over thousands of steps. One row tells little of

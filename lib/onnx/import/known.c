@@ -254,8 +254,8 @@ static double divisor_for(const double *x) {
     return isfinite((float)*x) ? 1 : 0;
 }
 
-/* Neither JSON nor a checkpoint holds an infinity, such as a mask has, so that is made by dividing
- * by zero. */
+/* JSON holds no infinity, such as a mask has, and a trainable weight must not, so that is made by
+ * dividing by zero. */
 static tt_onnx_layer *add_quotient(tt_onnx_node *node, tt_onnx_value *value) {
     const tt_onnx_value *dividend =
         tt_onnx_mapped(node, TT_FLOAT32, (tt_onnx_function){dividend_for, 1}, &value, 1);
