@@ -136,6 +136,8 @@ static tt_node *create_node(tt_graph *graph, const tt_op *op, const void *attrib
     }
     if (tt_graph_failed(graph) || !op->infer(node, error))
         return NULL;
+    if (op->is_view)
+        node->outputs[0]->base = tt_value_base(slots[0]);
     for (int i = 0; i < op->output_count; i++)
         if (!check_value_size(node->outputs[i], error))
             return NULL;
@@ -198,12 +200,6 @@ bool tt_node_depends(const tt_node *later, const tt_node *earlier) {
         if (later->inputs[i] && later->inputs[i]->producer == earlier)
             return true;
     return updates_input_of(later, earlier) || updates_input_of(earlier, later);
-}
-
-tt_value *tt_value_base(tt_value *value) {
-    while (value->producer && value->producer->op->is_view)
-        value = value->producer->inputs[0];
-    return value;
 }
 
 bool tt_infer_like_input(tt_node *node, tt_error *error) {

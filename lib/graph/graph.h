@@ -18,9 +18,10 @@ typedef enum { TT_FORWARD, TT_BACKWARD, TT_UPDATE, TT_PHASE_COUNT } tt_phase;
 struct tt_value {
     size_t id; /* below the graph's value_count, for passes to index their tables */
     tt_shape shape;
-    tt_dtype dtype;
     tt_node *producer;
     tt_state *state;
+    tt_value *base; /* of a view: the value that holds its memory, which is no view */
+    tt_dtype dtype;
     bool needs_gradient; /* set on leaves by the builder, and spread by autodiff */
     bool kept;           /* the caller reads it, so it survives the passes and the step */
 };
@@ -110,7 +111,9 @@ static inline bool tt_node_updates(const tt_node *node, int input) {
 bool tt_node_depends(const tt_node *later, const tt_node *earlier);
 
 /* The value that holds the memory of `value`: itself, unless it is a view. */
-tt_value *tt_value_base(tt_value *value);
+static inline tt_value *tt_value_base(tt_value *value) {
+    return value->base ? value->base : value;
+}
 
 /* That of its memory, which differs from its own for a state held in 16 bits. */
 static inline tt_dtype tt_value_stored_dtype(tt_value *value) {

@@ -15,6 +15,8 @@ static const char *verify_node(const tt_node *node, value_history *history) {
         const tt_value *base = tt_value_base(input);
         if (input->producer && !history[input->id].written)
             return "reads a value before it is written";
+        if (node->op->is_view && i == 0 && node->outputs[0]->base != base)
+            return "views another value than its input's";
         if (history[base->id].updated && base->state->kind == TT_STATE_PARAMETER)
             return "reads a parameter after its update";
         if (tt_node_updates(node, i) && !base->state)

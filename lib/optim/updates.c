@@ -47,26 +47,35 @@ tt_value *tt_apply_update(const tt_update *update, const tt_op *op, const void *
     return tt_graph_add(update->graph, op, attributes, inputs, TT_UPDATE_INPUTS)->outputs[0];
 }
 
-/* Whether a gradient is a sum of sparse lookups' alone. A tied head makes it dense, as in PyTorch.
- */
-static bool is_sparse_gradient(const tt_value *gradient) {
-    const tt_node *node = gradient->producer;
-    if (node && node->op == &tt_op_add)
-        return is_sparse_gradient(node->inputs[0]) && is_sparse_gradient(node->inputs[1]);
+static bool is_sparse_lookup(const tt_node *node) {
     return node && node->op == &tt_op_embedding_gradient &&
            ((const tt_embedding *)node->attributes)->sparse;
 }
 
-/* The dense nodes are left without a reader, and so are pruned. */
+/* Whether a gradient is a sum of sparse lookups' alone. A tied head makes it dense, as in PyTorch.
+ * tt_differentiate adds each term to the sum so far, which is input 0. */
+static bool is_sparse_gradient(const tt_value *gradient) {
+    const tt_node *node = gradient->producer;
+    while (node && node->op == &tt_op_add && is_sparse_lookup(node->inputs[1]->producer))
+        node = node->inputs[0]->producer;
+    return is_sparse_lookup(node);
+}
+
+/* The terms are met last first, and run in the sum's order. The dense nodes are left without a
+ * reader, and so are pruned. */
 static void accumulate_lookups(tt_graph *graph, const tt_value *gradient, tt_value *sums,
                                tt_value *touched) {
-    const tt_node *node = gradient->producer;
-    if (node->op == &tt_op_add) {
-        accumulate_lookups(graph, node->inputs[0], sums, touched);
-        accumulate_lookups(graph, node->inputs[1], sums, touched);
-    } else {
-        TT_NODE(graph, &tt_op_accumulate_rows, node->attributes, node->inputs[0], node->inputs[1],
-                sums, touched);
+    tt_node *anchor = NULL;
+    for (const tt_node *rest = gradient->producer; rest;) {
+        bool is_sum = rest->op == &tt_op_add;
+        const tt_node *term = is_sum ? rest->inputs[1]->producer : rest;
+        tt_node *node = TT_NODE(graph, &tt_op_accumulate_rows, term->attributes, term->inputs[0],
+                                term->inputs[1], sums, touched);
+        if (tt_graph_failed(graph))
+            return;
+        anchor = anchor ? anchor : node->previous;
+        tt_graph_move(graph, node, anchor);
+        rest = is_sum ? rest->inputs[0]->producer : NULL;
     }
 }
 

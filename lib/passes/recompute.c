@@ -1,6 +1,8 @@
 /* Walks the graph as a run would, counting the bytes that are alive. When a node would go over the
  * budget, it drops the forward value that frees the most bytes for the longest time at the least
- * cost, and copies that value's producers in again just before its next reader. */
+ * cost, and copies that value's producers in again just before its next reader.
+ *
+ * Nothing here recurses: a model may be deeper than a thread's stack. */
 #include "passes/passes.h"
 
 #include <stdint.h>
@@ -13,16 +15,30 @@ typedef struct {
     tt_value *copy; /* which holds it now; NULL if it is not in memory. A view's is its latest. */
     size_t *reads;  /* the positions of the nodes that read it or a view of it, in order */
     size_t read_count, reads_done;
+    size_t bytes;
+    double cost;  /* in rough cycles, of its producer alone; 0 if it cannot be made again */
     size_t visit; /* marks it as counted in one estimate */
     int holds;    /* by nodes that are about to read it */
 } recomputed_value;
 
+/* A node that waits for its inputs to be brought back. */
+typedef struct {
+    const tt_node *original;
+    tt_node *node; /* that, or a copy of it */
+    tt_value *const *inputs;
+    int inputs_done;
+} waiting_node;
+
 typedef struct {
     tt_graph *graph;
     const tt_compute *compute;
+    tt_arena arena;
     recomputed_value *values;
     tt_value ***inputs; /* by an output's id: its producer's inputs, as they were before the pass */
-    size_t value_count;
+    size_t *candidates; /* the ids of those that may be dropped */
+    size_t candidate_count;
+    size_t *uncounted;     /* a stack of ids, for an estimate */
+    waiting_node *waiting; /* a stack, with the reader at the bottom */
     size_t budget, alive, copies_left, visit;
     tt_node *reader; /* the node whose turn it is */
     size_t position;
@@ -32,43 +48,37 @@ static recomputed_value *facts_of(const recomputation *work, const tt_value *val
     return &work->values[value->id];
 }
 
-/* tt_value_base, through the inputs that views had before the pass. */
-static tt_value *original_base(const recomputation *work, tt_value *value) {
-    while (value->producer && value->producer->op->is_view)
-        value = work->inputs[value->id][0];
-    return value;
-}
-
 /* SIZE_MAX if there is none. */
 static size_t next_read(const recomputed_value *facts) {
     return facts->reads_done < facts->read_count ? facts->reads[facts->reads_done] : SIZE_MAX;
 }
 
-static bool can_recompute(const tt_value *value) {
-    return value->producer && value->producer->phase == TT_FORWARD && !value->kept;
-}
-
-/* In rough cycles: that of the value's producer, and of all it needs that will be gone by `when`.
- */
-static double recompute_cost(recomputation *work, const tt_value *value, size_t when) {
-    const tt_node *node = value->producer;
-    double cost =
-        (node->op->flops ? node->op->flops(node) / 32 : 0) + (double)tt_value_bytes(value) / 8 + 1;
-    for (int i = 0; i < node->input_count; i++) {
-        tt_value *input = work->inputs[value->id][i];
-        if (!input)
-            continue;
-        input = original_base(work, input);
-        recomputed_value *facts = facts_of(work, input);
-        cost += (double)tt_value_bytes(input) / 8;
-        bool stays =
-            facts->copy && facts->read_count && facts->reads[facts->read_count - 1] >= when;
-        if (can_recompute(input) && !stays && facts->visit != work->visit) {
-            facts->visit = work->visit;
-            cost += recompute_cost(work, input, when);
+/* What dropping a value is worth, or any figure up to `rival` if it is worth no more than that. The
+ * cost is that of its producer, and of all it needs that will be gone by its next read. */
+static double worth_of_dropping(recomputation *work, size_t id, double rival) {
+    size_t when = next_read(&work->values[id]), count = 0;
+    double gain = (double)work->values[id].bytes * (double)(when - work->position);
+    double cost = work->values[id].cost;
+    work->visit++;
+    work->uncounted[count++] = id;
+    while (count > 0 && gain / cost > rival) {
+        id = work->uncounted[--count];
+        for (int i = 0; i < work->graph->values[id]->producer->input_count; i++) {
+            if (!work->inputs[id][i])
+                continue;
+            const tt_value *input = tt_value_base(work->inputs[id][i]);
+            recomputed_value *facts = facts_of(work, input);
+            cost += (double)facts->bytes / 8;
+            bool stays =
+                facts->copy && facts->read_count && facts->reads[facts->read_count - 1] >= when;
+            if (facts->cost > 0 && !stays && facts->visit != work->visit) {
+                facts->visit = work->visit;
+                cost += facts->cost;
+                work->uncounted[count++] = input->id;
+            }
         }
     }
-    return cost;
+    return gain / cost;
 }
 
 static void drop_value(recomputation *work, const tt_value *value) {
@@ -80,19 +90,13 @@ static void make_room(recomputation *work, size_t bytes) {
     while (work->alive + bytes > work->budget && work->copies_left > 0) {
         const tt_value *best = NULL;
         double best_worth = 0;
-        for (size_t id = 0; id < work->value_count; id++) {
-            const tt_value *value = work->graph->values[id];
-            const recomputed_value *facts = &work->values[id];
-            /* Statistics and the like are too small to be worth a second run of their producer. */
-            if (!facts->copy || facts->holds || !can_recompute(value) ||
-                value->producer->op->is_view || tt_value_bytes(value) < work->budget / 1024)
+        for (size_t i = 0; i < work->candidate_count; i++) {
+            size_t id = work->candidates[i];
+            if (!work->values[id].copy || work->values[id].holds)
                 continue;
-            size_t when = next_read(facts);
-            work->visit++;
-            double worth = (double)tt_value_bytes(value) * (double)(when - work->position) /
-                           recompute_cost(work, value, when);
+            double worth = worth_of_dropping(work, id, best_worth);
             if (worth > best_worth) {
-                best = value;
+                best = work->graph->values[id];
                 best_worth = worth;
             }
         }
@@ -109,18 +113,6 @@ static bool is_finished(const recomputation *work, const tt_value *value) {
            next_read(facts) == SIZE_MAX;
 }
 
-static tt_value *bring_back(recomputation *work, tt_value *value);
-
-/* Points `node` at copies of `inputs` that are in memory, and holds them there. */
-static void gather_inputs(recomputation *work, tt_node *node, tt_value *const *inputs) {
-    for (int i = 0; i < node->input_count; i++)
-        if (inputs[i])
-            facts_of(work, original_base(work, inputs[i]))->holds++;
-    for (int i = 0; i < node->input_count; i++)
-        if (inputs[i])
-            node->inputs[i] = bring_back(work, inputs[i]);
-}
-
 /* Accounts for running `node`, which is `original` or a copy of it, and lets go of its inputs. */
 static void account_for_run(recomputation *work, const tt_node *original, tt_node *node,
                             tt_value *const *inputs) {
@@ -128,7 +120,7 @@ static void account_for_run(recomputation *work, const tt_node *original, tt_nod
     for (int i = 0; i < node->op->output_count; i++)
         bytes += node->outputs[i] ? tt_value_bytes(node->outputs[i]) : 0;
     for (int i = 0; i < TT_MIN(node->input_count, 32) && node->outputs[0]; i++) {
-        const tt_value *input = inputs[i] ? original_base(work, inputs[i]) : NULL;
+        const tt_value *input = inputs[i] ? tt_value_base(inputs[i]) : NULL;
         if (input && node->op->overwrites >> i & 1 && input->producer && !input->kept &&
             facts_of(work, input)->holds == 1 && next_read(facts_of(work, input)) == SIZE_MAX)
             reused = TT_MIN(tt_value_bytes(input), tt_value_bytes(node->outputs[0]));
@@ -145,50 +137,74 @@ static void account_for_run(recomputation *work, const tt_node *original, tt_nod
             drop_value(work, output);
     }
     for (int i = 0; i < node->input_count; i++) {
-        const tt_value *input = inputs[i] ? original_base(work, inputs[i]) : NULL;
+        const tt_value *input = inputs[i] ? tt_value_base(inputs[i]) : NULL;
         if (input && --facts_of(work, input)->holds == 0 && is_finished(work, input))
             drop_value(work, input);
     }
 }
 
+/* The copy is left at the end of the graph, for the caller to move. */
 static tt_node *copy_producer(recomputation *work, const tt_value *value) {
     tt_graph *graph = work->graph;
     const tt_node *original = value->producer;
-    graph->phase = work->reader->phase;
+    graph->phase = TT_UPDATE;
     graph->label = original->label;
     tt_node *node = tt_graph_add(graph, original->op, original->attributes, work->inputs[value->id],
                                  original->input_count);
     if (tt_graph_failed(graph))
         return NULL;
+    node->phase = work->reader->phase;
     node->epilogue = original->epilogue;
     for (int i = 0; i < node->op->output_count; i++)
         node->outputs[i] = original->outputs[i] ? node->outputs[i] : NULL;
     return node;
 }
 
-/* The caller holds the value's base. */
-static tt_value *bring_back(recomputation *work, tt_value *value) {
+/* Of a value whose base is in memory. A view is made again if that has moved. */
+static tt_value *copy_in_memory(recomputation *work, tt_value *value) {
     recomputed_value *facts = facts_of(work, value);
-    bool is_view = value->producer && value->producer->op->is_view;
-    tt_value *viewed = is_view ? bring_back(work, work->inputs[value->id][0]) : NULL;
-    if (!value->producer)
-        return value;
-    if (facts->copy && (!is_view || facts->copy->producer->inputs[0] == viewed))
-        return facts->copy;
-
-    tt_node *node = copy_producer(work, value);
-    if (!node)
-        return value;
-    if (is_view) {
-        node->inputs[0] = viewed;
-        facts->copy = node->outputs[0];
-    } else {
-        work->copies_left -= work->copies_left > 0;
-        gather_inputs(work, node, work->inputs[value->id]);
-        account_for_run(work, value->producer, node, work->inputs[value->id]);
+    tt_value *memory = facts_of(work, tt_value_base(value))->copy;
+    tt_node *view = tt_value_base(facts->copy) == memory ? NULL : copy_producer(work, value);
+    if (view && view->outputs[0]) {
+        facts->copy = view->outputs[0];
+        view->inputs[0] = facts->copy->base = memory;
+        tt_graph_move(work->graph, view, work->reader->previous);
     }
-    tt_graph_move(work->graph, node, work->reader->previous);
     return facts->copy;
+}
+
+static waiting_node hold_inputs(recomputation *work, const tt_node *original, tt_node *node,
+                                tt_value *const *inputs) {
+    for (int i = 0; i < node->input_count; i++)
+        if (inputs[i])
+            facts_of(work, tt_value_base(inputs[i]))->holds++;
+    return (waiting_node){original, node, inputs, 0};
+}
+
+/* Points the reader at copies of `inputs` that are in memory, after making those that are not. */
+static void run_reader(recomputation *work, tt_value *const *inputs) {
+    waiting_node *top = work->waiting;
+    *top = hold_inputs(work, work->reader, work->reader, inputs);
+    while (!tt_graph_failed(work->graph)) {
+        if (top->inputs_done == top->node->input_count) {
+            account_for_run(work, top->original, top->node, top->inputs);
+            if (top == work->waiting)
+                return;
+            tt_graph_move(work->graph, top->node, work->reader->previous);
+            top--;
+            continue;
+        }
+        tt_value *input = top->inputs[top->inputs_done];
+        const tt_value *base = input ? tt_value_base(input) : NULL;
+        if (!base || facts_of(work, base)->copy) {
+            top->node->inputs[top->inputs_done++] = input ? copy_in_memory(work, input) : NULL;
+            continue;
+        }
+        tt_node *node = copy_producer(work, base);
+        work->copies_left -= work->copies_left > 0;
+        if (node)
+            *++top = hold_inputs(work, base->producer, node, work->inputs[base->id]);
+    }
 }
 
 /* A gradient that only updates read counts as dead, since they will be moved up to its producer. */
@@ -200,7 +216,7 @@ static bool list_reads(recomputation *work) {
     tt_graph *graph = work->graph;
     size_t position = 0;
     TT_EACH_NODE (node, graph) {
-        tt_value **inputs = tt_arena_allocate(&graph->arena, (size_t)node->input_count,
+        tt_value **inputs = tt_arena_allocate(&work->arena, (size_t)node->input_count,
                                               sizeof(tt_value *), &graph->error);
         if (!inputs)
             return false;
@@ -209,7 +225,7 @@ static bool list_reads(recomputation *work) {
             if (!inputs[i] || !is_counted_reader(node))
                 continue;
             recomputed_value *facts = facts_of(work, tt_value_base(inputs[i]));
-            facts->reads = tt_arena_grow(&graph->arena, facts->reads, facts->read_count,
+            facts->reads = tt_arena_grow(&work->arena, facts->reads, facts->read_count,
                                          sizeof(size_t), &graph->error);
             if (!facts->reads)
                 return false;
@@ -229,44 +245,67 @@ static void take_turn(recomputation *work, tt_node *node) {
         facts_of(work, node->outputs[0])->copy = node->outputs[0];
         return;
     }
-    tt_value **inputs = tt_arena_allocate(&graph->arena, (size_t)node->input_count,
+    tt_value **inputs = tt_arena_allocate(&work->arena, (size_t)node->input_count,
                                           sizeof(tt_value *), &graph->error);
     if (!inputs)
         return;
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = node->inputs[i];
         if (inputs[i])
-            facts_of(work, original_base(work, inputs[i]))->reads_done++;
+            facts_of(work, tt_value_base(inputs[i]))->reads_done++;
     }
     work->reader = node;
-    gather_inputs(work, node, inputs);
-    if (!tt_graph_failed(graph))
-        account_for_run(work, node, node, inputs);
+    run_reader(work, inputs);
+}
+
+static void measure_values(recomputation *work) {
+    const tt_graph *graph = work->graph;
+    for (size_t id = 0; id < graph->value_count; id++)
+        if (graph->values[id]->kept) /* and so is its memory, if it is a view */
+            tt_value_base(graph->values[id])->kept = true;
+    for (size_t id = 0; id < graph->value_count; id++) {
+        tt_value *value = graph->values[id];
+        recomputed_value *facts = &work->values[id];
+        const tt_node *node = value->producer;
+        facts->bytes = tt_value_bytes(value);
+        if (!node) {
+            facts->copy = value;
+            work->alive += value->state ? 0 : facts->bytes;
+        }
+        /* One that an earlier pass removed has no inputs listed. */
+        if (!work->inputs[id] || !node || node->phase != TT_FORWARD || value->kept || value->base)
+            continue;
+        facts->cost =
+            (node->op->flops ? node->op->flops(node) / 32 : 0) + (double)facts->bytes / 8 + 1;
+        /* Statistics and the like are too small to be worth a second run of their producer. */
+        if (facts->bytes >= work->budget / 1024)
+            work->candidates[work->candidate_count++] = id;
+    }
+}
+
+static void *allocate_for_values(recomputation *work, size_t size) {
+    return tt_arena_allocate(&work->arena, work->graph->value_count, size, &work->graph->error);
 }
 
 void tt_recompute(tt_graph *graph, const tt_compute *compute, size_t budget) {
+    if (tt_graph_failed(graph))
+        return;
     recomputation work = {.graph = graph,
                           .compute = compute,
-                          .values = tt_graph_table(graph, sizeof(recomputed_value)),
-                          .inputs = tt_graph_table(graph, sizeof(tt_value **)),
-                          .value_count = graph->value_count,
                           .budget = budget,
                           .copies_left = RECOMPUTE_MOST_COPIES * tt_graph_node_count(graph)};
-    if (!work.values || !work.inputs || !list_reads(&work))
-        return;
-    for (size_t id = 0; id < work.value_count; id++) {
-        tt_value *value = graph->values[id];
-        if (value->kept) /* and so is its memory, if it is a view */
-            tt_value_base(value)->kept = true;
-        if (!value->producer)
-            work.values[id].copy = value;
-        if (!value->producer && !value->state)
-            work.alive += tt_value_bytes(value);
-    }
+    work.values = allocate_for_values(&work, sizeof *work.values);
+    work.inputs = allocate_for_values(&work, sizeof(tt_value **));
+    work.candidates = allocate_for_values(&work, sizeof *work.candidates);
+    work.uncounted = allocate_for_values(&work, sizeof *work.uncounted);
+    work.waiting = allocate_for_values(&work, sizeof *work.waiting);
+    if (!tt_graph_failed(graph) && list_reads(&work))
+        measure_values(&work);
     for (tt_node *node = graph->first; node && node->phase != TT_UPDATE && !tt_graph_failed(graph);
          node = node->next) {
         take_turn(&work, node);
         work.position++;
     }
+    tt_arena_free(&work.arena);
     tt_prune(graph);
 }

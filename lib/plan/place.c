@@ -12,10 +12,22 @@ typedef struct place_buffer {
     struct place_buffer *host; /* whose memory it takes over, if any */
 } place_buffer;
 
-/* Of a buffer that has its offset. These are searched for each new one, so they lie together. */
 typedef struct {
-    size_t offset, end, first, last;
-} placed_span;
+    size_t offset, end;
+} taken_span;
+
+/* Memory that is taken, by rising offset. Spans that touch are joined. */
+typedef struct {
+    taken_span *spans;
+    uint32_t count, capacity;
+} taken_memory;
+
+/* A stretch of time, in a binary tree where period i has the halves 2i and 2i + 1. A lifetime is
+ * made of the fewest whole periods. */
+typedef struct {
+    taken_memory whole;  /* by the buffers that have this as one of their periods */
+    taken_memory inside; /* by those that have this or a part of it as one */
+} place_period;
 
 /* One buffer for each value by id, then one for each node's scratch area. Those of states and
  * views stay empty. */
@@ -23,6 +35,8 @@ typedef struct {
     const tt_graph *graph;
     place_buffer *buffers;
     size_t count;
+    place_period *periods;
+    size_t duration; /* of period 1: a power of two that is past the last node */
 } place_table;
 
 static place_buffer *buffer_of(const place_table *table, tt_value *value) {
@@ -88,23 +102,95 @@ static int compare_larger_first(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
-/* Puts the buffer in the lowest gap between those that are alive with it, and into `placed`, which
- * is sorted by offset. */
-static void place_lowest(place_buffer *buffer, placed_span *placed, size_t count) {
-    size_t offset = 0, at = 0;
-    for (; at < count && placed[at].offset < offset + buffer->bytes; at++)
-        if (placed[at].end > offset && placed[at].first <= buffer->last &&
-            buffer->first <= placed[at].last)
-            offset = placed[at].end;
-    while (at > 0 && placed[at - 1].offset > offset)
-        at--;
-    memmove(placed + at + 1, placed + at, (count - at) * sizeof *placed);
-    placed[at] = (placed_span){offset, offset + buffer->bytes, buffer->first, buffer->last};
-    buffer->offset = offset;
+/* The periods that a lifetime is made of, and those around them: at most four of each length. */
+typedef struct {
+    struct {
+        place_period *period;
+        bool is_whole;
+    } items[4 * 32];
+    size_t count;
+} period_list;
+
+static void list_periods(const place_table *table, const place_buffer *buffer, size_t index,
+                         size_t start, size_t length, period_list *list) {
+    if (start > buffer->last || start + length <= buffer->first)
+        return;
+    bool is_whole = buffer->first <= start && start + length - 1 <= buffer->last;
+    list->items[list->count].period = &table->periods[index];
+    list->items[list->count++].is_whole = is_whole;
+    for (size_t half = 0; half < 2 && !is_whole; half++)
+        list_periods(table, buffer, 2 * index + half, start + half * length / 2, length / 2, list);
+}
+
+/* The first span that ends at `offset` or later, or else the count. */
+static size_t find_span(const taken_memory *taken, size_t offset) {
+    size_t low = 0, high = taken->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (taken->spans[middle].end < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Rises past each period's spans in turn, until all have left it where it is. */
+static size_t find_lowest_gap(const period_list *list, size_t bytes) {
+    for (size_t offset = 0;;) {
+        size_t tried = offset;
+        for (size_t i = 0; i < list->count; i++) {
+            const place_period *period = list->items[i].period;
+            const taken_memory *taken = list->items[i].is_whole ? &period->inside : &period->whole;
+            for (size_t at = find_span(taken, offset);
+                 at < taken->count && taken->spans[at].offset < offset + bytes; at++)
+                offset = taken->spans[at].end;
+        }
+        if (offset == tried)
+            return offset;
+    }
+}
+
+static bool take_span(taken_memory *taken, const place_buffer *buffer, tt_arena *work,
+                      tt_error *error) {
+    if (taken->count == taken->capacity) {
+        taken->capacity = 2 * taken->count + 2;
+        taken_span *spans = tt_arena_allocate(work, taken->capacity, sizeof *spans, error);
+        if (!spans)
+            return false;
+        taken->spans =
+            taken->count ? memcpy(spans, taken->spans, taken->count * sizeof *spans) : spans;
+    }
+    taken_span joined = {buffer->offset, buffer->offset + buffer->bytes}, *spans = taken->spans;
+    size_t from = find_span(taken, joined.offset), to = from;
+    for (; to < taken->count && spans[to].offset <= joined.end; to++)
+        joined = (taken_span){TT_MIN(joined.offset, spans[to].offset),
+                              TT_MAX(joined.end, spans[to].end)};
+    if (to != from + 1)
+        memmove(spans + from + 1, spans + to, (taken->count - to) * sizeof *spans);
+    spans[from] = joined;
+    taken->count = (uint32_t)(from + 1 + taken->count - to);
+    return true;
+}
+
+/* Puts the buffer in the lowest gap between those that are alive with it. */
+static bool place_lowest(const place_table *table, place_buffer *buffer, tt_arena *work,
+                         tt_error *error) {
+    period_list list;
+    list.count = 0;
+    list_periods(table, buffer, 1, 0, table->duration, &list);
+    buffer->offset = find_lowest_gap(&list, buffer->bytes);
+    for (size_t i = 0; i < list.count; i++) {
+        place_period *period = list.items[i].period;
+        if (!take_span(&period->inside, buffer, work, error) ||
+            (list.items[i].is_whole && !take_span(&period->whole, buffer, work, error)))
+            return false;
+    }
+    return true;
 }
 
 /* Largest first, which comes close to the least that the order of the nodes allows. */
-static bool assign_offsets(const place_table *table, place_buffer **order, placed_span *placed,
+static bool assign_offsets(const place_table *table, place_buffer **order, tt_arena *work,
                            size_t *bytes, tt_error *error) {
     size_t count = 0;
     for (size_t i = 0; i < table->count; i++)
@@ -118,27 +204,32 @@ static bool assign_offsets(const place_table *table, place_buffer **order, place
             return tt_fail(error, TTRAIN_ERROR_MEMORY,
                            "a step needs more memory than can be addressed; use a smaller batch");
         order[i]->bytes = tt_round_up(order[i]->bytes, TT_ALIGNMENT);
-        place_lowest(order[i], placed, i);
+        if (!place_lowest(table, order[i], work, error))
+            return false;
         *bytes = TT_MAX(*bytes, order[i]->offset + order[i]->bytes);
     }
     return true;
 }
 
-tt_placement *tt_place(const tt_graph *graph, const tt_compute *compute, tt_arena *arena,
-                       tt_error *error) {
+/* Cold, so that all of this is compiled for size: it runs once for a program. */
+__attribute__((cold)) tt_placement *tt_place(const tt_graph *graph, const tt_compute *compute,
+                                             tt_arena *arena, tt_error *error) {
     tt_arena work = {0};
-    place_table table = {graph, NULL, graph->value_count + tt_graph_node_count(graph)};
+    size_t nodes = tt_graph_node_count(graph);
+    place_table table = {.graph = graph, .count = graph->value_count + nodes, .duration = 1};
+    while (table.duration <= nodes)
+        table.duration *= 2;
     table.buffers = tt_arena_allocate(&work, table.count, sizeof *table.buffers, error);
     place_buffer **order = tt_arena_allocate(&work, table.count, sizeof(place_buffer *), error);
-    placed_span *placed = tt_arena_allocate(&work, table.count, sizeof *placed, error);
+    table.periods = tt_arena_allocate(&work, 2 * table.duration, sizeof *table.periods, error);
     tt_placement *placement = tt_arena_allocate(arena, 1, sizeof *placement, error);
     size_t *offsets = tt_arena_allocate(arena, table.count, sizeof *offsets, error);
 
-    bool ok = table.buffers && order && placed && placement && offsets;
+    bool ok = table.buffers && order && table.periods && placement && offsets;
     if (ok) {
         measure_lifetimes(&table, compute);
         reuse_dying_inputs(&table);
-        ok = assign_offsets(&table, order, placed, &placement->bytes, error);
+        ok = assign_offsets(&table, order, &work, &placement->bytes, error);
         placement->of_value = offsets;
         placement->of_scratch = offsets + graph->value_count;
     }

@@ -202,7 +202,36 @@ def one_weight_for_many_labels() -> str:
 
 @accepted()
 def deep_model() -> str:
-    return inspect([repeated(LINEAR, 4000)])
+    return inspect([repeated(LINEAR, 8190)])
+
+
+@accepted()
+def deep_model_with_adapters() -> str:
+    return inspect([repeated(LINEAR, 8000)], lora={"match": "*", "rank": 2})
+
+
+@accepted()
+def views_of_views() -> str:
+    return inspect([LINEAR] + [{"type": "reshape", "shape": s} for s in [[2, 2], [4, 1]] * 4000])
+
+
+@accepted()
+def sparse_table_with_many_readers() -> str:
+    lookup = {"type": "embedding", "num_embeddings": 9, "embedding_dim": 4, "sparse": True}
+    layers: list[Object] = [{**lookup, "name": "sum0"}]
+    for i in range(8):
+        names = [f"e{i}_{j}" for j in range(1000)]
+        layers += [{**lookup, "name": name, "inputs": "x", "share": "sum0"} for name in names]
+        layers += [{"type": "add", "name": f"sum{i + 1}", "inputs": [f"sum{i}", *names]}]
+    inputs = {"x": {"shape": [4], "dtype": "int64"}}
+    return inspect(layers, inputs=inputs, optimizer={"type": "sgd", "lr": 0.1})
+
+
+@refused("the least --memory-limit that would do")
+def long_chain_to_compute_again() -> str:
+    # The gradient of a sum reads nothing, so only the last of them is ever needed again.
+    layers = [LINEAR, repeated({"type": "add", "other": 1}, 8000), repeated(LINEAR, 8)]
+    return inspect(layers, (4096, 4)) + " --memory-limit 1M"
 
 
 @accepted()
