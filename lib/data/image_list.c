@@ -86,6 +86,16 @@ static bool leads_back_up(const folder_entry *entry, const folder_listing *folde
     return false;
 }
 
+static bool check_folder_depth(const image_search *search, const folder_listing *folder,
+                               tt_error *error) {
+    int depth = 0;
+    for (; folder; folder = folder->parent)
+        depth++;
+    return depth <= TT_MAX_FOLDER_DEPTH ||
+           tt_fail(error, TTRAIN_ERROR_DATA, "%s: its folders are nested more than %d deep",
+                   search->dataset->path, TT_MAX_FOLDER_DEPTH);
+}
+
 /* A few links to folders of links can make more paths than could ever be listed. */
 static bool count_folder_visit(image_search *search, const folder_entry *folder, tt_error *error) {
     char identity[40];
@@ -106,7 +116,8 @@ static bool search_folder(image_search *search, const folder_listing *folder,
         if (entry->is_folder) {
             folder_listing inner = {.self = *entry, .parent = folder};
             if (!leads_back_up(entry, folder) &&
-                !(count_folder_visit(search, entry, error) &&
+                !(check_folder_depth(search, folder, error) &&
+                  count_folder_visit(search, entry, error) &&
                   list_folder(&search->dataset->arena, &inner, error) &&
                   search_folder(search, &inner, class_name ? class_name : entry->name, error)))
                 return false;

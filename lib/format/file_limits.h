@@ -28,6 +28,7 @@ enum {
     TT_MAX_FEATURES = 2000000,
     TT_MAX_LABELS = 1000000, /* or items of a log */
 
+    TT_MAX_FOLDER_DEPTH = 64,
     TT_MAX_REVISITED_FOLDERS = 1000 /* that links lead to once more */
 };
 

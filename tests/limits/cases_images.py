@@ -60,3 +60,10 @@ def links_that_multiply() -> str:
         for link in range(8):
             Path(f"photos/a/{level}/{link}").symlink_to(f"../{level + 1}")
     return arguments
+
+
+@refused("photos: its folders are nested more than 64 deep")
+def folders_within_folders() -> str:
+    arguments = train_on(png(1, 1, bytes(2)))
+    Path("photos/a" + "/d" * 100).mkdir(parents=True)
+    return arguments

@@ -1,4 +1,4 @@
-"""Runs ttrain on files that pass its limits, under a cap on memory, and checks each refusal.
+"""Runs ttrain on files that pass its limits, under caps on memory and stack, and checks each.
 
 It prints the CPU time and peak memory of each, but asserts neither: the cap on time only ends
 a run that would otherwise hang.
@@ -31,10 +31,14 @@ def write_files(index: int, folder: str) -> str:
 def run(command: list[str], folder: str, emulated: bool) -> tuple[int, str, resource.struct_rusage]:
     # qemu's own buffers count against the cap.
     memory, seconds = (512 << 20, 200) if emulated else (256 << 20, 20)
+    # What docs/library.md asks of a thread. The arguments lie on the stack too.
+    stack = (128 << 10) + len(" ".join(command))
 
     def set_caps() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+        if not emulated:
+            resource.setrlimit(resource.RLIMIT_STACK, (stack, stack))
         signal.alarm(5 * seconds)
 
     with tempfile.TemporaryFile() as output:

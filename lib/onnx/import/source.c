@@ -11,7 +11,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { DECODING_STACK = 128 << 10, DECODING_SPARE_BYTES = 64 << 20 };
+/* Half of what the library asks of a caller's thread. */
+enum { DECODING_STACK = 64 << 10, DECODING_SPARE_BYTES = 64 << 20 };
 enum { MOST_EXTERNAL_FILES = 8192, MOST_EXTERNAL_KEYS = 16, LONGEST_LOCATION = 1024 };
 
 /* A file that has several names is opened under the first, and borrowed under the others. */
