@@ -22,12 +22,23 @@ static bool copy_array_to_state(tt_state *state, const tt_array *array, tt_error
     return true;
 }
 
+static tt_dtype half_once_loaded(const tt_state *state, const tt_array *array) {
+    bool stays_half = tt_state_is_fixed(state) && tt_dtype_is_half(array->dtype) &&
+                      tt_shape_equal(&array->shape, &state->shape);
+    return stays_half ? array->dtype : TT_FLOAT32;
+}
+
+size_t tt_state_loaded_bytes(const tt_state *state, const tt_array *array) {
+    tt_dtype half = half_once_loaded(state, array);
+    return tt_shape_elements(&state->shape) *
+           tt_dtype_size(tt_dtype_is_half(half) ? half : state->dtype);
+}
+
 bool tt_state_load(tt_state *state, const tt_array *array, tt_error *error) {
     if (state->borrows)
         return true;
     bool grows = !tt_shape_equal(&array->shape, &state->shape);
-    bool stays_half = tt_state_is_fixed(state) && tt_dtype_is_half(array->dtype) && !grows;
-    tt_dtype half = stays_half ? array->dtype : TT_FLOAT32;
+    tt_dtype half = half_once_loaded(state, array);
     if (half != state->half)
         tt_state_release(state);
     state->half = half;

@@ -12,4 +12,7 @@
  * before compiling a program. A state that borrows its data is left to the owner. */
 bool tt_state_load(tt_state *state, const tt_array *array, tt_error *error);
 
+/* What the state holds after that. */
+size_t tt_state_loaded_bytes(const tt_state *state, const tt_array *array);
+
 #endif

@@ -1,6 +1,7 @@
 #include "format/weights.h"
 
 #include "base/glob.h"
+#include "base/machine.h"
 #include "base/suggest.h"
 #include "format/growth.h"
 #include "format/state_load.h"
@@ -27,7 +28,14 @@ static bool check_tensor_fits(const tt_array *array, const tt_store *store, cons
     return true;
 }
 
+/* The sum is checked first, since a system that overcommits grants each tensor and then kills. */
 static bool load_matched_tensors(const tt_weights_match *match, tt_store *store, tt_error *error) {
+    double bytes = 0;
+    for (size_t i = 0; i < store->count; i++)
+        if (match->tensors[i])
+            bytes += (double)tt_state_loaded_bytes(store->states[i], &match->tensors[i]->array);
+    if (!tt_machine_holds(bytes, error))
+        return false;
     for (size_t i = 0; i < store->count; i++)
         if (match->tensors[i] && !tt_state_load(store->states[i], &match->tensors[i]->array, error))
             return false;

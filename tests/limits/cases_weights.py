@@ -220,3 +220,20 @@ def adapter_settings_of_too_many_values() -> str:
     write("w", safetensors(json.dumps(WEIGHT | factors).encode(), bytes(32)))
     write("adapter_config.json", zeros(2_000_000))
     return start_from("w") + " --lora fc --lora-rank 1"
+
+
+@refused(r"w: out of memory: it needs 512 MiB, and this machine allows")
+def weights_that_fit_only_one_by_one() -> str:
+    size = 2 * 4096 * 4096
+    tensor = {"dtype": "BF16", "shape": [4096, 4096]}
+    names = [f"f{i}" for i in range(8)]
+    header = {
+        f"{name}.weight": {**tensor, "data_offsets": [i * size, (i + 1) * size]}
+        for i, name in enumerate(names)
+    }
+    text = json.dumps(header).encode()
+    write("w", struct.pack("<Q", len(text)) + text)
+    os.truncate("w", 8 + len(text) + len(names) * size)
+    layers = [{"type": "linear", "name": n, "out_features": 4096, "bias": False} for n in names]
+    write("d.npy", npy((1, 4096)) + bytes(4096))
+    return f"predict {model(inputs={'x': {'shape': [4096]}}, layers=layers)} --data d.npy --init w"
