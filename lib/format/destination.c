@@ -51,6 +51,17 @@ static bool may_rename_over(const struct stat *file, const char *folder) {
            !(facts.st_mode & S_ISVTX) || user == facts.st_uid;
 }
 
+/* As a container's -v FILE:FILE makes it. An Android app may be killed for asking. */
+static bool is_mounted_alone(const char *path) {
+#if defined(__GLIBC__) && defined(STATX_ATTR_MOUNT_ROOT)
+    struct statx facts;
+    return statx(AT_FDCWD, path, 0, 0, &facts) == 0 && facts.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+#else
+    (void)path;
+    return false;
+#endif
+}
+
 bool tt_destination_find(tt_destination *destination, const char *path, tt_arena *arena,
                          tt_error *error) {
     *destination = (tt_destination){.path = tt_arena_print(arena, error, "%s", path)};
@@ -66,6 +77,9 @@ bool tt_destination_find(tt_destination *destination, const char *path, tt_arena
         return tt_fail_to_write(path, EISDIR, error);
     if (access(path, W_OK) != 0)
         return tt_fail_to_write(path, errno, error);
+    if (S_ISREG(facts.st_mode) && is_mounted_alone(path))
+        return tt_fail(error, TTRAIN_ERROR_IO,
+                       "cannot replace %s, which is a mount point; mount its folder instead", path);
     return !S_ISREG(facts.st_mode) ||
            (locate_destination(destination, arena, error) &&
             (may_rename_over(&facts, destination->folder) || tt_fail_to_write(path, EPERM, error)));

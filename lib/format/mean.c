@@ -65,8 +65,8 @@ static bool begin_mean_sums(tt_tensor_mean *mean, size_t index, tt_error *error)
     return true;
 }
 
-/* Checks that the values are finite, and copies the first file's. Where a later file's bytes are
- * not the same, the tensor gets sums. */
+/* Checks that the values are finite or a mask's -infinity, and copies the first file's. Where a
+ * later file's bytes are not the same, the tensor gets sums. */
 static bool scan_mean_tensor(tt_tensor_mean *mean, size_t index, const tt_array *array,
                              bool is_first, tt_error *error) {
     tt_state *state = mean->store.states[index];
@@ -77,7 +77,7 @@ static bool scan_mean_tensor(tt_tensor_mean *mean, size_t index, const tt_array 
         size_t count = TT_MIN((size_t)MEAN_PIECE, total - first);
         tt_array_read(array, first, count, TT_FLOAT64, values);
         for (size_t i = 0; i < count; i++)
-            if (!isfinite(values[i]))
+            if (!(values[i] < INFINITY))
                 return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
                                "%s is not finite at element %zu; leave this run out", state->name,
                                first + i);
@@ -92,16 +92,25 @@ static bool scan_mean_tensor(tt_tensor_mean *mean, size_t index, const tt_array 
     return same || mean->sums[index] || begin_mean_sums(mean, index, error);
 }
 
-static void add_to_mean_sums(double *sums, const tt_array *array, double weight) {
+static bool add_to_mean_sums(double *sums, const tt_named_array *tensor, double weight,
+                             tt_error *error) {
+    const tt_array *array = &tensor->array;
     size_t total = tt_shape_elements(&array->shape);
     for (size_t first = 0; first < total; first += MEAN_PIECE) {
         double values[MEAN_PIECE];
         size_t count = TT_MIN((size_t)MEAN_PIECE, total - first);
         tt_array_read(array, first, count, TT_FLOAT64, values);
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
             sums[first + i] += weight * values[i];
+            if (!isfinite(sums[first + i]))
+                return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                               "%s differs from an earlier run's, and one of them is not finite at "
+                               "element %zu",
+                               tensor->name, first + i);
+        }
         tt_array_scanned(array, first, count);
     }
+    return true;
 }
 
 bool tt_tensor_mean_add(tt_tensor_mean *mean, const tt_file *source, tt_bytes bytes, double weight,
@@ -115,9 +124,9 @@ bool tt_tensor_mean_add(tt_tensor_mean *mean, const tt_file *source, tt_bytes by
     for (size_t i = 0; added && i < file.count; i++) {
         tt_array *array = &file.tensors[i].array;
         array->file = source;
-        added = scan_mean_tensor(mean, i, array, is_first, error);
-        if (added && mean->sums[i])
-            add_to_mean_sums(mean->sums[i], array, weight);
+        added =
+            scan_mean_tensor(mean, i, array, is_first, error) &&
+            (!mean->sums[i] || add_to_mean_sums(mean->sums[i], &file.tensors[i], weight, error));
         tt_file_release(source);
     }
     mean->weight += weight;

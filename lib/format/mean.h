@@ -14,7 +14,8 @@ typedef struct {
 } tt_tensor_mean;
 
 /* `bytes` lie in `source`, or were unpacked from it. Refuses other names or shapes than the first
- * file's, and values that are not finite. The caller adds the file's name. */
+ * file's, and values that are not finite, but for -infinity in a tensor that is the same in every
+ * file. The caller adds the file's name. */
 bool tt_tensor_mean_add(tt_tensor_mean *mean, const tt_file *source, tt_bytes bytes, double weight,
                         tt_error *error);
 

@@ -61,7 +61,13 @@ static bool make_room_to_unpack(unpacking *job, tt_error *error) {
     return false;
 }
 
-/* A gzip file may be several streams in a row. */
+/* A gzip file may be several streams in a row, and zeros may pad it to a block's end. */
+static bool gzip_stream_follows(const uint8_t *next, const uint8_t *end) {
+    while (next < end && *next == 0)
+        next++;
+    return next < end;
+}
+
 static bool inflate_streams(unpacking *job, tt_error *error) {
     z_stream *stream = &job->stream;
     tt_bytes *unpacked = &job->to->bytes;
@@ -77,7 +83,7 @@ static bool inflate_streams(unpacking *job, tt_error *error) {
         status = inflate(stream, Z_NO_FLUSH);
         tt_file_scanned(job->from, before, (size_t)(stream->next_in - before));
         unpacked->size = (size_t)(stream->next_out - unpacked->data);
-        if (status == Z_STREAM_END && job->is_gzip && stream->next_in != end)
+        if (status == Z_STREAM_END && job->is_gzip && gzip_stream_follows(stream->next_in, end))
             status = inflateReset(stream);
     }
     if (status == Z_MEM_ERROR)

@@ -4,7 +4,9 @@
 #include "support/calls.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -86,6 +88,17 @@ Test(saving, an_out_that_cannot_hold_a_checkpoint_is_refused_before_the_data_is_
         expect_refusal(1, outs[i][1], TRAIN_TOY " --set inputs.x.shape=[1,6,6] --out %s",
                        outs[i][0]);
     succeed(TRAIN_TOY " --out /dev/null");
+}
+
+Test(saving, a_file_that_is_mounted_alone_is_refused_before_training) {
+    write_text("outside", "");
+    write_text("run.ttrain", "");
+    if (unshare(CLONE_NEWNS) != 0 || mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+        mount("outside", "run.ttrain", NULL, MS_BIND, NULL) != 0)
+        cr_skip_test("it needs the right to mount");
+    expect_refusal(1, "cannot replace run.ttrain, which is a mount point",
+                   TRAIN_TOY " --out run.ttrain --force");
+    cr_assert(umount("run.ttrain") == 0);
 }
 
 #define LONG_RUN TRAIN_TOY " --threads 1 --steps 300 --resume --save-every 2"

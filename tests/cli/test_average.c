@@ -122,6 +122,20 @@ Test(cli_average, bad_weights_and_outputs_are_refused) {
                    AVERAGE " --weights 1,1");
 }
 
+Test(cli_average, a_mask_of_minus_infinity_must_be_the_same_in_every_run) {
+    write_normed("a.ttrain", (norm_values){.weight = {0, -INFINITY}, .variance = {1, 1}});
+    write_normed("b.ttrain", (norm_values){.weight = {0, 1}});
+    static const char message[] = "norm.weight differs from an earlier run's, and one of them is "
+                                  "not finite at element 1";
+    expect_refusal(1, message, AVERAGE " --weights 1,1");
+    expect_refusal(1, message, AVERAGE " --weights 0,1");
+    expect_refusal(1, message, "average b.ttrain a.ttrain --out mean.ttrain --weights 1,0");
+    write_normed("b.ttrain", (norm_values){.weight = {0, -INFINITY}, .variance = {3, 3}});
+    succeed(AVERAGE " --weights 1,1");
+    expect_floats("norm.weight", 0, -INFINITY);
+    expect_floats("norm.running_var", 2, 2);
+}
+
 Test(cli_average, a_round_weighs_by_training_rows_and_starts_the_next) {
     enum { COUNT = 130 * 320 };
     static float a[COUNT], b[COUNT], mean[COUNT];

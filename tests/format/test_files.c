@@ -77,11 +77,12 @@ Test(files, pipes_are_written_and_read) {
     tt_file_close(&file);
 }
 
-Test(files, gzip_streams_in_a_row_are_one_file) {
+Test(files, gzip_streams_in_a_row_are_one_file_and_zeros_may_follow) {
     for (int i = 0; i < 2; i++) {
         gzFile stream = gzopen("both", "ab");
         cr_assert(gzputs(stream, i ? "cd" : "ab") == 2 && gzclose(stream) == Z_OK);
     }
+    cr_assert(truncate("both", 512) == 0);
     tt_file file;
     assert_succeeds(tt_file_open_unpacked(&file, "both", &error));
     cr_assert(file.bytes.size == 4 && memcmp(file.bytes.data, "abcd", 4) == 0);
