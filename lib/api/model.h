@@ -86,6 +86,7 @@ cJSON *tt_model_merged_spec(ttrain_model *model, tt_error *error);
 typedef struct {
     tt_purpose purpose;
     const char *layer;        /* to predict, in place of the model's output */
+    const char *resumed;      /* the checkpoint that the run goes on from, or NULL */
     double share;             /* of training data, to hold out */
     bool validated_elsewhere; /* so that none of it is held out by default */
     bool validates;           /* it joins the training data that the model has just met */

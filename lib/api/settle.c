@@ -160,12 +160,20 @@ static void pass_on_message(const char *message, bool is_warning, void *context)
     tt_model_say(context, is_warning, "%s", message);
 }
 
+static const char *find_fitted_file(const ttrain_model *model, const tt_meeting *meeting) {
+    tt_checkpoint *init = model->init.file.checkpoint;
+    if (meeting->resumed)
+        return meeting->resumed;
+    return init && tt_checkpoint_has(init, TT_MEMBER_DATA) ? tt_checkpoint_path(init) : model->path;
+}
+
 static bool load_for_model(ttrain_model *model, ttrain_data *data, const tt_meeting *meeting,
                            tt_error *error) {
     tt_data_context context = {
         .document = model->document,
         .spec_file = model->path,
         .fitted = model->fitted,
+        .fitted_file = find_fitted_file(model, meeting),
         .may_fit = meeting->purpose == TT_TRAIN || !ttrain_model_has_weights(model),
         .trained = model->record.range_count > 0,
         .extends = meeting->extends,

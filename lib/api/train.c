@@ -33,7 +33,8 @@ static bool meet_run_data(tt_run *run, tt_error *error) {
     ttrain_model *model = run->model;
     ttrain_data *validation = run->options.validation;
     tt_meeting training = {TT_TRAIN, .share = run->options.validation_share,
-                           .validated_elsewhere = validation != NULL, .extends = run->extends};
+                           .validated_elsewhere = validation != NULL, .extends = run->extends,
+                           .resumed = run->resumed ? run->options.out : NULL};
     bool inherits = model->init.file.checkpoint && model->fitted;
     if (!tt_model_meet(model, run->data, &training, error)) {
         if (inherits && !run->resumed)

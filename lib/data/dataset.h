@@ -46,6 +46,7 @@ typedef struct {
     const cJSON *document; /* the spec as written, which may still lack vars */
     const char *spec_file;
     const cJSON *fitted;      /* what earlier data taught the model; NULL if nothing */
+    const char *fitted_file;  /* the checkpoint that holds that */
     bool may_fit;             /* with none, whether this data may teach it */
     bool trained;             /* a run has already made its weights */
     bool extends;             /* new items and classes are appended to those of `fitted` */

@@ -92,7 +92,7 @@ static bool read_event_vocabulary(event_data *data, const tt_data_context *conte
     }
     return valid || tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
                             "%s: data.json is damaged: expected a list of distinct items",
-                            context->spec_file);
+                            context->fitted_file);
 }
 
 /* Gives the log's items their ids. If it `appends`, those that training will see get one. */

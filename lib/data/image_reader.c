@@ -31,7 +31,7 @@ static bool recall_image_classes(image_data *images, const tt_data_context *cont
         if (!cJSON_IsString(label) || tt_dictionary_find(&images->classes, label->valuestring) >= 0)
             return tt_fail(error, TTRAIN_ERROR_DATA,
                            "%s: data.json: target.labels must be distinct names",
-                           context->spec_file);
+                           context->fitted_file);
         if (tt_dictionary_add(&images->classes, label->valuestring, error) < 0)
             return false;
     }

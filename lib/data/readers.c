@@ -105,7 +105,7 @@ const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_conte
         tt_error_set(
             error, TTRAIN_ERROR_CHECKPOINT,
             "%s: data.json: type: expected a kind of data that this version reads, found %s",
-            context->spec_file, tt_json_describe(tt_json_get(context->fitted, "type")).text);
+            context->fitted_file, tt_json_describe(tt_json_get(context->fitted, "type")).text);
         return NULL;
     }
     if (dataset->more_paths.count && kind != TT_IMAGES) {
@@ -119,7 +119,7 @@ const tt_reader *tt_choose_reader(const tt_dataset *dataset, const tt_data_conte
         (kind != TT_ARRAYS || trained_on == TT_TABLE)) {
         tt_error_set(error, TTRAIN_ERROR_DATA,
                      "%s: this would be read as \"%s\", but %s was trained on \"%s\" data",
-                     dataset->path, tt_data_kinds[kind], context->spec_file,
+                     dataset->path, tt_data_kinds[kind], context->fitted_file,
                      tt_data_kinds[trained_on]);
         return NULL;
     }

@@ -90,7 +90,7 @@ static bool teach_table(tt_table *table, const tt_data_context *context, tt_erro
 
 static bool recall_table(tt_table *table, const tt_data_context *context, tt_error *error) {
     if (!tt_table_read_fitted(table, context->fitted, error))
-        return tt_fail_at(error, "%s: data.json", context->spec_file);
+        return tt_fail_at(error, "%s: data.json", context->fitted_file);
     return tt_table_match_columns(table, error) && tt_table_survey(table, error) &&
            tt_table_make_examples(table, error);
 }

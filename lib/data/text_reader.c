@@ -67,7 +67,7 @@ static bool fit_text(tt_dataset *dataset, const tt_data_context *context, tt_err
     collect_bytes(data, data->used);
     tt_byte_set known = {0};
     if (context->fitted && !tt_text_known_bytes(context->fitted, &known, error))
-        return tt_fail_at(error, "%s", context->spec_file);
+        return tt_fail_at(error, "%s", context->fitted_file);
     if (!context->fitted && !context->may_fit)
         tt_dataset_say(dataset, true,
                        "%s was not trained on text; each byte of %s is taken as an id",

@@ -188,4 +188,6 @@ Test(cli_resume, says_what_differs_in_a_table) {
     }
     write_text("table.csv", "b,kind,a\n5,x,1\n7,y,2\n5,x,3\n9,y,4\n");
     succeed(ON_TABLE " --epochs 4", "kind");
+    expect_refusal(1, "but toy.ttrain was trained on \"table\" data",
+                   "train toy.json --data train.npz --init toy.ttrain --out other.ttrain");
 }

@@ -111,7 +111,7 @@ static bool load(const char *path, tt_data_purpose purpose, tt_shape shape, cons
     tt_dataset_close(dataset);
     cJSON_Delete(document);
     context.document = document = cJSON_Parse(text);
-    context.spec_file = "m.json";
+    context.spec_file = context.fitted_file = "m.json";
     context.may_fit = true;
     context.say = note;
     said[0] = '\0';

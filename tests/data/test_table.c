@@ -41,9 +41,9 @@ static bool load(const char *spec, const char *csv, tt_data_purpose purpose, dou
     said[0] = '\0';
     assert_succeeds(dataset = tt_dataset_open(&(tt_data_request){"t.csv", NULL, purpose}, &error));
     cJSON *document = cJSON_Parse(spec);
-    tt_data_context context = {document,       "m.json",
-                               fitted,         .may_fit = purpose == TT_DATA_TRAIN,
-                               .share = share, .say = listen};
+    tt_data_context context = {
+        document,       "m.json",     fitted, "run.ttrain", .may_fit = purpose == TT_DATA_TRAIN,
+        .share = share, .say = listen};
     bool loaded = tt_dataset_load(dataset, &context, &error);
     cJSON_Delete(document);
     return loaded;
