@@ -37,8 +37,9 @@ static bool list_parameters(ttrain_model *model, tt_error *error) {
 
 /* A model that has its list is settled and has its weights. */
 static bool prepare_parameters(ttrain_model *model, tt_error *error) {
-    return (model && model->manual.listed) ||
-           (tt_manual_settle(model, NULL, error) && list_parameters(model, error));
+    return tt_require(model, "model", error) &&
+           (model->manual.listed ||
+            (tt_manual_settle(model, NULL, error) && list_parameters(model, error)));
 }
 
 ttrain_status ttrain_parameter_at(ttrain_model *model, size_t index,

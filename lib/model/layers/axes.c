@@ -14,7 +14,7 @@ bool tt_has_rows(tt_builder *builder, tt_tensor tensor) {
         bool *from_data = assembly->has_rows =
             tt_arena_grow(&graph->arena, assembly->has_rows, id, sizeof(bool), &graph->error);
         if (!from_data)
-            break;
+            return false;
         const tt_node *node = graph->values[id]->producer;
         from_data[id] = !node && !graph->values[id]->state;
         for (int i = 0; node && i < node->input_count; i++)
