@@ -222,11 +222,11 @@ def adapter_settings_of_too_many_values() -> str:
     return start_from("w") + " --lora fc --lora-rank 1"
 
 
-@refused(r"w: out of memory: it needs 512 MiB, and this machine allows")
+@refused(r"w: out of memory: it needs 768 MiB, and this machine allows")
 def weights_that_fit_only_one_by_one() -> str:
     size = 2 * 4096 * 4096
     tensor = {"dtype": "BF16", "shape": [4096, 4096]}
-    names = [f"f{i}" for i in range(8)]
+    names = [f"f{i}" for i in range(12)]
     header = {
         f"{name}.weight": {**tensor, "data_offsets": [i * size, (i + 1) * size]}
         for i, name in enumerate(names)
