@@ -62,7 +62,7 @@ static python_string escape_for_python(const char *path) {
         unsigned first = (uint8_t)path[0], second = (uint8_t)path[1];
         if (!length) /* as Python itself holds a byte of a name that is not UTF-8 */
             to += snprintf(to, room, "\\udc%02x", first);
-        else if (first < ' ' || first == 0x7f || (first == 0xc2 && second < 0xa0))
+        else if (tt_utf8_is_control(path))
             to += snprintf(to, room, "\\x%02x", length == 1 ? first : second);
         else
             to += snprintf(to, room, "%s%.*s", first == '"' || first == '\\' ? "\\" : "",

@@ -1,5 +1,6 @@
 #include "format/replace.h"
 
+#include "base/utf8.h"
 #include "format/destination.h"
 
 #include <ctype.h>
@@ -54,9 +55,7 @@ static bool check_replacement(tt_replacement *replacement, int failure, tt_error
 /* A long name is cut to leave room for the rest, between two UTF-8 characters. */
 static bool name_temporaries(tt_replacement *replacement, tt_error *error) {
     const char *name = replacement->destination.name;
-    int kept = (int)strnlen(name, 200);
-    while (kept > 0 && (name[kept] & 0xc0) == 0x80)
-        kept--;
+    int kept = tt_utf8_prefix(name, 200);
     replacement->prefix = tt_arena_print(&replacement->arena, error, ".%.*s.ttrain-", kept, name);
     return replacement->prefix != NULL;
 }
