@@ -11,9 +11,10 @@
 #include <unistd.h>
 
 static const char *const folders[] = {
-    "base",    "thread",  "kernel", "compute", "graph",    "ops",   "optim", "passes",
-    "plan",    "io",      "format", "layers",  "spec",     "model", "data",  "checkpoint",
-    "weights", "session", "infer",  "train",   "commands", "api",   "onnx",  "predict_only"};
+    "base",   "thread",   "kernel", "compute",    "graph",       "ops",     "optim",
+    "passes", "plan",     "io",     "format",     "text",        "layers",  "spec",
+    "hub",    "model",    "data",   "checkpoint", "weights",     "session", "infer",
+    "train",  "commands", "api",    "onnx",       "predict_only"};
 
 /* Paths are from the top folder, without their extensions, so a source and its header are one. */
 typedef struct {
