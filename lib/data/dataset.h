@@ -59,6 +59,7 @@ struct tt_dataset {
     tt_value_range ranges[TT_MAX_INPUTS];  /* of each input as the model gets it */
     tt_value_range bulks[TT_MAX_INPUTS];   /* optional: the same without a tenth at either end */
     bool divides_fractions[TT_MAX_INPUTS]; /* data.divide_by applies to fractions */
+    uint8_t sequence_of[TT_MAX_INPUTS];    /* see the reader's `length` */
     tt_mapped mapped;
     /* What else `gather` will take of memory: in any case, and for each row of a batch. */
     double gather_bytes, gather_row_bytes;

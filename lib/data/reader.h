@@ -42,7 +42,7 @@ typedef struct {
 } tt_data_context;
 
 /* Where a batch goes: for each port [count, the port's shape] of float or int32_t, row-major. A
- * NULL one is skipped. */
+ * NULL one is skipped. Rows that have a `length` lie end to end instead, with no padding. */
 typedef struct {
     void *inputs[TT_MAX_INPUTS];
     void *target;
@@ -114,6 +114,12 @@ typedef struct tt_reader {
     /* Checks every value against the ports, and sets `rows` and `ranges`. It may set `used` and
      * `held_out` too, here or in `load`; otherwise a share is held out at random. */
     bool (*bind)(tt_dataset *dataset, const tt_signature *signature, tt_error *error);
+
+    /* Optional, for rows of mixed length: the positions, at least 1, of a row's text (`sequence` 0)
+     * or of its pair (1). Every input then has one value for each position of the sequence that
+     * dataset->sequence_of names, and `complete_shapes` gives it the longest row's length. The
+     * target has either a fixed shape, or one value for each position of sequence 0. */
+    size_t (*length)(const tt_dataset *dataset, size_t row, int sequence);
 
     /* Allocates nothing, except to decode an image. A row that can no longer be read sets
      * dataset->fault. */
