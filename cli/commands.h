@@ -73,10 +73,14 @@ extern const command average_command, train_command, eval_command, predict_comma
     {.id = OPTION_INIT}, {.id = OPTION_INIT_PREFIX}, { \
         .id = OPTION_REINIT                            \
     }
-#define COLUMN_OPTIONS                                                                      \
-    {.id = OPTION_TARGET}, {.id = OPTION_IGNORE}, {.id = OPTION_ITEM}, {.id = OPTION_USER}, \
-        {.id = OPTION_TIME}, {.id = OPTION_ENCODING}, {                                     \
-        .id = OPTION_DATE_ORDER                                                             \
+#define TEXT_OPTIONS                                  \
+    {.id = OPTION_TEXT}, {.id = OPTION_MAX_TOKENS}, { \
+        .id = OPTION_TRUNCATE                         \
+    }
+#define COLUMN_OPTIONS                                                               \
+    {.id = OPTION_TARGET}, TEXT_OPTIONS, {.id = OPTION_IGNORE}, {.id = OPTION_ITEM}, \
+        {.id = OPTION_USER}, {.id = OPTION_TIME}, {.id = OPTION_ENCODING}, {         \
+        .id = OPTION_DATE_ORDER                                                      \
     }
 #define TUNING_OPTIONS                                                     \
     {.id = OPTION_FREEZE}, {.id = OPTION_TRAIN_ONLY}, {.id = OPTION_LORA}, \

@@ -9,6 +9,7 @@ static const char *const table_decimal_choices[] = {"point", "comma", NULL};
 static const char *const date_order_choices[] = {"dmy", "mdy", NULL};
 static const char *const na_label_choices[] = {"class", "missing", NULL};
 static const char *const window_label_choices[] = {"last", "majority", NULL};
+static const char *const text_layout_choices[] = {"json", "table", "text", "lines", NULL};
 
 const tt_option tt_data_options[] = {
     {TT_CHOICE(tt_data_settings, type), .fallback = "null", .choices = data_kind_choices,
@@ -65,6 +66,25 @@ const tt_option tt_data_options[] = {
              "rows are in order. Series: the clock, if its name does not show that."},
     {TT_FLAG(tt_data_settings, exclude_seen), .fallback = "false",
      .help = "Events: never rank an item that the user has already had (`{data.exclude_seen}`)."},
+
+    /* Tokens */
+    {TT_ANY(tt_data_settings, text), .fallback = "null",
+     .help = "Tokens: the column or the key that holds the text, or two that hold a pair "
+             "(`{data.text}`). By default it is `text`, or the only one beside the target."},
+    {TT_CHOICE(tt_data_settings, layout), .fallback = "null", .choices = text_layout_choices,
+     .help = "Tokens: whether the file holds JSON records, a table, one running text, or a text on "
+             "each line. By default its name and its start show that."},
+    {TT_INT(tt_data_settings, context), .fallback = "null", .range = TT_POSITIVE,
+     .help = "Tokens: the most that the model can take in a row. An architecture sets it."},
+    {TT_INT(tt_data_settings, max_tokens), .fallback = "null", .range = TT_POSITIVE,
+     .help = "Tokens: a lower limit on a row (`{data.max_tokens}`). A language model's plain text "
+             "is split to fit, and any other row that is longer is refused."},
+    {TT_FLAG(tt_data_settings, truncate), .fallback = "false",
+     .help = "Tokens: cut the end off a row that is too long, and say how many were cut "
+             "(`{data.truncate}`)."},
+    {TT_FLAG(tt_data_settings, special_tokens), .fallback = "false",
+     .help = "Tokens: a special token that a plain text spells out is that token, as in chats that "
+             "were rendered beforehand. It never applies to messages."},
 
     /* Images */
     {TT_INT(tt_data_settings, resize), .fallback = "null", .range = TT_POSITIVE,

@@ -9,12 +9,13 @@
  * that defines tt_reader_<name>: see data/reader.h. */
 #define TT_EACH_DATA_KIND(KIND) KIND(arrays) KIND(table) KIND(events) KIND(text) KIND(images)
 
-/* The choices of "header", "decimal", "date_order", "na_label" and "window_label". */
+/* The choices of "header", "decimal", "date_order", "na_label", "window_label" and "layout". */
 enum { TT_HEADER_PRESENT, TT_HEADER_ABSENT };
 enum { TT_DECIMAL_POINT, TT_DECIMAL_COMMA };
 enum { TT_DAY_FIRST, TT_MONTH_FIRST };
 enum { TT_NA_IS_CLASS, TT_NA_IS_MISSING };
 enum { TT_LABEL_LAST, TT_LABEL_MAJORITY };
+enum { TT_LAYOUT_JSON, TT_LAYOUT_TABLE, TT_LAYOUT_TEXT, TT_LAYOUT_LINES };
 
 typedef struct {
     /* A float input x enters the model as (x / divide_by - mean) / std. `mean` and `std` have one
@@ -36,6 +37,11 @@ typedef struct {
     /* Events */
     const cJSON *item, *user, *time;
     bool exclude_seen;
+
+    /* Tokens */
+    const cJSON *text;                   /* a column or a key, or a list of two */
+    int64_t layout, context, max_tokens; /* or TT_UNSET */
+    bool truncate, special_tokens;
 
     /* Images */
     int64_t resize; /* or TT_UNSET */
