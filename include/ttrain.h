@@ -119,6 +119,12 @@ typedef struct ttrain_model_options {
     /* Bytes for the whole process to stay within. Training then recomputes activations or, failing
      * that, runs each batch in parts. Evaluation and prediction take fewer rows at a time. */
     uint64_t memory_limit;
+    /* Where the published model that a run was made from is now, if it has moved: a folder, or
+     * ORG/NAME in the hub's cache. Its files must be those that the run recorded. */
+    const char *base;
+    /* What a saved run records as that model's place, for a run that will be used on another
+     * machine; default: its ORG/NAME, or else the absolute path that it was read from. */
+    const char *base_place;
 } ttrain_model_options;
 
 /* Opens a spec or a checkpoint. The sizes that a spec leaves open come from the first data or

@@ -7,7 +7,7 @@
 #define ENDS_WITH(type, last)                                                     \
     _Static_assert(offsetof(type, last) + sizeof((type){0}.last) == sizeof(type), \
                    #type " must end with " #last ", and without padding")
-ENDS_WITH(ttrain_model_options, memory_limit);
+ENDS_WITH(ttrain_model_options, base_place);
 ENDS_WITH(ttrain_data_options, more_path_count);
 ENDS_WITH(ttrain_train_options, min_battery);
 ENDS_WITH(ttrain_predict_options, top);

@@ -41,6 +41,7 @@ void ttrain_model_free(ttrain_model *model) {
     tt_scratch_free(&model->loop.saved_optimizer);
     tt_instance_free(model->instance);
     tt_init_close(&model->init);
+    tt_hub_folder_close(model->session.base);
     tt_compute_close(&model->session.compute);
     tt_arena_free(&model->report.details);
     tt_arena_free(&model->arena);

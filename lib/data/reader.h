@@ -8,6 +8,7 @@
 #include "spec/vars.h"
 
 struct tt_fitted;
+struct tt_hub_folder;
 
 /* A run that 0.1.0 stored. It held rows out by their places, and recorded no keys. On the same data
  * a reader holds out those same rows, and adds no key to `trained`. On other data it first adds the
@@ -39,6 +40,7 @@ typedef struct {
     bool asked_exclude_seen; /* data.exclude_seen was given for this call, and not inherited */
     void (*say)(const char *message, bool is_warning, void *context); /* optional */
     void *context;
+    struct tt_hub_folder *base; /* the published model, with its tokenizer; NULL for a spec */
 } tt_data_context;
 
 /* Where a batch goes: for each port [count, the port's shape] of float or int32_t, row-major. A

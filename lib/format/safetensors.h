@@ -5,11 +5,12 @@
 #include "format/array.h"
 #include "graph/state.h"
 
-typedef struct {
+typedef struct tt_named_array {
     const char *name;
     tt_array array;
     bool tuned;         /* the metadata says so of it: see tt_state */
     tt_shared *mapping; /* keeps the array's file mapped, if states may share it; or NULL */
+    const struct tt_named_array *origin; /* the tensor of a published model that this is; or NULL */
 } tt_named_array;
 
 /* Owns the list and the names, and borrows the elements. Zeroed, it is empty. */

@@ -17,7 +17,7 @@ typedef struct {
 static saved_state describe_saving(const tt_state *state, tt_selection selection) {
     bool merges = selection == TT_SELECT_MERGED && tt_state_is_adapted(state);
     /* The spec says which tensors train now, so only a frozen one needs the mark. */
-    bool is_marked = selection == TT_SELECT_WEIGHTS && state->tuned && state->frozen;
+    bool is_marked = selection != TT_SELECT_MERGED && state->tuned && state->frozen;
     return (saved_state){state, merges ? state->dtype : state->storage, merges, is_marked};
 }
 

@@ -11,6 +11,8 @@ bool tt_selection_has(tt_selection selection, const tt_state *state) {
         return state->kind == TT_STATE_OPTIMIZER;
     if (selection == TT_SELECT_MERGED && tt_state_is_factor(state))
         return false;
+    if (selection == TT_SELECT_CHANGED && state->origin)
+        return false;
     return state->kind == TT_STATE_PARAMETER || state->kind == TT_STATE_BUFFER;
 }
 
@@ -18,6 +20,7 @@ static void forget_state_memory(tt_state *state) {
     state->data = NULL;
     state->storage = state->dtype;
     state->mapping = NULL;
+    state->origin = NULL;
     state->borrows = state->known_finite = false;
 }
 
@@ -81,6 +84,8 @@ void tt_store_take(tt_store *store, tt_store *from) {
         state->data = giver->data;
         state->storage = giver->storage;
         state->mapping = giver->mapping;
+        state->origin = tt_state_is_fixed(state) ? giver->origin : NULL;
+        state->known_finite = tt_state_is_fixed(state) && giver->known_finite;
         forget_state_memory(giver);
     }
 }
@@ -122,6 +127,7 @@ void tt_state_map(tt_state *state, const void *data, tt_dtype storage, tt_shared
 void tt_state_borrow(tt_state *state, const tt_state *owner) {
     state->data = owner->data;
     state->storage = owner->storage;
+    state->origin = owner->origin;
     state->borrows = true;
 }
 
@@ -145,6 +151,7 @@ static float initial_element(const tt_state *state, uint64_t key, size_t positio
 
 void tt_state_initialize(tt_state *state, uint64_t seed) {
     size_t total = tt_shape_elements(&state->shape);
+    state->origin = NULL;
     if (state->fill.kind == TT_FILL_CONSTANT && state->fill.scale == 0) {
         memset(state->data, 0, tt_state_bytes(state));
         return;
@@ -258,6 +265,7 @@ void tt_state_read(const tt_state *state, size_t first, size_t count, void *to) 
 void tt_state_write(tt_state *state, size_t first, size_t count, const void *from) {
     move_state_elements(state, first, count, (char *)from, true);
     state->known_finite = false;
+    state->origin = NULL;
 }
 
 /* A buffer that is no running statistic never changes, and PyTorch's masks are made of -infinity.

@@ -48,6 +48,8 @@ typedef struct {
     tt_shared *mapping; /* a reference to the read-only file that `data` lies in */
     bool borrows;       /* `data` is another state's */
     bool known_finite;  /* see tt_state_has_non_finite */
+    /* For a fixed parameter, the tensor of the model's base that it still equals; or else NULL. */
+    const struct tt_named_array *origin;
 } tt_state;
 
 /* A low-rank adapter (LoRA): a linear map's weight stays as it is, and acts as if it were
@@ -82,7 +84,8 @@ typedef struct {
 typedef enum {
     TT_SELECT_WEIGHTS, /* parameters and buffers */
     TT_SELECT_MERGED,  /* the same, with adapters added into their weights and not apart */
-    TT_SELECT_OPTIMIZER
+    TT_SELECT_OPTIMIZER,
+    TT_SELECT_CHANGED /* the weights, but for those that have an `origin` */
 } tt_selection;
 
 bool tt_selection_has(tt_selection selection, const tt_state *state);

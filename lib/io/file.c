@@ -37,7 +37,7 @@ static bool read_descriptor_to_end(int descriptor, const char *path, tt_file *fi
     return whole;
 }
 
-typedef enum { FILE_FOUND, FILE_NAMED, FILE_WATCHED } file_origin;
+typedef enum { FILE_FOUND, FILE_LASTING, FILE_NAMED, FILE_WATCHED } file_origin;
 
 /* A device such as /dev/zero has no end, and nor have some files of /proc, whose size is 0. Sets
  * `in_place` if it is the descriptor's own file that is mapped. */
@@ -73,9 +73,10 @@ static bool load_opened_file(tt_file *file, int descriptor, const char *path, fi
     if (descriptor < 0)
         return fail_to_read(errno, path, error);
     bool in_place = false;
-    bool loaded = load_descriptor(descriptor, path, origin != FILE_FOUND, file, &in_place, error);
-    if (in_place && origin == FILE_WATCHED)
-        loaded = tt_watch_begin(file, descriptor, path, error);
+    bool is_named = origin == FILE_NAMED || origin == FILE_WATCHED;
+    bool loaded = load_descriptor(descriptor, path, is_named, file, &in_place, error);
+    if (in_place && (origin == FILE_WATCHED || origin == FILE_LASTING))
+        loaded = tt_watch_begin(file, descriptor, path, origin == FILE_WATCHED, error);
     else
         close(descriptor);
     if (!loaded)
@@ -87,9 +88,16 @@ bool tt_file_open(tt_file *file, const char *path, tt_error *error) {
     return load_opened_file(file, open(path, O_RDONLY | O_CLOEXEC), path, FILE_NAMED, error);
 }
 
+static int open_without_waiting(const char *path) {
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
 bool tt_file_open_found(tt_file *file, const char *path, tt_error *error) {
-    return load_opened_file(file, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), path,
-                            FILE_FOUND, error);
+    return load_opened_file(file, open_without_waiting(path), path, FILE_FOUND, error);
+}
+
+bool tt_file_open_lasting(tt_file *file, const char *path, tt_error *error) {
+    return load_opened_file(file, open_without_waiting(path), path, FILE_LASTING, error);
 }
 
 bool tt_file_open_watched(tt_file *file, const char *path, tt_error *error) {

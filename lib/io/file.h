@@ -18,6 +18,9 @@ bool tt_file_open_found(tt_file *file, const char *path, tt_error *error);
 #define TT_STANDARD_INPUT "standard input"
 bool tt_file_open_watched(tt_file *file, const char *path, tt_error *error);
 
+/* The same as tt_file_open_found, with a watch that reads nothing until tt_file_hash asks. */
+bool tt_file_open_lasting(tt_file *file, const char *path, tt_error *error);
+
 void tt_file_close(tt_file *file);
 
 /* A watch tells whether a mapped file still holds what it did when it was opened. It follows the
@@ -29,12 +32,18 @@ typedef enum {
     TT_WATCH_BYTES  /* always reads it, since a write through a shared mapping may leave no trace */
 } tt_watch_depth;
 
-/* Gives a mapped file its watch, which takes the descriptor even if this fails. */
-bool tt_watch_begin(tt_file *file, int descriptor, const char *path, tt_error *error);
+/* Gives a mapped file its watch, which takes the descriptor even if this fails. Until the watch has
+ * read the file, it takes any sign of a change for one. */
+bool tt_watch_begin(tt_file *file, int descriptor, const char *path, bool reads_now,
+                    tt_error *error);
 void tt_watch_end(struct tt_watch *watch);
 
 /* True for a file with no watch. Once it has failed it always does, and the file's bytes are all
  * zeros, so that reading past a new end raises no SIGBUS. The message names the file. */
 bool tt_watch_check(const tt_file *file, tt_watch_depth depth, tt_error *error);
+
+/* The XXH64 of the bytes that it was opened with. A watch reads them once, and brings none of their
+ * pages into the process. */
+bool tt_file_hash(const tt_file *file, uint64_t *hash, tt_error *error);
 
 #endif

@@ -23,6 +23,11 @@ enum {
     TT_MAX_TENSOR_NAME = 1024,
     TT_MAX_SHARDS = 4096,
 
+    /* Of a published model: the bytes of a file that is not its weights, and the modules of
+     * sentence-transformers. */
+    TT_MAX_HUB_FILE = 128 << 20,
+    TT_MAX_HUB_MODULES = 64,
+
     TT_MAX_COLUMNS = 500000,
     TT_MAX_CELL_BYTES = 16 << 20,
     TT_MAX_FEATURES = 2000000,

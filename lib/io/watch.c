@@ -1,7 +1,7 @@
 /* Tells whether a mapped file has changed since it was opened. */
 #include "io/file.h"
 
-#include "base/random.h"
+#include "base/xxh64.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,51 +10,40 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { WATCHED_LANES = 4, WATCHED_WORDS = 4096, WATCHED_AT_ONCE_BYTES = 256 << 20 };
+enum { WATCHED_PIECE = 32 << 10, WATCHED_AT_ONCE_BYTES = 256 << 20 };
 
 struct tt_watch {
     int descriptor;
     struct stat facts; /* when the bytes were last found the same */
     uint64_t digest;
     bool has_digest, has_changed;
+    bool is_lazy; /* only TT_WATCH_BYTES makes it take its first digest */
     char path[];
 };
-
-/* Several times as fast as zlib's CRC, which would show in the epochs of a small model. */
-static uint64_t digest_watched_words(const uint64_t *words, size_t count, uint64_t digest) {
-    uint64_t lanes[WATCHED_LANES] = {0};
-    for (size_t i = 0; i < count; i += WATCHED_LANES) {
-        TT_UNROLL
-        for (size_t lane = 0; lane < WATCHED_LANES; lane++) {
-            uint64_t mixed = (lanes[lane] + words[i + lane]) * 0x9e3779b97f4a7c15U;
-            lanes[lane] = mixed ^ mixed >> 29;
-        }
-    }
-    for (size_t lane = 0; lane < WATCHED_LANES; lane++)
-        digest = tt_random_bits(digest, lanes[lane]);
-    return digest;
-}
 
 /* It reads through the descriptor, which brings no page into the process and survives a file that
  * shrinks. */
 static bool digest_watched_file(const struct tt_watch *watch, size_t size, uint64_t *digest,
                                 tt_error *error) {
-    uint64_t words[WATCHED_WORDS];
-    *digest = 0;
-    for (size_t done = 0; done < size; done += sizeof words) {
-        size_t wanted = TT_MIN(size - done, sizeof words), got = 0;
+    uint8_t piece[WATCHED_PIECE];
+    tt_xxh64 hash = tt_xxh64_begin();
+    for (size_t done = 0;; done += sizeof piece) {
+        size_t wanted = TT_MIN(size - done, sizeof piece), got = 0;
         for (ssize_t more = 1; more && got < wanted; got += (size_t)TT_MAX(more, 0)) {
-            more = pread(watch->descriptor, (char *)words + got, wanted - got, (off_t)(done + got));
+            more = pread(watch->descriptor, piece + got, wanted - got, (off_t)(done + got));
             if (more < 0 && errno != EINTR)
                 return tt_fail_system(error, errno, "cannot read %s", watch->path);
         }
-        memset((char *)words + got, 0, sizeof words - got);
-        *digest = digest_watched_words(words, WATCHED_WORDS, *digest + got);
+        if (got < sizeof piece) {
+            *digest = tt_xxh64_finish(&hash, piece, got);
+            return true;
+        }
+        tt_xxh64_add(&hash, piece, got);
     }
-    return true;
 }
 
-bool tt_watch_begin(tt_file *file, int descriptor, const char *path, tt_error *error) {
+bool tt_watch_begin(tt_file *file, int descriptor, const char *path, bool reads_now,
+                    tt_error *error) {
     size_t length = strlen(path) + 1;
     struct tt_watch *watch = calloc(1, sizeof *watch + length);
     if (!watch) {
@@ -68,8 +57,9 @@ bool tt_watch_begin(tt_file *file, int descriptor, const char *path, tt_error *e
         return tt_fail_system(error, errno, "cannot read %s", path);
     /* A large array may yet be refused by its header, so it is not read through before it is used.
      */
-    watch->has_digest =
-        file->bytes.size < WATCHED_AT_ONCE_BYTES || tt_file_identify(file->bytes) == TT_FILE_OTHER;
+    watch->has_digest = reads_now && (file->bytes.size < WATCHED_AT_ONCE_BYTES ||
+                                      tt_file_identify(file->bytes) == TT_FILE_OTHER);
+    watch->is_lazy = !reads_now;
     return !watch->has_digest ||
            digest_watched_file(watch, file->bytes.size, &watch->digest, error);
 }
@@ -86,14 +76,22 @@ static bool file_seems_untouched(const struct stat *before, const struct stat *n
            before->st_ctim.tv_nsec == now->st_ctim.tv_nsec;
 }
 
+/* Deleting a file, or renaming another over it, moves its time of change too. */
+static bool file_was_relinked(const struct stat *before, const struct stat *now) {
+    return before->st_nlink != now->st_nlink && before->st_size == now->st_size &&
+           before->st_mtim.tv_sec == now->st_mtim.tv_sec &&
+           before->st_mtim.tv_nsec == now->st_mtim.tv_nsec;
+}
+
 static bool compare_watched_file(const tt_file *file, tt_watch_depth depth, tt_error *error) {
     struct tt_watch *watch = file->watch;
     struct stat now;
     if (fstat(watch->descriptor, &now) != 0)
         return tt_fail_system(error, errno, "cannot read %s", watch->path);
     if (!watch->has_digest) {
-        watch->has_changed = !file_seems_untouched(&watch->facts, &now);
-        if (watch->has_changed || depth == TT_WATCH_START)
+        watch->has_changed =
+            !file_seems_untouched(&watch->facts, &now) && !file_was_relinked(&watch->facts, &now);
+        if (watch->has_changed || depth < (watch->is_lazy ? TT_WATCH_BYTES : TT_WATCH_TIMES))
             return true;
         watch->has_digest = digest_watched_file(watch, file->bytes.size, &watch->digest, error);
         return watch->has_digest;
@@ -121,4 +119,16 @@ bool tt_watch_check(const tt_file *file, tt_watch_depth depth, tt_error *error) 
                    "%s changed while it was in use; to replace a file safely, write a new one and "
                    "rename it over the old",
                    file->watch->path);
+}
+
+bool tt_file_hash(const tt_file *file, uint64_t *hash, tt_error *error) {
+    if (!file->watch) {
+        tt_xxh64 state = tt_xxh64_begin();
+        *hash = tt_xxh64_finish(&state, file->bytes.data, file->bytes.size);
+        return true;
+    }
+    bool known = (file->watch->has_digest || tt_watch_check(file, TT_WATCH_BYTES, error)) &&
+                 tt_watch_check(file, TT_WATCH_TIMES, error);
+    *hash = file->watch->digest;
+    return known;
 }

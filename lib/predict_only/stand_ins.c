@@ -135,6 +135,9 @@ bool tt_weights_measure(const tt_safetensors *file, const tt_weights_rules *rule
 void tt_init_close(tt_init *init) {
 }
 
+void tt_hub_folder_close(tt_hub_folder *folder) {
+}
+
 bool tt_budget_begin(tt_memory_budget *budget, tt_error *error) {
     return fail_left_out("the option memory_limit", error);
 }

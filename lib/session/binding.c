@@ -31,6 +31,7 @@ bool tt_load_data(const tt_instance *instance, ttrain_data *data, const tt_data_
         .asked_exclude_seen = instance->session->asked_exclude_seen,
         .say = pass_on_message,
         .context = (void *)instance->session,
+        .base = instance->session->base,
     };
     if (use->trained) {
         context.trains = true;

@@ -5,10 +5,12 @@
 
 #include "compute/compute.h"
 #include "data/dataset.h"
+#include "hub/folder.h"
 #include "ttrain_tools.h"
 
 typedef struct {
-    const char *path; /* names the model in messages */
+    const char *path;    /* names the model in messages */
+    tt_hub_folder *base; /* the published model that it is made from; NULL for a spec */
     tt_compute compute;
     double memory_limit; /* in bytes; 0 for none */
     /* An override set the run's length to 0. That stays out of the document, so that a later run

@@ -81,6 +81,16 @@ bool tt_check_tie(const tt_weight_pair *pair, tt_error *error) {
                    pair->tensor->name, pair->conflict->name);
 }
 
+/* The base's tensor that the state now equals. A copy that was given other elements is not it. */
+static const tt_named_array *origin_once_loaded(const tt_weight_pair *pair) {
+    const tt_named_array *origin = pair->tensor->origin;
+    bool equals = origin && tt_state_is_fixed(pair->state) &&
+                  origin->array.data == pair->tensor->array.data &&
+                  !pair->tensor->array.column_major &&
+                  tt_shape_equal(&origin->array.shape, &pair->state->shape);
+    return equals ? origin : NULL;
+}
+
 /* A memory limit is kept by measuring the process, which counts only pages that have been read. */
 static void read_in_mapped_states(const tt_weights_match *match) {
     enum { LEAST_PAGE = 4096 };
@@ -111,13 +121,15 @@ bool tt_load_matched_tensors(const tt_weights_match *match, bool maps_frozen, tt
         const tt_named_array *tensor = pair->tensor;
         if (!tensor)
             continue;
-        if (maps_frozen && can_map_tensor(pair->state, tensor))
+        if ((maps_frozen || tensor->origin) && can_map_tensor(pair->state, tensor))
             tt_state_map(pair->state, tensor->array.data, tensor->array.dtype, tensor->mapping);
         else if (!load_state(pair->state, &tensor->array, error))
             return false;
         pair->state->tuned |= tensor->tuned;
+        pair->state->origin = origin_once_loaded(pair);
     }
-    read_in_mapped_states(match);
+    if (limit)
+        read_in_mapped_states(match);
     return true;
 }
 

@@ -1,26 +1,13 @@
 #include "weights/source.h"
 
-#include "base/dictionary.h"
 #include "base/names.h"
+#include "format/shards.h"
 #include "io/file_limits.h"
 #include "weights/match.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-static bool refuse_weights_kind(tt_bytes bytes, const char *path, tt_error *error) {
-    static const char pointer[] = "version https://git-lfs";
-    if (bytes.size >= strlen(pointer) && memcmp(bytes.data, pointer, strlen(pointer)) == 0)
-        return tt_fail(
-            error, TTRAIN_ERROR_CHECKPOINT,
-            "%s: this is a Git LFS pointer, not the weights; run \"git lfs pull\" in its "
-            "repository, or download the file itself",
-            path);
-    return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
-                   "%s: expected a safetensors file or a checkpoint, found %s", path,
-                   bytes.size ? tt_file_kind_name(tt_file_identify(bytes)) : "an empty file");
-}
 
 /* A safetensors file, which stays open for as long as a state is mapped from it. */
 typedef struct {
@@ -47,35 +34,7 @@ static bool add_weights_shard(tt_weights_file *weights, tt_file *file, const cha
     *file = (tt_file){0};
     weights->shards = shards;
     shards[weights->shard_count++] = &shard->shared;
-    if (tt_file_identify(shard->file.bytes) != TT_FILE_SAFETENSORS)
-        return refuse_weights_kind(shard->file.bytes, path, error);
-    size_t first = weights->tensors.count;
-    if (!tt_safetensors_add(&weights->tensors, shard->file.bytes, &shard->file, error))
-        return tt_fail_at(error, "%s", path);
-    for (size_t i = first; shard->file.mapped && i < weights->tensors.count; i++)
-        weights->tensors.tensors[i].mapping = &shard->shared;
-    return true;
-}
-
-/* `map` gives each tensor's shard, which lies beside the index. It may be a link, as all files
- * of Hugging Face's cache are. */
-static bool list_shard_names(const cJSON *map, tt_dictionary *names, tt_error *error) {
-    if (!cJSON_IsObject(map))
-        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
-                       "expected a safetensors file or a checkpoint, found JSON without the "
-                       "\"weight_map\" of an index of shards");
-    for (const cJSON *entry = map->child; entry; entry = entry->next) {
-        if (!cJSON_IsString(entry) || strchr(entry->valuestring, '/'))
-            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
-                           "weight_map: %s: expected the name of a file in this folder, found %s",
-                           entry->string, tt_json_describe(entry).text);
-        if (tt_dictionary_add(names, entry->valuestring, error) < 0)
-            return false;
-        if (names->count > TT_MAX_SHARDS)
-            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it names more than %d shards",
-                           TT_MAX_SHARDS);
-    }
-    return true;
+    return tt_add_shard(&weights->tensors, &shard->file, path, &shard->shared, error);
 }
 
 const char *tt_path_beside(const char *path, const char *name, tt_arena *arena, tt_error *error) {
@@ -87,7 +46,7 @@ static bool open_shard_index(tt_weights_file *weights, tt_bytes text, const char
     cJSON *index = tt_json_parse_within((const char *)text.data, text.size, TT_MAX_JSON_VALUES,
                                         TTRAIN_ERROR_CHECKPOINT, error);
     tt_dictionary names = {0};
-    bool opened = index && list_shard_names(tt_json_get(index, "weight_map"), &names, error);
+    bool opened = index && tt_list_shards(index, &names, error);
     for (int32_t i = 0; opened && i < names.count; i++) {
         const char *shard = tt_path_beside(path, names.words[i], &weights->arena, error);
         tt_file file;
@@ -167,8 +126,8 @@ static bool read_weights_file(tt_weights_file *weights, tt_file *file, const cha
 
 /* The path itself, unless that is a folder. A pickle is found only to be refused as one. */
 static const char *locate_weights(const char *path, tt_arena *arena, tt_error *error) {
-    static const char *const names[] = {"model.safetensors", "model.safetensors.index.json",
-                                        TT_PEFT_TENSORS, "pytorch_model.bin"};
+    static const char *const names[] = {TT_WEIGHTS_FILE, TT_WEIGHTS_INDEX, TT_PEFT_TENSORS,
+                                        "pytorch_model.bin"};
     struct stat facts;
     if (stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode))
         return path;
@@ -217,11 +176,22 @@ bool tt_weights_file_view(tt_weights_file *weights, tt_bytes bytes, const char *
     return false;
 }
 
+bool tt_weights_file_of_base(tt_weights_file *weights, tt_hub_folder *base, tt_error *error) {
+    *weights = (tt_weights_file){.path = tt_hub_folder_path(base)};
+    const tt_safetensors *tensors = tt_hub_tensors(base, error);
+    if (!tensors)
+        return false;
+    weights->base = tt_hub_folder_retain(base);
+    weights->tensors = (tt_safetensors){.tensors = tensors->tensors, .count = tensors->count};
+    return true;
+}
+
 void tt_weights_file_close(tt_weights_file *weights) {
     tt_safetensors_free(&weights->tensors);
     tt_checkpoint_close(weights->checkpoint);
     for (size_t i = 0; i < weights->shard_count; i++)
         tt_shared_release(weights->shards[i]);
+    tt_hub_folder_close(weights->base);
     tt_arena_free(&weights->arena);
     *weights = (tt_weights_file){0};
 }

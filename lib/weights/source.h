@@ -5,7 +5,7 @@
 #define TT_WEIGHTS_SOURCE_H
 
 #include "checkpoint/archive.h"
-#include "format/safetensors.h"
+#include "hub/folder.h"
 
 #define TT_PEFT_TENSORS "adapter_model.safetensors"
 #define TT_PEFT_PREFIX "base_model.model"
@@ -16,6 +16,7 @@ typedef struct {
     tt_checkpoint *checkpoint; /* NULL unless it is one */
     /* It is peft's, and its tensors now go by the base model's names, without peft's wrappers. */
     bool is_peft, adapts_attention; /* the second: an out_proj within MultiheadAttention */
+    tt_hub_folder *base; /* if they are its tensors, which must then be left as they are */
     tt_shared **shards;
     size_t shard_count;
     tt_arena arena;
@@ -27,6 +28,11 @@ bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last,
 /* The same for a checkpoint's bytes, which it borrows. `path` only names them. */
 bool tt_weights_file_view(tt_weights_file *weights, tt_bytes bytes, const char *path, bool last,
                           tt_error *error);
+
+/* The weights of a published model. A state that is loaded from one of these tensors, or from a
+ * copy of it under another name, remembers that as its `origin`, and stays in the file if it is
+ * frozen. */
+bool tt_weights_file_of_base(tt_weights_file *weights, tt_hub_folder *base, tt_error *error);
 
 void tt_weights_file_close(tt_weights_file *weights);
 
