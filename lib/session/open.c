@@ -36,6 +36,7 @@ static bool apply_override(ttrain_model *model, const char *assignment, tt_error
     if (sets_length && cJSON_IsObject(train)) {
         cJSON_DeleteItemFromObjectCaseSensitive(train, "steps");
         cJSON_DeleteItemFromObjectCaseSensitive(train, "epochs");
+        cJSON_DeleteItemFromObjectCaseSensitive(train, "min_steps");
     }
     return tt_document_set(model->instance->document, path, equals + 1, error) ||
            tt_fail_at(error, "%s", model->session.path);

@@ -10,6 +10,8 @@ static const char *const date_order_choices[] = {"dmy", "mdy", NULL};
 static const char *const na_label_choices[] = {"class", "missing", NULL};
 static const char *const window_label_choices[] = {"last", "majority", NULL};
 static const char *const text_layout_choices[] = {"json", "table", "text", "lines", NULL};
+static const char *const interpolation_choices[] = {"bilinear", "bicubic", NULL};
+static const char *const crop_rounding_choices[] = {"even", "down", NULL};
 
 const tt_option tt_data_options[] = {
     {TT_CHOICE(tt_data_settings, type), .fallback = "null", .choices = data_kind_choices,
@@ -93,6 +95,13 @@ const tt_option tt_data_options[] = {
     {TT_FLAG(tt_data_settings, stretch), .fallback = "false",
      .help = "Images: resize both sides, to `resize` or the input's size, whatever the "
              "proportions."},
+    {TT_CHOICE(tt_data_settings, interpolation), .fallback = "\"bilinear\"",
+     .choices = interpolation_choices,
+     .help = "Images: the filter that resizes them. Both antialias, and give Pillow's pixels."},
+    {TT_CHOICE(tt_data_settings, crop_rounding), .fallback = "\"even\"",
+     .choices = crop_rounding_choices,
+     .help = "Images: where a centre crop starts if that falls between two pixels. torchvision and "
+             "timm round to the even one, and transformers rounds down."},
     {TT_FLAG(tt_data_settings, random_crop), .fallback = "false",
      .help = "Images: in training, crop at a random place instead of the centre."},
     {TT_INT(tt_data_settings, crop_padding), .fallback = "0", .range = TT_NOT_NEGATIVE,

@@ -17,6 +17,10 @@ enum { TT_NA_IS_CLASS, TT_NA_IS_MISSING };
 enum { TT_LABEL_LAST, TT_LABEL_MAJORITY };
 enum { TT_LAYOUT_JSON, TT_LAYOUT_TABLE, TT_LAYOUT_TEXT, TT_LAYOUT_LINES };
 
+/* Those of "interpolation" and "crop_rounding". */
+enum { TT_BILINEAR, TT_BICUBIC };
+enum { TT_CROP_TO_EVEN, TT_CROP_DOWN };
+
 typedef struct {
     /* A float input x enters the model as (x / divide_by - mean) / std. `mean` and `std` have one
      * item, or one for each index of a row's first axis. */
@@ -45,7 +49,7 @@ typedef struct {
 
     /* Images */
     int64_t resize; /* or TT_UNSET */
-    int64_t crop_padding, max_pixels;
+    int64_t interpolation, crop_rounding, crop_padding, max_pixels;
     bool stretch, random_crop, random_flip;
 } tt_data_settings;
 

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     int64_t batch_size;
     int64_t epochs, steps; /* TT_UNSET unless given; at most one is */
-    int64_t seed;
+    int64_t min_steps, seed;
     bool shuffle;
     int64_t accumulate;    /* batches in a step */
     double clip_grad_norm; /* NaN for none */

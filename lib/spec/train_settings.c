@@ -8,6 +8,9 @@ const tt_option tt_train_options[] = {
      .help = "Passes over the data; one, if neither this nor `steps` is given."},
     {TT_LONG(tt_train_settings, steps), .fallback = "null", .range = TT_NOT_NEGATIVE,
      .help = "Updates, through as many epochs as that takes."},
+    {TT_INT(tt_train_settings, min_steps), .fallback = "0", .range = TT_NOT_NEGATIVE,
+     .help = "Where `epochs` gives fewer updates than this, as on little data, the run has more "
+             "epochs. Overriding `epochs` or `steps` clears it."},
     {TT_LONG(tt_train_settings, seed), .fallback = "0", .range = TT_NOT_NEGATIVE,
      .help = "Decides the initial weights, the order of the rows and dropout."},
     {TT_FLAG(tt_train_settings, shuffle), .fallback = "true",

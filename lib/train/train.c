@@ -122,6 +122,8 @@ static bool compile_run(tt_run *run, tt_error *error) {
 static bool set_totals(tt_run *run, tt_error *error) {
     const tt_train_settings *settings = &run->instance->spec->train;
     int64_t epochs = settings->epochs == TT_UNSET ? 1 : settings->epochs;
+    epochs =
+        TT_MAX(epochs, (settings->min_steps + run->steps_per_epoch - 1) / run->steps_per_epoch);
     if (epochs > TT_JSON_MAX_INTEGER / run->steps_per_epoch)
         return tt_fail(error, TTRAIN_ERROR_SPEC, "%s: train.epochs: more steps than can be counted",
                        run->model->session.path);

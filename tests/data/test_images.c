@@ -188,6 +188,33 @@ Test(images, resizes_without_aliasing_and_crops_the_centre) {
                    TTRAIN_ERROR_DATA, "d/a.png: 192 x 64 pixels");
 }
 
+/* The expected pixels are Pillow's. */
+Test(images, bicubic_overshoots_and_is_clipped) {
+    write_grey("d/a.png", 8, 1, (uint8_t[]){0, 0, 255, 255, 40, 40, 200, 90});
+    const char *settings = "\"stretch\": true, \"interpolation\": \"bicubic\"";
+    const float smaller[] = {0, 200, 151, 75, 139},
+                larger[] = {0, 0, 5, 176, 255, 255, 148, 29, 23, 94, 199, 139, 82};
+    assert_succeeds(load("d", TTRAIN_FOR_PREDICTION, TT_SHAPE(1, 1, 5), settings));
+    gather(0);
+    for (size_t i = 0; i < TT_COUNT(smaller); i++)
+        cr_assert(x[i] == smaller[i], "%zu: %g", i, x[i]);
+    assert_succeeds(load("d", TTRAIN_FOR_PREDICTION, TT_SHAPE(1, 1, 13), settings));
+    gather(0);
+    for (size_t i = 0; i < TT_COUNT(larger); i++)
+        cr_assert(x[i] == larger[i], "%zu: %g", i, x[i]);
+}
+
+Test(images, a_centre_between_two_pixels_is_rounded_as_asked) {
+    write_grey("d/a.png", 4, 1, (uint8_t[]){1, 2, 3, 4});
+    assert_succeeds(load_dots("d", TTRAIN_FOR_PREDICTION));
+    gather(0);
+    cr_assert(x[0] == 3);
+    assert_succeeds(
+        load("d", TTRAIN_FOR_PREDICTION, TT_SHAPE(1, 1, 1), "\"crop_rounding\": \"down\""));
+    gather(0);
+    cr_assert(x[0] == 2);
+}
+
 Test(images, crop_and_flip_follow_the_key_and_the_row) {
     write_grey("d/a/1.png", 3, 1, (uint8_t[]){1, 2, 3});
     write_grey("d/a/2.png", 3, 1, (uint8_t[]){1, 2, 3});

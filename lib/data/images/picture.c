@@ -10,41 +10,63 @@
 /* Weights are fixed-point numbers, so that sums are exact. */
 enum { RESAMPLE_BITS = 22 };
 
+static double triangle_filter(double x) {
+    return TT_MAX(1 - x, 0);
+}
+
+/* Keys's cubic, with a = -0.5 as in Pillow. */
+static double cubic_filter(double x) {
+    return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
+}
+
+/* A filter weighs a pixel by its distance, and is 0 from `support` on. */
+typedef struct {
+    double (*height)(double distance);
+    double support;
+} resampling_filter;
+
+static const resampling_filter resampling_filters[] = {
+    [TT_BILINEAR] = {triangle_filter, 1}, [TT_BICUBIC] = {cubic_filter, 2}};
+
 /* One axis of a resize. Each result is a weighted sum of a run of source pixels. */
 typedef struct {
     size_t from, to; /* lengths */
     double span;     /* of the image in source pixels, the last of which may stand for less */
-    size_t taps;     /* the longest run */
+    const resampling_filter *filter;
+    size_t taps; /* the longest run */
     struct source_run {
         size_t first, count;
     } * runs;         /* [to] */
     int32_t *weights; /* [to, taps] */
 } resampling;
 
-static resampling plan_resampling(size_t from, size_t to, double span) {
-    double taps = 2 * TT_MAX(span / (double)to, 1) + 2;
-    return (resampling){from, to, span, .taps = (size_t)TT_MIN(taps, (double)from)};
+static resampling plan_resampling(size_t from, size_t to, double span,
+                                  const resampling_filter *filter) {
+    double taps = 2 * filter->support * TT_MAX(span / (double)to, 1) + 2;
+    return (resampling){from, to, span, filter, .taps = (size_t)TT_MIN(taps, (double)from)};
 }
 
 static double resampling_bytes(const resampling *axis) {
     return (double)axis->to * (sizeof *axis->runs + (double)axis->taps * sizeof *axis->weights);
 }
 
-/* The filter is a triangle as wide as the step between results, and at least a pixel, which is what
+/* The filter is stretched to the step between results, if that is over a pixel, which is what
  * antialiases. Returns how many pixels, from `first`, make up the result at `position`. */
 static size_t compute_filter_weights(const resampling *axis, size_t position, size_t *first,
                                      int32_t *weights) {
-    double step = axis->span / (double)axis->to, radius = TT_MAX(step, 1);
+    double step = axis->span / (double)axis->to, stretch = TT_MAX(step, 1);
+    double radius = axis->filter->support * stretch;
     double centre = ((double)position + 0.5) * step, total = 0;
     *first = (size_t)TT_MAX(centre - radius + 0.5, 0);
     size_t end = TT_MIN((size_t)(centre + radius + 0.5), axis->from);
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = *first; i < end; i++) {
-            double height = TT_MAX(1 - fabs((double)i + 0.5 - centre) / radius, 0);
+            double height = axis->filter->height(fabs((double)i + 0.5 - centre) / stretch);
             if (pass == 0)
                 total += height;
             else
-                weights[i - *first] = (int32_t)(height / total * (1 << RESAMPLE_BITS) + 0.5);
+                weights[i - *first] =
+                    (int32_t)(height / total * (1 << RESAMPLE_BITS) + copysign(0.5, height));
         }
     }
     return end - *first;
@@ -72,7 +94,8 @@ static inline void sum_weighted_run(const uint8_t *run, size_t stride, const int
     }
 #pragma GCC unroll 3
     for (size_t i = 0; i < results; i++)
-        to[i] = (uint8_t)TT_MIN((sums[i] + (1 << (RESAMPLE_BITS - 1))) >> RESAMPLE_BITS, 255);
+        to[i] = (uint8_t)TT_MIN((TT_MAX(sums[i], 0) + (1 << (RESAMPLE_BITS - 1))) >> RESAMPLE_BITS,
+                                255);
 }
 
 /* Resamples from [axis->from, inner] to [axis->to, inner]. */
@@ -168,10 +191,11 @@ static bool plan_picture(void *context, const tt_image *image, tt_error *error) 
         return false;
     tt_extent size = orient_extent(picture->size, job->orientation);
     double reduction = (double)image->reduction;
-    job->across =
-        plan_resampling(image->size.width, size.width, (double)image->full.width / reduction);
-    job->down =
-        plan_resampling(image->size.height, size.height, (double)image->full.height / reduction);
+    const resampling_filter *filter = &resampling_filters[job->transform->settings->interpolation];
+    job->across = plan_resampling(image->size.width, size.width,
+                                  (double)image->full.width / reduction, filter);
+    job->down = plan_resampling(image->size.height, size.height,
+                                (double)image->full.height / reduction, filter);
     double row_bytes = (double)size.width * (double)job->transform->channels;
     job->work_bytes = image->work_bytes + resampling_bytes(&job->across) +
                       resampling_bytes(&job->down) +
@@ -253,12 +277,12 @@ bool tt_picture_decode_resized(const tt_file *file, const tt_image_transform *tr
     return going;
 }
 
-/* Where a crop starts on an axis with `spare` pixels. A centre's half goes to the even side, as in
- * torchvision. */
+/* Where a crop starts on an axis with `spare` pixels. */
 static int64_t choose_crop_start(size_t spare, const tt_data_settings *settings,
                                  const uint64_t *key, uint64_t axis) {
     if (!key || !settings->random_crop)
-        return (int64_t)(spare / 2 + (spare % 4 == 3));
+        return (int64_t)(spare / 2 +
+                         (settings->crop_rounding == TT_CROP_TO_EVEN && spare % 4 == 3));
     uint64_t places = spare + 2 * (uint64_t)settings->crop_padding + 1;
     return (int64_t)(tt_random_bits(*key, axis) % places) - settings->crop_padding;
 }
