@@ -59,7 +59,7 @@ typedef struct {
     double validation_share;
     tt_value_range ranges[TT_MAX_INPUTS]; /* of the training inputs */
     int range_count;
-    int64_t part_rows;   /* that a memory limit split its batches into; 0 if they are whole */
+    int64_t part_rows;   /* that its batches are split into (positions, if packed), or 0 */
     char arithmetic[16]; /* runs that agree in this round alike */
 } tt_record;
 

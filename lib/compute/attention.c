@@ -26,8 +26,8 @@ typedef struct {
     float *operand;             /* a tile's queries or output gradients, either way round */
     float *weights, *gradients; /* tiles */
     bool *hidden;
-    tt_matrix k, v; /* the copies, once loaded */
-    size_t row, head, first_query;
+    tt_matrix k, v;                           /* the copies, once loaded */
+    size_t row, head, first_query, first_key; /* the last two are the tile's */
     tt_attention_tile tile;
 } attention_worker;
 
@@ -65,6 +65,16 @@ static float *attention_at(const tt_heads *tensor, size_t row, size_t head, size
 /* The tile's part of a tensor that has a vector for each query. */
 static float *attention_at_tile(const attention_worker *worker, const tt_heads *tensor) {
     return attention_at(tensor, worker->row, worker->head, worker->first_query);
+}
+
+/* The first key that a query, and so any later one, can see. */
+static size_t attention_first_key(const tt_attention_problem *p, size_t query) {
+    size_t end = p->first_position + query + 1;
+    return p->window && end > p->window ? TT_MIN(end - p->window, p->keys - 1) : 0;
+}
+
+static tt_matrix attention_tile_keys(const attention_worker *worker, tt_matrix all) {
+    return tt_matrix_from(all, worker->first_key - attention_first_key(worker->problem, 0), 0);
 }
 
 static float *attention_log_sums(const attention_worker *worker) {
@@ -121,16 +131,18 @@ static void attention_compare(const attention_worker *worker, float *tile, tt_ma
     tt_matrix across = {attention_at_tile(worker, of_queries), 1, of_queries->step};
     attention_multiply(worker, worker->tile.keys,
                        tt_round_up(queries, worker->compute->kernels->product->lanes), width,
-                       of_keys, attention_copy(worker, worker->operand, across, width, queries),
-                       tile, TT_ATTENTION_TILE, false, ahead);
+                       attention_tile_keys(worker, of_keys),
+                       attention_copy(worker, worker->operand, across, width, queries), tile,
+                       TT_ATTENTION_TILE, false, ahead);
 }
 
 /* to[query] = the sum of tile[key, query] * of_keys[key] */
 static void attention_mix_keys(const attention_worker *worker, const tt_heads *to,
                                const float *tile, tt_matrix of_keys, size_t width) {
     attention_multiply(worker, worker->tile.queries, width, worker->tile.keys,
-                       (tt_matrix){tile, 1, TT_ATTENTION_TILE}, of_keys,
-                       attention_at_tile(worker, to), to->step, false, (tt_ahead){0});
+                       (tt_matrix){tile, 1, TT_ATTENTION_TILE},
+                       attention_tile_keys(worker, of_keys), attention_at_tile(worker, to),
+                       to->step, false, (tt_ahead){0});
 }
 
 /* to[key] += the sum of tile[key, query] * of_queries[query]. The key head's `first` tile starts
@@ -146,10 +158,12 @@ static void attention_mix_queries(const attention_worker *worker, const tt_heads
     tt_matrix down = {attention_at_tile(worker, of_queries), of_queries->step, 1};
     attention_multiply(worker, worker->tile.keys, width, queries,
                        (tt_matrix){tile, TT_ATTENTION_TILE, 1},
-                       attention_copy(worker, worker->operand, down, queries, width), sums,
-                       to->step, !first, attention_ahead(worker, of_queries, width));
-    for (size_t key = worker->tile.keys; first && key < p->keys; key++)
-        memset(sums + key * to->step, 0, width * sizeof(float));
+                       attention_copy(worker, worker->operand, down, queries, width),
+                       sums + worker->first_key * to->step, to->step, !first,
+                       attention_ahead(worker, of_queries, width));
+    for (size_t key = 0; first && key < p->keys; key++)
+        if (key < worker->first_key || key >= worker->first_key + worker->tile.keys)
+            memset(sums + key * to->step, 0, width * sizeof(float));
 }
 
 /* Each tile of the whole batch has a random key of its own, and counts through its elements. */
@@ -157,9 +171,10 @@ static void attention_drop(const attention_worker *worker, float *tile) {
     const tt_attention_problem *p = worker->problem;
     if (p->dropout == 0)
         return;
-    uint64_t head = (p->first_row + worker->row) * p->heads + worker->head;
+    uint64_t head =
+        p->earlier_queries * p->heads + (worker->row * p->heads + worker->head) * p->queries;
     tt_dropout_mask mask = {
-        .key = tt_random_bits(p->random_key, head * p->queries + worker->first_query),
+        .key = tt_random_bits(p->random_key, head + worker->first_query),
         .probability = (float)p->dropout,
         .scale = p->dropout < 1 ? (float)(1 / (1 - p->dropout)) : 0,
     };
@@ -194,9 +209,10 @@ static void attention_tile_backward(const attention_worker *worker, const tt_att
 
 static void attention_load_keys(attention_worker *worker, size_t key_head) {
     const tt_attention_problem *p = worker->problem;
-    tt_matrix k = {attention_at(&p->in.k, worker->row, key_head, 0), p->in.k.step, 1};
-    tt_matrix v = {attention_at(&p->in.v, worker->row, key_head, 0), p->in.v.step, 1};
-    size_t seen = p->causal ? TT_MIN(p->keys, p->first_position + p->queries) : p->keys;
+    size_t first = attention_first_key(p, 0);
+    tt_matrix k = {attention_at(&p->in.k, worker->row, key_head, first), p->in.k.step, 1};
+    tt_matrix v = {attention_at(&p->in.v, worker->row, key_head, first), p->in.v.step, 1};
+    size_t seen = (p->causal ? TT_MIN(p->keys, p->first_position + p->queries) : p->keys) - first;
     worker->k = attention_copy(worker, worker->keys, k, seen, p->width);
     worker->v = attention_copy(worker, worker->values, v, seen, p->value_width);
     for (size_t key = 0, at = worker->row * p->keys; p->mask && key < p->keys; key++, at++)
@@ -209,29 +225,66 @@ static size_t attention_heads_together(const attention_job *job) {
     return job->gradients ? job->problem->heads / job->problem->key_heads : 1;
 }
 
+/* A tile's keys count from the first that any of its queries sees. */
+static void attention_choose_tile(attention_worker *worker, size_t index) {
+    const tt_attention_problem *p = worker->problem;
+    worker->first_query = index * TT_ATTENTION_TILE;
+    worker->first_key = attention_first_key(p, worker->first_query);
+    size_t position = p->first_position + worker->first_query;
+    size_t queries = TT_MIN(TT_ATTENTION_TILE, p->queries - worker->first_query);
+    worker->tile = (tt_attention_tile){
+        .keys = (p->causal ? TT_MIN(p->keys, position + queries) : p->keys) - worker->first_key,
+        .first_query = position - worker->first_key,
+        .queries = queries,
+        .hidden = p->mask ? worker->hidden + worker->first_key : NULL,
+        .causal = p->causal,
+        .scale = p->scale,
+        .window = p->window};
+}
+
+static void attention_skip_positions(tt_attention_operands *operands, size_t count) {
+    tt_heads *each[] = {&operands->q, &operands->k, &operands->v};
+    for (size_t i = 0; i < TT_COUNT(each); i++)
+        if (each[i]->data)
+            each[i]->data += count * each[i]->step;
+}
+
+/* Makes a problem whose rows lie end to end that of one row alone. */
+static void attention_narrow_to_row(tt_attention_problem *p, tt_attention_operands *gradients,
+                                    size_t row) {
+    size_t start = p->starts[row];
+    p->rows = 1;
+    p->queries = p->keys = p->starts[row + 1] - start;
+    p->earlier_queries += start;
+    p->mask = p->mask ? (const int32_t *)p->mask + start : NULL; /* a float is as wide */
+    p->log_sums += start * p->heads;
+    p->y.data += start * p->y.step;
+    attention_skip_positions(&p->in, start);
+    attention_skip_positions(gradients, start);
+}
+
 static void attention_task(const void *context, size_t first, size_t end, int thread) {
     const attention_job *job = context;
-    const tt_attention_problem *p = job->problem;
-    attention_worker worker = {.compute = job->compute, .problem = p};
+    attention_worker worker = {.compute = job->compute, .problem = job->problem};
     attention_carve(&worker, job->scratch + (size_t)thread * job->worker_bytes,
                     job->gradients != NULL);
-    tt_attention_tile *tile = &worker.tile;
-    *tile = (tt_attention_tile){
-        .hidden = p->mask ? worker.hidden : NULL, .causal = p->causal, .scale = p->scale};
-    size_t group = p->heads / p->key_heads, tiles = tt_divide_up(p->queries, TT_ATTENTION_TILE);
+    tt_attention_problem p;
+    worker.problem = &p;
     for (size_t item = first; item < end; item++) {
-        worker.row = item / p->heads;
-        worker.head = item % p->heads;
+        p = *job->problem;
+        tt_attention_operands gradients = job->gradients ? *job->gradients : p.in;
+        worker.row = p.starts ? 0 : item / p.heads;
+        worker.head = item % p.heads;
+        if (p.starts)
+            attention_narrow_to_row(&p, &gradients, item / p.heads);
+        size_t group = p.heads / p.key_heads, tiles = tt_divide_up(p.queries, TT_ATTENTION_TILE);
         bool new_keys = item == first || worker.head % group == 0;
         if (new_keys)
             attention_load_keys(&worker, worker.head / group);
         for (size_t i = tiles; i-- > 0;) {
-            worker.first_query = i * TT_ATTENTION_TILE;
-            tile->first_query = p->first_position + worker.first_query;
-            tile->queries = TT_MIN(TT_ATTENTION_TILE, p->queries - worker.first_query);
-            tile->keys = p->causal ? TT_MIN(p->keys, tile->first_query + tile->queries) : p->keys;
+            attention_choose_tile(&worker, i);
             if (job->gradients)
-                attention_tile_backward(&worker, job->gradients, new_keys && i == tiles - 1);
+                attention_tile_backward(&worker, &gradients, new_keys && i == tiles - 1);
             else
                 attention_tile_forward(&worker);
         }

@@ -26,13 +26,18 @@ typedef struct {
     float scale;
     bool causal; /* query i sees keys 0 to first_position + i */
     size_t first_position;
+    size_t window; /* unless 0, a causal query sees only the last so many of those */
+
+    /* Optional, [rows + 1]: the rows lie end to end, each from its start to the next one's, and
+     * `row_step` is not used. `queries` and `keys` are then the most that a row has. */
+    const size_t *starts;
 
     const void *mask;   /* [rows, keys], zero for padding; or NULL */
     bool mask_is_float; /* or else int32_t */
 
-    double dropout;      /* the probability that a weight is dropped */
-    uint64_t random_key; /* of this operator in this step */
-    uint64_t first_row;  /* in the whole batch */
+    double dropout;           /* the probability that a weight is dropped */
+    uint64_t random_key;      /* of this operator in this step */
+    uint64_t earlier_queries; /* of the rows that precede these in the whole batch */
 
     tt_attention_operands in;
     tt_heads y;      /* the output, or its gradient */

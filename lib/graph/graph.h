@@ -7,6 +7,7 @@
 #define TT_GRAPH_GRAPH_H
 
 #include "graph/op.h"
+#include "graph/packing.h"
 #include "graph/state.h"
 
 #define TT_MAX_OUTPUTS 8
@@ -21,7 +22,8 @@ struct tt_value {
     tt_shape shape;
     tt_node *producer;
     tt_state *state;
-    tt_value *base; /* of a view: the value that holds its memory, which is no view */
+    tt_value *base;            /* of a view: the value that holds its memory, which is no view */
+    const tt_packing *packing; /* if axis 0 counts the positions of packed rows */
     tt_dtype dtype;
     bool needs_gradient; /* set on leaves by the builder, and spread by autodiff */
     bool kept;           /* the caller reads it, so it survives the passes and the step */

@@ -5,18 +5,23 @@
 
 #include <math.h>
 
-/* They run in whole batches, of which the last is filled up with copies. */
+/* They run in whole batches, of which the last is filled up with copies unless it is packed. */
 static void score_unknown_rows(tt_score *score, const tt_runner *runner, const tt_subset *unknown) {
     tt_runner one_batch = *runner;
     size_t size = runner->batch_size, *rows = runner->listed;
-    one_batch.subset.count = one_batch.last_rows = size;
+    one_batch.subset.count = size;
     one_batch.batch_count = 1;
     for (size_t first = 0; first < unknown->count; first += size) {
         size_t count = TT_MIN(size, unknown->count - first);
         tt_subset_copy(unknown, first, count, rows);
         for (size_t i = count; i < size; i++)
             rows[i] = rows[count - 1];
-        tt_score_misses(score, tt_runner_load(&one_batch, rows, 0), count);
+        one_batch.last_rows = runner->whole->packed ? count : size;
+        for (size_t done = 0; done < count;) {
+            const tt_program *program = tt_runner_load_part(&one_batch, rows, 0, done);
+            tt_score_misses(score, program, TT_MIN(program->rows, count));
+            done += program->rows;
+        }
     }
 }
 
@@ -24,10 +29,8 @@ double tt_evaluate(tt_score *score, const tt_runner *runner, const char *prefix,
                    tt_metrics *metrics) {
     const tt_dataset *dataset = runner->data->dataset;
     tt_score_clear(score);
-    for (size_t batch = 0; batch < runner->batch_count; batch++) {
-        const tt_program *program = tt_runner_load(runner, NULL, batch);
-        tt_score_batch(score, program, dataset, tt_runner_rows(runner, batch));
-    }
+    for (tt_part part = {0}; tt_runner_next_part(runner, &part);)
+        tt_score_batch(score, part.program, dataset, part.rows);
     score_unknown_rows(score, runner, &dataset->unknown);
     tt_score_finish(score, prefix, metrics);
     return tt_mean_value(&score->sums.loss);

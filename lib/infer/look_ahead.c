@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SAMPLED_ROWS = 32, LEAST_EVIDENCE = 8, TRIED_POSITIONS = 8 };
+enum { SAMPLED_ROWS = 32, LEAST_EVIDENCE = 8, TRIED_POSITIONS = 8, EXCERPT_POSITIONS = 12 };
 
 /* Of the length of a position's scores. It is above the rounding of a fast convolution. */
 static const double VISIBLE_CHANGE = 1e-5;
@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     tt_instance *instance;
     const ttrain_data *data;
+    tt_signature signature; /* the data's, but for only an excerpt of rows of mixed length */
     tt_arena arena;
     tt_program *program;
     tt_batch row;     /* one of the data's */
@@ -35,17 +36,15 @@ static bool is_id_sequence(const tt_port *port) {
 
 static bool compile_probe(look_ahead_probe *probe, size_t entry, tt_error *error) {
     tt_program_cache *cache = &probe->instance->programs;
-    tt_program_request request = {.purpose = TT_PREDICT,
-                                  .rows = 1,
-                                  .inputs = probe->data->signature.inputs,
-                                  .output = &entry};
+    tt_program_request request = {
+        .purpose = TT_PREDICT, .rows = 1, .inputs = probe->signature.inputs, .output = &entry};
     probe->program = tt_cache_get(cache, request, false, error);
     return probe->program && tt_cache_bind(cache, probe->program, error);
 }
 
 static const void *run_probe(const look_ahead_probe *probe) {
     const tt_program *program = probe->program;
-    for (int i = 0; i < probe->data->signature.input_count; i++) {
+    for (int i = 0; i < probe->signature.input_count; i++) {
         void *to = tt_plan_data(program->plan, program->inputs[i]);
         if (to)
             memcpy(to, probe->row.inputs[i], tt_value_bytes(program->inputs[i]));
@@ -58,7 +57,7 @@ static const void *run_probe(const look_ahead_probe *probe) {
 
 /* Leaves `positions` at 0 if the targets are no sequence of ids. */
 static bool prepare_probe_row(look_ahead_probe *probe, tt_error *error) {
-    const tt_signature *signature = &probe->data->signature;
+    const tt_signature *signature = &probe->signature;
     const tt_spec *spec = probe->instance->spec;
     tt_port target = signature->target;
     if (!signature->has_target && spec->loss_target != TT_NO_ENTRY) {
@@ -84,13 +83,41 @@ static bool prepare_probe_row(look_ahead_probe *probe, tt_error *error) {
            (signature->has_target || compile_probe(probe, spec->loss_target, error));
 }
 
+/* A row of mixed length may be long, so only its end is tried, which is where a chat is scored. A
+ * shorter one is padded. */
+static void cut_probe_excerpt(const look_ahead_probe *probe, size_t length) {
+    size_t kept = TT_MIN(length, probe->positions);
+    for (int i = 0; i <= probe->signature.input_count; i++) {
+        bool is_target = i == probe->signature.input_count;
+        int32_t *values = is_target ? probe->row.target : probe->row.inputs[i];
+        memmove(values, values + length - kept, kept * sizeof *values);
+        for (size_t at = kept; at < probe->positions; at++)
+            values[at] = is_target ? -1 : 0;
+    }
+}
+
+/* False unless the targets and all inputs are of one sequence. */
+static bool shorten_probe_rows(look_ahead_probe *probe) {
+    tt_signature *signature = &probe->signature;
+    for (int i = 0; i < signature->input_count; i++)
+        if (!signature->has_target ||
+            !tt_shape_equal(&signature->inputs[i].shape, &signature->target.shape))
+            return false;
+    probe->positions = TT_MIN(probe->positions, (size_t)EXCERPT_POSITIONS);
+    for (int i = 0; i < signature->input_count; i++)
+        signature->inputs[i].shape.dims[0] = (int64_t)probe->positions;
+    return true;
+}
+
 static void load_probe_row(look_ahead_probe *probe, size_t place) {
     tt_dataset *dataset = probe->data->dataset;
     size_t row;
     tt_subset_copy(&dataset->used, place, 1, &row);
     dataset->reader->gather(dataset, &row, 1, &probe->row);
     tt_mapped_release(&dataset->mapped);
-    if (!probe->data->signature.has_target)
+    if (dataset->reader->length)
+        cut_probe_excerpt(probe, dataset->reader->length(dataset, row, 0));
+    if (!probe->signature.has_target)
         memcpy(probe->row.target, run_probe(probe), probe->positions * sizeof(int32_t));
 }
 
@@ -101,7 +128,7 @@ static bool is_scored_position(const look_ahead_probe *probe, size_t at) {
 
 /* How many positions of an input have a target, and an id after them. */
 static size_t count_followed_positions(const look_ahead_probe *probe, int input) {
-    const tt_port *port = &probe->data->signature.inputs[input];
+    const tt_port *port = &probe->signature.inputs[input];
     return is_id_sequence(port) ? TT_MIN(probe->positions, (size_t)port->shape.dims[0] - 1) : 0;
 }
 
@@ -135,7 +162,7 @@ static void weigh_probe_row(const look_ahead_probe *probe, int input, size_t pla
 /* Sets `input`, and loads the row that shows it best. */
 static void find_shifted_input(look_ahead_probe *probe) {
     const tt_dataset *dataset = probe->data->dataset;
-    int input_count = probe->data->signature.input_count;
+    int input_count = probe->signature.input_count;
     shift_evidence evidence[TT_MAX_INPUTS] = {0};
     size_t rows = TT_MIN(dataset->used.count, (size_t)SAMPLED_ROWS);
     for (size_t i = 0; i < rows; i++) {
@@ -180,7 +207,7 @@ static void sketch_scores(const look_ahead_probe *probe, score_sketch *sketches)
 
 /* Zeros are kept, and none is made, since a model may take them for padding. */
 static void change_later_ids(const look_ahead_probe *probe, const int32_t *given, size_t first) {
-    const tt_port *port = &probe->data->signature.inputs[probe->input];
+    const tt_port *port = &probe->signature.inputs[probe->input];
     int32_t *ids = probe->row.inputs[probe->input];
     int64_t limit =
         port->limit ? port->limit : (int64_t)probe->data->dataset->ranges[probe->input].high + 1;
@@ -205,7 +232,7 @@ static size_t choose_tried_position(size_t attempt, size_t first, size_t count) 
 
 /* Sets `seeing` to a position whose prediction depends on later ids, if there is one. */
 static bool try_later_ids(look_ahead_probe *probe, size_t *seeing, tt_error *error) {
-    size_t length = (size_t)probe->data->signature.inputs[probe->input].shape.dims[0];
+    size_t length = (size_t)probe->signature.inputs[probe->input].shape.dims[0];
     int32_t *given = tt_arena_allocate(&probe->arena, length, sizeof *given, error);
     score_sketch *before =
         tt_arena_allocate(&probe->arena, 2 * probe->positions, sizeof *before, error);
@@ -266,7 +293,7 @@ static bool try_with_blanks_filled(look_ahead_probe *probe, size_t *seeing, tt_e
 static bool probe_for_look_ahead(look_ahead_probe *probe, bool trains, tt_error *error) {
     if (!prepare_probe_row(probe, error))
         return false;
-    if (probe->positions)
+    if (probe->positions && (!probe->data->dataset->reader->length || shorten_probe_rows(probe)))
         find_shifted_input(probe);
     if (probe->input < 0)
         return true;
@@ -286,7 +313,7 @@ static bool probe_for_look_ahead(look_ahead_probe *probe, bool trains, tt_error 
                    "mean nothing; give attention \"is_causal\": true, pad convolutions only in "
                    "front, and use no bidirectional layer",
                    probe->instance->session->path, probe->data->dataset->path,
-                   probe->data->signature.inputs[probe->input].name, seeing);
+                   probe->signature.inputs[probe->input].name, seeing);
 }
 
 bool tt_refuse_visible_targets(tt_instance *instance, const ttrain_data *data, bool trains,
@@ -296,7 +323,7 @@ bool tt_refuse_visible_targets(tt_instance *instance, const ttrain_data *data, b
         takes_ids |= is_id_sequence(&data->signature.inputs[i]);
     if (!takes_ids || !instance->spec->loss)
         return true;
-    look_ahead_probe probe = {instance, data, .input = -1};
+    look_ahead_probe probe = {instance, data, data->signature, .input = -1};
     bool passed = probe_for_look_ahead(&probe, trains, error);
     tt_arena_free(&probe.arena);
     return passed;

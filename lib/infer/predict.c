@@ -182,9 +182,8 @@ static bool check_answers(const prediction_job *job, const ttrain_predictions *b
     return true;
 }
 
-static bool deliver_predictions(const prediction_job *job, const float *scores,
+static bool deliver_predictions(const prediction_job *job, const size_t *rows, const float *scores,
                                 ttrain_predictions *batch, tt_error *error) {
-    const size_t *rows = tt_runner_rows(&job->runner, batch->first_row / job->runner.batch_size);
     fill_answers(job, rows, scores, batch);
     tt_arena names = {0};
     bool ready = check_answers(job, batch, error) &&
@@ -195,25 +194,56 @@ static bool deliver_predictions(const prediction_job *job, const float *scores,
     return ready;
 }
 
-static bool run_prediction(prediction_job *job, tt_error *error) {
+/* Writes and delivers `batch`. In the file, zeros follow it up to `file_floats`. */
+static bool give_predictions(const prediction_job *job, const size_t *rows, const float *scores,
+                             ttrain_predictions batch, size_t file_floats, tt_error *error) {
+    static const float zeros[256];
+    size_t done = batch.rows * batch.outputs_per_row;
+    bool given =
+        !job->file || (check_raw_outputs(job, &batch, error) &&
+                       tt_replacement_write(job->file, batch.outputs, done * sizeof(float), error));
+    for (; given && job->file && done < file_floats; done += TT_COUNT(zeros))
+        given = tt_replacement_write(
+            job->file, zeros, TT_MIN(file_floats - done, TT_COUNT(zeros)) * sizeof(float), error);
+    return given &&
+           (!job->options.receive || deliver_predictions(job, rows, scores, &batch, error));
+}
+
+/* An output for each position of packed rows goes out a row at a time, at that row's own length. */
+static bool give_part(const prediction_job *job, const tt_part *part, tt_error *error) {
+    const tt_program *program = part->program;
+    const tt_packing *packing = program->output->packing;
+    const float *outputs = tt_plan_data(program->plan, program->output);
+    const float *scores = tt_plan_data(program->plan, program->scores);
+    size_t longest = packing ? (size_t)job->runner.data->signature.output.shape.dims[0] : 1;
+    size_t rows = packing ? 1 : program->rows;
+    for (size_t row = 0; row < program->rows; row += rows) {
+        size_t length = packing ? packing->starts[row + 1] - packing->starts[row] : 1;
+        prediction_job own = *job;
+        own.outputs_per_row = job->outputs_per_row / longest * length;
+        own.scores_per_row = job->scores_per_row / longest * length;
+        own.choices = job->choices / longest * length;
+        ttrain_predictions batch = {.first_row =
+                                        part->batch * job->runner.batch_size + part->first + row,
+                                    .rows = rows,
+                                    .outputs = outputs,
+                                    .outputs_per_row = own.outputs_per_row};
+        if (!give_predictions(&own, part->rows + row, scores, batch, rows * job->outputs_per_row,
+                              error))
+            return false;
+        outputs += own.outputs_per_row;
+        scores += own.scores_per_row;
+    }
+    return true;
+}
+
+static bool run_prediction(const prediction_job *job, tt_error *error) {
     const tt_runner *runner = &job->runner;
-    for (size_t number = 0; number < runner->batch_count; number++) {
-        tt_program *program = tt_runner_load(runner, NULL, number);
+    for (tt_part part = {0}; tt_runner_next_part(runner, &part);) {
         if (!tt_runner_check_rows(runner, error))
             return false;
-        tt_plan_run(program->plan, TT_FORWARD);
-        ttrain_predictions batch = {
-            .first_row = number * runner->batch_size,
-            .rows = (size_t)program->request.rows,
-            .outputs = tt_plan_data(program->plan, program->output),
-            .outputs_per_row = job->outputs_per_row,
-        };
-        if (job->file && (!check_raw_outputs(job, &batch, error) ||
-                          !tt_replacement_write(job->file, batch.outputs,
-                                                tt_value_bytes(program->output), error)))
-            return false;
-        if (job->options.receive &&
-            !deliver_predictions(job, tt_plan_data(program->plan, program->scores), &batch, error))
+        tt_plan_run(part.program->plan, TT_FORWARD);
+        if (!give_part(job, &part, error))
             return false;
     }
     return tt_dataset_check_unchanged(runner->data->dataset, error);

@@ -204,7 +204,7 @@ static void score_missed_logits(void *context, const float *logits, size_t first
 
 void tt_score_misses(tt_score *score, const tt_program *program, size_t count) {
     score->sums.unknown_labels += count;
-    size_t answers = tt_value_elements(program->truth) / (size_t)program->request.rows * count;
+    size_t answers = tt_value_elements(program->truth) / program->rows * count;
     run_and_score_logits(&(scored_batch){score, program, .misses = answers}, score_missed_logits);
     if (score->target.task != TT_TASK_BINARY)
         return;

@@ -13,6 +13,7 @@ typedef struct {
     const bool *hidden; /* for each key, whether it is padding; or NULL */
     bool causal;        /* a query sees no key after its own position */
     float scale;        /* of the scores, before the softmax */
+    size_t window;      /* unless 0, a query sees no key that many positions before it, or more */
 } tt_attention_tile;
 
 typedef struct {

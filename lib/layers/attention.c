@@ -94,7 +94,8 @@ static tt_tensor multihead_build(tt_builder *builder, const void *values, tt_ten
                     .shape = TT_SHAPE(width, width),
                     .fill = {TT_FILL_UNIFORM, 1 / sqrt((double)width)}};
     tt_attention attention = {options->num_heads, NAN, options->is_causal,
-                              .dropout = attention_dropout(builder, options->dropout)};
+                              .dropout = attention_dropout(builder, options->dropout),
+                              .packing = input.value->packing};
     x = multihead_project(builder, x, &in, options->bias ? "in_proj_bias" : NULL);
     x = TT_APPLY(builder->graph, &tt_op_attention, &attention, x, NULL, NULL, mask);
     x = multihead_project(builder, x, &out, options->bias ? "out_proj.bias" : NULL);
@@ -102,7 +103,7 @@ static tt_tensor multihead_build(tt_builder *builder, const void *values, tt_ten
 }
 
 typedef struct {
-    int64_t num_heads;
+    int64_t num_heads, sliding_window;
     double scale, dropout_p;
     bool is_causal, enable_gqa;
 } dot_attention_options;
@@ -118,6 +119,9 @@ static const tt_option dot_attention_table[] = {
     {TT_INT(dot_attention_options, num_heads), .fallback = "null", .range = TT_POSITIVE,
      .help = "If given, q and the output are [batch, T, num_heads * D], as a linear layer gives "
              "and takes them. The width of k says how many heads k and v have."},
+    {TT_INT(dot_attention_options, sliding_window), .fallback = "0", .range = TT_NOT_NEGATIVE,
+     .help = "Unless 0, a position attends only to this many: itself and those just before it. "
+             "It needs is_causal."},
     {0},
 };
 
@@ -128,11 +132,18 @@ static tt_tensor dot_attention_build(tt_builder *builder, const void *values, tt
         return input;
     if (fabs(options->scale) > FLT_MAX)
         return tt_refuse(builder, "scale", "%g is too large for a float", options->scale);
+    if (options->sliding_window && !options->is_causal)
+        return tt_refuse(builder, "sliding_window",
+                         "looks back only, so it needs \"is_causal\": true");
     tt_value *operands[4];
     for (int i = 0; i < 4; i++)
         operands[i] = tt_input_for_each_row(builder, i);
-    tt_attention attention = {merged ? options->num_heads : 0, options->scale, options->is_causal,
-                              .dropout = attention_dropout(builder, options->dropout_p)};
+    tt_attention attention = {merged ? options->num_heads : 0,
+                              options->scale,
+                              options->is_causal,
+                              .dropout = attention_dropout(builder, options->dropout_p),
+                              .window = (size_t)options->sliding_window,
+                              .packing = input.value->packing};
     tt_value *y =
         tt_graph_add(builder->graph, &tt_op_attention, &attention, operands, 4)->outputs[0];
 
@@ -142,12 +153,18 @@ static tt_tensor dot_attention_build(tt_builder *builder, const void *values, tt
         return tt_refuse(builder, "enable_gqa",
                          "must be true, since q has %" PRId64 " heads and k has %" PRId64,
                          q->dims[1], k->dims[1]);
+    if (options->sliding_window && !tt_graph_failed(builder->graph) &&
+        q->dims[q->rank - 2] > k->dims[k->rank - 2])
+        return tt_refuse(builder, "sliding_window", "needs a key for each query");
     return (tt_tensor){y, TT_ROW_MAJOR};
 }
 
+enum { ROPE_DEFAULT, ROPE_LINEAR, ROPE_LLAMA3 };
+static const char *const rope_types[] = {"default", "linear", "llama3", NULL};
+
 typedef struct {
-    int64_t num_heads, rotary_dim;
-    double theta;
+    int64_t num_heads, rotary_dim, rope_type, original_max_position_embeddings;
+    double theta, factor, low_freq_factor, high_freq_factor;
     bool interleaved;
 } rotary_options;
 
@@ -160,8 +177,32 @@ static const tt_option rotary_table[] = {
      .help = "How many of a head's first features turn, an even number; by default all."},
     {TT_INT(rotary_options, num_heads), .fallback = "null", .range = TT_POSITIVE,
      .help = "If given, the input is [batch, T, num_heads * D]."},
+    {TT_CHOICE(rotary_options, rope_type), .fallback = "\"default\"", .choices = rope_types,
+     .help = "Which pairs turn more slowly, for a longer context: none, all, or the slowest."},
+    {TT_NUMBER(rotary_options, factor), .fallback = "1", .range = TT_POSITIVE,
+     .help = "For linear and llama3: how many times more slowly, at least 1."},
+    {TT_INT(rotary_options, original_max_position_embeddings), .fallback = "8192",
+     .range = TT_POSITIVE, .help = "For llama3: the context before it was lengthened."},
+    {TT_NUMBER(rotary_options, low_freq_factor), .fallback = "1", .range = TT_POSITIVE,
+     .help = "For llama3: a pair that makes fewer turns over that context is slowed in full."},
+    {TT_NUMBER(rotary_options, high_freq_factor), .fallback = "4", .range = TT_POSITIVE,
+     .help = "For llama3: one that makes more is not slowed. Those between are in part."},
     {0},
 };
+
+static tt_rotary_scaling read_rotary_scaling(tt_builder *builder, const rotary_options *options) {
+    if (options->rope_type == ROPE_DEFAULT)
+        return (tt_rotary_scaling){0};
+    if (options->factor < 1)
+        tt_refuse(builder, "factor", "expected at least 1, found %g", options->factor);
+    if (options->rope_type == ROPE_LINEAR)
+        return (tt_rotary_scaling){.factor = options->factor};
+    if (options->high_freq_factor < options->low_freq_factor)
+        tt_refuse(builder, "high_freq_factor", "is %g, which is below low_freq_factor",
+                  options->high_freq_factor);
+    return (tt_rotary_scaling){options->factor, (double)options->original_max_position_embeddings,
+                               options->low_freq_factor, options->high_freq_factor};
+}
 
 static tt_tensor rotary_build(tt_builder *builder, const void *values, tt_tensor input) {
     const rotary_options *options = values;
@@ -188,7 +229,10 @@ static tt_tensor rotary_build(tt_builder *builder, const void *values, tt_tensor
     tt_rotary rotary = {.heads = merged ? options->num_heads : 0,
                         .pairs = turned / 2,
                         .theta = options->theta,
-                        .interleaved = options->interleaved};
+                        .interleaved = options->interleaved,
+                        .scaling = read_rotary_scaling(builder, options),
+                        .packing = input.value->packing};
+    rotary.capacity = rotary.packing ? rotary.packing->longest : 0;
     tt_value *x = tt_input_for_each_row(builder, 0);
     x = tt_rotate(builder->graph, x, rotary);
     /* The graph holds a table for each theta and width, and nothing else that could be so large. */

@@ -20,6 +20,16 @@ tt_value *tt_input_for_each_row(tt_builder *builder, int index);
 /* Where an axis of the tensor is in its value. */
 int tt_stored_axis(tt_tensor tensor, int axis);
 
+/* A bit for the axis along which a packed tensor stands for its rows' positions; else 0. */
+static inline unsigned tt_packed_axes(tt_tensor tensor) {
+    return tensor.value->packing ? 1U << 1 : 0;
+}
+
+/* The length of axis 0 in a tensor that has rows, unless another axis has been joined to it. */
+static inline int64_t tt_row_count(const tt_builder *builder, tt_tensor tensor) {
+    return tensor.value->packing ? (int64_t)tensor.value->packing->capacity : builder->rows;
+}
+
 /* The tensor without the axes, of length 1, whose bits are set. */
 tt_tensor tt_drop_axes(tt_builder *builder, tt_tensor tensor, unsigned axes);
 

@@ -20,6 +20,7 @@ void tt_begin_layer(tt_builder *builder, const char *name) {
 tt_tensor tt_build_layer(tt_builder *builder, const tt_layer *layer, const void *options,
                          const tt_tensor *inputs, int input_count) {
     builder->layer = layer;
+    builder->named_axes = 0;
     builder->inputs = inputs;
     builder->input_count = input_count;
     return layer->build(builder, options, input_count ? inputs[0] : (tt_tensor){0});
@@ -211,5 +212,6 @@ bool tt_resolve_dim(tt_builder *builder, const char *option, int64_t dim, int ra
         tt_refuse(builder, option, "expected %d to %d, counting the batch as 0; found %" PRId64,
                   -rank, rank - 1, dim);
     *axis = fits ? (int)(dim < 0 ? dim + rank : dim) : 0;
+    builder->named_axes |= 1U << *axis;
     return fits;
 }

@@ -44,6 +44,7 @@ typedef struct {
     const char *name;       /* in full; it names the layer's states and keys its random numbers */
     tt_strings shares_with; /* the layers whose states it uses, nearest first */
     const char *refused_option;
+    unsigned named_axes; /* a bit for each that tt_resolve_dim has given */
     int own_states, shared_states;
     size_t new_parameters; /* elements that it has added to the store */
 

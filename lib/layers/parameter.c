@@ -3,6 +3,7 @@
 #include "ops/arithmetic.h"
 #include "ops/constant.h"
 #include "ops/layout.h"
+#include "ops/packed.h"
 #include "ops/slice.h"
 
 #include <inttypes.h>
@@ -115,14 +116,16 @@ bool tt_constant_is_one(const void *options) {
 }
 
 typedef struct {
-    int64_t num_embeddings, embedding_dim;
+    int64_t num_embeddings, embedding_dim, offset;
 } positional_options;
 
 static const tt_option positional_table[] = {
     {TT_INT(positional_options, num_embeddings), .range = TT_POSITIVE,
-     .help = "The length of the longest sequence."},
+     .help = "The length of the longest sequence, plus the offset."},
     {TT_INT(positional_options, embedding_dim), .fallback = "null", .range = TT_POSITIVE,
      .help = "The length of the input's last axis; inferred, and checked if given."},
+    {TT_INT(positional_options, offset), .fallback = "0", .range = TT_NOT_NEGATIVE,
+     .help = "The row that the first position gets; RoBERTa's is 2."},
     {0},
 };
 
@@ -132,16 +135,19 @@ static tt_tensor positional_build(tt_builder *builder, const void *values, tt_te
     if (!tt_expect_rank(builder, input, 3, "[batch, T, D]") ||
         !tt_expect_size(builder, "embedding_dim", options->embedding_dim, shape.dims[2]))
         return input;
-    if (shape.dims[1] > options->num_embeddings)
-        return tt_refuse(builder, "num_embeddings",
-                         "is %" PRId64 ", but the input has %" PRId64 " positions",
-                         options->num_embeddings, shape.dims[1]);
+    if (shape.dims[1] + options->offset > options->num_embeddings)
+        return tt_refuse(
+            builder, "num_embeddings", "is %" PRId64 ", but the input has %" PRId64 " positions%s",
+            options->num_embeddings, shape.dims[1], options->offset ? " after the offset" : "");
     tt_state weight = {.name = "weight",
                        .shape = TT_SHAPE(options->num_embeddings, shape.dims[2]),
                        .fill = {TT_FILL_NORMAL, 1}};
     tt_value *x = tt_in_layout(builder, input, TT_ROW_MAJOR);
+    tt_value *table = tt_layer_state(builder, &weight);
     tt_value *rows =
-        tt_narrow(builder->graph, tt_layer_state(builder, &weight), 0, 0, shape.dims[1]);
+        input.value->packing
+            ? tt_look_up_positions(builder->graph, input.value->packing, table, options->offset)
+            : tt_narrow(builder->graph, table, 0, options->offset, shape.dims[1]);
     return (tt_tensor){tt_binary(builder->graph, TT_BINARY_ADD, x, rows), TT_ROW_MAJOR};
 }
 

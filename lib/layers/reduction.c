@@ -4,6 +4,7 @@
 #include "ops/elementwise.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
+#include "ops/packed.h"
 
 #include <float.h>
 #include <math.h>
@@ -41,6 +42,11 @@ static tt_tensor sum_build(tt_builder *builder, const void *values, tt_tensor x)
     tt_shape shape;
     if (!shape_summed_over(builder, x, options->dim, &axes, &shape))
         return x;
+    if (axes & tt_packed_axes(x)) {
+        x.value = tt_pool_packed(builder->graph, x.value,
+                                 builder->layer->variant ? TT_ROW_MEAN : TT_ROW_SUM);
+        shape.dims[0] = builder->rows;
+    }
     size_t count = tt_value_elements(x.value) / TT_MAX(tt_shape_elements(&shape), 1);
     x.value = tt_sum_to(builder->graph, tt_to_float(builder->graph, x.value), &shape,
                         builder->layer->variant ? (float)count : 1);

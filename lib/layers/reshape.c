@@ -65,7 +65,7 @@ static const tt_option reshape_table[] = {
 };
 
 static tt_tensor reshape_build(tt_builder *builder, const void *options, tt_tensor input) {
-    tt_shape shape = TT_SHAPE(tt_has_rows(builder, input) ? builder->rows : 1);
+    tt_shape shape = TT_SHAPE(tt_has_rows(builder, input) ? tt_row_count(builder, input) : 1);
     int64_t total = (int64_t)tt_value_elements(input.value) / shape.dims[0];
     if (!append_factors(builder, "shape", &shape, ((const reshape_options *)options)->shape, total))
         return input;
@@ -97,7 +97,7 @@ static tt_tensor unflatten_build(tt_builder *builder, const void *values, tt_ten
         return input;
     /* Axis 0 may give back what a flatten joined to the batch, and no more. */
     bool splits_rows = axis == 0 && tt_has_rows(builder, input);
-    int64_t rows = splits_rows ? builder->rows : 1;
+    int64_t rows = splits_rows ? tt_row_count(builder, input) : 1;
     if (splits_rows && sizes.items[0] != -1)
         return tt_refuse(builder, "sizes", "must start with -1 for the batch, whose size varies");
     shape.rank = axis;

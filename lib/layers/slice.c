@@ -2,6 +2,7 @@
 #include "ops/slice.h"
 #include "layers/axes.h"
 #include "ops/arithmetic.h"
+#include "ops/packed.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -72,6 +73,8 @@ static tt_tensor select_build(tt_builder *builder, const void *values, tt_tensor
     if (index < -length || index >= length)
         return tt_refuse(builder, "index", "expected %" PRId64 " to %" PRId64 ", found %" PRId64,
                          -length, length - 1, index);
+    if (tt_packed_axes(x) >> axis & 1)
+        x.value = tt_pool_packed(builder->graph, x.value, index ? TT_ROW_LAST : TT_ROW_FIRST);
     x.value = tt_narrow(builder->graph, x.value, tt_stored_axis(x, axis),
                         index < 0 ? index + length : index, 1);
     return tt_drop_axes(builder, x, 1U << axis);

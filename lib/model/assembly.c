@@ -1,5 +1,6 @@
 #include "model/assembly.h"
 
+#include "layers/axes.h"
 #include "ops/arithmetic.h"
 
 #include <string.h>
@@ -31,19 +32,29 @@ static void limit_new_values(tt_builder *builder, size_t first) {
     }
 }
 
-static tt_value *add_rows_input(const tt_builder *builder, const tt_port *port) {
-    tt_shape shape = tt_shape_insert(&port->shape, 0, builder->rows);
-    return tt_graph_input(builder->graph, &shape, port->dtype);
+static tt_value *add_rows_input(const tt_builder *builder, const tt_port *port,
+                                const tt_packing *packing) {
+    tt_shape shape =
+        tt_shape_insert(&port->shape, 0, packing ? (int64_t)packing->capacity : builder->rows);
+    if (packing)
+        shape.dims[1] = 1;
+    tt_value *value = tt_graph_input(builder->graph, &shape, port->dtype);
+    value->packing = packing;
+    return value;
 }
 
-static tt_tensor assemble_input(tt_builder *builder, const tt_port *port) {
+static tt_tensor assemble_input(tt_assembly *assembly, size_t index) {
+    tt_builder *builder = &assembly->builder;
+    const tt_port *port = &assembly->inputs[index];
     for (int axis = 0; axis < port->shape.rank; axis++)
         if (port->shape.dims[axis] < 0)
             return tt_refuse(builder, NULL,
                              "a length comes from the data; without data, give it as "
                              "inputs.%s.shape[%d]",
                              port->name, axis);
-    return (tt_tensor){add_rows_input(builder, port), TT_ROW_MAJOR};
+    return (tt_tensor){
+        add_rows_input(builder, port, assembly->packings ? assembly->packings[index] : NULL),
+        TT_ROW_MAJOR};
 }
 
 /* The layer that `entry` shares with, the one that that shares with, and so on. */
@@ -76,8 +87,11 @@ static tt_tensor assemble_layer(tt_assembly *assembly, const tt_spec_entry *entr
             return tt_refuse(builder, NULL, "expected float32, but \"%s\" is int64",
                              spec->entries[entry->inputs[i]].name);
     }
+    const tt_node *before = graph->last;
     tt_tensor output =
         tt_build_layer(builder, entry->layer, entry->options, inputs, entry->input_count);
+    if (assembly->packings)
+        tt_check_packed_layer(builder, before, output);
     if (entry->shares && builder->own_states && !builder->shared_states)
         return tt_refuse(builder, "share",
                          "\"%s\" has none of the parameters that this layer needs",
@@ -122,8 +136,8 @@ void tt_assemble_layers(tt_assembly *assembly) {
         const tt_node *before = graph->last;
         size_t first_value = graph->value_count;
         tt_begin_layer(builder, entry->name);
-        assembly->tensors[i] = entry->layer ? assemble_layer(assembly, entry)
-                                            : assemble_input(builder, &assembly->inputs[i]);
+        assembly->tensors[i] =
+            entry->layer ? assemble_layer(assembly, entry) : assemble_input(assembly, i);
         limit_new_values(builder, first_value);
 
         bool is_numbered = strspn(entry->name, "0123456789") == strlen(entry->name);
@@ -151,7 +165,7 @@ tt_value *tt_assembled_output(tt_assembly *assembly, size_t entry) {
         if (tt_graph_failed(graph))
             locate_failure(assembly, spec->entries[entry].place, "output", "");
     }
-    if (!tt_graph_failed(graph) &&
+    if (!tt_graph_failed(graph) && !value->packing &&
         (value->shape.rank == 0 || value->shape.dims[0] != assembly->rows))
         tt_error_set(&graph->error, TTRAIN_ERROR_SPEC,
                      "%s: %s: an output must keep the batch as its first axis, but this one is %s "
@@ -171,7 +185,8 @@ static tt_loss_values build_loss(tt_assembly *assembly, tt_value *input, tt_valu
     tt_begin_layer(builder, "loss");
     tt_shape row = tt_shape_remove(&input->shape, 0);
     tt_port port = spec->loss->target(spec->loss_options, &row);
-    tt_shape wanted = tt_shape_insert(&port.shape, 0, assembly->rows);
+    tt_tensor given = assembly->tensors[spec->loss_input];
+    tt_shape wanted = tt_shape_insert(&port.shape, 0, tt_row_count(builder, given));
     port.name = "y";
 
     if (input->dtype != TT_FLOAT32)
@@ -185,7 +200,7 @@ static tt_loss_values build_loss(tt_assembly *assembly, tt_value *input, tt_valu
             builder, "target",
             "missing; this loss compares two layers, so name them as \"input\" and \"target\"");
     else if (!target)
-        target = assembly->target = add_rows_input(builder, &port);
+        target = assembly->target = add_rows_input(builder, &port, given.value->packing);
     if (tt_graph_failed(assembly->graph))
         return (tt_loss_values){0};
 

@@ -12,7 +12,8 @@ typedef struct {
     bool training;
     const char **joins_rows; /* optional: learns of tt_note_joined_rows */
     const tt_port *inputs;
-    tt_signature *signature; /* optional: learns the target, and the limits on ids */
+    const tt_packing *const *packings; /* optional: for each input, how its rows are packed */
+    tt_signature *signature;           /* optional: learns the target, and the limits on ids */
     /* The first graph, from which the network learns its states and its summaries. */
     bool declaring;
 
@@ -25,6 +26,10 @@ typedef struct {
 /* Failure is left in the graph, with the file and the place. */
 void tt_assemble_layers(tt_assembly *assembly);
 tt_loss_values tt_assemble_loss(tt_assembly *assembly);
+
+/* For a layer that has just added the nodes after `before` to a graph of packed rows: marks what it
+ * has left packed, and refuses it if it has taken a position for a whole sequence. */
+void tt_check_packed_layer(tt_builder *builder, const tt_node *before, tt_tensor output);
 
 /* An entry's output in PyTorch's layout. */
 tt_value *tt_assembled_output(tt_assembly *assembly, size_t entry);

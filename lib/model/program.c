@@ -1,5 +1,6 @@
 #include "model/program.h"
 
+#include "model/packing.h"
 #include "passes/passes.h"
 
 #include <stdlib.h>
@@ -14,13 +15,13 @@ static void add_prediction(tt_program *program, tt_assembly *assembly) {
         has_scores ? tt_keep_value(tt_recover_loss_scores(assembly)) : program->output;
 }
 
-/* A failure to build a node is left in the graph. */
-static bool build_program_graph(tt_program *program, tt_network *network, tt_error *error) {
+bool tt_program_build_graph(tt_program *program, tt_network *network, tt_error *error) {
     const tt_spec *spec = network->spec;
     const tt_program_request *request = &program->request;
     tt_assembly assembly = {.network = network,
                             .graph = &program->graph,
-                            .rows = request->rows,
+                            .rows = (int64_t)program->rows,
+                            .packings = program->packed ? program->packed->of_inputs : NULL,
                             .training = request->purpose == TT_TRAIN,
                             .inputs = request->inputs ? request->inputs : spec->inputs,
                             .joins_rows = &program->joins_rows};
@@ -73,11 +74,13 @@ static tt_program *compile_with_budget(tt_network *network, const tt_program_req
     }
     program->request = *request;
     program->recomputes = budget != 0;
-    if (build_program_graph(program, network, error)) {
+    program->rows = (size_t)request->rows;
+    if ((!tt_request_packs(request) || tt_choose_capacities(program, network, error)) &&
+        tt_program_build_graph(program, network, error)) {
         optimize_program(program, network->spec, compute, budget);
         program->plan = tt_plan_create(&program->graph, compute, error);
     }
-    if (program->plan)
+    if (program->plan && (!program->packed || tt_list_packed_axes(program, error)))
         return program;
     tt_program_free(program);
     return NULL;

@@ -10,10 +10,21 @@
 
 typedef enum { TT_PREDICT, TT_EVALUATE, TT_TRAIN } tt_purpose;
 
+/* What a program must hold to take rows of mixed length. Zeroed, the rows are not packed. */
+typedef struct {
+    /* For each sequence that is read, in positions: the longest row, and the largest batch. */
+    size_t longest[TT_MAX_SEQUENCES], largest[TT_MAX_SEQUENCES];
+    /* A batch of more positions runs in parts, unless its rows affect one another. No row is cut.
+     */
+    size_t part_positions;
+    size_t pair_inputs; /* a bit for each input that is of sequence 1 */
+} tt_packed_request;
+
 typedef struct {
     tt_purpose purpose;
     int64_t rows;
-    bool is_part; /* of a batch, so that its gradients are accumulated */
+    bool is_part;             /* of a batch, so that its gradients are accumulated */
+    tt_packed_request packed; /* with this, `rows` is the most, and the compiler sets `is_part` */
     /* These two are optional, and are read only while it is compiled. */
     const tt_port *inputs; /* with the data's lengths, where the spec leaves them open */
     const size_t *output;  /* the entry to predict, in place of the model's output */
@@ -27,8 +38,14 @@ typedef struct {
     const struct tt_gradient_sums *sums;
 } tt_program_request;
 
+static inline bool tt_request_packs(const tt_program_request *request) {
+    return request->packed.part_positions != 0;
+}
+
 typedef struct {
     tt_program_request request;
+    size_t rows; /* that it holds: the request's, or as many as were last packed into it */
+    struct tt_packed_rows *packed; /* NULL unless they are packed */
     tt_graph graph;
     tt_plan *plan;
     bool recomputes;
@@ -78,6 +95,9 @@ static inline tt_value *tt_keep_value(tt_value *value) {
     value->kept = true;
     return value;
 }
+
+/* The graph before any pass. A failure to build a node is left in the graph. */
+bool tt_program_build_graph(tt_program *program, tt_network *network, tt_error *error);
 
 /* Adds the loss, and in training the gradients and the updates. `output` is the model's output if
  * a caller's own loop reads it or gives its gradient, and otherwise NULL. */

@@ -37,6 +37,18 @@ static tt_attention_problem attention_measure(const tt_node *node) {
     return p;
 }
 
+/* The same, with the positions of packed rows joined into their sequences. */
+static tt_attention_problem attention_measure_rows(const tt_node *node) {
+    tt_attention_problem p = attention_measure(node);
+    const tt_packing *packing = ((const tt_attention *)node->attributes)->packing;
+    if (packing) {
+        p.rows = packing->rows;
+        p.starts = packing->starts;
+        p.queries = p.keys = packing->longest;
+    }
+    return p;
+}
+
 /* The shape of a tensor of these lengths, with or without an axis of heads as q is. */
 static tt_shape attention_shape(const tt_node *node, size_t heads, size_t positions, size_t width) {
     const tt_shape *q = &node->inputs[ATTENTION_Q]->shape;
@@ -127,15 +139,17 @@ static tt_attention_operands attention_views(const tt_node *node, const tt_atten
 /* All but `y` and `log_sums`. */
 static tt_attention_problem attention_bind(const tt_call *call) {
     const tt_attention *attention = call->attributes;
-    tt_attention_problem p = attention_measure(call->node);
+    tt_attention_problem p = attention_measure_rows(call->node);
     p.scale = (float)(isnan(attention->scale) ? 1 / sqrt((double)p.width) : attention->scale);
     p.causal = attention->causal;
+    p.window = attention->window;
     p.first_position = attention->cached ? tt_step_position(call->step, p.queries, p.keys) : 0;
     p.mask = call->inputs[ATTENTION_MASK];
     p.mask_is_float = p.mask && call->node->inputs[ATTENTION_MASK]->dtype == TT_FLOAT32;
     p.dropout = attention->dropout.probability;
     p.random_key = tt_random_bits(call->step->random_key, attention->dropout.key);
-    p.first_row = (uint64_t)call->step->first_row;
+    p.earlier_queries = attention->packing ? attention->packing->earlier_positions
+                                           : (uint64_t)call->step->first_row * p.queries;
     p.in = attention_views(call->node, &p, call->inputs);
     return p;
 }
@@ -148,7 +162,7 @@ static void attention_run(const tt_call *call) {
 }
 
 static size_t attention_scratch(const tt_node *node, const tt_compute *compute) {
-    tt_attention_problem p = attention_measure(node);
+    tt_attention_problem p = attention_measure_rows(node);
     return tt_attention_scratch(compute, &p, node->op != &tt_op_attention);
 }
 
@@ -156,8 +170,10 @@ static size_t attention_scratch(const tt_node *node, const tt_compute *compute) 
 static double attention_flops(const tt_node *node) {
     tt_attention_problem p = attention_measure(node);
     double pairs = (double)p.queries * (double)p.keys;
-    if (((const tt_attention *)node->attributes)->causal) {
-        double side = (double)TT_MIN(p.queries, p.keys);
+    const tt_attention *attention = node->attributes;
+    if (attention->causal) {
+        size_t reach = attention->window ? TT_MIN(attention->window, p.keys) : p.keys;
+        double side = (double)TT_MIN(p.queries, reach);
         pairs = side * (side + 1) / 2 + ((double)p.queries - side) * side;
     }
     return (node->op != &tt_op_attention ? 4 : 2) * pairs * (double)p.rows * (double)p.heads *

@@ -13,6 +13,8 @@ typedef struct {
     /* k and v are caches, and the queries start at the step's `first_position` among them. It must
      * be causal, and has no gradient. */
     bool cached;
+    size_t window; /* unless 0, a causal query sees only so many keys, its own included */
+    const tt_packing *packing; /* of q, k and v, or NULL */
 } tt_attention;
 
 /* (q, k, v, optional mask [batch, keys]; tt_attention). Without k and v, input 0 has all three side
@@ -30,6 +32,14 @@ extern const tt_op tt_op_cache_append; /* (a carried state, x), with no output *
  * The state has x's shape, but for as many positions as a sequence may reach. */
 tt_value *tt_append_to_cache(tt_graph *graph, tt_state *cache, tt_value *x);
 
+/* Slows the rotation, for a longer context. A pair that makes fewer than `low_turns` turns over
+ * `context` positions is slowed by `factor`, one that makes more than `high_turns` is not, and
+ * those between are blended. With a `context` of 0 all are slowed, and with a `factor` of 0 none.
+ */
+typedef struct {
+    double factor, context, low_turns, high_turns;
+} tt_rotary_scaling;
+
 typedef struct {
     int64_t heads;
     int64_t pairs; /* that turn, at the start of each head */
@@ -39,7 +49,12 @@ typedef struct {
     /* If above 0, x is a piece of a sequence of at most this length, from the step's
      * `first_position` on, and `turns` covers the whole sequence. */
     size_t capacity;
+    tt_rotary_scaling scaling;
+    const tt_packing *packing; /* of x, or NULL; `capacity` is then its longest row */
 } tt_rotary;
+
+/* The radians by which a pair turns for each position. */
+double tt_rotary_rate(const tt_rotary *rotary, size_t pair);
 
 extern const tt_op tt_op_rotary; /* (x; tt_rotary) */
 

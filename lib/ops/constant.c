@@ -11,7 +11,7 @@ static bool full_infer(tt_node *node, tt_error *error) {
 static void full_run(const tt_call *call) {
     const tt_full *full = call->attributes;
     float *y = call->outputs[0], value = full->value;
-    for (size_t i = 0, count = tt_shape_elements(&full->shape); i < count; i++)
+    for (size_t i = 0, count = tt_value_elements(call->node->outputs[0]); i < count; i++)
         y[i] = value;
 }
 

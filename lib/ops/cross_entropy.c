@@ -206,10 +206,13 @@ const tt_op tt_op_cross_entropy_backward = {
 enum { HEAD_X, HEAD_TARGET, HEAD_WEIGHT, HEAD_BIAS };
 enum { HEAD_DX = 2, HEAD_DWEIGHT, HEAD_DBIAS };
 
-/* The rows from `first` on, whose logits turn into their gradient where they are. */
+/* Some rows, whose logits turn into their gradient where they are. */
 typedef struct {
     cross_entropy_job job;
-    size_t first, rows, width;
+    size_t rows, width;
+    size_t *numbers; /* of those rows, rising */
+    float *gathered; /* their inputs and then those inputs' gradients, if they may lie apart */
+    bool is_first;
     tt_dtype weight_dtype;
     bool differentiates;
     float *logits, *bias_sums;
@@ -220,7 +223,8 @@ typedef struct {
 /* Sets the areas, and returns their bytes. */
 static size_t carve_head_chunk(head_chunk *chunk, const tt_node *node, const tt_compute *compute,
                                void *base) {
-    size_t rows = ((const tt_linear_cross_entropy *)node->attributes)->chunk_rows;
+    const tt_linear_cross_entropy *options = node->attributes;
+    size_t rows = options->chunk_rows;
     const int64_t *dims = node->inputs[HEAD_WEIGHT]->shape.dims;
     size_t classes = (size_t)dims[0], width = (size_t)dims[1];
     size_t bytes = tt_gemm_scratch(compute, rows, classes, width);
@@ -230,6 +234,9 @@ static size_t carve_head_chunk(head_chunk *chunk, const tt_node *node, const tt_
         bytes = TT_MAX(bytes, tt_sum_rows_scratch(rows, classes));
     tt_carver carver = {base, 0};
     chunk->logits = tt_carve(&carver, rows, classes * sizeof(float));
+    chunk->numbers = tt_carve(&carver, rows, sizeof *chunk->numbers);
+    chunk->gathered =
+        options->skips_ignored ? tt_carve(&carver, rows, width * sizeof(float)) : NULL;
     chunk->bias_sums = tt_carve(&carver, classes, sizeof(float));
     chunk->row_sums =
         tt_carve(&carver, tt_value_elements(node->inputs[HEAD_TARGET]), sizeof *chunk->row_sums);
@@ -260,9 +267,8 @@ static void head_chunk_task(const void *context, size_t first, size_t end, int w
     (void)worker;
     const head_chunk *chunk = context;
     for (size_t i = first; i < end; i++) {
-        size_t row = chunk->first + i;
+        size_t row = chunk->numbers[i];
         float *x = chunk->logits + i * chunk->job.classes;
-        chunk->row_sums[row] = (cross_entropy_sums){0};
         tt_softmax_row softmax = add_cross_entropy_row(&chunk->job, row, x, &chunk->row_sums[row]);
         if (chunk->differentiates)
             cross_entropy_row_gradient(&chunk->job, row, x, softmax, x);
@@ -275,38 +281,60 @@ static void backpropagate_head_chunk(const head_chunk *chunk, tt_matrix x, tt_ma
     tt_matrix dy = {chunk->logits, classes, 1};
     float *dx = call->outputs[HEAD_DX], *dweight = call->outputs[HEAD_DWEIGHT];
     float *dbias = call->outputs[HEAD_DBIAS];
-    if (dx)
-        tt_gemm(call->compute,
-                &(tt_gemm_problem){chunk->rows, width, classes, dy, weight,
-                                   .c = dx + chunk->first * width, .c_step = width,
-                                   .b_dtype = chunk->weight_dtype},
-                chunk->for_products);
     if (dweight)
         tt_gemm(call->compute,
                 &(tt_gemm_problem){classes, width, chunk->rows, tt_matrix_transposed(dy), x,
-                                   .c = dweight, .c_step = width, .accumulate = chunk->first > 0,
+                                   .c = dweight, .c_step = width, .accumulate = !chunk->is_first,
                                    .in_short_chains = true},
                 chunk->for_products);
     if (dbias) {
         tt_sum_rows(call->compute, chunk->bias_sums, chunk->logits, chunk->rows, classes,
                     chunk->for_products);
-        tt_epilogue add = {.addend = chunk->first > 0 ? dbias : NULL};
+        tt_epilogue add = {.addend = chunk->is_first ? NULL : dbias};
         call->compute->kernels->elementwise->finish(dbias, chunk->bias_sums, &add, classes);
+    }
+    if (!dx)
+        return;
+    float *rows = chunk->gathered ? chunk->gathered : dx + chunk->numbers[0] * width;
+    tt_gemm(call->compute,
+            &(tt_gemm_problem){chunk->rows, width, classes, dy, weight, .c = rows, .c_step = width,
+                               .b_dtype = chunk->weight_dtype},
+            chunk->for_products);
+    for (size_t i = 0; chunk->gathered && i < chunk->rows; i++)
+        memcpy(dx + chunk->numbers[i] * width, rows + i * width, width * sizeof *dx);
+}
+
+static tt_matrix read_head_inputs(const head_chunk *chunk) {
+    const float *x = chunk->job.call->inputs[HEAD_X];
+    size_t width = chunk->width;
+    for (size_t i = 0; chunk->gathered && i < chunk->rows; i++)
+        memcpy(chunk->gathered + i * width, x + chunk->numbers[i] * width, width * sizeof *x);
+    return (tt_matrix){chunk->gathered ? chunk->gathered : x + chunk->numbers[0] * width, width, 1};
+}
+
+/* Each run of neighbouring rows is shown at once. */
+static void show_head_logits(const head_chunk *chunk) {
+    const tt_step *step = chunk->job.call->step;
+    for (size_t first = 0, end = 1; step->watch_logits && end <= chunk->rows; end++) {
+        if (end < chunk->rows && chunk->numbers[end] == chunk->numbers[end - 1] + 1)
+            continue;
+        step->watch_logits(step->watcher, chunk->logits + first * chunk->job.classes,
+                           chunk->numbers[first], end - first);
+        first = end;
     }
 }
 
 static void run_head_chunk(const head_chunk *chunk) {
     const tt_call *call = chunk->job.call;
     size_t classes = chunk->job.classes, width = chunk->width;
-    tt_matrix x = {(const float *)call->inputs[HEAD_X] + chunk->first * width, width, 1};
+    tt_matrix x = read_head_inputs(chunk);
     tt_matrix weight = {call->inputs[HEAD_WEIGHT], width, 1};
     tt_gemm(call->compute,
             &(tt_gemm_problem){chunk->rows, classes, width, x, tt_matrix_transposed(weight),
                                .c = chunk->logits, .c_step = classes,
                                .bias = call->inputs[HEAD_BIAS], .b_dtype = chunk->weight_dtype},
             chunk->for_products);
-    if (call->step->watch_logits)
-        call->step->watch_logits(call->step->watcher, chunk->logits, chunk->first, chunk->rows);
+    show_head_logits(chunk);
     tt_parallel_for(call->compute->pool, chunk->rows, chunk->job.block, head_chunk_task, chunk);
     backpropagate_head_chunk(chunk, x, weight);
 }
@@ -324,6 +352,20 @@ static double cross_entropy_scale(const cross_entropy_job *job) {
     return weight > 0 ? 1 / weight : 0;
 }
 
+/* Gives the chunk its rows, from `row` on, and returns the row after them. */
+static size_t choose_head_rows(head_chunk *chunk, size_t row) {
+    const tt_linear_cross_entropy *options = chunk->job.call->attributes;
+    float *dx = chunk->job.call->outputs[HEAD_DX];
+    for (chunk->rows = 0; row < chunk->job.rows && chunk->rows < options->chunk_rows; row++) {
+        chunk->row_sums[row] = (cross_entropy_sums){0};
+        if (!options->skips_ignored || chunk->job.targets[row] != options->loss.ignore_index)
+            chunk->numbers[chunk->rows++] = row;
+        else if (dx)
+            memset(dx + row * chunk->width, 0, chunk->width * sizeof *dx);
+    }
+    return row;
+}
+
 static void linear_cross_entropy_run(const tt_call *call) {
     const tt_linear_cross_entropy *options = call->attributes;
     const int64_t *dims = call->node->inputs[HEAD_WEIGHT]->shape.dims;
@@ -334,10 +376,16 @@ static void linear_cross_entropy_run(const tt_call *call) {
                                           call->outputs[HEAD_DBIAS]};
     chunk.job.scale = cross_entropy_scale(&chunk.job);
     carve_head_chunk(&chunk, call->node, call->compute, call->scratch);
-    for (; chunk.first < chunk.job.rows; chunk.first += chunk.rows) {
-        chunk.rows = TT_MIN(options->chunk_rows, chunk.job.rows - chunk.first);
-        run_head_chunk(&chunk);
+    chunk.is_first = true;
+    for (size_t row = 0; row < chunk.job.rows;) {
+        row = choose_head_rows(&chunk, row);
+        if (chunk.rows)
+            run_head_chunk(&chunk);
+        chunk.is_first &= !chunk.rows;
     }
+    for (int i = HEAD_DWEIGHT; chunk.is_first && i <= HEAD_DBIAS; i++) /* if no row counts */
+        if (call->outputs[i])
+            memset(call->outputs[i], 0, tt_value_bytes(call->node->outputs[i]));
     finish_cross_entropy(&chunk.job, chunk.row_sums, chunk.job.rows);
 }
 

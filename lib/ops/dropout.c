@@ -15,12 +15,14 @@ static void dropout_task(const void *context, size_t first, size_t end, int work
     size_t draws =
         call->node->op == &tt_op_channel_dropout ? tt_shape_last(shape) : row; /* a row */
     uint64_t key = tt_random_bits(call->step->random_key, dropout->key);
+    const tt_packing *packing = call->node->outputs[0]->packing;
+    uint64_t first_row = packing ? packing->earlier_positions : (uint64_t)call->step->first_row;
     tt_dropout_mask mask = {
         .probability = (float)dropout->probability,
         .scale = dropout->probability < 1 ? (float)(1 / (1 - dropout->probability)) : 0,
     };
     while (first < end) {
-        uint64_t position = ((uint64_t)call->step->first_row + first / row) * draws + first % draws;
+        uint64_t position = (first_row + first / row) * draws + first % draws;
         mask.key = tt_random_bits(key, position / DROPOUT_POSITIONS_PER_KEY);
         mask.counter = (uint32_t)(position % DROPOUT_POSITIONS_PER_KEY);
         size_t count = TT_MIN(end - first, (size_t)(DROPOUT_POSITIONS_PER_KEY - mask.counter));

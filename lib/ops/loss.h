@@ -24,6 +24,7 @@ extern const tt_op tt_op_cross_entropy_backward;
 typedef struct {
     tt_cross_entropy loss;
     size_t chunk_rows;
+    bool skips_ignored; /* a chunk is made of rows that count, and no other row's logits exist */
 } tt_linear_cross_entropy;
 
 /* (x [..., in], an integer target for each row, weight [classes, in], bias [classes] or NULL;

@@ -22,8 +22,12 @@ static void rotary_task(const void *context, size_t first, size_t end, int worke
     size_t offset = tt_step_position(call->step, positions, rotary->capacity);
     const float *x = call->inputs[0];
     float *y = call->outputs[0];
+    const size_t *start = rotary->packing ? rotary->packing->starts : NULL;
     for (size_t item = first; item < end; item++) {
-        const float *turns = rotary->turns + (offset + item % positions) * 2 * pairs;
+        while (start && start[1] <= item)
+            start++;
+        size_t position = start ? item - *start : offset + item % positions;
+        const float *turns = rotary->turns + position * 2 * pairs;
         for (size_t at = item * length; at < (item + 1) * length; at += width) {
             (rotary->interleaved ? kernels->rotate_neighbours : kernels->rotate_halves)(
                 y + at, x + at, turns, rotary->backwards ? -1 : 1, pairs);
@@ -55,13 +59,32 @@ const tt_op tt_op_rotary = {
     .overwrites = 1U << 0,
 };
 
-/* Pair i turns by theta ^ (-i / pairs) radians for each position. NULL if the graph has failed. */
+double tt_rotary_rate(const tt_rotary *rotary, size_t pair) {
+    const tt_rotary_scaling *scaling = &rotary->scaling;
+    double rate = tt_exp(-tt_log(rotary->theta) * (double)pair / (double)rotary->pairs);
+    double turns = scaling->context * rate / (2 * TT_PI);
+    if (scaling->factor == 0 || turns > scaling->high_turns)
+        return rate;
+    double kept = turns > scaling->low_turns
+                      ? (turns - scaling->low_turns) / (scaling->high_turns - scaling->low_turns)
+                      : 0;
+    return (1 - kept) * rate / scaling->factor + kept * rate;
+}
+
+static bool turn_alike(const tt_rotary *a, const tt_rotary *b) {
+    const tt_rotary_scaling *x = &a->scaling, *y = &b->scaling;
+    return a->pairs == b->pairs && a->theta == b->theta && x->factor == y->factor &&
+           x->context == y->context && x->low_turns == y->low_turns &&
+           x->high_turns == y->high_turns;
+}
+
+/* NULL if the graph has failed. */
 static const float *rotary_turns(tt_graph *graph, const tt_rotary *rotary, size_t positions) {
     if (tt_graph_failed(graph))
         return NULL;
     TT_EACH_NODE_BACKWARD (node, graph) {
         const tt_rotary *other = node->op == &tt_op_rotary ? node->attributes : NULL;
-        if (other && other->pairs == rotary->pairs && other->theta == rotary->theta &&
+        if (other && turn_alike(other, rotary) &&
             TT_MAX(rotary_positions(node->inputs[0]), other->capacity) >= positions)
             return other->turns;
     }
@@ -69,7 +92,7 @@ static const float *rotary_turns(tt_graph *graph, const tt_rotary *rotary, size_
     float *turns =
         tt_arena_allocate(&graph->arena, positions * 2 * pairs, sizeof *turns, &graph->error);
     for (size_t i = 0; turns && i < pairs; i++) {
-        double rate = tt_exp(-tt_log(rotary->theta) * (double)i / (double)pairs) / TT_PI;
+        double rate = tt_rotary_rate(rotary, i) / TT_PI;
         for (size_t t = 0; t < positions; t++) {
             turns[2 * t * pairs + i] = (float)tt_cos_pi((double)t * rate);
             turns[(2 * t + 1) * pairs + i] = (float)tt_sin_pi((double)t * rate);

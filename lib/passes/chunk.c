@@ -19,12 +19,16 @@ tt_node *tt_chunk_loss(tt_graph *graph, const tt_node *loss) {
     size_t rows = tt_value_elements(loss->inputs[1]);
     size_t classes = tt_shape_last(&loss->inputs[0]->shape);
     size_t most = TT_MAX(CHUNK_LEAST_ROWS, CHUNK_LOGITS / classes);
-    /* Up to twice the least chunk, tt_fuse_updates saves more: all of the weight's gradient. */
+    /* Up to twice the least chunk, tt_fuse_updates saves more: all of the weight's gradient. But
+     * most positions of a packed chat are not scored, and chunks leave those out. */
+    bool is_packed = loss->inputs[1]->packing != NULL;
+    bool is_large = tt_value_elements(logits) >= CHUNKED_LEAST_LOGITS && rows > 2 * most;
     if (!head || head->op != &tt_op_linear || tt_shape_last(&logits->shape) != classes ||
-        tt_value_elements(logits) < CHUNKED_LEAST_LOGITS || rows <= 2 * most)
+        !(is_large || is_packed))
         return NULL;
-    tt_linear_cross_entropy attributes = {*(const tt_cross_entropy *)loss->attributes,
-                                          tt_divide_up(rows, tt_divide_up(rows, most))};
+    tt_linear_cross_entropy attributes = {
+        *(const tt_cross_entropy *)loss->attributes,
+        is_packed ? TT_MIN(rows, most) : tt_divide_up(rows, tt_divide_up(rows, most)), is_packed};
     graph->label = head->label;
     return TT_NODE(graph, &tt_op_linear_cross_entropy, &attributes, head->inputs[0],
                    loss->inputs[1], head->inputs[1], head->inputs[2]);

@@ -17,9 +17,9 @@ void tt_adapt(tt_graph *graph, bool training);
  * differently, and leaves the old nodes to tt_prune. */
 void tt_fold_norms(tt_graph *graph);
 
-/* Before differentiation: if `loss` is the cross-entropy of a linear map with many logits, adds a
- * node that gives the same first two outputs without ever holding them all. Returns that, or else
- * NULL. Gradients then round differently, and the old nodes are left to tt_prune. */
+/* Before differentiation: if `loss` is the cross-entropy of a linear map with many logits or packed
+ * rows, adds a node that gives the same first two outputs without ever holding them all. Returns
+ * that, or else NULL. Gradients then round differently, and the old nodes are left to tt_prune. */
 tt_node *tt_chunk_loss(tt_graph *graph, const tt_node *loss);
 
 /* Reverse-mode differentiation: appends the backward phase, given `seed`, the gradient of `output`.

@@ -7,9 +7,12 @@
 #include "format/pytorch.h"
 #include "infer/predict.h"
 #include "io/encoding.h"
+#include "model/packing.h"
+#include "ops/packed.h"
 #include "session/call.h"
 #include "session/init.h"
 #include "session/memory.h"
+#include "session/packed_rows.h"
 #include "spec/document.h"
 #include "train/own_loop.h"
 #include "weights/adapter_settings.h"
@@ -169,6 +172,37 @@ tt_replacement *tt_output_file_begin(const char *path, const tt_shape *shape, tt
 tt_backend *tt_openblas_open(int threads, tt_error *error) {
     (void)fail_left_out("OpenBLAS", error);
     return NULL;
+}
+
+/* ---- Rows of mixed length, which no reader of this build has ---- */
+
+bool tt_measure_packed_rows(const tt_runner *runner, size_t batch_size, tt_packed_request *request,
+                            tt_error *error) {
+    return false;
+}
+
+void tt_pack_rows(tt_program *program, const tt_dataset *dataset, const size_t *batch, size_t first,
+                  size_t end) {
+}
+
+bool tt_choose_capacities(tt_program *program, tt_network *network, tt_error *error) {
+    return false;
+}
+
+bool tt_list_packed_axes(tt_program *program, tt_error *error) {
+    return false;
+}
+
+void tt_check_packed_layer(tt_builder *builder, const tt_node *before, tt_tensor output) {
+}
+
+tt_value *tt_look_up_positions(tt_graph *graph, const tt_packing *packing, tt_value *table,
+                               int64_t offset) {
+    return table;
+}
+
+tt_value *tt_pool_packed(tt_graph *graph, tt_value *x, tt_row_summary summary) {
+    return x;
 }
 
 /* ---- Data ---- */

@@ -1,6 +1,7 @@
 #include "session/cache.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 bool tt_scratch_reserve(tt_scratch *scratch, size_t size, tt_error *error) {
     if (scratch->data && size <= scratch->size)
@@ -20,6 +21,7 @@ typedef struct {
     unsigned mode; /* the request's purpose and flags */
     size_t output;
     int64_t rows;
+    tt_packed_request packed;
     tt_shape inputs[TT_MAX_INPUTS]; /* of rank -1 for one that is absent */
 } program_key;
 
@@ -31,7 +33,7 @@ typedef struct tt_cached_program {
 
 static program_key key_of_request(const tt_spec *spec, const tt_program_request *request) {
     program_key key = {request->purpose, request->output ? *request->output : spec->output,
-                       .rows = request->rows};
+                       .rows = request->rows, .packed = request->packed};
     const bool flags[] = {request->is_part,       request->unoptimized,  request->gradients_only,
                           request->own_loop,      request->gives_output, request->gives_loss,
                           request->takes_gradient};
@@ -44,7 +46,7 @@ static program_key key_of_request(const tt_spec *spec, const tt_program_request 
 }
 
 static bool keys_have_same_shapes(const program_key *a, const program_key *b) {
-    bool same = a->rows == b->rows;
+    bool same = a->rows == b->rows && memcmp(&a->packed, &b->packed, sizeof a->packed) == 0;
     for (int i = 0; same && i < TT_MAX_INPUTS; i++)
         same = a->inputs[i].rank == b->inputs[i].rank &&
                (a->inputs[i].rank < 0 || tt_shape_equal(&a->inputs[i], &b->inputs[i]));

@@ -100,11 +100,10 @@ void tt_trace_loss(tt_divergence *divergence, const tt_program *program) {
 
 void tt_trace_evaluation(tt_divergence *divergence) {
     const tt_runner *runner = divergence->runner;
-    for (size_t batch = 0; batch < runner->batch_count; batch++) {
-        const tt_program *program = tt_runner_load(runner, NULL, batch);
-        tt_plan_run(program->plan, TT_FORWARD);
-        if (!isfinite(tt_program_scalar(program, program->loss))) {
-            tt_trace_loss(divergence, tt_runner_load(runner, NULL, batch));
+    for (tt_part part = {0}; tt_runner_next_part(runner, &part);) {
+        tt_plan_run(part.program->plan, TT_FORWARD);
+        if (!isfinite(tt_program_scalar(part.program, part.program->loss))) {
+            tt_trace_loss(divergence, tt_runner_load_part(runner, NULL, part.batch, part.first));
             return;
         }
     }
@@ -138,30 +137,27 @@ typedef struct {
 
 static void widen_extreme(data_extreme *extreme, const tt_program *program, tt_value *value,
                           const size_t *rows, const char *input) {
-    if (!value || value->dtype != TT_FLOAT32)
+    if (!value || value->dtype != TT_FLOAT32 || value->packing) /* packed floats are masks */
         return;
     const float *values = tt_plan_data(program->plan, value);
     size_t count = tt_value_elements(value), at = find_largest_value(values, count);
     if (!(fabsf(values[at]) <= fabsf(extreme->value)))
-        *extreme =
-            (data_extreme){values[at], rows[at / (count / (size_t)program->request.rows)], input};
+        *extreme = (data_extreme){values[at], rows[at / (count / program->rows)], input};
 }
 
 /* Images are slow to decode, and one batch shows their scale. */
 static data_extreme find_data_extreme(const tt_instance *instance, const tt_runner *runner) {
     data_extreme extreme = {0};
     const tt_reader *fitted_by = instance->fitted ? instance->fitted->reader : NULL;
-    size_t batches = fitted_by && fitted_by->gathers_slowly ? 1 : runner->batch_count;
-    for (size_t batch = 0; batch < batches; batch++) {
-        for (size_t first = 0; first < tt_runner_batch_rows(runner, batch);) {
-            const tt_program *part = tt_runner_load_part(runner, NULL, batch, first);
-            const size_t *rows = tt_runner_rows(runner, batch) + first;
-            for (int i = 0; i < instance->spec->input_count; i++)
-                widen_extreme(&extreme, part, part->inputs[i], rows,
-                              instance->spec->inputs[i].name);
-            widen_extreme(&extreme, part, part->target, rows, NULL);
-            first += (size_t)part->request.rows;
-        }
+    size_t rows = fitted_by && fitted_by->gathers_slowly ? runner->batch_size : SIZE_MAX;
+    for (tt_part part = {0}; tt_runner_next_part(runner, &part);) {
+        const tt_program *program = part.program;
+        for (int i = 0; i < instance->spec->input_count; i++)
+            widen_extreme(&extreme, program, program->inputs[i], part.rows,
+                          instance->spec->inputs[i].name);
+        widen_extreme(&extreme, program, program->target, part.rows, NULL);
+        if (part.batch * runner->batch_size + part.first + program->rows >= rows)
+            break;
     }
     return extreme;
 }

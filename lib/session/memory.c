@@ -150,6 +150,20 @@ static tt_program *compile_largest_part(memory_search *search, tt_program_reques
     return compile_if_fits(search, request, true);
 }
 
+/* The same for packed rows, whose parts are halved until they are those of the longest row. */
+static tt_program *compile_packed_part(memory_search *search, tt_program_request request) {
+    tt_packed_request *packed = &request.packed;
+    size_t least = TT_MAX(packed->longest[0], packed->longest[1]);
+    size_t *size = &packed->part_positions;
+    *size = TT_MIN(*size, TT_MAX(packed->largest[0], packed->largest[1]));
+    tt_program *program = NULL;
+    while (!program && *size > least) {
+        *size = TT_MAX(*size / 2, least);
+        program = compile_if_fits(search, request, *size == least);
+    }
+    return program;
+}
+
 tt_program *tt_compile_within_budget(tt_memory_budget *budget, tt_program_request request,
                                      bool may_split, tt_error *error) {
     /* Measured once, so that all the programs of a run are held to the same figure. */
@@ -159,7 +173,8 @@ tt_program *tt_compile_within_budget(tt_memory_budget *budget, tt_program_reques
     tt_program *program = compile_if_fits(&search, request, true);
     const char *joining = search.joins_rows;
     if (!program && may_split && !joining && request.rows > 1)
-        program = compile_largest_part(&search, request);
+        program = (tt_request_packs(&request) ? compile_packed_part
+                                              : compile_largest_part)(&search, request);
     if (program || search.failed)
         return program;
 
@@ -176,6 +191,9 @@ tt_program *tt_compile_within_budget(tt_memory_budget *budget, tt_program_reques
                         " cannot be split, since the rows affect one another in \"%s\"; a smaller "
                         "train.batch_size%s needs less",
                         request.rows, joining, tt_setting_aside("train.batch_size"));
+    else if (may_split && tt_request_packs(&request))
+        tt_error_append(error, ", for its longest row of %zu tokens",
+                        TT_MAX(request.packed.longest[0], request.packed.longest[1]));
     else if (request.own_loop && request.rows > 1)
         tt_error_append(error, "; a batch of fewer rows needs less");
     else if (!may_split && request.rows > 1)

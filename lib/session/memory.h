@@ -38,8 +38,8 @@ void tt_budget_add_data(tt_memory_budget *budget, const tt_dataset *dataset, tt_
                         bool validates);
 
 /* Training first recomputes activations. If `may_split`, the program may have fewer rows than were
- * asked for: the most that fit and that cut the batch evenly. If nothing fits, the error gives the
- * least limit that would do. */
+ * asked for: the most that fit and that cut the batch evenly; or if they are packed, fewer
+ * positions. If nothing fits, the error gives the least limit that would do. */
 tt_program *tt_compile_within_budget(tt_memory_budget *budget, tt_program_request request,
                                      bool may_split, tt_error *error);
 

@@ -1,31 +1,39 @@
 #include "session/runner.h"
 
 #include "base/size.h"
+#include "session/packed_rows.h"
 
 #include <stdlib.h>
 
+static void announce_savings(const tt_runner *runner, const tt_session *session, bool is_split) {
+    if (is_split)
+        tt_inform(session,
+                  "to fit in memory, each batch of %zu runs in parts of %zu %s, which rounds "
+                  "differently",
+                  runner->batch_size, runner->part_size, runner->whole->packed ? "tokens" : "rows");
+    else if (runner->whole->recomputes)
+        tt_inform(session,
+                  "to fit in memory, some activations are computed twice, which changes no result");
+}
+
 static bool compile_whole_batch(tt_runner *runner, tt_instance *instance,
                                 tt_program_request *request, tt_error *error) {
-    bool has_part_rows = runner->part_rows != 0;
-    request->rows = (int64_t)(has_part_rows ? TT_MIN(runner->part_rows, runner->batch_size)
-                                            : runner->batch_size);
+    bool has_part_size = runner->part_size != 0, packs = tt_request_packs(request);
+    request->rows =
+        (int64_t)(has_part_size && !packs ? TT_MIN(runner->part_size, runner->batch_size)
+                                          : runner->batch_size);
     request->is_part = (size_t)request->rows < runner->batch_size;
-    runner->whole = tt_cache_get(&instance->programs, *request, !has_part_rows, error);
+    runner->whole = tt_cache_get(&instance->programs, *request, !has_part_size, error);
     if (!runner->whole)
         return false;
-    request->rows = runner->whole->request.rows;
-    request->is_part = runner->whole->request.is_part;
-    runner->part_rows = (size_t)request->rows;
+    const tt_program_request *granted = &runner->whole->request;
+    request->is_part = granted->is_part;
+    runner->part_size = packs ? granted->packed.part_positions : (size_t)granted->rows;
     if (request->purpose != TT_TRAIN)
-        runner->batch_size = runner->part_rows;
-    if (request->is_part)
-        tt_inform(instance->session,
-                  "to fit in memory, each batch of %zu runs in parts of %zu rows, which rounds "
-                  "differently",
-                  runner->batch_size, runner->part_rows);
-    else if (runner->whole->recomputes)
-        tt_inform(instance->session,
-                  "to fit in memory, some activations are computed twice, which changes no result");
+        runner->batch_size = (size_t)granted->rows;
+    announce_savings(runner, instance->session,
+                     granted->is_part &&
+                         (!packs || runner->part_size < request->packed.part_positions));
     return true;
 }
 
@@ -36,6 +44,8 @@ bool tt_runner_plan(tt_runner *runner, tt_instance *instance, tt_program_request
         return false;
     runner->batch_count = tt_divide_up(rows, runner->batch_size);
     runner->last_rows = rows - (runner->batch_count - 1) * runner->batch_size;
+    if (runner->whole->packed)
+        return true;
     if (request.purpose == TT_TRAIN && runner->last_rows == 1 && runner->batch_size > 1 &&
         runner->whole->joins_rows) {
         request.rows = 1;
@@ -51,8 +61,8 @@ bool tt_runner_plan(tt_runner *runner, tt_instance *instance, tt_program_request
         runner->rests[1] = tt_cache_get(&instance->programs, request, false, error);
         return runner->rests[1] != NULL;
     }
-    const size_t rests[] = {runner->batch_size % runner->part_rows,
-                            runner->last_rows % runner->part_rows};
+    const size_t rests[] = {runner->batch_size % runner->part_size,
+                            runner->last_rows % runner->part_size};
     for (size_t i = 0; i < TT_COUNT(rests); i++) {
         request.rows = (int64_t)rests[i];
         if (rests[i] &&
@@ -70,7 +80,10 @@ bool tt_runner_compile(tt_runner *runner, tt_instance *instance, const ttrain_da
         runner->subset = data->dataset->used;
     tt_program_request request = {
         .purpose = purpose, .inputs = data->signature.inputs, .output = &data->output};
-    if (!tt_runner_plan(runner, instance, request, runner->subset.count, error))
+    if ((data->dataset->reader->length &&
+         !tt_measure_packed_rows(runner, (size_t)instance->spec->train.batch_size, &request.packed,
+                                 error)) ||
+        !tt_runner_plan(runner, instance, request, runner->subset.count, error))
         return false;
     runner->listed = calloc(2 * runner->batch_size, sizeof *runner->listed);
     return runner->listed || tt_fail_memory(error);
@@ -112,7 +125,10 @@ tt_program *tt_runner_program(const tt_runner *runner, size_t batch, size_t firs
 
 static void *program_row(const tt_program *program, tt_value *value, size_t row) {
     char *data = tt_plan_data(program->plan, value);
-    return data ? data + tt_value_bytes(value) / (size_t)program->request.rows * row : NULL;
+    if (!data)
+        return NULL;
+    size_t index = value->packing ? value->packing->starts[row] : row;
+    return data + tt_value_bytes(value) / (size_t)value->shape.dims[0] * index;
 }
 
 const size_t *tt_runner_rows(const tt_runner *runner, size_t batch) {
@@ -127,13 +143,17 @@ tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, si
     const ttrain_data *data = runner->data;
     tt_program *program = tt_runner_program(runner, batch, first);
     const size_t *rows =
-        (order ? order + batch * runner->batch_size : tt_runner_rows(runner, batch)) + first;
+        (order ? order + batch * runner->batch_size : tt_runner_rows(runner, batch));
+    if (program->packed)
+        tt_pack_rows(program, data->dataset, rows, first, tt_runner_batch_rows(runner, batch));
+    rows += first;
     first += batch * runner->batch_size;
     tt_batch buffers = {.pool = runner->pool};
-    size_t count = (size_t)program->request.rows;
+    size_t count = program->rows;
     buffers.varies = program->request.purpose == TT_TRAIN;
     buffers.epoch_key = runner->epoch_key;
-    buffers.upcoming = TT_MIN(runner->part_rows, runner->subset.count - first - count);
+    buffers.upcoming =
+        TT_MIN((size_t)runner->whole->request.rows, runner->subset.count - first - count);
     size_t step = runner->releases_data && data->dataset->mapped.count ? 1 : count;
     /* This costs a system call for each file, unless the file's size or times are new. */
     (void)tt_mapped_check(&data->dataset->mapped, TT_WATCH_TIMES, &data->dataset->fault);
@@ -147,6 +167,19 @@ tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, si
             tt_mapped_release(&data->dataset->mapped);
     }
     return program;
+}
+
+bool tt_runner_next_part(const tt_runner *runner, tt_part *part) {
+    part->first += part->program ? part->program->rows : 0;
+    if (part->first == tt_runner_batch_rows(runner, part->batch)) {
+        part->first = 0;
+        part->batch++;
+    }
+    if (part->batch == runner->batch_count)
+        return false;
+    part->program = tt_runner_load_part(runner, NULL, part->batch, part->first);
+    part->rows = runner->listed + part->first;
+    return true;
 }
 
 bool tt_runner_check_rows(const tt_runner *runner, tt_error *error) {

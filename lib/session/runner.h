@@ -16,9 +16,10 @@ typedef struct {
     size_t batch_size, batch_count; /* the size is at most the subset's count */
     size_t last_rows;               /* of the last batch */
     /* The most rows that run at once. It is the batch size, unless a memory limit splits a training
-     * batch. If it is set beforehand, it is kept. */
-    size_t part_rows;
-    tt_program *whole; /* for that many */
+     * batch. For packed rows it counts positions, and a batch of any purpose may be split. If it is
+     * set beforehand, it is kept. */
+    size_t part_size;
+    tt_program *whole; /* for that many, or if they are packed for any part */
     /* For what is left of a whole batch and of the last one; NULL where nothing is. */
     tt_program *rests[2];
 } tt_runner;
@@ -38,7 +39,8 @@ bool tt_runners_bind(tt_instance *instance, tt_runner *first, tt_runner *second,
 
 size_t tt_runner_batch_rows(const tt_runner *runner, size_t batch);
 
-/* The program for the part of a batch that starts at its row `first`. */
+/* The program for the part of a batch that starts at its row `first`. Its `rows` say where the next
+ * part starts, though if they are packed, only once it is filled. */
 tt_program *tt_runner_program(const tt_runner *runner, size_t batch, size_t first);
 
 /* A batch's rows in the subset's own order, followed by those of the next. They last until another
@@ -49,11 +51,15 @@ const size_t *tt_runner_rows(const tt_runner *runner, size_t batch);
 tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, size_t batch,
                                 size_t first);
 
-/* For a batch that is not split, as none is outside training. */
-static inline tt_program *tt_runner_load(const tt_runner *runner, const size_t *order,
-                                         size_t batch) {
-    return tt_runner_load_part(runner, order, batch, 0);
-}
+/* For going through the subset in its own order. Zeroed, it is before the first part. */
+typedef struct {
+    size_t batch, first;
+    tt_program *program; /* which holds it */
+    const size_t *rows;
+} tt_part;
+
+/* Loads the next part, or returns false if there is none. */
+bool tt_runner_next_part(const tt_runner *runner, tt_part *part);
 
 /* Of a step of `rows`, which the program may take in parts. Work that it repeats is counted. */
 static inline double tt_flops_for_rows(const tt_program *program, size_t rows) {

@@ -17,6 +17,22 @@ enum { PROBE_TARGETS = 128, FEWEST_PROBE_ROWS = 8 };
  * longer than the second unless the loss has blown up. */
 static const double LEAST_WORK_SECONDS = 5, LONGEST_DELAY_SECONDS = 300;
 
+/* The probe costs what its positions do, so it leaves out a row that is far longer than the mean.
+ */
+static void drop_long_probe_rows(tt_runner *probe) {
+    const tt_dataset *dataset = probe->data->dataset;
+    size_t *rows = probe->subset.rows, count = probe->subset.count, kept = 0;
+    double mean = 0;
+    for (size_t i = 0; i < count; i++)
+        mean += (double)dataset->reader->length(dataset, rows[i], 0) / (double)count;
+    for (size_t i = 0; i < count; i++)
+        if ((double)dataset->reader->length(dataset, rows[i], 0) <= 2 * mean)
+            rows[kept++] = rows[i];
+    probe->subset.count = kept;
+    probe->batch_count = tt_divide_up(kept, probe->batch_size);
+    probe->last_rows = kept - (probe->batch_count - 1) * probe->batch_size;
+}
+
 bool tt_run_prepare_probe(tt_run *run, tt_error *error) {
     const tt_runner *training = &run->training;
     tt_runner *probe = &run->probe;
@@ -33,6 +49,8 @@ bool tt_run_prepare_probe(tt_run *run, tt_error *error) {
     for (size_t i = 0; i < count; i++)
         tt_subset_copy(&training->subset, (size_t)((uint64_t)i * training->subset.count / count), 1,
                        &probe->subset.rows[i]);
+    if (training->whole->packed)
+        drop_long_probe_rows(probe);
     return true;
 }
 
@@ -57,7 +75,7 @@ double tt_run_probe_loss(const tt_run *run, const tt_program **failing) {
                 return NAN;
             }
             tt_mean_add(&losses, loss, tt_program_scalar(program, program->loss_weight));
-            first += (size_t)program->request.rows;
+            first += program->rows;
         }
     }
     return tt_mean_value(&losses);

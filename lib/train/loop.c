@@ -70,10 +70,9 @@ static bool take_step(tt_run *run, float *step_loss, bool *states_changed, tt_er
         tt_trainer_backward(trainer, program);
         tt_mean_add(&losses, loss, weight);
         tt_mean_add(&record->epoch_loss, loss, weight);
-        record->row += program->request.rows;
-        run->rows += program->request.rows;
-        first =
-            (first + (size_t)program->request.rows) % tt_runner_batch_rows(&run->training, batch);
+        record->row += (int64_t)program->rows;
+        run->rows += (int64_t)program->rows;
+        first = (first + program->rows) % tt_runner_batch_rows(&run->training, batch);
         batch += first == 0;
     }
     *step_loss = (float)(spec->loss_is_summed ? losses.sum : tt_mean_value(&losses));

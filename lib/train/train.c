@@ -99,7 +99,7 @@ static bool compile_run(tt_run *run, tt_error *error) {
     /* How a batch is split decides the rounding, so only a new segment may choose afresh. */
     const tt_record *stored = &run->stored;
     if (run->resumed && !(run->options.extend && stored->step == stored->total_steps))
-        run->training.part_rows = stored->part_rows ? (size_t)stored->part_rows : SIZE_MAX;
+        run->training.part_size = stored->part_rows ? (size_t)stored->part_rows : SIZE_MAX;
     if (!tt_runner_compile(&run->training, instance, run->data, TT_TRAIN, error))
         return false;
     if (validation &&
@@ -108,7 +108,7 @@ static bool compile_run(tt_run *run, tt_error *error) {
                           run->validation.whole, &run->score_arena, error)))
         return false;
     run->record.part_rows =
-        run->training.whole->request.is_part ? (int64_t)run->training.part_rows : 0;
+        run->training.whole->request.is_part ? (int64_t)run->training.part_size : 0;
     size_t rows = run->training.subset.count;
     run->record.training_rows = (int64_t)rows;
     run->steps_per_epoch =

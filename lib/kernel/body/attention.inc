@@ -9,6 +9,8 @@ TT_INLINE vf TT_ISA(attention_score)(const tt_attention_tile *tile, const float 
     vf score = vf_load(scores + key * TT_ATTENTION_TILE + column, tile->queries - column);
     score = vf_mul(score, vf_set(tile->scale));
     size_t query = tile->first_query + column;
+    if (tile->window && key + tile->window < query + VF_LANES)
+        score = vf_keep_first(score, TT_MAX(key + tile->window, query) - query, hidden);
     return tile->causal && key > query ? vf_keep_first(hidden, key - query, score) : score;
 }
 

@@ -2,7 +2,7 @@
  * their number if they are grouped, are fixed in the file even where the spec leaves them open. */
 #include "onnx/export/translation.h"
 
-#include "base/scalar_math.h"
+#include "ops/attention.h"
 
 #include <math.h>
 
@@ -31,15 +31,21 @@ typedef struct {
     int64_t heads;
     double scale; /* NaN for the default */
     bool causal;
+    int64_t window;
 } attention;
 
-/* What hides from each query the keys after it: [T, S], -inf above the diagonal. */
+/* What hides from each query the keys after it, and those before its window: [T, S], -inf
+ * outside a band that ends at the diagonal. */
 static tt_term *causal_bias(tt_terms *terms, const attention *a) {
     int axis = a->q.shape.rank - 2;
     tt_term *lengths[] = {tt_lengths_term(terms, &a->q, axis, axis + 1),
                           tt_lengths_term(terms, &a->k, axis, axis + 1)};
     tt_term *hidden = tt_term_filled(terms, tt_term_concat(terms, 0, lengths, 2), -INFINITY);
-    return TT_TERM(terms, "Trilu", hidden, tt_term_int(terms, 1));
+    tt_term *later = TT_TERM(terms, "Trilu", hidden, tt_term_int(terms, 1));
+    if (!a->window)
+        return later;
+    tt_term *earlier = TT_TERM(terms, "Trilu", hidden, tt_term_int(terms, -a->window));
+    return TT_TERM(terms, "Add", later, tt_with_int(terms, earlier, "upper", 0));
 }
 
 /* [batch, heads, T, S] in, and out. */
@@ -98,7 +104,8 @@ static tt_term *translate_dot_product_attention(tt_translator *layer) {
                    layer->input_count > 3 ? layer->inputs[3] : (tt_operand){0},
                    count_heads(layer),
                    tt_number_option(layer, "scale"),
-                   tt_flag_option(layer, "is_causal")};
+                   tt_flag_option(layer, "is_causal"),
+                   tt_int_option(layer, "sliding_window")};
     layer->open &= tt_axes_between(0, layer->shape.rank - 1);
     return merge_heads(layer->terms, attend(layer->terms, &a), &layer->shape);
 }
@@ -119,14 +126,15 @@ static tt_term *translate_multihead_attention(tt_translator *layer) {
                    layer->input_count > 1 ? layer->inputs[1] : (tt_operand){0},
                    count_heads(layer),
                    NAN,
-                   tt_flag_option(layer, "is_causal")};
+                   tt_flag_option(layer, "is_causal"),
+                   .window = 0};
     layer->open &= 1U << 1;
     return tt_project(terms, merge_heads(terms, attend(terms, &a), &x.shape), 3,
                       tt_state_term(layer, "out_proj.weight"),
                       tt_state_term(layer, "out_proj.bias"), false);
 }
 
-/* [T, pairs]: pair i turns by theta ^ (-i / pairs) radians for each position. */
+/* [T, pairs]: by how much each pair turns at each position. */
 static tt_term *rotary_angles(tt_translator *layer, int64_t pairs) {
     tt_terms *terms = layer->terms;
     const tt_operand *x = &layer->inputs[0];
@@ -134,8 +142,7 @@ static tt_term *rotary_angles(tt_translator *layer, int64_t pairs) {
     if (!rates)
         return &terms->placeholder;
     for (int64_t i = 0; i < pairs; i++)
-        rates[i] =
-            (float)tt_exp(-tt_log(tt_number_option(layer, "theta")) * (double)i / (double)pairs);
+        rates[i] = (float)tt_rotary_rate(layer->value->producer->attributes, (size_t)i);
     tt_term *positions = tt_term_range(terms, tt_length_term(terms, x, x->shape.rank - 2));
     return TT_TERM(terms, "Mul",
                    tt_term_unsqueeze(terms, tt_term_cast(terms, positions, TT_FLOAT32), 1),

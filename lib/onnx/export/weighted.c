@@ -79,7 +79,10 @@ static tt_term *translate_positional_embedding(tt_translator *layer) {
     tt_terms *terms = layer->terms;
     const tt_operand *x = &layer->inputs[0];
     tt_term *table = tt_state_term(layer, "weight");
-    if (tt_is_open(x, 1) || x->shape.dims[1] < tt_int_option(layer, "num_embeddings"))
+    int64_t offset = tt_int_option(layer, "offset"), rows = tt_int_option(layer, "num_embeddings");
+    if (offset)
+        table = tt_term_slice(terms, table, 0, offset, rows);
+    if (tt_is_open(x, 1) || x->shape.dims[1] < rows - offset)
         table = TT_TERM(terms, "Slice", table, TT_TERM_INTS(terms, 0),
                         tt_lengths_term(terms, x, 1, 2), TT_TERM_INTS(terms, 0));
     layer->open &= ~(1U << 2);
