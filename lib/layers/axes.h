@@ -22,7 +22,7 @@ int tt_stored_axis(tt_tensor tensor, int axis);
 
 /* A bit for the axis along which a packed tensor stands for its rows' positions; else 0. */
 static inline unsigned tt_packed_axes(tt_tensor tensor) {
-    return tensor.value->packing ? 1U << 1 : 0;
+    return tensor.value->packing ? 1U << (tensor.layout == TT_ROW_MAJOR ? 1 : 2) : 0;
 }
 
 /* The length of axis 0 in a tensor that has rows, unless another axis has been joined to it. */

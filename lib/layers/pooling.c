@@ -2,6 +2,7 @@
 #include "ops/pooling.h"
 #include "layers/axes.h"
 #include "ops/elementwise.h"
+#include "ops/packed.h"
 
 #include <inttypes.h>
 
@@ -124,6 +125,11 @@ static tt_tensor pooling_build(tt_builder *builder, const void *values, tt_tenso
     else
         place_sliding_windows(builder, options, axes, &pooling);
     tt_value *x = tt_in_layout(builder, input, TT_CHANNELS_LAST);
+    const cJSON *size = options->output_size;
+    if (x->packing && axes == 1 &&
+        cJSON_GetNumberValue(cJSON_IsArray(size) ? size->child : size) == 1)
+        x = tt_pool_packed(builder->graph, x,
+                           builder->layer->variant & POOL_MAX ? TT_ROW_MAXIMUM : TT_ROW_MEAN);
     return (tt_tensor){builder->layer->variant & POOL_MAX
                            ? apply_max_pool(builder->graph, &pooling, x)
                            : TT_APPLY(builder->graph, &tt_op_average_pool, &pooling, x),

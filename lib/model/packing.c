@@ -43,10 +43,15 @@ static bool takes_packed_rows(const tt_node *node, const tt_packing *packing) {
     return takes;
 }
 
+/* They must stay on the second axis in memory, where a transposition may leave them. */
 static bool keeps_positions_in_place(const tt_builder *builder, tt_tensor output) {
-    const tt_shape *shape = &output.value->shape;
-    return !(builder->named_axes & tt_packed_axes(output)) && output.layout == TT_ROW_MAJOR &&
-           shape->rank > 1 && shape->dims[1] == 1 && !builder->layer->takes_channels_first;
+    const tt_layer *layer = builder->layer;
+    if (tt_layer_is(layer, "transpose") || tt_layer_is(layer, "permute"))
+        return output.value == builder->inputs[0].value;
+    bool works_along = layer->takes_channels_first;
+    for (int i = 0; i < builder->input_count; i++)
+        works_along |= (builder->named_axes & tt_packed_axes(builder->inputs[i])) != 0;
+    return !works_along && output.value->shape.rank > 1 && output.value->shape.dims[1] == 1;
 }
 
 void tt_check_packed_layer(tt_builder *builder, const tt_node *before, tt_tensor output) {
@@ -66,9 +71,9 @@ void tt_check_packed_layer(tt_builder *builder, const tt_node *before, tt_tensor
     }
     if (!packs || (output.value->packing && !keeps_positions_in_place(builder, output)))
         tt_refuse(builder, NULL,
-                  "cannot take rows of mixed length. Keep their positions on axis 1; along that "
-                  "axis, use only attention, positional and rotary embeddings, sum, mean, amax, "
-                  "and select with an index of 0 or -1");
+                  "cannot take rows of mixed length. Along their positions, use only attention and "
+                  "rotary embeddings over [batch, T, D], positional embeddings, sum, mean, "
+                  "adaptive pooling to 1, and select with an index of 0 or -1");
 }
 
 /* ---- Capacities ---- */

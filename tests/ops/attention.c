@@ -43,7 +43,8 @@ static double attend(const op_reference_call *call, const head_tensor *t, size_t
     double scale = isnan(options->scale) ? 1 / sqrt((double)t[0].width) : options->scale;
     double powers[MOST_KEYS] = {0}, sum = 0, *y = head_vector(&t[3], row, head, query);
     const double *q = head_vector(&t[0], row, head, query), *mask = call->inputs[3];
-    for (size_t j = 0; j < keys && (!options->causal || j <= query); j++) {
+    size_t first = options->window && query >= options->window ? query + 1 - options->window : 0;
+    for (size_t j = first; j < keys && (!options->causal || j <= query); j++) {
         const double *k = head_vector(&t[1], row, key_head, j);
         double score = 0;
         for (size_t i = 0; i < t[0].width; i++)
@@ -99,6 +100,11 @@ OP_FAMILY(attention) {
             .inputs = {FLOATS(1, 37, 6 * 5), FLOATS(1, 7, 2 * 5), FLOATS(1, 7, 2 * 3), ABSENT});
     OP_CASE(op, attention_reference, &(tt_attention){.scale = NAN},
             .inputs = {FLOATS(3, 1, 17), FLOATS(3, 6, 17), FLOATS(3, 6, 1), ABSENT});
+    OP_CASE(
+        op, attention_reference, &(tt_attention){2, NAN, true, .window = 5},
+        .inputs = {FLOATS(2, 70, 2 * 3), FLOATS(2, 70, 3), FLOATS(2, 70, 2), INDICES(3, 2, 70)});
+    OP_CASE(op, attention_reference, &(tt_attention){1, NAN, true, .window = 33},
+            .inputs = {FLOATS(1, 79, 3 * 2), ABSENT, ABSENT, ABSENT});
 
     /* Every key is masked; then scores far beyond the range of exp. */
     OP_CASE(op, attention_reference, &(tt_attention){.heads = 1, .scale = NAN},

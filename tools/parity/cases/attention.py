@@ -23,6 +23,11 @@ def rotary(name: str, x: Input, **options: Any) -> Case:
 
 GROUPED = floats(6, 7, 5), floats(2, 9, 5), floats(2, 9, 3)
 MERGED = floats(35, 20), floats(35, 10), floats(35, 6)
+LLAMA3_BANDS = {
+    "original_max_position_embeddings": 128,
+    "low_freq_factor": 1.5,
+    "high_freq_factor": 9,
+}
 
 CASES = [
     multihead("plain", floats(7, 15), num_heads=3, embed_dim=15, kdim=15, vdim=15),
@@ -38,6 +43,9 @@ CASES = [
     separate("grouped", *GROUPED, ids(3, 9), enable_gqa=True, is_causal=True),
     separate("merged", *MERGED, mask(35, "left"), num_heads=4, is_causal=True),
     separate("dropped", *MERGED, num_heads=4, dropout_p=1),
+    separate("window", *MERGED, num_heads=4, is_causal=True, sliding_window=3),
+    rotary("linear", floats(11, 6), rope_type="linear", factor=8),
+    rotary("llama3", floats(11, 16), rope_type="llama3", factor=8, **LLAMA3_BANDS),
     rotary("plain", floats(3, 11, 38)),
     rotary("interleaved", floats(9, 10), interleaved=True, theta=7),
     rotary("partial", floats(9, 21), num_heads=3, rotary_dim=4, theta=20),

@@ -48,11 +48,12 @@ def _attend(
         key_heads = k.shape[-1] * num_heads // q.shape[-1]
         q, k, v = _split_heads(q, num_heads), _split_heads(k, key_heads), _split_heads(v, key_heads)
         return _merge_heads(_attend(q, k, v, real, **(options | {"enable_gqa": True})))
-    mask = None
-    if real is not None:
-        mask = (real != 0).view(len(q), *[1] * (q.dim() - 2), -1)
-        if options.pop("is_causal", False):
-            mask = mask & torch.ones(q.shape[-2], k.shape[-2], dtype=torch.bool).tril()
+    mask = None if real is None else (real != 0).view(len(q), *[1] * (q.dim() - 2), -1)
+    window = options.pop("sliding_window", 0)
+    if (window or mask is not None) and options.pop("is_causal", False):
+        seen = torch.ones(q.shape[-2], k.shape[-2], dtype=torch.bool).tril()
+        seen = seen.triu(1 - window) if window else seen
+        mask = seen if mask is None else mask & seen
     return functional.scaled_dot_product_attention(q, k, v, mask, **options)
 
 
@@ -63,6 +64,22 @@ class Attention(Function):
         return self.compute(*inputs, **(self.options | ({} if self.training else {"dropout_p": 0})))
 
 
+def _slow_down(
+    rates: Tensor,
+    *,
+    rope_type: str = "default",
+    factor: float = 1,
+    original_max_position_embeddings: int = 8192,
+    low_freq_factor: float = 1,
+    high_freq_factor: float = 4,
+) -> Tensor:
+    if rope_type != "llama3":
+        return rates / factor if rope_type == "linear" else rates
+    turns = original_max_position_embeddings * rates / (2 * torch.pi)
+    kept = ((turns - low_freq_factor) / (high_freq_factor - low_freq_factor)).clamp(0, 1)
+    return torch.lerp(rates / factor, rates, kept)
+
+
 def _rotate(
     x: Tensor,
     *,
@@ -70,12 +87,13 @@ def _rotate(
     interleaved: bool = False,
     rotary_dim: int | None = None,
     num_heads: int | None = None,
+    **scaling: Any,
 ) -> Tensor:
     """Each pair is a complex number, multiplied by one of length 1."""
     if num_heads:
         x = _split_heads(x, num_heads)
     width = rotary_dim or x.shape[-1]
-    rates = theta ** (-torch.arange(0, width, 2, dtype=x.dtype) / width)
+    rates = _slow_down(theta ** (-torch.arange(0, width, 2, dtype=x.dtype) / width), **scaling)
     angles = torch.arange(x.shape[-2], dtype=x.dtype).outer(rates)
     axis = -1 if interleaved else -2
     pairs = torch.unflatten(x[..., :width], -1, (-1, 2) if interleaved else (2, -1))
