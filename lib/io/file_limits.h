@@ -33,6 +33,14 @@ enum {
     TT_MAX_FEATURES = 2000000,
     TT_MAX_LABELS = 1000000, /* or items of a log */
 
+    /* Of a Jinja template, and of one rendering. A step is an operation, or 8 bytes read. */
+    TT_MAX_TEMPLATE_BYTES = 256 << 10,
+    TT_MAX_TEMPLATE_NAME = 128,
+    TT_MAX_TEMPLATE_DEPTH = 200,
+    TT_MAX_TEMPLATE_STEPS = 20000000,
+    TT_MAX_TEMPLATE_MEMORY = 256 << 20,
+    TT_MAX_CHAT_MESSAGES = 10000,
+
     TT_MAX_FOLDER_DEPTH = 64,
     TT_MAX_REVISITED_FOLDERS = 1000 /* that links lead to once more */
 };
