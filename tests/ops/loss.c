@@ -146,16 +146,20 @@ OP_FAMILY(cross_entropy) {
         OP_CASE(&tt_op_cross_entropy, cross_entropy_reference, s,
                 .inputs = {BETWEEN(-9, 9, 67, 131), INDICES(131, 67)});
         OP_CASE(&tt_op_linear_cross_entropy, linear_cross_entropy_reference,
-                &(tt_linear_cross_entropy){*s, 6},
+                &(tt_linear_cross_entropy){*s, 6, .skips_ignored = false},
+                .inputs = {FLOATS(2, 7, 5), INDICES(4, 14), FLOATS(19, 5), FLOATS(19)});
+        OP_CASE(&tt_op_linear_cross_entropy, linear_cross_entropy_reference,
+                &(tt_linear_cross_entropy){*s, 6, .skips_ignored = true},
                 .inputs = {FLOATS(2, 7, 5), INDICES(4, 14), FLOATS(19, 5), FLOATS(19)});
     }
     OP_CASE(&tt_op_linear_cross_entropy, linear_cross_entropy_reference,
-            &(tt_linear_cross_entropy){settings[3], 70},
+            &(tt_linear_cross_entropy){settings[3], .chunk_rows = 70},
             .inputs = {FLOATS(150, 33), INDICES(131, 150), FLOATS(131, 33), ABSENT});
-    OP_CASE(&tt_op_linear_cross_entropy, linear_cross_entropy_reference,
-            &(tt_linear_cross_entropy){settings[0], 2},
-            .inputs = {FLOATS(3, 2), TARGETS(VALUES(-100), 3), FLOATS(4, 2), FLOATS(4)},
-            .output = VALUES(0), .gradient = VALUES(0, 0, 0, 0, 0, 0));
+    for (int skips = 0; skips < 2; skips++)
+        OP_CASE(&tt_op_linear_cross_entropy, linear_cross_entropy_reference,
+                &(tt_linear_cross_entropy){settings[0], 2, skips},
+                .inputs = {FLOATS(3, 2), TARGETS(VALUES(-100), 3), FLOATS(4, 2), FLOATS(4)},
+                .output = VALUES(0), .gradient = VALUES(0, 0, 0, 0, 0, 0));
 
     const tt_cross_entropy *plain = &settings[0];
     OP_CASE(&tt_op_cross_entropy, cross_entropy_reference, plain,
