@@ -89,6 +89,7 @@ extern const command average_command, train_command, eval_command, predict_comma
     }
 #define SIZING_OPTIONS                                                                  \
     COLUMN_OPTIONS, {.id = OPTION_BATCH_SIZE}, TUNING_OPTIONS, {.id = OPTION_SET},      \
+        {.id = OPTION_BASE},                                                            \
         {.id = OPTION_DATA, .help = "data for the sizes that the spec leaves to it"}, { \
         .id = OPTION_LABELS                                                             \
     }

@@ -5,6 +5,7 @@
 #include "output/json.h"
 #include "output/plain.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -54,6 +55,8 @@ ttrain_model_options model_options(const arguments *given) {
         .inform = print_note,
         .memory_limit = (uint64_t)given->number[OPTION_MEMORY_LIMIT],
         .last_weights = given->text[OPTION_LAST] != NULL,
+        .base = given->text[OPTION_BASE],
+        .base_place = getenv(BASE_PLACE_VARIABLE),
         .init = given->text[OPTION_INIT],
         .init_prefix = given->text[OPTION_INIT_PREFIX],
         .reinit = given->reinit,

@@ -4,6 +4,9 @@
 
 #include "commands.h"
 
+/* How "ttrain adb" tells a phone where the desktop has the base. */
+#define BASE_PLACE_VARIABLE "TTRAIN_BASE_PLACE"
+
 typedef struct {
     ttrain_model *model;
     ttrain_data *data; /* NULL without --data */

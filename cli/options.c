@@ -51,6 +51,8 @@ const option options[OPTION_COUNT] = {
                          .help = "the same, but when the data has changed, train more on it",
                          .excludes = OPTION_FORCE, .term = "extend"},
     [OPTION_FORCE] = {"--force", .help = "replace --out if it exists", .term = "replace"},
+    [OPTION_BASE] = {"--base", "FOLDER", .kind = VALUE_TEXT, .path = PATH_INPUT,
+                     .help = "where the model that a run was made from is now", .term = "base"},
     [OPTION_INIT] = {"--init", "PATH", .kind = VALUE_TEXT, .path = PATH_INPUT,
                      .help = "weights: safetensors, a model's folder or a checkpoint",
                      .term = "init"},

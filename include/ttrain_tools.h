@@ -66,6 +66,8 @@ typedef struct {
     bool trains; /* else a step is one of inference */
     double flops_per_step, peak_bytes;
     const ttrain_report *progress; /* NULL for a spec */
+    const char *base;              /* its place; NULL if the model was not made from one */
+    bool stands_alone;             /* it holds all that it needs of that */
 } ttrain_inspection;
 
 ttrain_status ttrain_inspect(ttrain_model *model, ttrain_inspection *inspection,
@@ -132,6 +134,7 @@ typedef struct {
     const char *out;
     bool replace;
     bool last_weights; /* even of a run that keeps its best */
+    const char *base;  /* as in ttrain_model_options */
 } ttrain_average_options;
 
 /* Writes the weighted mean of runs of one model as a checkpoint. `shares` gets each run's part in
@@ -167,6 +170,19 @@ ttrain_status ttrain_list_external_data(const char *path,
 /* Fails as training or export would if `path` cannot be written, or may not be replaced. */
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);
 ttrain_status ttrain_check_adapter_output(const char *folder, bool replace, ttrain_error *error);
+
+typedef struct {
+    const char *folder; /* that has its files */
+    const char *place;  /* as a run records it */
+    ttrain_names files; /* those that matter, as paths within the folder */
+    bool is_named;      /* `model` is the base itself, and not a run on it */
+} ttrain_base;
+
+/* Calls `found` if `model` is a published model, or a run that needs one. A run's is checked, and
+ * looked for as ttrain_model_open does with `moved_to` as its option "base". */
+ttrain_status ttrain_find_base(const char *model, const char *moved_to,
+                               void (*found)(const ttrain_base *base, void *context), void *context,
+                               ttrain_error *error);
 
 /* `to` always holds its old content or the new, whole. */
 ttrain_status ttrain_copy_file(const char *from, const char *to, ttrain_error *error);

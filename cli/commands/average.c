@@ -58,6 +58,7 @@ static int run_average(const arguments *given, ttrain_error *error) {
         .out = given->text[OPTION_OUT],
         .replace = given->text[OPTION_FORCE] != NULL,
         .last_weights = given->text[OPTION_LAST] != NULL,
+        .base = given->text[OPTION_BASE],
     };
     if (!weights || !shares)
         out_of_memory(error);
@@ -78,6 +79,7 @@ static const option_use average_options[] = {
     {.id = OPTION_WEIGHTS},
     {.id = OPTION_FORCE},
     {.id = OPTION_LAST},
+    {.id = OPTION_BASE},
     {.id = OPTION_JSON},
     {0},
 };

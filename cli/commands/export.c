@@ -41,6 +41,7 @@ static const option_use export_options[] = {
     {.id = OPTION_SET},
     INIT_OPTIONS,
     {.id = OPTION_LAST},
+    {.id = OPTION_BASE},
     {.id = OPTION_JSON},
     {0},
 };

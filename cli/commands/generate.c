@@ -171,6 +171,7 @@ static const option_use generate_options[] = {
     {.id = OPTION_SET},
     INIT_OPTIONS,
     {.id = OPTION_LAST},
+    {.id = OPTION_BASE},
     ENGINE_OPTIONS,
     {.id = OPTION_MEMORY_LIMIT},
     {.id = OPTION_JSON},

@@ -15,6 +15,8 @@ static void put_inspection_json(const char *name, const ttrain_inspection *found
     json_string("mode", found->trains ? "training" : "inference");
     json_amount("flops_per_step", found->flops_per_step);
     json_amount("peak_bytes", found->peak_bytes);
+    if (found->base)
+        json_string(found->stands_alone ? "included_base" : "base", found->base);
     if (found->progress) {
         json_position(found->progress);
         json_metrics(found->progress);
@@ -64,6 +66,11 @@ static void print_inspection(const char *name, const ttrain_inspection *found) {
     print_layers(found);
     fputs("\nmodel        ", stdout);
     print_plain(stdout, name, 0);
+    if (found->base) {
+        fputs("\nbase         ", stdout);
+        print_plain(stdout, found->base, 0);
+        fputs(found->stands_alone ? " (included)" : "", stdout);
+    }
     printf("\nparameters   %s\n", as_count((int64_t)found->parameters).text);
     printf("trainable    %s\n", as_count((int64_t)found->trainable_parameters).text);
     printf("FLOPs        %s a step of %s, at batch size %" PRId64 "\n",

@@ -172,6 +172,7 @@ static const option_use predict_options[] = {
     {.id = OPTION_SET},
     INIT_OPTIONS,
     {.id = OPTION_LAST},
+    {.id = OPTION_BASE},
     {.id = OPTION_LAYER},
     {.id = OPTION_TOP},
     ENGINE_OPTIONS,

@@ -111,6 +111,7 @@ static const option_use train_options[] = {
     TUNING_OPTIONS,
     {.id = OPTION_SET},
     {.id = OPTION_LAST},
+    {.id = OPTION_BASE},
     {.id = OPTION_SAVE_EVERY},
     {.id = OPTION_TIME_LIMIT},
     {.id = OPTION_MAX_TEMP},

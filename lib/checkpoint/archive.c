@@ -1,5 +1,6 @@
 #include "checkpoint/archive.h"
 
+#include "checkpoint/base.h"
 #include "format/pytorch.h"
 #include "io/file_limits.h"
 #include "spec/spec.h"
@@ -34,6 +35,7 @@ static bool read_checkpoint_manifest(tt_checkpoint *checkpoint, tt_error *error)
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
                        "%s: " TT_MEMBER_MANIFEST ": format: expected a number from 1, found %s",
                        checkpoint->path, tt_json_describe(item).text);
+    checkpoint->needs_base = format > TT_WHOLE_FORMAT;
     return format <= TT_CHECKPOINT_FORMAT ||
            tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
                    "%s: checkpoint format %" PRId64
@@ -88,6 +90,8 @@ void tt_checkpoint_close(tt_checkpoint *checkpoint) {
     if (!checkpoint)
         return;
     cJSON_Delete(checkpoint->manifest);
+    cJSON_Delete(checkpoint->base_record);
+    tt_hub_folder_close(checkpoint->base);
     tt_zip_close(&checkpoint->zip);
     tt_file_close(&checkpoint->file);
     free(checkpoint->path);
@@ -119,7 +123,11 @@ bool tt_checkpoint_tensors(tt_checkpoint *checkpoint, const char *member, tt_saf
         return tt_fail_at(error, "%s: %s", checkpoint->path, member);
     for (size_t i = 0; i < tensors->count; i++)
         tensors->tensors[i].array.file = &checkpoint->file;
-    return true;
+    if (!checkpoint->needs_base || strcmp(member, TT_MEMBER_OPTIMIZER) == 0 ||
+        tt_checkpoint_add_base_tensors(checkpoint, tensors, error))
+        return true;
+    tt_safetensors_free(tensors);
+    return false;
 }
 
 /* Each label has weights, so a small archive has no need of many, however well they pack. */

@@ -1,7 +1,7 @@
 /* The weighted mean of runs of one model. One run is open at a time. */
 #include "session/model.h"
 
-#include "checkpoint/archive.h"
+#include "checkpoint/base.h"
 #include "checkpoint/difference.h"
 #include "spec/document.h"
 #include "weights/mean.h"
@@ -20,7 +20,8 @@ typedef struct {
 
 typedef struct {
     const ttrain_average_options *options;
-    averaged_run first; /* its record and counts grow into those of the result */
+    averaged_run first;  /* its record and counts grow into those of the result */
+    tt_hub_folder *base; /* the first run's, or NULL */
     tt_tensor_mean mean;
     int exponent; /* of the greatest given weight: dividing by its power keeps the sums in range */
 } average_job;
@@ -133,6 +134,16 @@ static bool add_run_weights(average_job *job, tt_checkpoint *checkpoint, double 
     return added;
 }
 
+/* The result needs a base, or stands alone, as the first run does. */
+static bool open_averaged_base(average_job *job, size_t index, tt_checkpoint *checkpoint,
+                               tt_error *error) {
+    if (index == 0)
+        return tt_checkpoint_give_base(
+            checkpoint, &(ttrain_model_options){.base = job->options->base}, &job->base, error);
+    return tt_checkpoint_share_base(checkpoint, job->base, error) ||
+           tt_fail_at(error, "cannot average %s with %s", checkpoint->path, job->first.path);
+}
+
 static bool weigh_run(const average_job *job, size_t index, const averaged_run *run, double *weight,
                       tt_error *error) {
     const double *given = job->options->weights;
@@ -148,13 +159,14 @@ static bool add_run_to_average(average_job *job, size_t index, double *weight, t
     tt_checkpoint *checkpoint = tt_checkpoint_open(run->path, error);
     bool added = checkpoint && read_averaged_run(run, checkpoint, error) &&
                  check_runs_agree(&job->first, run, error) &&
+                 open_averaged_base(job, index, checkpoint, error) &&
                  weigh_run(job, index, run, weight, error) &&
                  add_run_weights(job, checkpoint, *weight, error);
     if (added && index)
         pool_run_data(&job->first, run);
     if (added && index && *weight > 0)
         pool_item_counts(&job->first, run, *weight / job->mean.weight);
-    if (!added && error->status == TTRAIN_ERROR_MISMATCH)
+    if (!added && index && error->status == TTRAIN_ERROR_MISMATCH)
         tt_error_append(error,
                         "; for runs that agree, start them all from one checkpoint: "
                         "ttrain train START.ttrain %s ...",
@@ -203,8 +215,10 @@ static bool save_average(const average_job *job, tt_error *error) {
                         .range_count = pooled->range_count};
     for (int i = 0; i < record.range_count; i++)
         record.ranges[i] = pooled->ranges[i];
-    tt_checkpoint_parts parts = {job->first.document, job->first.fitted, &job->mean.store,
-                                 .record = &record};
+    tt_checkpoint_parts parts = {
+        job->first.document, job->first.fitted,
+        &job->mean.store,    .record = &record,
+        .base = job->base,   .stands_alone = job->base && tt_hub_folder_is_carried(job->base)};
     return tt_save_checkpoint(job->options->out, &parts, error);
 }
 
@@ -228,5 +242,6 @@ ttrain_status ttrain_average(const ttrain_average_options *options, double *shar
     bool averaged = average_runs(&job, shares, error);
     free_averaged_run(&job.first);
     tt_tensor_mean_free(&job.mean);
+    tt_hub_folder_close(job.base);
     return tt_status_of(averaged, error);
 }

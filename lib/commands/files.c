@@ -1,6 +1,8 @@
-/* The library's rules for writing files, for a front end that has a result made elsewhere. */
+/* The library's rules for finding and writing files, for a front end that has a result made
+ * elsewhere. */
 #include "ttrain_tools.h"
 
+#include "checkpoint/base.h"
 #include "io/file.h"
 #include "io/replace.h"
 #include "session/call.h"
@@ -17,4 +19,41 @@ ttrain_status ttrain_copy_file(const char *from, const char *to, ttrain_error *e
                   tt_replace_file(to, file.bytes.data, file.bytes.size, error);
     tt_file_close(&file);
     return tt_status_of(copied, error);
+}
+
+/* Sets `base`, to NULL if it needs none. What is no checkpoint is left for its user to refuse. */
+static bool open_base_of_run(const char *path, const char *moved_to, tt_hub_folder **base,
+                             tt_error *error) {
+    tt_checkpoint *checkpoint = tt_is_regular_file(path) ? tt_checkpoint_open(path, error) : NULL;
+    bool opened =
+        !checkpoint || !checkpoint->needs_base ||
+        tt_checkpoint_give_base(checkpoint, &(ttrain_model_options){.base = moved_to}, base, error);
+    tt_checkpoint_close(checkpoint);
+    return opened;
+}
+
+ttrain_status ttrain_find_base(const char *model, const char *moved_to,
+                               void (*found)(const ttrain_base *base, void *context), void *context,
+                               ttrain_error *error) {
+    tt_arena arena = {0};
+    tt_hub_folder *base = NULL;
+    const char *folder;
+    bool done = tt_hub_locate(model, &arena, &folder, error) &&
+                (folder ? (base = tt_hub_folder_open(model, error)) != NULL
+                        : open_base_of_run(model, moved_to, &base, error));
+    if (done && base) {
+        size_t count = tt_hub_entry_count(base);
+        const char **names = tt_arena_allocate(&arena, count, sizeof *names, error);
+        for (size_t i = 0; names && i < count; i++)
+            names[i] = tt_hub_entry_at(base, i)->name;
+        if ((done = names != NULL))
+            found(&(ttrain_base){tt_hub_folder_path(base),
+                                 tt_hub_folder_place(base),
+                                 {names, count},
+                                 folder != NULL},
+                  context);
+    }
+    tt_hub_folder_close(base);
+    tt_arena_free(&arena);
+    return tt_status_of(done, error);
 }

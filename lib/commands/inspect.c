@@ -30,10 +30,13 @@ ttrain_status ttrain_inspect(ttrain_model *model, ttrain_inspection *inspection,
     if (!tt_model_resolve(model, error))
         return error->status;
     const tt_spec *spec = model->instance->spec;
+    const tt_hub_folder *base = model->session.base;
     *inspection = (ttrain_inspection){
         .parameters = tt_network_parameter_count(model->instance->network),
         .trainable_parameters = tt_network_trainable_count(model->instance->network),
         .batch_size = spec->train.batch_size,
+        .base = base ? tt_hub_folder_place(base) : NULL,
+        .stands_alone = base && tt_hub_folder_is_carried(base),
     };
     inspection->trains =
         spec->loss && spec->optimizer.optimizer && inspection->trainable_parameters;

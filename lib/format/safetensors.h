@@ -25,7 +25,13 @@ bool tt_safetensors_parse(tt_bytes bytes, tt_safetensors *file, tt_error *error)
 const tt_named_array *tt_safetensors_find(const tt_safetensors *file, const char *name);
 void tt_safetensors_free(tt_safetensors *file);
 
-/* The same in steps, for shards: add each, which lies in `source`, and then sort them all, which
+/* For tensors of another base than the model's own, which must be copied and saved. */
+static inline void tt_forget_origins(tt_safetensors *file) {
+    for (size_t i = 0; i < file->count; i++)
+        file->tensors[i].origin = NULL;
+}
+
+/* Parsing in steps, for shards: add each, which lies in `source`, and then sort them all, which
  * refuses a name that two have. The caller frees the set even if these fail. */
 bool tt_safetensors_add(tt_safetensors *file, tt_bytes bytes, const tt_file *source,
                         tt_error *error);

@@ -3,6 +3,7 @@
 #include "io/file.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,54 +46,67 @@ static const char *find_hub_cache(tt_arena *arena, tt_error *error) {
     return tt_arena_print(arena, error, "%s%s%s", is_at_home ? home : "", start + is_at_home, rest);
 }
 
-/* A download that named a commit leaves no branch. `revision` stays empty unless there is one. */
-static void find_only_revision(const char *snapshots, char revision[LONGEST_REVISION + 1]) {
-    DIR *folder = opendir(snapshots);
-    int count = 0;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        size_t length = strlen(entry->d_name);
-        if (entry->d_name[0] != '.' && length <= LONGEST_REVISION && !count++)
-            memcpy(revision, entry->d_name, length + 1);
-    }
-    if (count > 1)
-        revision[0] = 0;
-    if (folder)
-        closedir(folder);
+/* `inside` is a path within the repository's part of the cache. */
+static const char *path_in_hub_cache(const char *repository, const char *inside, tt_arena *arena,
+                                     tt_error *error) {
+    int owner = (int)strcspn(repository, "/");
+    const char *cache = find_hub_cache(arena, error);
+    return cache ? tt_arena_print(arena, error, "%s/models--%.*s--%s/%s", cache, owner, repository,
+                                  repository + owner + 1, inside)
+                 : NULL;
 }
 
-static bool read_hub_branch(const char *path, char revision[LONGEST_REVISION + 1],
-                            tt_error *error) {
-    tt_file file;
-    if (!tt_file_open_found(&file, path, error))
+bool tt_hub_cache_list(const char *repository, tt_arena *arena, ttrain_names *folders,
+                       tt_error *error) {
+    const char *snapshots = path_in_hub_cache(repository, "snapshots", arena, error);
+    DIR *folder = snapshots ? opendir(snapshots) : NULL;
+    const char **names = NULL;
+    size_t count = 0;
+    bool listed = snapshots && (folder || errno != ENOMEM || tt_fail_memory(error));
+    for (const struct dirent *entry; listed && folder && (entry = readdir(folder));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        names = tt_arena_grow(arena, (void *)names, count, sizeof *names, error);
+        listed = names &&
+                 (names[count++] = tt_arena_print(arena, error, "%s/%s", snapshots, entry->d_name));
+    }
+    if (folder)
+        closedir(folder);
+    *folders = (ttrain_names){names, listed ? count : 0};
+    return listed;
+}
+
+/* Sets `folder`, to NULL if there is none. A download that named a commit leaves no branch. */
+static bool find_main_revision(const char *repository, tt_arena *arena, const char **folder,
+                               tt_error *error) {
+    const char *branch = path_in_hub_cache(repository, "refs/main", arena, error);
+    if (!branch)
         return false;
+    if (!tt_is_regular_file(branch)) {
+        ttrain_names all;
+        bool listed = tt_hub_cache_list(repository, arena, &all, error);
+        *folder = all.count == 1 ? all.names[0] : NULL;
+        return listed;
+    }
+    tt_file file;
+    if (!tt_file_open_found(&file, branch, error))
+        return false;
+    char inside[sizeof "snapshots/" + LONGEST_REVISION] = "snapshots/";
+    char *revision = inside + strlen(inside);
     if (file.bytes.size)
         memcpy(revision, file.bytes.data, TT_MIN(file.bytes.size, (size_t)LONGEST_REVISION));
-    revision[strspn(revision, HUB_LETTERS)] = 0;
+    revision[strspn(revision, HUB_LETTERS)] = '\0';
     tt_file_close(&file);
-    return true;
+    return (*folder = path_in_hub_cache(repository, inside, arena, error)) != NULL;
 }
 
 const char *tt_hub_cache_find(const char *repository, tt_arena *arena, tt_error *error) {
-    int owner = (int)strcspn(repository, "/");
-    const char *cache = find_hub_cache(arena, error);
-    const char *root = cache ? tt_arena_print(arena, error, "%s/models--%.*s--%s", cache, owner,
-                                              repository, repository + owner + 1)
-                             : NULL;
-    const char *branch = root ? tt_arena_print(arena, error, "%s/refs/main", root) : NULL;
-    const char *snapshots = branch ? tt_arena_print(arena, error, "%s/snapshots", root) : NULL;
-    if (!snapshots)
+    const char *folder, *config = NULL, *cache = find_hub_cache(arena, error);
+    if (!cache || !find_main_revision(repository, arena, &folder, error) ||
+        (folder && !(config = tt_arena_print(arena, error, "%s/config.json", folder))))
         return NULL;
-    char revision[LONGEST_REVISION + 1] = "";
-    if (!tt_is_regular_file(branch))
-        find_only_revision(snapshots, revision);
-    else if (!read_hub_branch(branch, revision, error))
-        return NULL;
-    const char *path = tt_arena_print(arena, error, "%s/%s", snapshots, revision);
-    const char *config = path ? tt_arena_print(arena, error, "%s/config.json", path) : NULL;
-    if (!config)
-        return NULL;
-    if (revision[0] && tt_is_regular_file(config))
-        return path;
+    if (config && tt_is_regular_file(config))
+        return folder;
     tt_error_set(error, TTRAIN_ERROR_IO,
                  "%s is neither a file nor a model in the hub's cache, %s; to download the model, "
                  "run \"hf download %s\", or save its JSON and safetensors files from "

@@ -48,15 +48,15 @@ typedef struct {
     tt_file file;
 } tt_hub_entry;
 
-/* All its files, in the order of their names. */
+/* All its files, in the order of their names or else as they were added. */
 size_t tt_hub_entry_count(const tt_hub_folder *folder);
 const tt_hub_entry *tt_hub_entry_at(const tt_hub_folder *folder, size_t index);
 
 /* The tensors of all its shards, which it owns. It fails if the folder has no weights. */
 const tt_safetensors *tt_hub_tensors(tt_hub_folder *folder, tt_error *error);
 
-/* Fails if a file has been written to since the folder was opened, and from then on. It reads a
- * file only if its times are new. NULL passes. */
+/* Fails if a file has been written to since the folder was opened, and from then on. The mapped
+ * bytes are then zeros. It costs a system call for each file. NULL passes. */
 bool tt_hub_folder_check(const tt_hub_folder *folder, tt_error *error);
 
 /* Room for what is made from the files when it is first needed. It starts zeroed, and the folder
@@ -70,7 +70,7 @@ tt_hub_slot *tt_hub_text_slot(tt_hub_folder *folder); /* hub/text.h's */
 
 /* ---- A checkpoint's files ---- */
 
-/* An empty one that lies nowhere, and a copy of a file for it. Add them in the order of names. */
+/* An empty one that lies nowhere, and a copy of a file for it. */
 tt_hub_folder *tt_hub_folder_create(const char *path, tt_error *error);
 bool tt_hub_folder_add(tt_hub_folder *folder, const char *name, tt_bytes bytes, tt_error *error);
 

@@ -76,7 +76,7 @@ static bool load_opened_file(tt_file *file, int descriptor, const char *path, fi
     bool is_named = origin == FILE_NAMED || origin == FILE_WATCHED;
     bool loaded = load_descriptor(descriptor, path, is_named, file, &in_place, error);
     if (in_place && (origin == FILE_WATCHED || origin == FILE_LASTING))
-        loaded = tt_watch_begin(file, descriptor, path, origin == FILE_WATCHED, error);
+        loaded = tt_watch_begin(file, descriptor, path, origin == FILE_LASTING, error);
     else
         close(descriptor);
     if (!loaded)

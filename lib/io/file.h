@@ -18,7 +18,8 @@ bool tt_file_open_found(tt_file *file, const char *path, tt_error *error);
 #define TT_STANDARD_INPUT "standard input"
 bool tt_file_open_watched(tt_file *file, const char *path, tt_error *error);
 
-/* The same as tt_file_open_found, with a watch that reads nothing until tt_file_hash asks. */
+/* The same as tt_file_open_found, with a watch that reads nothing until tt_file_hash asks. A new
+ * time of modification is a change to it, since the bytes may have been others for a while. */
 bool tt_file_open_lasting(tt_file *file, const char *path, tt_error *error);
 
 void tt_file_close(tt_file *file);
@@ -34,7 +35,7 @@ typedef enum {
 
 /* Gives a mapped file its watch, which takes the descriptor even if this fails. Until the watch has
  * read the file, it takes any sign of a change for one. */
-bool tt_watch_begin(tt_file *file, int descriptor, const char *path, bool reads_now,
+bool tt_watch_begin(tt_file *file, int descriptor, const char *path, bool is_lasting,
                     tt_error *error);
 void tt_watch_end(struct tt_watch *watch);
 

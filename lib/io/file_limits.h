@@ -27,6 +27,7 @@ enum {
      * sentence-transformers. */
     TT_MAX_HUB_FILE = 128 << 20,
     TT_MAX_HUB_MODULES = 64,
+    TT_MAX_BASE_FILES = TT_MAX_SHARDS + TT_MAX_HUB_MODULES + 64, /* that a run lists */
 
     TT_MAX_COLUMNS = 500000,
     TT_MAX_CELL_BYTES = 16 << 20,

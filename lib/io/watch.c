@@ -17,7 +17,7 @@ struct tt_watch {
     struct stat facts; /* when the bytes were last found the same */
     uint64_t digest;
     bool has_digest, has_changed;
-    bool is_lazy; /* only TT_WATCH_BYTES makes it take its first digest */
+    bool is_lasting; /* see tt_file_open_lasting */
     char path[];
 };
 
@@ -42,7 +42,7 @@ static bool digest_watched_file(const struct tt_watch *watch, size_t size, uint6
     }
 }
 
-bool tt_watch_begin(tt_file *file, int descriptor, const char *path, bool reads_now,
+bool tt_watch_begin(tt_file *file, int descriptor, const char *path, bool is_lasting,
                     tt_error *error) {
     size_t length = strlen(path) + 1;
     struct tt_watch *watch = calloc(1, sizeof *watch + length);
@@ -57,9 +57,9 @@ bool tt_watch_begin(tt_file *file, int descriptor, const char *path, bool reads_
         return tt_fail_system(error, errno, "cannot read %s", path);
     /* A large array may yet be refused by its header, so it is not read through before it is used.
      */
-    watch->has_digest = reads_now && (file->bytes.size < WATCHED_AT_ONCE_BYTES ||
-                                      tt_file_identify(file->bytes) == TT_FILE_OTHER);
-    watch->is_lazy = !reads_now;
+    watch->has_digest = !is_lasting && (file->bytes.size < WATCHED_AT_ONCE_BYTES ||
+                                        tt_file_identify(file->bytes) == TT_FILE_OTHER);
+    watch->is_lasting = is_lasting;
     return !watch->has_digest ||
            digest_watched_file(watch, file->bytes.size, &watch->digest, error);
 }
@@ -76,11 +76,9 @@ static bool file_seems_untouched(const struct stat *before, const struct stat *n
            before->st_ctim.tv_nsec == now->st_ctim.tv_nsec;
 }
 
-/* Deleting a file, or renaming another over it, moves its time of change too. */
-static bool file_was_relinked(const struct stat *before, const struct stat *now) {
-    return before->st_nlink != now->st_nlink && before->st_size == now->st_size &&
-           before->st_mtim.tv_sec == now->st_mtim.tv_sec &&
-           before->st_mtim.tv_nsec == now->st_mtim.tv_nsec;
+static bool file_was_written(const struct stat *before, const struct stat *now) {
+    return before->st_size != now->st_size || before->st_mtim.tv_sec != now->st_mtim.tv_sec ||
+           before->st_mtim.tv_nsec != now->st_mtim.tv_nsec;
 }
 
 static bool compare_watched_file(const tt_file *file, tt_watch_depth depth, tt_error *error) {
@@ -88,10 +86,15 @@ static bool compare_watched_file(const tt_file *file, tt_watch_depth depth, tt_e
     struct stat now;
     if (fstat(watch->descriptor, &now) != 0)
         return tt_fail_system(error, errno, "cannot read %s", watch->path);
+    watch->has_changed = watch->is_lasting && file_was_written(&watch->facts, &now);
+    if (watch->has_changed)
+        return true;
     if (!watch->has_digest) {
-        watch->has_changed =
-            !file_seems_untouched(&watch->facts, &now) && !file_was_relinked(&watch->facts, &now);
-        if (watch->has_changed || depth < (watch->is_lazy ? TT_WATCH_BYTES : TT_WATCH_TIMES))
+        /* Deleting a file, or renaming another over it, moves its time of change too. */
+        if (watch->is_lasting && watch->facts.st_nlink != now.st_nlink)
+            watch->facts = now;
+        watch->has_changed = !file_seems_untouched(&watch->facts, &now);
+        if (watch->has_changed || depth < (watch->is_lasting ? TT_WATCH_BYTES : TT_WATCH_TIMES))
             return true;
         watch->has_digest = digest_watched_file(watch, file->bytes.size, &watch->digest, error);
         return watch->has_digest;

@@ -1,5 +1,6 @@
 /* Defines what the rest of the library calls of the files in left_out.txt. A request for something
  * that is left out is refused at its first call here, so the calls after that are never made. */
+#include "checkpoint/base.h"
 #include "checkpoint/record.h"
 #include "compute/backend.h"
 #include "data/arrays/fields.h"
@@ -136,6 +137,25 @@ bool tt_weights_measure(const tt_safetensors *file, const tt_weights_rules *rule
 }
 
 void tt_init_close(tt_init *init) {
+}
+
+bool tt_checkpoint_add_base_tensors(tt_checkpoint *checkpoint, tt_safetensors *tensors,
+                                    tt_error *error) {
+    return tt_fail(error, TTRAIN_ERROR_UNSUPPORTED,
+                   "%s: reading a run's base" LEFT_OUT
+                   "; \"ttrain export --out FILE.ttrain\" makes "
+                   "a run that stands alone",
+                   checkpoint->path);
+}
+
+/* Arrays and tensors need no tokenizer. */
+bool tt_checkpoint_give_base(tt_checkpoint *checkpoint, const ttrain_model_options *options,
+                             tt_hub_folder **base, tt_error *error) {
+    return !checkpoint->needs_base || tt_checkpoint_add_base_tensors(checkpoint, NULL, error);
+}
+
+bool tt_hub_folder_check(const tt_hub_folder *folder, tt_error *error) {
+    return true;
 }
 
 void tt_hub_folder_close(tt_hub_folder *folder) {

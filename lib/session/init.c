@@ -27,6 +27,7 @@ bool tt_init_take_options(tt_init *init, const ttrain_model_options *options, tt
                       .last_weights = options->last_weights,
                       .report = options->report_init};
     return copy_init_text(options->init, &init->path, arena, error) &&
+           copy_init_text(options->base, &init->base.moved_to, arena, error) &&
            copy_init_text(options->init_prefix, &init->rules.prefix, arena, error);
 }
 
@@ -34,9 +35,10 @@ bool tt_init_open(tt_init *init, tt_error *error) {
     if (init->is_open)
         return true;
     bool last = init->last_weights;
-    init->is_open = init->bytes.data
-                        ? tt_weights_file_view(&init->file, init->bytes, init->path, last, error)
-                        : tt_weights_file_open(&init->file, init->path, last, error);
+    init->is_open =
+        init->bytes.data
+            ? tt_weights_file_view(&init->file, init->bytes, init->path, last, init->base, error)
+            : tt_weights_file_open(&init->file, init->path, last, init->base, error);
     return init->is_open;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     tt_bytes bytes;   /* of a checkpoint from memory, which `path` then only names */
     tt_weights_rules rules;
     bool last_weights;
+    tt_base_hint base; /* for a checkpoint that needs one */
     void (*report)(const ttrain_init_report *report, void *context);
     bool is_open;
     tt_weights_file file;

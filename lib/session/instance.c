@@ -86,7 +86,7 @@ bool tt_instance_take_weights(tt_instance *candidate, tt_instance *former, bool 
 
 void tt_instance_note_new_weights(tt_instance *instance) {
     instance->has_weights = true;
-    instance->has_diverged = false;
+    instance->has_diverged = instance->is_as_stored = false;
     instance->record.last.count = instance->record.best.count = 0;
     instance->record.best_epoch.is_kept = false;
 }

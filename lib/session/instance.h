@@ -28,6 +28,7 @@ typedef struct {
     bool has_diverged; /* so the weights are of no use, even if they are finite */
     tt_record record;  /* of the run that made them; zeroed if none did */
     tt_trained_rows trained_rows;
+    bool is_as_stored; /* it is the checkpoint at the session's path, with nothing changed */
     bool holds_former_weights; /* a candidate has taken the memory of the model's instance */
 
     tt_program_cache programs;

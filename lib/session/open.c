@@ -2,6 +2,7 @@
 #include "session/model.h"
 
 #include "base/suggest.h"
+#include "checkpoint/base.h"
 #include "spec/document.h"
 #include "spec/vars.h"
 #include "weights/adapter_settings.h"
@@ -127,6 +128,8 @@ static bool restore_checkpoint_weights(tt_instance *instance, tt_checkpoint *che
     tt_store *store = &instance->network->store;
     const char *member = tt_checkpoint_weights_member(checkpoint, options->last_weights);
     instance->has_weights = true;
+    instance->is_as_stored =
+        !options->override_count && !options->init && !checkpoint->file.borrowed;
     instance->record.best_epoch.is_kept =
         !options->last_weights && tt_checkpoint_has(checkpoint, TT_MEMBER_BEST);
     bool may_refreeze = options->override_count && instance->spec->lora.match.count;
@@ -139,7 +142,8 @@ static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
                                  const ttrain_model_options *options, tt_error *error) {
     tt_instance *instance = model->instance;
     bool replaces_layers = options->reinit_count && !options->init;
-    if (!tt_record_read(&instance->record, checkpoint, error))
+    if (!tt_record_read(&instance->record, checkpoint, error) ||
+        !tt_checkpoint_give_base(checkpoint, options, &model->session.base, error))
         return false;
     if (!tt_take_fitted(instance, checkpoint, replaces_layers, NULL, error) ||
         !(instance->document = tt_checkpoint_json(checkpoint, TT_MEMBER_MODEL, error)))
@@ -202,6 +206,7 @@ bool tt_model_open(ttrain_model *model, const char *path, const tt_bytes *bytes,
     model->instance->needs_init = options->init != NULL;
     if (!load_model_file(model, bytes, options, error))
         return false;
+    model->init.base.open = model->session.base;
     return !options->reinit_count || model->init.path ||
            tt_fail(error, TTRAIN_ERROR_USAGE,
                    "%s is a spec, so all its weights start afresh; to replace only some (%s), "

@@ -1,11 +1,14 @@
 #include "session/save.h"
 
 tt_checkpoint_parts tt_instance_checkpoint_parts(tt_instance *instance) {
+    const tt_hub_folder *base = instance->session->base;
     return (tt_checkpoint_parts){.document = instance->document,
                                  .fitted = instance->fitted,
                                  .weights = &instance->network->store,
                                  .record = &instance->record,
-                                 .trained_rows = tt_row_set_bytes(&instance->trained_rows.keys)};
+                                 .trained_rows = tt_row_set_bytes(&instance->trained_rows.keys),
+                                 .base = base,
+                                 .stands_alone = base && tt_hub_folder_is_carried(base)};
 }
 
 static bool write_loop_position(const tt_loop_position *position, cJSON *manifest,
@@ -26,9 +29,10 @@ bool tt_save_checkpoint(const char *path, const tt_checkpoint_parts *parts, tt_e
         return !parts->record && tt_fail_memory(error);
     cJSON *history = parts->history ? tt_history_write(parts->history, error) : NULL;
     cJSON *fitted = parts->fitted ? tt_fitted_to_json(parts->fitted, error) : NULL;
-    tt_checkpoint_contents contents = {manifest,         parts->document,    history,
-                                       fitted,           parts->weights,     parts->best_weights,
-                                       parts->optimizer, parts->trained_rows};
+    tt_checkpoint_contents contents = {
+        manifest,       parts->document,     history,          fitted,
+        parts->weights, parts->best_weights, parts->optimizer, parts->trained_rows,
+        parts->base,    parts->stands_alone};
     bool saved = (history || !parts->history) && (fitted || !parts->fitted) &&
                  write_loop_position(parts->loop, manifest, error) &&
                  tt_checkpoint_write(path, &contents, error);

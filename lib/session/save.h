@@ -22,11 +22,17 @@ typedef struct {
     const tt_history *history;
     const tt_loop_position *loop;
     tt_bytes trained_rows;
+    const tt_hub_folder *base; /* see tt_checkpoint_contents */
+    bool stands_alone;
 } tt_checkpoint_parts;
 
 /* The parts that an instance has itself. */
 tt_checkpoint_parts tt_instance_checkpoint_parts(tt_instance *instance);
 
 bool tt_save_checkpoint(const char *path, const tt_checkpoint_parts *parts, tt_error *error);
+
+/* Writes a checkpoint that needs no base. If the model is a run as it was stored, the result can be
+ * resumed as that can. The caller has checked `out`. It is in commands/standalone.c. */
+bool tt_export_standalone(ttrain_model *model, const char *out, tt_error *error);
 
 #endif

@@ -30,7 +30,7 @@ static bool inherit_from_out(tt_run *run, tt_error *error) {
     run->resumed = tt_checkpoint_open(run->options.out, error);
     if (!run->resumed)
         return false;
-    if (!tt_record_read(&run->stored, run->resumed, error))
+    if (!tt_record_read(&run->stored, run->resumed, error) || !tt_run_match_base(run, error))
         return false;
     run->extends = run->options.extend || run->stored.segment.number > 0;
     run->stored_document = tt_checkpoint_json(run->resumed, TT_MEMBER_MODEL, error);

@@ -197,13 +197,27 @@ static bool save_if_sound(tt_run *run, tt_error *error) {
     return true;
 }
 
+/* A step on a base that was being overwritten may fail in any way, or not at all. */
+static bool check_run_base(const tt_run *run, tt_error *error) {
+    if (tt_hub_folder_check(run->model->session.base, error))
+        return true;
+    if (run->saved_step)
+        tt_error_append(error,
+                        "; %s holds step %" PRId64 ", and can be resumed on the base as it was",
+                        run->options.out, run->saved_step);
+    return false;
+}
+
 /* Reports come after the save, since whoever receives one may block or be killed. */
 static bool advance_run(tt_run *run, tt_error *error) {
     float loss = 0;
     run->is_saved = false;
     tt_record before = run->record;
     bool states_changed = true;
-    if (!take_step(run, &loss, &states_changed, error)) {
+    bool stepped = take_step(run, &loss, &states_changed, error);
+    if (!check_run_base(run, error))
+        return false;
+    if (!stepped) {
         if (states_changed)
             return run->data->dataset->fault.status != TTRAIN_OK && fail_for_data(run, error);
         run->record = before;

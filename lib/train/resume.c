@@ -1,6 +1,7 @@
 /* Goes on from the checkpoint in `out`, or says how the run that is asked for differs from it. */
 #include "train/run.h"
 
+#include "checkpoint/base.h"
 #include "checkpoint/difference.h"
 #include "spec/vars.h"
 #include "weights/import.h"
@@ -115,6 +116,15 @@ static bool refuse_resuming(const tt_run *run, const char *cause, tt_error *erro
                    "cannot resume %s: %s; to start a new run on its weights, give it as the model, "
                    "or to resume, repeat the options that it began with",
                    run->options.out, cause);
+}
+
+bool tt_run_match_base(tt_run *run, tt_error *error) {
+    tt_hub_folder *base = run->model->session.base;
+    run->stands_alone = base && !run->resumed->needs_base;
+    if (tt_checkpoint_share_base(run->resumed, base, error))
+        return true;
+    tt_error cause = *error;
+    return cause.status == TTRAIN_ERROR_MISMATCH && refuse_resuming(run, cause.message, error);
 }
 
 static bool match_length(const tt_run *run, tt_error *error) {

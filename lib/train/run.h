@@ -18,8 +18,9 @@ typedef struct {
     tt_record record;
     tt_trainer trainer;
     tt_history history;
-    tt_store best; /* the best weights, if the spec keeps them; the frozen ones are borrowed */
-    bool has_best; /* those have been filled in */
+    tt_store best;     /* the best weights, if the spec keeps them; the frozen ones are borrowed */
+    bool has_best;     /* those have been filled in */
+    bool stands_alone; /* `out` did, and so does each save, whatever the model is */
 
     /* Until the run starts. */
     tt_checkpoint *resumed; /* `out`, if the run goes on from there */
@@ -66,6 +67,9 @@ bool tt_run_inherit(tt_run *run, tt_error *error);
 
 /* resume.c: takes the record, the history and the states from `out`, if that holds this very run,
  * or one that may be extended to this data. */
+
+/* The model has the base that `out` was made from, or neither has one. */
+bool tt_run_match_base(tt_run *run, tt_error *error);
 
 /* Fails, with the reason why the model could not take the data as `out` had it read. */
 bool tt_run_explain_refused_data(const tt_run *run, tt_error *error);

@@ -2,6 +2,7 @@
 #include "train/run.h"
 
 #include "base/clock.h"
+#include "checkpoint/base.h"
 #include "format/safetensors.h"
 #include "io/file.h"
 
@@ -50,12 +51,11 @@ enum {
     SAVED_VALIDATION_BYTES = 48 * TT_MAX_METRICS,
 };
 
-static uint64_t saved_tensor_bytes(const tt_store *store) {
+static uint64_t saved_tensor_bytes(const tt_store *store, tt_selection weights) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < store->count; i++) {
         const tt_state *state = store->states[i];
-        if (tt_selection_has(TT_SELECT_WEIGHTS, state) ||
-            tt_selection_has(TT_SELECT_OPTIMIZER, state))
+        if (tt_selection_has(weights, state) || tt_selection_has(TT_SELECT_OPTIMIZER, state))
             bytes += tt_state_bytes(state) + strlen(state->name) + SAVED_TENSOR_BYTES;
     }
     return bytes;
@@ -70,17 +70,45 @@ static bool add_saved_text_bytes(char *text, uint64_t *bytes) {
     return true;
 }
 
+/* This is where the base is hashed, so that no save has to read it. */
+static bool add_saved_base_bytes(const tt_checkpoint_parts *parts, uint64_t *bytes,
+                                 tt_error *error) {
+    for (size_t i = 0; parts->stands_alone && i < tt_hub_entry_count(parts->base); i++) {
+        const tt_hub_entry *entry = tt_hub_entry_at(parts->base, i);
+        if (!entry->is_weights)
+            *bytes += entry->file.bytes.size + 2 * (strlen(entry->name) + SAVED_TENSOR_BYTES);
+    }
+    cJSON *record =
+        tt_describe_base(parts->base, parts->stands_alone ? NULL : parts->weights, error);
+    bool added = record && add_saved_text_bytes(tt_json_print(record, true, error), bytes);
+    cJSON_Delete(record);
+    return added;
+}
+
+static tt_checkpoint_parts gather_run_parts(const tt_run *run) {
+    tt_checkpoint_parts parts = tt_instance_checkpoint_parts(run->instance);
+    parts.record = &run->record;
+    parts.history = &run->history;
+    parts.optimizer = parts.weights;
+    parts.best_weights = run->has_best ? &run->best : NULL;
+    parts.stands_alone |= run->stands_alone;
+    return parts;
+}
+
 /* A little over the size of the run's last checkpoint. */
 static bool foresee_saved_bytes(const tt_run *run, uint64_t *bytes, tt_error *error) {
     uint64_t steps = (uint64_t)TT_MIN(run->record.total_steps, TT_STEP_LOSSES);
     uint64_t epochs = (uint64_t)TT_MIN(run->record.total_epochs, TT_HISTORY_CAPACITY);
+    tt_checkpoint_parts parts = gather_run_parts(run);
+    tt_selection weights = tt_saved_weights(parts.base, parts.stands_alone);
     *bytes = SAVED_FRAME_BYTES + steps * SAVED_LOSS_BYTES +
              epochs * (SAVED_EPOCH_BYTES + (run->validation.whole ? SAVED_VALIDATION_BYTES : 0)) +
-             saved_tensor_bytes(&run->instance->network->store) + saved_tensor_bytes(&run->best) +
+             saved_tensor_bytes(parts.weights, weights) + saved_tensor_bytes(&run->best, weights) +
              tt_row_set_bytes(&run->data->dataset->trained).size;
     const tt_fitted *fitted = run->instance->fitted;
     return add_saved_text_bytes(tt_json_print(run->instance->document, true, error), bytes) &&
-           (!fitted || add_saved_text_bytes(tt_fitted_print(fitted, true, error), bytes));
+           (!fitted || add_saved_text_bytes(tt_fitted_print(fitted, true, error), bytes)) &&
+           (!parts.base || add_saved_base_bytes(&parts, bytes, error));
 }
 
 bool tt_run_check_disk_space(const tt_run *run, tt_error *error) {
@@ -129,11 +157,7 @@ bool tt_run_save_is_due(const tt_run *run, bool epoch_ended) {
 /* A failure ends the run. To train on in the hope of space would put hours at stake, not the
  * minutes since the last save, which resuming repeats to the bit. */
 bool tt_run_save(tt_run *run, tt_error *error) {
-    tt_checkpoint_parts parts = tt_instance_checkpoint_parts(run->instance);
-    parts.record = &run->record;
-    parts.history = &run->history;
-    parts.optimizer = parts.weights;
-    parts.best_weights = run->has_best ? &run->best : NULL;
+    tt_checkpoint_parts parts = gather_run_parts(run);
     bool saved = tt_save_checkpoint(run->options.out, &parts, error);
     run->is_saved = saved;
     if (saved)

@@ -40,9 +40,23 @@ static bool can_map_tensor(const tt_state *state, const tt_named_array *tensor) 
            (uintptr_t)array->data % tt_dtype_size(array->dtype) == 0;
 }
 
+/* The scan that later checks rely on is made here, where it can let go of the pages behind it. */
+static void map_state(tt_state *state, const tt_named_array *tensor) {
+    const tt_array *array = &tensor->array;
+    if (state->data == array->data)
+        return;
+    tt_state_map(state, array->data, array->dtype, tensor->mapping);
+    size_t size = tt_dtype_size(array->dtype), total = tt_shape_elements(&array->shape);
+    bool finite = state->dtype == TT_FLOAT32;
+    for (size_t first = 0; finite && first < total; first += TT_FILE_STRIDE / size) {
+        size_t count = TT_MIN(TT_FILE_STRIDE / size, total - first);
+        finite = tt_dtypes[array->dtype].all_finite(array->data + first * size, count);
+        tt_array_scanned(array, first, count);
+    }
+    state->known_finite = finite;
+}
+
 static bool load_state(tt_state *state, const tt_array *array, tt_error *error) {
-    if (state->borrows) /* its owner is loaded instead */
-        return true;
     bool grows = !tt_shape_equal(&array->shape, &state->shape);
     tt_dtype storage = storage_once_loaded(state, array);
     if (storage != state->storage || state->mapping)
@@ -119,10 +133,10 @@ bool tt_load_matched_tensors(const tt_weights_match *match, bool maps_frozen, tt
         return false;
     TT_EACH_PAIR (pair, match) {
         const tt_named_array *tensor = pair->tensor;
-        if (!tensor)
+        if (!tensor || pair->state->borrows) /* its owner is loaded instead */
             continue;
         if ((maps_frozen || tensor->origin) && can_map_tensor(pair->state, tensor))
-            tt_state_map(pair->state, tensor->array.data, tensor->array.dtype, tensor->mapping);
+            map_state(pair->state, tensor);
         else if (!load_state(pair->state, &tensor->array, error))
             return false;
         pair->state->tuned |= tensor->tuned;

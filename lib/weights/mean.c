@@ -18,6 +18,10 @@ static bool allocate_mean_tensors(tt_tensor_mean *mean, const tt_safetensors *fi
                                 .dtype = tensor->array.dtype,
                                 .shape = tensor->array.shape};
         tt_state *state = tt_store_add(&mean->store, &description, error);
+        if (state && tensor->origin)
+            tt_state_borrow(state, &(tt_state){.data = (void *)tensor->array.data,
+                                               .storage = state->dtype,
+                                               .origin = tensor->origin});
         if (!state || !tt_state_allocate(state, error))
             return false;
     }
@@ -118,6 +122,8 @@ bool tt_tensor_mean_add(tt_tensor_mean *mean, const tt_safetensors *file, double
     for (size_t i = 0; added && i < file->count; i++) {
         const tt_named_array *tensor = &file->tensors[i];
         mean->store.states[i]->tuned |= tensor->tuned;
+        if (tensor->origin && tensor->origin == mean->store.states[i]->origin && !mean->sums[i])
+            continue;
         added = scan_mean_tensor(mean, i, &tensor->array, is_first, error) &&
                 (!mean->sums[i] || add_to_mean_sums(mean->sums[i], tensor, weight, error));
         tt_file_release(tensor->array.file);
@@ -128,8 +134,8 @@ bool tt_tensor_mean_add(tt_tensor_mean *mean, const tt_safetensors *file, double
 
 static bool divide_mean_sums(tt_state *state, double *sums, double weight, tt_error *error) {
     bool is_float = tt_dtype_is_float(state->dtype);
-    if (is_float && state->dtype != TT_FLOAT32) {
-        state->dtype = TT_FLOAT32;
+    if (state->borrows || (is_float && state->dtype != TT_FLOAT32)) {
+        state->dtype = is_float ? TT_FLOAT32 : state->dtype;
         tt_state_release(state);
         if (!tt_state_allocate(state, error))
             return false;

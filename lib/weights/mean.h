@@ -1,6 +1,7 @@
 /* The weighted mean of safetensors files that hold the same tensors, taken a file at a time. It
  * owns a copy of the first file's tensors, and sums in double for those that differ among the
- * files. Zeroed, it is empty. */
+ * files. Tensors with an `origin` are borrowed instead, and not read while every file has that one.
+ * Zeroed, it is empty. */
 #ifndef TT_WEIGHTS_MEAN_H
 #define TT_WEIGHTS_MEAN_H
 

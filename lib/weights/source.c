@@ -109,19 +109,29 @@ static bool unwrap_peft_tensors(tt_weights_file *weights, const char *path, tt_e
 
 /* ---- Opening ---- */
 
+static bool read_run_weights(tt_weights_file *weights, bool last, tt_base_hint hint,
+                             tt_error *error) {
+    tt_checkpoint *checkpoint = weights->checkpoint;
+    if ((checkpoint->needs_base && !tt_checkpoint_open_base(checkpoint, hint, error)) ||
+        !tt_checkpoint_tensors(checkpoint, tt_checkpoint_weights_member(checkpoint, last),
+                               &weights->tensors, error))
+        return false;
+    if (checkpoint->base != hint.open)
+        tt_forget_origins(&weights->tensors);
+    return true;
+}
+
 /* May take the file. */
 static bool read_weights_file(tt_weights_file *weights, tt_file *file, const char *path, bool last,
-                              tt_error *error) {
+                              tt_base_hint hint, tt_error *error) {
     tt_file_kind kind = tt_file_identify(file->bytes);
     if (kind == TT_FILE_OTHER && file->bytes.size && file->bytes.data[0] == '{')
         return open_shard_index(weights, file->bytes, path, error);
     if (kind != TT_FILE_ZIP && kind != TT_FILE_PICKLE)
         return add_weights_shard(weights, file, path, error) &&
                tt_safetensors_sort(&weights->tensors, error);
-    tt_checkpoint *checkpoint = weights->checkpoint = tt_checkpoint_adopt(file, path, error);
-    return checkpoint &&
-           tt_checkpoint_tensors(checkpoint, tt_checkpoint_weights_member(checkpoint, last),
-                                 &weights->tensors, error);
+    weights->checkpoint = tt_checkpoint_adopt(file, path, error);
+    return weights->checkpoint && read_run_weights(weights, last, hint, error);
 }
 
 /* The path itself, unless that is a folder. A pickle is found only to be refused as one. */
@@ -153,13 +163,14 @@ static const char *locate_weights(const char *path, tt_arena *arena, tt_error *e
     return NULL;
 }
 
-bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last, tt_error *error) {
+bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last, tt_base_hint hint,
+                          tt_error *error) {
     *weights = (tt_weights_file){0};
     tt_file file = {0};
     const char *located = weights->path = locate_weights(path, &weights->arena, error);
     bool opened = located &&
                   (located == path ? tt_file_open : tt_file_open_found)(&file, located, error) &&
-                  read_weights_file(weights, &file, located, last, error) &&
+                  read_weights_file(weights, &file, located, last, hint, error) &&
                   (weights->checkpoint || unwrap_peft_tensors(weights, located, error));
     tt_file_close(&file);
     if (!opened)
@@ -168,9 +179,9 @@ bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last,
 }
 
 bool tt_weights_file_view(tt_weights_file *weights, tt_bytes bytes, const char *path, bool last,
-                          tt_error *error) {
+                          tt_base_hint hint, tt_error *error) {
     *weights = (tt_weights_file){.path = path};
-    if (read_weights_file(weights, &(tt_file){bytes, .borrowed = true}, path, last, error))
+    if (read_weights_file(weights, &(tt_file){bytes, .borrowed = true}, path, last, hint, error))
         return true;
     tt_weights_file_close(weights);
     return false;

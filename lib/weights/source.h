@@ -4,8 +4,7 @@
 #ifndef TT_WEIGHTS_SOURCE_H
 #define TT_WEIGHTS_SOURCE_H
 
-#include "checkpoint/archive.h"
-#include "hub/folder.h"
+#include "checkpoint/base.h"
 
 #define TT_PEFT_TENSORS "adapter_model.safetensors"
 #define TT_PEFT_PREFIX "base_model.model"
@@ -22,12 +21,14 @@ typedef struct {
     tt_arena arena;
 } tt_weights_file;
 
-/* A checkpoint gives its preferred weights, or with `last` its last. Failure leaves it empty. */
-bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last, tt_error *error);
+/* A checkpoint gives its preferred weights, or with `last` its last. Those that it left in its base
+ * have an `origin` only if that is the hint's open one. Failure leaves it empty. */
+bool tt_weights_file_open(tt_weights_file *weights, const char *path, bool last, tt_base_hint hint,
+                          tt_error *error);
 
 /* The same for a checkpoint's bytes, which it borrows. `path` only names them. */
 bool tt_weights_file_view(tt_weights_file *weights, tt_bytes bytes, const char *path, bool last,
-                          tt_error *error);
+                          tt_base_hint hint, tt_error *error);
 
 /* The weights of a published model. A state that is loaded from one of these tensors, or from a
  * copy of it under another name, remembers that as its `origin`, and stays in the file if it is

@@ -82,7 +82,7 @@ static bool import(const char *path) {
     tt_arena arena = {0};
     ttrain_init_report report = {0};
     tt_weights_rules rules = {.takes_steps = true};
-    bool done = tt_weights_file_open(&file, path, false, &error) &&
+    bool done = tt_weights_file_open(&file, path, false, (tt_base_hint){0}, &error) &&
                 tt_weights_import(&file.tensors, &rules, &loaded, &arena, &report, &error);
     imported[0] = report.loaded.count;
     imported[1] = report.missing.count;
@@ -143,8 +143,8 @@ Test(checkpoint, a_full_disk_leaves_the_old_one) {
 }
 
 Test(checkpoint, other_files_are_named) {
-    write_zip("new", &(fixture_member){TT_MEMBER_MANIFEST, "{\"format\":2}", 12}, 1, true);
-    assert_refused(restore("new"), TTRAIN_ERROR_CHECKPOINT, "format 2 is newer than format 1");
+    write_zip("new", &(fixture_member){TT_MEMBER_MANIFEST, "{\"format\":3}", 12}, 1, true);
+    assert_refused(restore("new"), TTRAIN_ERROR_CHECKPOINT, "format 3 is newer than format 2");
     write_zip("model.pt", &(fixture_member){"model/data.pkl", "\x80\2.", 3}, 1, false);
     assert_refused(import("model.pt"), TTRAIN_ERROR_CHECKPOINT, "PyTorch");
     write_text("old.pt", "\x80\2\x8a");

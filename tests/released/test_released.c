@@ -178,7 +178,7 @@ static void check_format(int format, size_t count) {
 
 enum { FORMAT_1_FIXTURES = 23 };
 
-_Static_assert(TT_CHECKPOINT_FORMAT == 1, "a new format needs fixtures of its own");
+_Static_assert(TT_CHECKPOINT_FORMAT == 2, "a new format needs fixtures of its own");
 
 Test(released, format_1_opens_predicts_and_resumes) {
     if (strstr(succeed("info --json")->out, "\"isa\":\"portable\""))

@@ -55,7 +55,7 @@ static void load_base_weights(model_rig *rig, const char *spec, bool maps_frozen
     tt_weights_file file;
     tt_arena arena = {0};
     ttrain_init_report report;
-    assert_succeeds(tt_weights_file_open(&file, "base", false, &error) &&
+    assert_succeeds(tt_weights_file_open(&file, "base", false, (tt_base_hint){0}, &error) &&
                     tt_weights_import(&file.tensors,
                                       &(tt_weights_rules){.maps_frozen = maps_frozen},
                                       &rig->network->store, &arena, &report, &error));

@@ -1,0 +1,38 @@
+/* A run's base: the published model that it was made from. A checkpoint of format 2 leaves out the
+ * weights that are still the base's, and says in base.json where that is and what its files hash
+ * to. One that stands alone has format 1, all its weights, and the base's small files under base/.
+ */
+#ifndef TT_CHECKPOINT_BASE_H
+#define TT_CHECKPOINT_BASE_H
+
+#include "checkpoint/archive.h"
+
+/* Folders to look in for a base that is not in its place, with colons between them. */
+#define TT_BASES_VARIABLE "TTRAIN_BASES"
+
+/* Where to look first. Either may be NULL. */
+typedef struct {
+    tt_hub_folder *open;  /* one that the caller has, which is shared if it is the run's */
+    const char *moved_to; /* the option "base" */
+} tt_base_hint;
+
+/* Sets the checkpoint's `base`, unless it has none. Reading its weights does so with no hint. A
+ * base that is not found is TTRAIN_ERROR_IO, and one that has changed is TTRAIN_ERROR_MISMATCH. */
+bool tt_checkpoint_open_base(tt_checkpoint *checkpoint, tt_base_hint hint, tt_error *error);
+
+/* The same for a run that must have been made from the files of `base`, or with NULL from none. */
+bool tt_checkpoint_share_base(tt_checkpoint *checkpoint, tt_hub_folder *base, tt_error *error);
+
+/* Opens the base as a model's options ask, and gives the caller a reference to it, or NULL. */
+bool tt_checkpoint_give_base(tt_checkpoint *checkpoint, const ttrain_model_options *options,
+                             tt_hub_folder **base, tt_error *error);
+
+/* Completes a member's tensors with those that were left in the base, under the model's names. */
+bool tt_checkpoint_add_base_tensors(tt_checkpoint *checkpoint, tt_safetensors *tensors,
+                                    tt_error *error);
+
+/* The content of base.json, which the caller deletes. `store` is NULL for a run that stands alone.
+ * Only the first call for a folder reads its files. */
+cJSON *tt_describe_base(const tt_hub_folder *base, const tt_store *store, tt_error *error);
+
+#endif

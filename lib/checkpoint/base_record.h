@@ -1,0 +1,16 @@
+/* base.json: reading it, and comparing a folder with it. */
+#ifndef TT_CHECKPOINT_BASE_RECORD_H
+#define TT_CHECKPOINT_BASE_RECORD_H
+
+#include "checkpoint/archive.h"
+
+/* Sets the checkpoint's `base_record`, whose "place", "files" and "tensors" are then well formed.
+ */
+bool tt_read_base_record(tt_checkpoint *checkpoint, tt_error *error);
+
+/* Fails with TTRAIN_ERROR_MISMATCH, naming a file that differs, is gone or is new. Weights are
+ * compared only if both sides have them. The message does not name the checkpoint. */
+bool tt_match_base_files(const tt_checkpoint *checkpoint, const tt_hub_folder *folder,
+                         tt_error *error);
+
+#endif
