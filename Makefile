@@ -35,7 +35,7 @@ NO_ONNX := $(filter no,$(ONNX))
 export CC CXX PKG_CONFIG FASHION_MNIST NO_IMAGES NO_ONNX ONNX_SCHEMA PROTOC_C
 
 # What asks pkg-config is expanded only in recipes, since `make setup all` may start without it.
-PACKAGES := libcjson minizip zlib libutf8proc $(if $(NO_IMAGES),,libjpeg spng libexif) \
+PACKAGES := libcjson minizip zlib libutf8proc libpcre2-8 $(if $(NO_IMAGES),,libjpeg spng libexif) \
 	$(if $(NO_ONNX),,libprotobuf-c)
 PACKAGE_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 SYSTEM_LIBS := -pthread -ldl -lm

@@ -9,6 +9,7 @@ option(TTRAIN_PREDICT_ONLY "Leave out training" OFF)
 set(TTRAIN_CJSON_DIR "" CACHE PATH "The folder with cJSON.c; default: a release is fetched")
 set(TTRAIN_MINIZIP_DIR "" CACHE PATH "zlib's source or its contrib/minizip; default: fetched")
 set(TTRAIN_UTF8PROC_DIR "" CACHE PATH "The folder with utf8proc.c; default: a release is fetched")
+set(TTRAIN_PCRE2_DIR "" CACHE PATH "PCRE2's source, 10.40 or later; default: a release is fetched")
 set(TTRAIN_IMAGE_LIBRARIES "" CACHE STRING "libjpeg, libspng and libexif; default: no images")
 set(TTRAIN_OPTIMIZATION -O2 CACHE STRING "For every build type: a debug app should train fast too")
 
@@ -36,6 +37,9 @@ ttrain_fetch(TTRAIN_MINIZIP_DIR ttrain_zlib
 ttrain_fetch(TTRAIN_UTF8PROC_DIR ttrain_utf8proc
     https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.9.0.tar.gz
     18c1626e9fc5a2e192311e36b3010bfc698078f692888940f1fa150547abb0c1)
+ttrain_fetch(TTRAIN_PCRE2_DIR ttrain_pcre2
+    https://github.com/PCRE2Project/pcre2/releases/download/pcre2-10.44/pcre2-10.44.tar.gz
+    86b9cb0aa3bcb7994faa88018292bc704cdbb708e785f7c74352ff6ea7d3175b)
 set(minizip "${TTRAIN_MINIZIP_DIR}")
 if(EXISTS "${minizip}/contrib/minizip")
     string(APPEND minizip /contrib/minizip)
@@ -53,6 +57,20 @@ add_library(ttrain_dependencies OBJECT
     "${TTRAIN_UTF8PROC_DIR}/utf8proc.c")
 target_compile_definitions(ttrain_dependencies PRIVATE ENABLE_LOCALES NOCRYPT _LARGEFILE64_SOURCE)
 target_compile_options(ttrain_dependencies PRIVATE -w)
+
+# PCRE2 for UTF-8, without JIT. The files left out are programs, or parts that others include.
+set(pcre2 "${CMAKE_CURRENT_BINARY_DIR}/pcre2")
+configure_file("${TTRAIN_PCRE2_DIR}/src/pcre2.h.generic" "${headers}/pcre2.h" COPYONLY)
+configure_file("${TTRAIN_PCRE2_DIR}/src/config.h.generic" "${pcre2}/config.h" COPYONLY)
+configure_file("${TTRAIN_PCRE2_DIR}/src/pcre2_chartables.c.dist" "${pcre2}/chartables.c" COPYONLY)
+file(GLOB pcre2_sources "${TTRAIN_PCRE2_DIR}/src/pcre2_*.c")
+list(FILTER pcre2_sources EXCLUDE
+    REGEX "_(chartables|dftables|fuzzsupport|jit_(match|misc|test)|printint|ucptables)[.]c$")
+add_library(ttrain_regex STATIC ${pcre2_sources} "${pcre2}/chartables.c")
+target_include_directories(ttrain_regex PRIVATE "${headers}" "${pcre2}" "${TTRAIN_PCRE2_DIR}/src")
+target_compile_definitions(ttrain_regex PRIVATE HAVE_CONFIG_H HAVE_MEMMOVE PCRE2_CODE_UNIT_WIDTH=8
+    PCRE2_STATIC SUPPORT_UNICODE)
+target_compile_options(ttrain_regex PRIVATE -w)
 
 get_filename_component(root "${CMAKE_CURRENT_SOURCE_DIR}/.." ABSOLUTE)
 file(GLOB_RECURSE core RELATIVE "${root}" CONFIGURE_DEPENDS "${root}/lib/*.c")
@@ -80,13 +98,13 @@ else()
 endif()
 
 add_library(ttrain_jni SHARED jni/arguments.c jni/classes.c jni/natives.c jni/results.c)
-target_link_libraries(ttrain_jni PRIVATE ttrain_core ttrain_dependencies z m)
+target_link_libraries(ttrain_jni PRIVATE ttrain_core ttrain_dependencies ttrain_regex z m)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/jni/exports.map")
 set_target_properties(ttrain_jni PROPERTIES LINK_DEPENDS "${exports}")
 target_link_options(ttrain_jni PRIVATE -pthread "LINKER:--version-script=${exports}"
     LINKER:--no-undefined LINKER:--gc-sections LINKER:-z,max-page-size=16384)
 
-foreach(target ttrain_dependencies ttrain_core ttrain_jni)
+foreach(target ttrain_dependencies ttrain_regex ttrain_core ttrain_jni)
     set_target_properties(${target} PROPERTIES C_STANDARD 11 POSITION_INDEPENDENT_CODE ON)
     target_compile_definitions(${target} PRIVATE _FILE_OFFSET_BITS=64 UTF8PROC_STATIC)
     target_compile_options(${target} PRIVATE ${TTRAIN_OPTIMIZATION} -ffp-contract=off

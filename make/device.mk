@@ -22,7 +22,7 @@ DEVICE_BUILD := $(BUILD)/android-$(DEVICE_ABI)
 
 # Each is in dependency.sh and notice.sh. A library comes before those that it calls.
 DEVICE_LIBRARIES := $(if $(NO_IMAGES),,jpeg spng exif) $(if $(NO_ONNX),,protobuf) cjson minizip \
-	zlib utf8proc $(filter openblas,$(BLAS))
+	zlib utf8proc pcre2 $(filter openblas,$(BLAS))
 
 ifdef ANDROID_NDK_HOME
 NDK_TARGET.arm64 := aarch64-linux-android

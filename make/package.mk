@@ -114,12 +114,13 @@ test-java-jvm: java $(JAVA_BUILD)/tests/Tests.class $(JAVA_BUILD)/libheap.so
 
 # With the host's compiler in place of the NDK's. Unoptimised, since only the build is under test.
 test-java-cmake: $(JAVA_BUILD)/tests/Tests.class | need-cmake
-	@for package in libcjson-dev libminizip-dev libutf8proc-dev; do \
+	@for package in libcjson-dev libminizip-dev libutf8proc-dev libpcre2-dev; do \
 		tools/android/fetch.sh source $$package $(ANDROID_CACHE)/sources/$$package || exit; done
 	JAVA_HOME=$(JDK) cmake --log-level=WARNING -S java -B $(JAVA_BUILD)/cmake \
 		-DCMAKE_C_FLAGS= -DTTRAIN_OPTIMIZATION=-O0 -DFETCHCONTENT_FULLY_DISCONNECTED=ON \
 		-DTTRAIN_CJSON_DIR=$(call quote,$(abspath $(ANDROID_CACHE))/sources/libcjson-dev) \
 		-DTTRAIN_UTF8PROC_DIR=$(call quote,$(abspath $(ANDROID_CACHE))/sources/libutf8proc-dev) \
+		-DTTRAIN_PCRE2_DIR=$(call quote,$(abspath $(ANDROID_CACHE))/sources/libpcre2-dev) \
 		-DTTRAIN_MINIZIP_DIR=$(call quote,$(abspath $(ANDROID_CACHE))/sources/libminizip-dev) >/dev/null
 	+cmake --build $(JAVA_BUILD)/cmake >/dev/null
 	@readelf -lW $(JAVA_BUILD)/cmake/libttrain_jni.so | \
@@ -184,7 +185,7 @@ $(ONE_FILE)/predict-normal: tests/cross/predict.c $(LIBRARY)
 
 # With the libraries that the file's first lines name.
 $(ONE_FILE)/predict-plain: tests/cross/predict.c $(ONE_FILE)/host-clang-plain.o
-	clang -Iinclude $^ -lcjson -lminizip -lz -lutf8proc -pthread -ldl -lm -o $@
+	clang -Iinclude $^ -lcjson -lminizip -lz -lutf8proc -lpcre2-8 -pthread -ldl -lm -o $@
 
 $(ONE_FILE)/predict-arm64-%: tests/cross/predict.c $(ONE_FILE)/arm64-%-predict.o
 	aarch64-linux-gnu-gcc -Iinclude -static $^ $(DEVICE_ARCHIVES) -pthread -lm -o $@

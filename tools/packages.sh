@@ -35,6 +35,7 @@ probe_group() {
         need libminizip-dev library minizip
         need zlib1g-dev library zlib
         need libutf8proc-dev library libutf8proc
+        need libpcre2-dev library libpcre2-8
         if [ -z "${NO_ONNX-}" ]; then
             need libprotobuf-c-dev library libprotobuf-c
             probe_group onnx-schema

@@ -63,6 +63,22 @@ build_utf8proc() {
     headers . utf8proc.h
 }
 
+# For UTF-8, and without JIT, which would need executable memory.
+build_pcre2() {
+    unpack libpcre2-dev
+    cp "$source/src/pcre2.h.generic" "$result/include/pcre2.h"
+    cp "$source/src/config.h.generic" "$work/config.h"
+    cp "$source/src/pcre2_chartables.c.dist" "$work/pcre2_chartables.c"
+    options="-I$result/include -I$work -I$source/src -DHAVE_CONFIG_H -DHAVE_MEMMOVE"
+    options="$options -DPCRE2_CODE_UNIT_WIDTH=8 -DPCRE2_STATIC -DSUPPORT_UNICODE"
+    # The others are programs, or parts that other files include.
+    # shellcheck disable=SC2046 # a list of words
+    compile "$options" $(cd "$source" && printf '%s\n' src/pcre2_*.c |
+        grep -Ev 'dftables|fuzzsupport|jit_(match|misc|test)|printint|ucptables')
+    source=$work
+    compile "$options" pcre2_chartables.c
+}
+
 # The decoder alone, in plain C. Its vector code is written to give the same pixels.
 build_jpeg() {
     unpack libturbojpeg0-dev

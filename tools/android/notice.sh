@@ -36,6 +36,7 @@ notice() {
     zlib) package zlib zlib1g-dev LICENSE README ;;
     minizip) package MiniZip libminizip-dev debian/copyright MiniZip64_info.txt ;;
     utf8proc) package utf8proc libutf8proc-dev LICENSE.md ;;
+    pcre2) package PCRE2 libpcre2-dev LICENCE LICENCE.md ;;
     spng) package libspng libspng-dev LICENSE ;;
     openblas) package OpenBLAS libopenblas-dev LICENSE ;;
     jpeg)

@@ -12,7 +12,7 @@ from .families import FAMILIES, Family, Json
 STEPS_TAKEN = 4  # one step into the second epoch
 KEPT_KEYS = ("event", "step", "epoch", "lr", "rows", "steps", "status", "reason", "best_epoch")
 METRICS = ("loss", "accuracy", "rmse", "mae", "r2", "perplexity", "at_10")
-LIBRARIES = "libcjson minizip zlib libutf8proc libjpeg spng libexif"
+LIBRARIES = "libcjson minizip zlib libutf8proc libpcre2-8 libjpeg spng libexif"
 
 
 class Maker:
