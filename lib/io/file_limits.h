@@ -42,6 +42,18 @@ enum {
     TT_MAX_TEMPLATE_MEMORY = 256 << 20,
     TT_MAX_CHAT_MESSAGES = 10000,
 
+    /* Of tokenizer.json. The steps are those of each part, such as the normalizer. */
+    TT_MAX_TOKENIZER_BYTES = 128 << 20,
+    TT_MAX_TOKENS = 2000000,
+    TT_MAX_MERGES = 4000000,
+    TT_MAX_TOKEN_BYTES = 4096,
+    TT_MAX_TOKENIZER_STEPS = 32,
+    /* Of tokenizing one text. The growth and the steps are for each of its bytes. */
+    TT_MAX_TOKENIZED_BYTES = 256 << 20,
+    TT_MAX_TOKENIZER_GROWTH = 32,
+    TT_MAX_REGEX_STEPS = 1000,
+    TT_MAX_REGEX_MEMORY = 64 << 20,
+
     TT_MAX_FOLDER_DEPTH = 64,
     TT_MAX_REVISITED_FOLDERS = 1000 /* that links lead to once more */
 };
