@@ -29,6 +29,7 @@ typedef struct {
     const char *name;
     const char *operand; /* "MODEL" or "RUN"; NULL if it takes none */
     bool repeats_operand;
+    bool converses; /* it answers standard input as that comes, and Ctrl-C ends only an answer */
     const char *summary;
     const option_use *options;
     ttrain_purpose purpose; /* of its --data */

@@ -7,6 +7,9 @@
 /* How "ttrain adb" tells a phone where the desktop has the base. */
 #define BASE_PLACE_VARIABLE "TTRAIN_BASE_PLACE"
 
+/* And that someone is typing its standard input. */
+#define TYPING_VARIABLE "TTRAIN_TYPING"
+
 typedef struct {
     ttrain_model *model;
     ttrain_data *data; /* NULL without --data */

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 static ttrain_model *_Atomic running;
-static atomic_int caught;
+static atomic_int caught, interrupts;
 static atomic_bool reports_json;
 
 static void handle_signal(int number) {
@@ -51,6 +51,21 @@ void cancel_on_signals(ttrain_model *model) {
     if (inherited.sa_handler != SIG_IGN) /* nohup */
         sigaction(SIGHUP, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
+}
+
+static void count_interrupt(int number) {
+    (void)number;
+    interrupts++;
+}
+
+void count_interrupts(void) {
+    struct sigaction action = {.sa_handler = count_interrupt};
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+}
+
+bool take_interrupt(void) {
+    return interrupts > 0 && interrupts-- > 0;
 }
 
 bool wait_to_write(int stream) {

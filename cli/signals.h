@@ -21,4 +21,9 @@ bool signal_was_caught(void);
 /* Returns only if none came. */
 void end_by_caught_signal(void);
 
+/* From now on Ctrl-C is not caught as above, but only counted, and the second takes one at a time.
+ */
+void count_interrupts(void);
+bool take_interrupt(void);
+
 #endif

@@ -171,6 +171,9 @@ ttrain_status ttrain_list_external_data(const char *path,
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);
 ttrain_status ttrain_check_adapter_output(const char *folder, bool replace, ttrain_error *error);
 
+/* Folders to look in for a base that is not in its place, with colons between them. */
+#define TTRAIN_BASES_VARIABLE "TTRAIN_BASES"
+
 typedef struct {
     const char *folder; /* that has its files */
     const char *place;  /* as a run records it */

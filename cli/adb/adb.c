@@ -1,5 +1,6 @@
 #include "adb/adb.h"
 
+#include "adb/bases.h"
 #include "adb/files.h"
 #include "adb/jobs.h"
 #include "advice.h"
@@ -202,9 +203,46 @@ static void add_part(phone *device, job *work, const option *known, const char *
     work->line = format_text(device, "%s %s", work->line, shell_word(device, word));
 }
 
+static bool takes_base(const command *called) {
+    const option_use *use = called->options;
+    while (use->id && use->id != OPTION_BASE)
+        use++;
+    return use->id;
+}
+
+static bool may_have_base(const arguments *given, const part *input) {
+    struct stat facts;
+    if (input->known == &options[OPTION_INIT]) /* of which a folder is pushed whole */
+        return stat(input->value, &facts) == 0 && S_ISREG(facts.st_mode);
+    if (input->known)
+        return input->known == &options[OPTION_BASE];
+    return takes_base(given->command) &&
+           (given->command->repeats_operand || input->value == given->operand);
+}
+
+/* Returns its path on the phone, or NULL. */
+static const char *push_part(const arguments *given, const part *input, base_list *bases) {
+    phone *device = bases->device;
+    const char *remote = NULL;
+    if (may_have_base(given, input) &&
+        !push_base_of(bases, input->value, input->known != &options[OPTION_INIT], &remote))
+        return NULL;
+    if (remote)
+        return remote;
+    if (input->known == &options[OPTION_BASE]) {
+        phone_fail(device, "io", "--base: %s is not a folder with a config.json", input->value);
+        return NULL;
+    }
+    bool is_onnx = given->command == &import_command && !input->known;
+    return (is_onnx ? push_onnx_model : push_input)(device, input->value);
+}
+
 /* Pushes the inputs, and writes the call with the phone's paths. */
-static bool translate_call(phone *device, const command *called, const part *parts,
+static bool translate_call(phone *device, const arguments *given, const part *parts,
                            const part *output, job *work) {
+    const char *moved_to = given->text[OPTION_BASE];
+    bool base_is_there = moved_to && device_path(moved_to);
+    base_list bases = {device, .moved_to = moved_to};
     for (; parts->known || parts->value; parts++) {
         const char *value = parts->value;
         if (parts->known && parts->known->path == PATH_OUTPUT)
@@ -212,8 +250,8 @@ static bool translate_call(phone *device, const command *called, const part *par
         if (parts->input && device_path(value)) {
             value = path_on_phone(device, value);
         } else if (parts->input) {
-            bool is_onnx = called == &import_command && !parts->known;
-            const char *pushed = (is_onnx ? push_onnx_model : push_input)(device, value);
+            const char *pushed =
+                base_is_there ? push_input(device, value) : push_part(given, parts, &bases);
             if (!pushed)
                 return false;
             if (strcmp(value, "-") == 0)
@@ -225,7 +263,23 @@ static bool translate_call(phone *device, const command *called, const part *par
     }
     if (output->value)
         add_part(device, work, output->known, path_on_phone(device, output->value));
+    work->environment = base_environment(&bases);
     return true;
+}
+
+/* A job that outlives the cable gets all of its input first. */
+static bool connect_input(phone *device, const command *called, bool detach, job *work) {
+    work->converses = called->converses && !detach;
+    if (!called->converses || !detach)
+        return true;
+    if (isatty(STDIN_FILENO))
+        return wrong_call(device->error,
+                          "a detached %s cannot read a terminal; give it a file with \"<\"",
+                          called->name);
+    const char *pushed = push_input(device, "-");
+    if (pushed)
+        work->line = format_text(device, "%s <%s", work->line, pushed);
+    return pushed != NULL;
 }
 
 static bool run_command(phone *device, char **words, bool detach, arguments *given, int *status) {
@@ -245,8 +299,8 @@ static bool run_command(phone *device, char **words, bool detach, arguments *giv
     const part *parts = split_call(device, words + 1, count);
     part output = {0};
     if (!plan_output(device, given, parts, &work, &output) || !connect_phone(device) ||
-        !install_binary(device) || !translate_call(device, given->command, parts, &output, &work) ||
-        !prepare_job(device, &work))
+        !install_binary(device) || !translate_call(device, given, parts, &output, &work) ||
+        !connect_input(device, given->command, detach, &work) || !prepare_job(device, &work))
         return false;
     if (given->command->default_out && !work.target && !device->json)
         fputs("the output stays on the phone\n", stderr);

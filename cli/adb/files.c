@@ -24,7 +24,7 @@ typedef struct listed_file {
 typedef struct {
     listed_file *files;
     uint64_t sum, bytes;
-    bool irregular;    /* it holds something other than files and folders, such as a link */
+    bool irregular; /* the folder cannot be pushed whole: it holds a link, or more than is listed */
     bool has_siblings; /* it is a file and some beside it, listed from their folder */
 } listing;
 
@@ -185,12 +185,13 @@ static bool push_listing(phone *device, const char *root, const listing *found, 
 }
 
 /* `root` is the absolute path that holds what the user called `path`, and `origin` tells it from
- * other inputs. */
+ * other inputs. `name` is its own on the phone, or NULL to keep that of `path`. */
 static const char *push_unless_there(phone *device, const char *root, const listing *found,
-                                     const char *path, const char *origin) {
-    const char *name = name_of(path);
-    bool named = name[strspn(name, ".")] != '\0'; /* unlike "data/" and ".." */
-    name = named ? name : "folder";
+                                     const char *path, const char *origin, const char *name) {
+    const char *own = name_of(path);
+    bool named = !name && own[strspn(own, ".")] != '\0'; /* unlike "data/" and ".." */
+    if (!name)
+        name = named ? own : "folder";
     const char *content =
         format_text(device, "%s%08lx", describe_listing(device, found), crc_of_text(name));
     char *folder;
@@ -227,7 +228,7 @@ static const char *push_tree(phone *device, const char *root, const char *path,
         phone_fail(device, "data", "%s: there are no files in this folder", path);
         return NULL;
     }
-    return push_unless_there(device, root, &found, path, origin);
+    return push_unless_there(device, root, &found, path, origin, NULL);
 }
 
 /* An empty private folder, which the caller removes. A private file would not do, since "adb pull"
@@ -309,7 +310,22 @@ const char *push_onnx_model(phone *device, const char *path) {
     list_sibling(name_of(path), &list);
     return list.failed ? NULL
                        : push_unless_there(device, root, &list.found, path,
-                                           format_text(device, "%s/%s", root, name_of(path)));
+                                           format_text(device, "%s/%s", root, name_of(path)), NULL);
+}
+
+const char *push_base_files(phone *device, const char *folder, ttrain_names files) {
+    char root[PATH_MAX];
+    if (!realpath(folder, root)) {
+        fail_to_read(device, folder);
+        return NULL;
+    }
+    sibling_listing list = {device, root, .found.irregular = true};
+    for (size_t i = 0; i < files.count; i++)
+        list_sibling(files.names[i], &list);
+    return list.failed
+               ? NULL
+               : push_unless_there(device, root, &list.found, format_text(device, "%s", folder),
+                                   format_text(device, "base %s", root), BASE_FOLDER);
 }
 
 typedef struct pulled_file {
@@ -323,8 +339,9 @@ static bool pull_files(phone *device, pulled_file *files) {
     if (!scratch)
         return false;
     bool pulled = true;
+    size_t count = 0;
     for (pulled_file *file = files; file; file = file->next) {
-        file->copy = format_text(device, "%s/%s", scratch, name_of(file->remote));
+        file->copy = format_text(device, "%s/%zu-%s", scratch, count++, name_of(file->remote));
         pulled = pulled && pull_file(device, file->remote, file->copy);
     }
     for (const pulled_file *file = files; file; file = file->next) {
@@ -339,19 +356,29 @@ bool pull_output(phone *device, const char *remote, const char *target) {
     return pull_files(device, &(pulled_file){.remote = remote, .target = target});
 }
 
+static bool make_folder(phone *device, const char *path) {
+    return mkdir(path, 0777) == 0 || errno == EEXIST ||
+           phone_fail(device, "io", "cannot write %s: %s", path, strerror(errno));
+}
+
 bool pull_folder(phone *device, const char *remote, const char *target) {
     char *names;
-    if (!ask_phone(device, format_text(device, "ls %s", shell_word(device, remote)), &names))
+    const char *script = format_text(
+        device, "cd %s && for f in * */*; do [ ! -f \"$f\" ] || print -r -- \"$f\"; done",
+        shell_word(device, remote));
+    if (!ask_phone(device, script, &names) || !make_folder(device, target))
         return false;
-    if (mkdir(target, 0777) != 0 && errno != EEXIST)
-        return phone_fail(device, "io", "cannot write %s: %s", target, strerror(errno));
     pulled_file *files = NULL;
     for (const char *name; (name = strsep(&names, "\n")) && *name;) {
+        if (*name == '.' || strchr(name, '/') != strrchr(name, '/'))
+            return phone_fail(device, "device", "the phone lists a file outside %s", remote);
         pulled_file *added = keep(device, sizeof *added);
         *added = (pulled_file){.next = files,
-                               .remote = format_text(device, "%s/%s", remote, name_of(name)),
-                               .target = format_text(device, "%s/%s", target, name_of(name))};
+                               .remote = format_text(device, "%s/%s", remote, name),
+                               .target = format_text(device, "%s/%s", target, name)};
         files = added;
+        if (!make_folder(device, folder_of(device, added->target)))
+            return false;
     }
     return pull_files(device, files);
 }

@@ -25,13 +25,19 @@ const char *push_input(phone *device, const char *path);
 /* The same for an ONNX model, with its external data. */
 const char *push_onnx_model(phone *device, const char *path);
 
+/* The same for these files of a published model. They go in a folder of one name, so that the
+ * phone knows them by their content wherever the desktop has them. */
+#define BASE_FOLDER "base-model"
+const char *push_base_files(phone *device, const char *folder, ttrain_names files);
+
 /* Removes every input that no running job uses. */
 bool clean_inputs(phone *device);
 
 /* Replaces `target` atomically. */
 bool pull_output(phone *device, const char *remote, const char *target);
 
-/* The same for each file of a folder that ttrain wrote. `target` is made if need be. */
+/* The same for each file of a folder that ttrain wrote, and of the folders in that. `target` is
+ * made if need be. */
 bool pull_folder(phone *device, const char *remote, const char *target);
 
 #endif

@@ -1,7 +1,7 @@
 #include "adb/jobs.h"
 
 #include "adb/files.h"
-#include "commands.h"
+#include "inputs.h"
 #include "output/json.h"
 #include "output/plain.h"
 #include "output/progress.h"
@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* `await` gives a job $1 tenths of a second to end. */
 static const char functions[] =
@@ -116,14 +117,15 @@ bool prepare_job(phone *device, const job *work) {
  * killed when memory is short; some old kernels do not allow that. The shell's command line shows
  * which inputs are in use. */
 static const char *supervised(phone *device, const job *work, const char *environment) {
-    return format_text(
-        device,
-        "f=jobs/%s/state; %s\n"
-        "{ print 1000 2>/dev/null >/proc/self/oom_score_adj; exec ./ttrain %s; } & p=$!\n"
-        "trap 'kill $p 2>/dev/null' HUP TERM; trap '' PIPE; print \"$$ ?\" 1<>$f\n"
-        "while wait $p; s=$?; kill -0 $p; do :; done 2>/dev/null\n"
-        "print \"$$ $s\" 1<>$f; exit $s",
-        work->id, environment, work->line);
+    return format_text(device,
+                       "f=jobs/%s/state; %s; %s\n"
+                       "exec 3<&0; { print 1000 2>/dev/null >/proc/self/oom_score_adj\n"
+                       "  exec ./ttrain <&3 3<&- %s; } & p=$!\n"
+                       "trap 'kill $p 2>/dev/null' HUP TERM; trap 'kill -INT $p 2>/dev/null' USR1\n"
+                       "trap '' PIPE; print \"$$ ?\" 1<>$f\n"
+                       "while wait $p; s=$?; kill -0 $p; do :; done 2>/dev/null\n"
+                       "print \"$$ $s\" 1<>$f; exit $s",
+                       work->id, work->environment, environment, work->line);
 }
 
 bool discard_job(phone *device, const char *id) {
@@ -164,11 +166,18 @@ bool run_job(phone *device, const job *work, int *status) {
     int width = terminal_width();
     const char *environment =
         width ? format_text(device, "export " WIDTH_VARIABLE "=%d", width) : "";
+    relay_plan plan = {.on_signal = job_script(device, work->id, signal_job)};
     job_facts facts;
     device->shielded = true;
     cancel_on_signals(NULL);
-    return relay_script(device, supervised(device, work, environment),
-                        job_script(device, work->id, signal_job), status) &&
+    if (work->converses) {
+        plan.forwards_input = true;
+        plan.on_interrupt = job_script(device, work->id, "! running || kill -USR1 $p");
+        count_interrupts();
+        if (isatty(STDIN_FILENO))
+            environment = format_text(device, "export " TYPING_VARIABLE "=1; %s", environment);
+    }
+    return relay_script(device, supervised(device, work, environment), &plan, status) &&
            take_output(device, work->id, false, &facts) &&
            give_status(device, work->id, *status, status);
 }
@@ -281,7 +290,7 @@ static bool relay_job(phone *device, const char *id, const job_facts *facts) {
         "do sleep 0.3; done";
     int status;
     rename_in_output(device, job_output(device, id, ""), folder_of(device, facts->target));
-    return relay_script(device, job_script(device, id, script), NULL, &status);
+    return relay_script(device, job_script(device, id, script), &(relay_plan){0}, &status);
 }
 
 bool follow_job(phone *device, const char *id, int *status) {

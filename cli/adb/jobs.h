@@ -15,10 +15,11 @@
 
 typedef struct {
     const char *id;
-    const char *call;   /* as the user gave it */
-    const char *line;   /* for the phone's shell */
-    const char *target; /* absolute; NULL if there is nothing to pull */
-    bool continues, replaces;
+    const char *call;        /* as the user gave it */
+    const char *line;        /* for the phone's shell */
+    const char *target;      /* absolute; NULL if there is nothing to pull */
+    const char *environment; /* shell commands that come before the line */
+    bool continues, replaces, converses;
 } job;
 
 /* Where the job writes what becomes its target. */

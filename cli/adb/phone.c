@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -186,8 +187,37 @@ static bool read_channel(const phone *device, int descriptor, channel *into) {
     return open;
 }
 
-/* Leaves in `ends` the pipes from its standard output and error. */
-static bool start_adb(phone *device, const char *const call[3], struct pollfd ends[2],
+/* Standard input on its way to adb, which as a process of another group may not read a terminal. */
+typedef struct {
+    int pipe[2]; /* -1 once closed */
+    char bytes[PIPE_BUF];
+    size_t count;
+} input_pump;
+
+static void close_pump_end(input_pump *pump, int end) {
+    if (pump->pipe[end] >= 0)
+        close(pump->pipe[end]);
+    pump->pipe[end] = -1;
+}
+
+static struct pollfd next_pump_event(const input_pump *pump) {
+    if (pump->count || pump->pipe[1] < 0)
+        return (struct pollfd){.fd = pump->pipe[1], .events = POLLOUT};
+    return (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
+}
+
+/* A pipe that polls as writable takes PIPE_BUF bytes whole, so neither call waits. */
+static void pump_input(input_pump *pump) {
+    ssize_t moved = pump->count ? write(pump->pipe[1], pump->bytes, pump->count)
+                                : read(STDIN_FILENO, pump->bytes, sizeof pump->bytes);
+    if (moved > 0)
+        pump->count = pump->count ? 0 : (size_t)moved;
+    else if (moved == 0 || (errno != EINTR && errno != EAGAIN))
+        close_pump_end(pump, 1);
+}
+
+/* Leaves in `ends` the pipes from its standard output and error. `input` is -1 for none. */
+static bool start_adb(phone *device, const char *const call[3], int input, struct pollfd ends[2],
                       pid_t *child) {
     const char *words[] = {"adb", "-s", device->serial, call[0], call[1], call[2], NULL};
     if (strcmp(call[0], "devices") == 0) {
@@ -199,7 +229,10 @@ static bool start_adb(phone *device, const char *const call[3], struct pollfd en
         return phone_fail(device, "io", "cannot run adb: %s", strerror(errno));
     posix_spawn_file_actions_t streams;
     posix_spawn_file_actions_init(&streams);
-    posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (input >= 0)
+        posix_spawn_file_actions_adddup2(&streams, input, STDIN_FILENO);
+    else
+        posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&streams, out[1], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&streams, err[1], STDERR_FILENO);
     posix_spawnattr_t group;
@@ -222,20 +255,21 @@ static bool start_adb(phone *device, const char *const call[3], struct pollfd en
                       strerror(failure));
 }
 
-/* Returns adb's exit status, or -1 with the error filled. The channels' texts become the phone's.
- */
-static int run_adb(phone *device, const char *const call[3], channel channels[2],
-                   const char *on_signal) {
-    struct pollfd ends[2] = {{.fd = -1}, {.fd = -1}};
-    pid_t child = 0;
-    if (!start_adb(device, call, ends, &child))
-        return -1;
+/* Until adb has closed both of the first two `ends`. */
+static void serve_adb(phone *device, struct pollfd ends[3], channel channels[2], relay_plan plan,
+                      input_pump *pump) {
     while (ends[0].fd >= 0 || ends[1].fd >= 0) {
         char *answer;
-        if (on_signal && signal_was_caught() && (!ask_phone(device, on_signal, &answer) || *answer))
-            on_signal = NULL;
-        if (poll(ends, 2, 200) <= 0)
+        if (plan.on_signal && signal_was_caught() &&
+            (!ask_phone(device, plan.on_signal, &answer) || *answer))
+            plan.on_signal = NULL;
+        if (plan.on_interrupt && take_interrupt())
+            ask_phone(device, plan.on_interrupt, NULL);
+        ends[2] = next_pump_event(pump);
+        if (poll(ends, 3, 200) <= 0)
             continue;
+        if (ends[2].revents)
+            pump_input(pump);
         for (int i = 0; i < 2; i++) {
             if (ends[i].revents && !read_channel(device, ends[i].fd, &channels[i])) {
                 close(ends[i].fd);
@@ -243,6 +277,24 @@ static int run_adb(phone *device, const char *const call[3], channel channels[2]
             }
         }
     }
+}
+
+/* Returns adb's exit status, or -1 with the error filled. The channels' texts become the phone's.
+ * `plan` may be NULL. */
+static int run_adb(phone *device, const char *const call[3], channel channels[2],
+                   const relay_plan *plan) {
+    struct pollfd ends[3] = {{.fd = -1}, {.fd = -1}};
+    input_pump pump = {.pipe = {-1, -1}};
+    pid_t child = 0;
+    bool started = (!plan || !plan->forwards_input || pipe2(pump.pipe, O_CLOEXEC) == 0 ||
+                    phone_fail(device, "io", "cannot run adb: %s", strerror(errno))) &&
+                   start_adb(device, call, pump.pipe[0], ends, &child);
+    close_pump_end(&pump, 0);
+    if (started)
+        serve_adb(device, ends, channels, plan ? *plan : (relay_plan){0}, &pump);
+    close_pump_end(&pump, 1);
+    if (!started)
+        return -1;
     for (int i = 0; i < 2; i++) {
         char *text = channels[i].text;
         channels[i].text = format_text(device, "%s", text ? text : "");
@@ -272,11 +324,11 @@ static const char enter_home[] =
     "[[ $(stat -c %a .) = *700 ]] || { chmod -R go-rwx . 2>/dev/null; chmod 700 .; } || exit\n";
 
 static bool run_script(phone *device, const char *script, channel channels[2],
-                       const char *on_signal, int *status) {
+                       const relay_plan *plan, int *status) {
     /* The script is not in a subshell, so that it gets the SIGHUP of a lost connection. */
     const char *whole =
         format_text(device, "trap 'print -r -- \"" MARKER "$?\"' EXIT\n%s%s", enter_home, script);
-    if (run_adb(device, (const char *[]){"shell", whole, NULL}, channels, on_signal) < 0)
+    if (run_adb(device, (const char *[]){"shell", whole, NULL}, channels, plan) < 0)
         return false;
     char *marker = strstr(channels[0].text, MARKER);
     if (!marker || !strchr(marker, '\n'))
@@ -299,11 +351,11 @@ bool ask_phone(phone *device, const char *script, char **answer) {
     return status == 0 || fail_as_told(device, "on the phone", channels);
 }
 
-bool relay_script(phone *device, const char *script, const char *on_signal, int *status) {
+bool relay_script(phone *device, const char *script, const relay_plan *plan, int *status) {
     /* The phone cannot tell that its results go to a terminal. Its messages are always plain. */
     channel channels[2] = {{.relay = {stdout, .is_terminal = isatty(STDOUT_FILENO)}},
                            {.relay = {.stream = stderr}}};
-    bool ended = run_script(device, script, channels, on_signal, status);
+    bool ended = run_script(device, script, channels, plan, status);
     if (!ended && isatty(STDERR_FILENO))
         fputc('\n', stderr); /* after the bar */
     if (ended && *status != 0 && channels[1].told_full)

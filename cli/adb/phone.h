@@ -43,9 +43,15 @@ bool phone_fail(phone *device, const char *code, const char *format, ...)
 /* Runs a script that must succeed. `answer`, if not NULL, gets what it printed. */
 bool ask_phone(phone *device, const char *script, char **answer);
 
-/* Runs a script and shows what it prints as it comes. `on_signal`, if not NULL, is run after a
- * caught signal, again and again until it prints something. */
-bool relay_script(phone *device, const char *script, const char *on_signal, int *status);
+/* What passes to the phone while a script runs. Zeroed, nothing does. */
+typedef struct {
+    const char *on_signal;    /* run after a caught signal, again and again until it prints */
+    const char *on_interrupt; /* run once for each Ctrl-C that count_interrupts has counted */
+    bool forwards_input;
+} relay_plan;
+
+/* Runs a script and shows what it prints as it comes. */
+bool relay_script(phone *device, const char *script, const relay_plan *plan, int *status);
 
 /* From now on relayed text has `shown` in place of `folder`. */
 void rename_in_output(phone *device, const char *folder, const char *shown);

@@ -102,7 +102,7 @@ static void try_beside_run(base_search *search, const char *place) {
 static void try_listed_folders(base_search *search) {
     tt_error fault;
     base_search quiet = {search->checkpoint, search->arena, &fault, .is_over = search->is_over};
-    const char *rest = getenv(TT_BASES_VARIABLE);
+    const char *rest = getenv(TTRAIN_BASES_VARIABLE);
     for (; !quiet.is_over && rest && *rest; rest += strspn(rest, ":")) {
         int length = (int)strcspn(rest, ":");
         try_base_folder(&quiet, tt_arena_print(quiet.arena, &fault, "%.*s", length, rest), true);

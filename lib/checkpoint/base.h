@@ -7,9 +7,6 @@
 
 #include "checkpoint/archive.h"
 
-/* Folders to look in for a base that is not in its place, with colons between them. */
-#define TT_BASES_VARIABLE "TTRAIN_BASES"
-
 /* Where to look first. Either may be NULL. */
 typedef struct {
     tt_hub_folder *open;  /* one that the caller has, which is shared if it is the run's */

@@ -1,0 +1,22 @@
+/* The published models that a call needs on the phone: one that it names, or the base of a run. */
+#ifndef CLI_ADB_BASES_H
+#define CLI_ADB_BASES_H
+
+#include "adb/phone.h"
+
+/* Zeroed but for the first two, it has none. */
+typedef struct {
+    phone *device;
+    const char *moved_to; /* --base, if it is on the desktop */
+    struct pushed_base *first;
+    const char *place; /* of the model's own base, as the desktop records it */
+} base_list;
+
+/* Pushes the base that `name` is or needs, unless the phone has it. `remote` gets its path there if
+ * `name` is that base itself, and otherwise NULL. `is_model` is false for starting weights. */
+bool push_base_of(base_list *bases, const char *name, bool is_model, const char **remote);
+
+/* Shell commands that let ttrain find the bases on the phone, and save what the desktop would. */
+const char *base_environment(const base_list *bases);
+
+#endif
