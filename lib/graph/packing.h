@@ -3,7 +3,7 @@
  * padding. Those that work along a sequence are told here where the rows begin.
  *
  * A graph is planned for a capacity, and its shapes then shrink to each batch: see
- * model/packing.h. */
+ * model/program_packing.c. */
 #ifndef TT_GRAPH_PACKING_H
 #define TT_GRAPH_PACKING_H
 

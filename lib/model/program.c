@@ -1,6 +1,5 @@
 #include "model/program.h"
 
-#include "model/packing.h"
 #include "passes/passes.h"
 
 #include <stdlib.h>

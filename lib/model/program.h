@@ -42,10 +42,19 @@ static inline bool tt_request_packs(const tt_program_request *request) {
     return request->packed.part_positions != 0;
 }
 
+/* How a program's rows are packed. It lives in the program's graph. */
+typedef struct {
+    tt_packing sequences[TT_MAX_SEQUENCES];
+    size_t room[TT_MAX_SEQUENCES]; /* in positions; 0 for a sequence that is not read */
+    const tt_packing *of_inputs[TT_MAX_INPUTS];
+    struct packed_axis *axes;
+    size_t axis_count;
+} tt_packed_rows;
+
 typedef struct {
     tt_program_request request;
     size_t rows; /* that it holds: the request's, or as many as were last packed into it */
-    struct tt_packed_rows *packed; /* NULL unless they are packed */
+    tt_packed_rows *packed; /* NULL unless they are packed */
     tt_graph graph;
     tt_plan *plan;
     bool recomputes;
@@ -86,15 +95,25 @@ tt_program *tt_program_compile(tt_network *network, const tt_program_request *re
 tt_program *tt_program_shrink(tt_program *program, tt_network *network, const tt_compute *compute,
                               size_t arena_limit, tt_error *error);
 
+/* Gives a packed program's values their shapes for so many rows, whose `starts` have been set. */
+void tt_resize_packed(tt_program *program, size_t rows);
+
 void tt_program_free(tt_program *program);
 
-/* For the compiler itself. The stages that prediction does without are in program_training.c. */
+/* For the compiler itself. The stages that prediction does without are in program_training.c and
+ * program_packing.c. */
 
 /* Makes a value readable after a step, and returns it. */
 static inline tt_value *tt_keep_value(tt_value *value) {
     value->kept = true;
     return value;
 }
+
+/* For packed rows, before the graph is built: sets `packed`, and the `rows` to build it for. */
+bool tt_choose_capacities(tt_program *program, tt_network *network, tt_error *error);
+
+/* For packed rows, once the graph is planned: finds the axes that tt_resize_packed changes. */
+bool tt_list_packed_axes(tt_program *program, tt_error *error);
 
 /* The graph before any pass. A failure to build a node is left in the graph. */
 bool tt_program_build_graph(tt_program *program, tt_network *network, tt_error *error);

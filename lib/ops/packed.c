@@ -6,21 +6,16 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    const tt_packing *packing;
-    int64_t offset;
-} position_numbering;
-
 static bool packed_positions_infer(tt_node *node, tt_error *error) {
     (void)error;
-    const position_numbering *numbering = node->attributes;
+    const tt_position_numbering *numbering = node->attributes;
     node->outputs[0]->shape = TT_SHAPE((int64_t)numbering->packing->capacity, 1);
     node->outputs[0]->dtype = TT_INT32;
     return true;
 }
 
 static void packed_positions_run(const tt_call *call) {
-    const position_numbering *numbering = call->attributes;
+    const tt_position_numbering *numbering = call->attributes;
     const size_t *starts = numbering->packing->starts;
     int32_t *numbers = call->outputs[0];
     for (size_t row = 0; row < numbering->packing->rows; row++)
@@ -28,9 +23,9 @@ static void packed_positions_run(const tt_call *call) {
             numbers[at] = (int32_t)(numbering->offset + (int64_t)(at - starts[row]));
 }
 
-static const tt_op op_packed_positions = {
+const tt_op tt_op_packed_positions = {
     .name = "packed_positions",
-    .attributes_size = sizeof(position_numbering),
+    .attributes_size = sizeof(tt_position_numbering),
     .output_count = 1,
     .infer = packed_positions_infer,
     .run = packed_positions_run,
@@ -38,16 +33,12 @@ static const tt_op op_packed_positions = {
 
 tt_value *tt_look_up_positions(tt_graph *graph, const tt_packing *packing, tt_value *table,
                                int64_t offset) {
-    position_numbering numbering = {packing, offset};
-    tt_value *numbers = tt_graph_add(graph, &op_packed_positions, &numbering, NULL, 0)->outputs[0];
+    tt_position_numbering numbering = {packing, offset};
+    tt_value *numbers =
+        tt_graph_add(graph, &tt_op_packed_positions, &numbering, NULL, 0)->outputs[0];
     tt_embedding embedding = {.rows = table->shape.dims[0], .padding = -1};
     return TT_APPLY(graph, &tt_op_embedding, &embedding, numbers, table);
 }
-
-typedef struct {
-    const tt_packing *packing;
-    tt_row_summary summary;
-} packed_pooling;
 
 /* One row of input 0. */
 typedef struct {
@@ -57,7 +48,7 @@ typedef struct {
 } pooled_row;
 
 static pooled_row find_pooled_row(const tt_call *call, size_t row) {
-    const packed_pooling *pooling = call->attributes;
+    const tt_packed_pooling *pooling = call->attributes;
     const tt_shape *shape = &call->node->inputs[0]->shape;
     size_t start = pooling->packing->starts[row], width = tt_shape_span(shape, 1, shape->rank);
     return (pooled_row){pooling->summary, (const float *)call->inputs[0] + start * width, start,
@@ -117,19 +108,19 @@ static void packed_pool_backward_task(const void *context, size_t first, size_t 
 }
 
 static void packed_pool_run(const tt_call *call) {
-    const packed_pooling *pooling = call->attributes;
+    const tt_packed_pooling *pooling = call->attributes;
     tt_parallel_for(call->compute->pool, pooling->packing->rows, 1, packed_pool_task, call);
 }
 
 static void packed_pool_backward_run(const tt_call *call) {
-    const packed_pooling *pooling = call->attributes;
+    const tt_packed_pooling *pooling = call->attributes;
     tt_parallel_for(call->compute->pool, pooling->packing->rows, 1, packed_pool_backward_task,
                     call);
 }
 
 static bool packed_pool_infer(tt_node *node, tt_error *error) {
     (void)error;
-    const packed_pooling *pooling = node->attributes;
+    const tt_packed_pooling *pooling = node->attributes;
     node->outputs[0]->shape = node->inputs[0]->shape;
     node->outputs[0]->shape.dims[0] = (int64_t)pooling->packing->row_capacity;
     return true;
@@ -137,7 +128,7 @@ static bool packed_pool_infer(tt_node *node, tt_error *error) {
 
 const tt_op tt_op_packed_pool = {
     .name = "packed_pool",
-    .attributes_size = sizeof(packed_pooling),
+    .attributes_size = sizeof(tt_packed_pooling),
     .output_count = 1,
     .infer = packed_pool_infer,
     .run = packed_pool_run,
@@ -146,7 +137,7 @@ const tt_op tt_op_packed_pool = {
 /* (x, the output's gradient) */
 static const tt_op op_packed_pool_backward = {
     .name = "packed_pool_backward",
-    .attributes_size = sizeof(packed_pooling),
+    .attributes_size = sizeof(tt_packed_pooling),
     .output_count = 1,
     .infer = tt_infer_like_input,
     .run = packed_pool_backward_run,
@@ -159,7 +150,7 @@ static void packed_pool_gradient(tt_graph *graph, const tt_node *node, tt_value 
 }
 
 tt_value *tt_pool_packed(tt_graph *graph, tt_value *x, tt_row_summary summary) {
-    packed_pooling pooling = {x->packing, summary};
+    tt_packed_pooling pooling = {x->packing, summary};
     return TT_APPLY(graph, &tt_op_packed_pool, &pooling, tt_to_float(graph, x));
 }
 

@@ -8,7 +8,6 @@
 #include "format/pytorch.h"
 #include "infer/predict.h"
 #include "io/encoding.h"
-#include "model/packing.h"
 #include "ops/packed.h"
 #include "session/call.h"
 #include "session/init.h"
@@ -196,8 +195,8 @@ tt_backend *tt_openblas_open(int threads, tt_error *error) {
 
 /* ---- Rows of mixed length, which no reader of this build has ---- */
 
-bool tt_measure_packed_rows(const tt_runner *runner, size_t batch_size, tt_packed_request *request,
-                            tt_error *error) {
+bool tt_measure_packed_rows(const ttrain_data *data, const tt_subset *subset, size_t batch_size,
+                            tt_packed_request *request, tt_error *error) {
     return false;
 }
 

@@ -1,7 +1,5 @@
 #include "session/packed_rows.h"
 
-#include "model/packing.h"
-
 #include <stdlib.h>
 
 /* Products are at full speed well before this, so more at once would only take memory. */
@@ -22,16 +20,15 @@ static size_t find_longest_row(const tt_dataset *dataset, const tt_subset *subse
 }
 
 /* The largest batch is that of the longest rows. Rows with an unknown label are scored too. */
-static bool measure_sequence(const tt_runner *runner, size_t batch_size, int sequence,
-                             tt_packed_request *request, tt_error *error) {
-    const tt_dataset *dataset = runner->data->dataset;
-    size_t longest = TT_MAX(find_longest_row(dataset, &runner->subset, sequence),
+static bool measure_sequence(const tt_dataset *dataset, const tt_subset *subset, size_t batch_size,
+                             int sequence, tt_packed_request *request, tt_error *error) {
+    size_t longest = TT_MAX(find_longest_row(dataset, subset, sequence),
                             find_longest_row(dataset, &dataset->unknown, sequence));
     size_t *rows_of_length = calloc(longest + 1, sizeof *rows_of_length);
     if (!rows_of_length)
         return tt_fail_memory(error);
-    for (size_t place = 0; place < runner->subset.count; place++)
-        rows_of_length[packed_row_length(dataset, &runner->subset, place, sequence)]++;
+    for (size_t place = 0; place < subset->count; place++)
+        rows_of_length[packed_row_length(dataset, subset, place, sequence)]++;
     uint64_t positions = 0;
     for (size_t length = longest, left = batch_size; length > 0; length--) {
         size_t taken = TT_MIN(left, rows_of_length[length]);
@@ -44,11 +41,10 @@ static bool measure_sequence(const tt_runner *runner, size_t batch_size, int seq
     return true;
 }
 
-bool tt_measure_packed_rows(const tt_runner *runner, size_t batch_size, tt_packed_request *request,
-                            tt_error *error) {
-    const ttrain_data *data = runner->data;
-    *request = (tt_packed_request){.part_positions = runner->part_size ? runner->part_size
-                                                                       : USUAL_PART_POSITIONS};
+bool tt_measure_packed_rows(const ttrain_data *data, const tt_subset *subset, size_t batch_size,
+                            tt_packed_request *request, tt_error *error) {
+    if (!request->part_positions)
+        request->part_positions = USUAL_PART_POSITIONS;
     for (int i = 0; i < data->signature.input_count; i++) {
         if (data->slots[i] < 0)
             continue;
@@ -60,7 +56,7 @@ bool tt_measure_packed_rows(const tt_runner *runner, size_t batch_size, tt_packe
         int sequence = data->dataset->sequence_of[data->slots[i]];
         request->pair_inputs |= (size_t)sequence << i;
         if (!request->longest[sequence] &&
-            !measure_sequence(runner, batch_size, sequence, request, error))
+            !measure_sequence(data->dataset, subset, batch_size, sequence, request, error))
             return false;
     }
     return true;

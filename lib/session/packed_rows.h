@@ -2,11 +2,12 @@
 #ifndef TT_SESSION_PACKED_ROWS_H
 #define TT_SESSION_PACKED_ROWS_H
 
-#include "session/runner.h"
+#include "session/instance.h"
 
-/* What a program needs for any batch of the runner's subset, in any order. */
-bool tt_measure_packed_rows(const tt_runner *runner, size_t batch_size, tt_packed_request *request,
-                            tt_error *error);
+/* What a program needs for any batch of the subset, in any order. The request's `part_positions` is
+ * kept, unless it is 0. */
+bool tt_measure_packed_rows(const ttrain_data *data, const tt_subset *subset, size_t batch_size,
+                            tt_packed_request *request, tt_error *error);
 
 /* Resizes the program for as many of a batch's rows as it has room for, from the `first` on. That
  * is at least one. */

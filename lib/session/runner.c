@@ -80,9 +80,11 @@ bool tt_runner_compile(tt_runner *runner, tt_instance *instance, const ttrain_da
         runner->subset = data->dataset->used;
     tt_program_request request = {
         .purpose = purpose, .inputs = data->signature.inputs, .output = &data->output};
-    if ((data->dataset->reader->length &&
-         !tt_measure_packed_rows(runner, (size_t)instance->spec->train.batch_size, &request.packed,
-                                 error)) ||
+    bool packs = data->dataset->reader->length != NULL;
+    request.packed.part_positions = packs ? runner->part_size : 0;
+    if ((packs &&
+         !tt_measure_packed_rows(data, &runner->subset, (size_t)instance->spec->train.batch_size,
+                                 &request.packed, error)) ||
         !tt_runner_plan(runner, instance, request, runner->subset.count, error))
         return false;
     runner->listed = calloc(2 * runner->batch_size, sizeof *runner->listed);

@@ -76,6 +76,48 @@ Test(attention, rotary_angles_fall_with_the_pair) {
     rig_close(&rig);
 }
 
+static void expect_rotary_rates(const char *spec, const double rates[3]) {
+    model_rig rig;
+    open_to_predict(&rig, spec);
+    float *x = rig_data(&rig, rig.program->inputs[0]);
+    for (int i = 0; i < 2 * 6; i++)
+        x[i] = i % 6 < 3 ? 1 : 0;
+    rig_run(&rig);
+    const float *y = rig_data(&rig, rig.program->output);
+    for (int i = 0; i < 3; i++)
+        cr_expect(fabs(y[6 + 3 + i] / sin(rates[i]) - 1) < 1e-6, "pair %d", i);
+    rig_close(&rig);
+}
+
+/* Unscaled, the pairs make 20, 2 and 0.2 turns in about 126 positions. */
+#define SCALED(type)                                                                           \
+    ROTARY("[2, 6]", ", 'theta': 1000, 'factor': 8, 'original_max_position_embeddings': 126, " \
+                     "'rope_type': '" type "'")
+
+Test(attention, rope_scaling_slows_all_pairs_or_the_slow_ones) {
+    double kept = (126 * 0.1 / (2 * acos(-1)) - 1) / 3;
+    expect_rotary_rates(SCALED("default"), (double[]){1, 0.1, 0.01});
+    expect_rotary_rates(SCALED("linear"), (double[]){1.0 / 8, 0.1 / 8, 0.01 / 8});
+    expect_rotary_rates(SCALED("llama3"), (double[]){1, 0.1 * (kept + (1 - kept) / 8), 0.01 / 8});
+}
+
+Test(attention, positions_start_at_the_offset) {
+#define OFFSET(offset)                                                                          \
+    SPEC("'x': {'shape': [3, 2]}",                                                              \
+         "{'type': 'positional_embedding', 'name': 'p', 'num_embeddings': 5, 'offset': " offset \
+         "}")
+    model_rig rig;
+    open_to_predict(&rig, OFFSET("2"));
+    memset(rig_data(&rig, rig.program->inputs[0]), 0, 6 * sizeof(float));
+    rig_run(&rig);
+    const float *y = rig_data(&rig, rig.program->output),
+                *table = rig_state(&rig, "p.weight")->data;
+    for (int i = 0; i < 6; i++)
+        cr_expect(y[i] == table[4 + i]);
+    rig_close(&rig);
+    rig_expect_refusal(OFFSET("3"), "3 positions after the offset");
+}
+
 Test(attention, refuses_what_does_not_fit) {
     rig_expect_refusal(MULTIHEAD("'num_heads': 5"), "does not divide the input's width of 64");
     rig_expect_refusal(MULTIHEAD("'num_heads': 4, 'embed_dim': 32"), "embed_dim");
@@ -88,6 +130,9 @@ Test(attention, refuses_what_does_not_fit) {
     rig_expect_refusal(SEPARATE("[5]", "[5]", "[5]", QKV), "expected q");
     rig_expect_refusal(SEPARATE("[3, 8]", "[3, 3]", "[3, 3]", QKV ", 'num_heads': 2"),
                        "G divides num_heads");
+    rig_expect_refusal(SEPARATE("[3, 5]", "[3, 5]", "[3, 5]", QKV ", 'sliding_window': 2"),
+                       "is_causal");
+    rig_expect_refusal(ROTARY("[3, 4]", ", 'rope_type': 'linear', 'factor': 0.5"), "at least 1");
     rig_expect_refusal(ROTARY("[3, 5]", ""), "must be even");
     rig_expect_refusal(ROTARY("[3, 8]", ", 'num_heads': 2, 'rotary_dim': 6"), "width of 4");
 }

@@ -45,8 +45,8 @@ static size_t index_in_sequence(const tt_value *piece, size_t first, size_t i) {
 }
 
 /* Runs positions `first` to `end` - 1 through one plan, `count` at a time. `caches` may be NULL. */
-static void run_positions(bool merged, tt_state *const *caches, size_t first, size_t end,
-                          size_t count, float *outputs) {
+static void run_positions(bool merged, size_t window, tt_state *const *caches, size_t first,
+                          size_t end, size_t count, float *outputs) {
     tt_graph graph = {0};
     tt_value *inputs[3], *x[3];
     for (int i = Q; i <= V; i++) {
@@ -62,8 +62,11 @@ static void run_positions(bool merged, tt_state *const *caches, size_t first, si
         if (i != Q && caches)
             x[i] = tt_append_to_cache(&graph, caches[i], x[i]);
     }
-    tt_attention attention = {
-        .heads = merged ? HEADS : 0, .scale = NAN, .causal = true, .cached = caches != NULL};
+    tt_attention attention = {.heads = merged ? HEADS : 0,
+                              .scale = NAN,
+                              .causal = true,
+                              .cached = caches != NULL,
+                              .window = window};
     tt_value *y = TT_APPLY(&graph, &tt_op_attention, &attention, x[Q], x[K], x[V], NULL);
     y->kept = true;
     tt_prune(&graph);
@@ -93,15 +96,17 @@ static void run_positions(bool merged, tt_state *const *caches, size_t first, si
 }
 
 Test(carried_state, pieces_give_the_bits_of_the_whole_sequence) {
-    for (int merged = 0; merged < 2; merged++) {
+    for (size_t variant = 0; variant < 4; variant++) {
+        bool merged = variant % 2;
+        size_t window = variant / 2 * 9;
         float whole[ROWS * HEADS * LENGTH * WIDTH] = {0}, pieces[TT_COUNT(whole)] = {0};
-        run_positions(merged, NULL, 0, LENGTH, LENGTH, whole);
+        run_positions(merged, window, NULL, 0, LENGTH, LENGTH, whole);
         tt_shape shape = heads_shape(merged, KEY_HEADS, LENGTH);
         tt_state *caches[] = {
             [K] = add_cache(TT_STATE_CARRIED, shape), [V] = add_cache(TT_STATE_CARRIED, shape)};
-        run_positions(merged, caches, 0, 14, 7, pieces);
-        run_positions(merged, caches, 14, 55, 41, pieces);
-        run_positions(merged, caches, 55, LENGTH, 1, pieces);
+        run_positions(merged, window, caches, 0, 14, 7, pieces);
+        run_positions(merged, window, caches, 14, 55, 41, pieces);
+        run_positions(merged, window, caches, 55, LENGTH, 1, pieces);
         cr_assert(isnormal(whole[TT_COUNT(whole) - 1]));
         cr_expect_arr_eq(whole, pieces, sizeof whole);
         cr_expect(!tt_selection_has(TT_SELECT_WEIGHTS, caches[K]) &&

@@ -165,6 +165,11 @@ OWN_TENSORS = [
         floats(6, 7),
     ),
     case(
+        "positional-offset",
+        [layer("positional_embedding", num_embeddings=9, offset=2)],
+        floats(6, 7),
+    ),
+    case(
         "class-token",
         [weight(1, 7, init="uniform", scale=0.1), layer("cat", inputs=["w", "x"], dim=1)],
         floats(4, 7),

@@ -1,4 +1,12 @@
-#include "model/packing.h"
+/* One program for every batch of rows of mixed length (see graph/packing.h).
+ *
+ * It is planned once, for its capacities in rows and in positions. Operators read their shapes as
+ * they run, so loading a batch only shortens the axes that count those, and every tensor stays
+ * where it was placed. No step compiles or allocates, and none computes padding.
+ *
+ * Each capacity is a prime that divides no length of the model's own. That is how such an axis is
+ * known in whatever the passes have made of the graph: its length is a multiple of the prime. */
+#include "model/program.h"
 
 #include "layers/axes.h"
 #include "layers/limits.h"
@@ -23,7 +31,7 @@ static const tt_packing *find_input_packing(const tt_node *node) {
 
 /* Unless their layer names the positions' axis. */
 static bool treats_positions_apart(const tt_op *op) {
-    static const tt_op *const ops[] = {
+    static const void *const ops[] = {
         &tt_op_add,     &tt_op_binary,    &tt_op_broadcast,  &tt_op_clamp,    &tt_op_concatenate,
         &tt_op_dropout, &tt_op_embedding, &tt_op_layer_norm, &tt_op_linear,   &tt_op_reshape,
         &tt_op_slice,   &tt_op_softmax,   &tt_op_sum,        &tt_op_to_float, &tt_op_unary};
