@@ -1,7 +1,8 @@
 """A checkpoint as Flower carries it: arrays to average, and a description that stays fixed.
 
-The description is the JSON members, which hold the spec, the labels and the scaling. The
-keys of the rows that were trained on are no part of it, and never leave their machine.
+The description is the JSON members, which hold the spec, the labels and the scaling, and
+what the run has of its base. Weights that are still the base's do not travel. The keys of the
+rows that were trained on are no part of it, and never leave their machine.
 """
 
 import json
@@ -16,17 +17,22 @@ from flwr.app import Array, ArrayRecord, ConfigRecord
 
 MANIFEST = "manifest.json"
 DATA = "data.json"
-DESCRIPTION = (MANIFEST, "model.json", DATA)
+DESCRIPTION = (MANIFEST, "model.json", DATA, "base.json")
+BASE_FILES = "base/"
 WEIGHTS = "weights.safetensors"
 BEST = "best.safetensors"
 TRAINED_ROWS = "trained_rows.bin"
 PROGRESS = ("step", "epoch", "total_steps", "total_epochs")
 
 
+def is_description(name: str) -> bool:
+    return name in DESCRIPTION or name.startswith(BASE_FILES)
+
+
 def read_description(path: Path) -> ConfigRecord:
     """Without the run's progress and metrics, which are not true of other weights."""
     with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in DESCRIPTION if name in archive.namelist()}
+        members = {name: archive.read(name) for name in archive.namelist() if is_description(name)}
     manifest = json.loads(members[MANIFEST])
     manifest |= dict.fromkeys(PROGRESS, 0) | {"metrics": {}, "best": {}}
     for group in ("position", "monitor", "stretch"):
@@ -91,7 +97,7 @@ def write_checkpoint(path: Path, description: ConfigRecord, arrays: ArrayRecord)
         if values.dtype == np.float64:  # only FedAvg's mean of integers is
             tensors[name] = np.asarray(np.rint(values), np.int64)
     with zipfile.ZipFile(path, "w") as archive:
-        for name in DESCRIPTION:
-            if isinstance(member := description.get(name), bytes):
+        for name, member in description.items():
+            if is_description(name) and isinstance(member, bytes):
                 archive.writestr(zipfile.ZipInfo(name), member)
         archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(tensors))

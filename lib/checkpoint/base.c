@@ -231,7 +231,10 @@ bool tt_checkpoint_add_base_tensors(tt_checkpoint *checkpoint, tt_safetensors *t
     for (size_t i = 0; i < tensors->count; i++)
         all[i] = tensors->tensors[i];
     tensors->tensors = all;
+    const tt_safetensors own = {.tensors = all, .count = tensors->count};
     cJSON_ArrayForEach (name, names) {
+        if (tt_safetensors_find(&own, name->string)) /* another program has added it */
+            continue;
         const tt_named_array *tensor = tt_safetensors_find(base, name->valuestring);
         if (!tensor)
             return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,

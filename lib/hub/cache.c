@@ -9,6 +9,7 @@
 
 enum { LONGEST_HUB_WORD = 96, LONGEST_REVISION = 64 };
 
+#define CACHED_MODEL "models--"
 #define HUB_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /* The length of the owner's or the repository's name that starts `text`, or 0. */
@@ -46,13 +47,44 @@ static const char *find_hub_cache(tt_arena *arena, tt_error *error) {
     return tt_arena_print(arena, error, "%s%s%s", is_at_home ? home : "", start + is_at_home, rest);
 }
 
+/* The length of ORG in "models--ORG--NAME", or 0 if the entry is another's. */
+static int measure_cached_owner(const char *entry, const char *name) {
+    size_t prefix = strlen(CACHED_MODEL);
+    const char *dashes =
+        strncmp(entry, CACHED_MODEL, prefix) == 0 ? strstr(entry + prefix, "--") : NULL;
+    return dashes && strcmp(dashes + 2, name) == 0 ? (int)(dashes - entry - (ptrdiff_t)prefix) : 0;
+}
+
+bool tt_hub_cache_complete(const char *name, tt_arena *arena, const char **repository,
+                           tt_error *error) {
+    *repository = NULL;
+    const char *cache = find_hub_cache(arena, error);
+    DIR *folder = cache ? opendir(cache) : NULL;
+    bool found = cache && (folder || errno != ENOMEM || tt_fail_memory(error));
+    for (const struct dirent *entry; found && folder && (entry = readdir(folder));) {
+        int owner = measure_cached_owner(entry->d_name, name);
+        if (!owner)
+            continue;
+        const char *other = *repository;
+        *repository = tt_arena_print(arena, error, "%.*s/%s", owner,
+                                     entry->d_name + strlen(CACHED_MODEL), name);
+        found = *repository &&
+                (!other || tt_fail(error, TTRAIN_ERROR_USAGE,
+                                   "the hub's cache has both %s and %s; give the whole name", other,
+                                   *repository));
+    }
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
 /* `inside` is a path within the repository's part of the cache. */
 static const char *path_in_hub_cache(const char *repository, const char *inside, tt_arena *arena,
                                      tt_error *error) {
     int owner = (int)strcspn(repository, "/");
     const char *cache = find_hub_cache(arena, error);
-    return cache ? tt_arena_print(arena, error, "%s/models--%.*s--%s/%s", cache, owner, repository,
-                                  repository + owner + 1, inside)
+    return cache ? tt_arena_print(arena, error, "%s/" CACHED_MODEL "%.*s--%s/%s", cache, owner,
+                                  repository, repository + owner + 1, inside)
                  : NULL;
 }
 

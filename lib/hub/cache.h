@@ -11,6 +11,11 @@ bool tt_is_hub_name(const char *name);
  * is none, it fails with advice on downloading it. */
 const char *tt_hub_cache_find(const char *repository, tt_arena *arena, tt_error *error);
 
+/* Sets `repository` to the ORG/NAME in the cache that has this NAME, or to NULL if none has. It
+ * fails if several have. */
+bool tt_hub_cache_complete(const char *name, tt_arena *arena, const char **repository,
+                           tt_error *error);
+
 /* The folders of all its revisions, in no order. The list is empty if this fails. */
 bool tt_hub_cache_list(const char *repository, tt_arena *arena, ttrain_names *folders,
                        tt_error *error);

@@ -68,8 +68,10 @@ static bool may_be_missing_file(const char *name, const char *owner) {
     return is_hub_directory(owner);
 }
 
-bool tt_hub_locate(const char *name, tt_arena *arena, const char **path, tt_error *error) {
-    *path = NULL;
+/* Sets `repository` too, to NULL for a folder. */
+static bool locate_hub_model(const char *name, tt_arena *arena, const char **path,
+                             const char **repository, tt_error *error) {
+    *path = *repository = NULL;
     struct stat facts;
     if (stat(name, &facts) == 0) {
         const char *config = tt_arena_print(arena, error, "%s/config.json", name);
@@ -77,13 +79,22 @@ bool tt_hub_locate(const char *name, tt_arena *arena, const char **path, tt_erro
             *path = name;
         return config != NULL;
     }
+    if (!strchr(name, '/'))
+        return tt_hub_cache_complete(name, arena, repository, error) &&
+               (!*repository || (*path = tt_hub_cache_find(*repository, arena, error)));
     if (!tt_is_hub_name(name))
         return true;
     const char *owner = tt_arena_print(arena, error, "%.*s", tt_folder_length(name), name);
     if (!owner)
         return false;
+    *repository = name;
     *path = tt_hub_cache_find(name, arena, error);
     return *path || (error->status == TTRAIN_ERROR_IO && may_be_missing_file(name, owner));
+}
+
+bool tt_hub_locate(const char *name, tt_arena *arena, const char **path, tt_error *error) {
+    const char *repository;
+    return locate_hub_model(name, arena, path, &repository, error);
 }
 
 /* ---- Its files ---- */
@@ -256,8 +267,8 @@ bool tt_hub_folder_set_place(tt_hub_folder *folder, const char *place, tt_error 
 }
 
 static bool place_hub_folder(tt_hub_folder *folder, const char *name, tt_error *error) {
-    const char *path;
-    if (!tt_hub_locate(name, &folder->arena, &path, error))
+    const char *path, *repository;
+    if (!locate_hub_model(name, &folder->arena, &path, &repository, error))
         return false;
     if (!path) {
         tt_error_set(error, TTRAIN_ERROR_IO, "%s: %s", name,
@@ -267,9 +278,9 @@ static bool place_hub_folder(tt_hub_folder *folder, const char *name, tt_error *
         return false;
     }
     folder->is_carried = false;
-    if (path != name) {
+    if (repository) {
         folder->path = path;
-        return true;
+        return tt_hub_folder_set_place(folder, repository, error);
     }
     char absolute[PATH_MAX];
     return realpath(name, absolute) ? tt_hub_folder_set_place(folder, absolute, error)

@@ -9,9 +9,9 @@
 
 typedef struct tt_hub_folder tt_hub_folder;
 
-/* Finds a folder that has a config.json, or ORG/NAME in the hub's cache. `*path` is NULL if `name`
- * is of neither kind, as a file's is. A hub name that is not in the cache fails, with
- * TTRAIN_ERROR_IO and advice on downloading it. */
+/* Finds a folder that has a config.json, or ORG/NAME in the hub's cache, where NAME alone will do.
+ * `*path` is NULL if `name` is of neither kind, as a file's is. A hub name that is not in the cache
+ * fails, with TTRAIN_ERROR_IO and advice on downloading it. */
 bool tt_hub_locate(const char *name, tt_arena *arena, const char **path, tt_error *error);
 
 /* `name` is a folder or ORG/NAME. Give it as the user did, since a run stores a hub name as a name.
