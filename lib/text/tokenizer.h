@@ -4,13 +4,21 @@
 #ifndef TT_TEXT_TOKENIZER_H
 #define TT_TEXT_TOKENIZER_H
 
-#include "base/error.h"
+#include "base/json.h"
 #include "io/contents.h"
 
 typedef struct tt_tokenizer tt_tokenizer;
 
 /* Copies what it needs. Messages name the place in the file, and the caller adds the file. */
 tt_tokenizer *tt_tokenizer_parse(tt_bytes json, tt_error *error);
+
+/* The same with the model's tokenizer_config.json, or NULL. As in transformers, that may add
+ * tokens, and the tokens to which it gives a role, such as "eos_token", are special. */
+tt_tokenizer *tt_tokenizer_parse_configured(tt_bytes json, const cJSON *config, tt_error *error);
+
+/* BERT's tokenizer from the vocab.txt that older models have in place of a tokenizer.json. */
+tt_tokenizer *tt_tokenizer_parse_word_list(tt_bytes lines, const cJSON *config, tt_error *error);
+
 void tt_tokenizer_free(tt_tokenizer *tokenizer); /* takes NULL too */
 
 /* ---- The vocabulary ---- */

@@ -22,8 +22,28 @@ static bool read_added_flags(const cJSON *object, tt_added_token *token, tt_erro
  * next after the model's and those added before it. */
 static int32_t number_added_token(const tt_added_tokens *added, const tt_token_model *model,
                                   tt_piece content) {
-    int32_t id = tt_token_table_find(&model->vocabulary, content);
-    return id >= 0 ? id : TT_MAX(model->vocabulary.count, added->contents.size);
+    const tt_token_table *vocabulary = &model->vocabulary;
+    int32_t id = tt_token_table_find(vocabulary, content);
+    int32_t count =
+        model->about.kind == TT_TOKENIZER_UNIGRAM ? vocabulary->size : vocabulary->count;
+    return id >= 0 ? id : TT_MAX(count, added->contents.size);
+}
+
+/* A token that is there already can only become special. */
+static bool add_added_token(tt_added_tokens *added, const tt_token_model *model, tt_piece content,
+                            tt_added_token token, tt_error *error) {
+    int32_t id = tt_token_table_find(&added->contents, content);
+    if (id >= 0)
+        ((tt_added_token *)added->tokens.data)[id].is_special |= token.is_special;
+    if (id >= 0 || !content.length)
+        return true;
+    id = number_added_token(added, model, content);
+    tt_added_token *tokens =
+        tt_growing_reserve(&added->tokens, (size_t)id + 1, sizeof token, error);
+    if (!tokens)
+        return false;
+    tokens[id] = token;
+    return tt_token_table_add(&added->contents, content, id, error);
 }
 
 static bool read_added_token(const cJSON *object, const tt_token_model *model,
@@ -32,24 +52,40 @@ static bool read_added_token(const cJSON *object, const tt_token_model *model,
     tt_added_token token = {0};
     if (!text)
         return tt_fail_tokenizer_key(object, "content", "a string", error);
-    if (!read_added_flags(object, &token, error))
-        return false;
-    if (!*text)
-        return true;
-    tt_piece content = tt_piece_of(text);
-    int32_t id = tt_token_table_find(&added->contents, content);
-    if (id >= 0) {
-        token.is_special |= tt_added_token_of(added, id)->is_special;
-    } else {
-        id = number_added_token(added, model, content);
-        if (!tt_token_table_add(&added->contents, content, id, error))
+    return read_added_flags(object, &token, error) &&
+           add_added_token(added, model, tt_piece_of(text), token, error);
+}
+
+/* One character stays ordinary whatever its role, since plain text has no other way to spell it. */
+static bool make_token_special(const cJSON *item, const tt_token_model *model,
+                               tt_added_tokens *added, tt_error *error) {
+    const char *text = tt_configured_token(item);
+    tt_piece content = tt_piece_of(text ? text : "");
+    bool exists = tt_token_table_find(&added->contents, content) >= 0 ||
+                  tt_token_table_find(&model->vocabulary, content) >= 0;
+    return !exists || tt_char_end(content.text, 0) >= content.length ||
+           add_added_token(added, model, content, (tt_added_token){.is_special = true}, error);
+}
+
+static bool read_configured_tokens(const cJSON *config, const tt_token_model *model,
+                                   tt_added_tokens *added, tt_error *error) {
+    static const char *const roles[] = {"bos_token", "eos_token", "unk_token", "sep_token",
+                                        "pad_token", "cls_token", "mask_token"};
+    static const char *const lists[] = {"additional_special_tokens", "extra_special_tokens"};
+    const cJSON *numbered = tt_json_get(config, "added_tokens_decoder"), *item;
+    for (item = cJSON_IsObject(numbered) ? numbered->child : NULL; item; item = item->next)
+        if (!read_added_token(item, model, added, error))
+            return tt_fail_at(error, "added_tokens_decoder.%s", item->string);
+    for (size_t i = 0; i < TT_COUNT(roles); i++)
+        if (!make_token_special(tt_json_get(config, roles[i]), model, added, error))
             return false;
+    for (size_t i = 0; i < TT_COUNT(lists); i++) {
+        const cJSON *list = tt_json_get(config, lists[i]);
+        cJSON_ArrayForEach (item, list)
+            if (!make_token_special(item, model, added, error))
+                return false;
     }
-    tt_added_token *tokens =
-        tt_growing_reserve(&added->tokens, (size_t)id + 1, sizeof token, error);
-    if (tokens)
-        tokens[id] = token;
-    return tokens;
+    return true;
 }
 
 static bool index_added_tokens(const tt_normalizer *normalizer, tt_token_model *model,
@@ -65,14 +101,14 @@ static bool index_added_tokens(const tt_normalizer *normalizer, tt_token_model *
             model->is_special[id] = token->is_special;
         tt_token_table *table = token->is_normalized ? &added->normalized : &added->raw;
         ok = (!token->is_normalized || tt_normalize(normalizer, &text, &scratch, error)) &&
-             (tt_token_table_find(table, text) >= 0 || tt_token_table_add(table, text, id, error));
+             tt_token_table_add(table, text, id, error);
     }
     tt_normalizer_scratch_free(&scratch);
     return ok || tt_fail_at(error, "added_tokens");
 }
 
-bool tt_added_tokens_read(const cJSON *root, const tt_normalizer *normalizer, tt_token_model *model,
-                          tt_added_tokens *added, tt_error *error) {
+bool tt_added_tokens_read(const cJSON *root, const cJSON *config, const tt_normalizer *normalizer,
+                          tt_token_model *model, tt_added_tokens *added, tt_error *error) {
     const cJSON *list = tt_tokenizer_setting(root, "added_tokens"), *object;
     if (list && !cJSON_IsArray(list))
         return tt_fail_tokenizer_key(root, "added_tokens", "a list", error);
@@ -82,7 +118,9 @@ bool tt_added_tokens_read(const cJSON *root, const tt_normalizer *normalizer, tt
             return tt_fail_at(error, "added_tokens[%zu]", index);
         index++;
     }
-    return index_added_tokens(normalizer, model, added, error);
+    return (read_configured_tokens(config, model, added, error) ||
+            tt_fail_at(error, "tokenizer_config.json")) &&
+           index_added_tokens(normalizer, model, added, error);
 }
 
 void tt_added_tokens_free(tt_added_tokens *added) {

@@ -29,8 +29,11 @@ static bool decode_token_id(tt_detokenizer *detokenizer, int32_t id, tt_error *e
     tt_token token = tt_tokenizer_token(detokenizer->tokenizer, id);
     if (!token.text || (token.is_special && detokenizer->skips_special))
         return true;
-    return tt_decoding_push(&detokenizer->decoding,
-                            (tt_piece){.text = token.text, .length = token.length}, error);
+    /* An added token that is matched after the normalizer stands for the normalized text. */
+    tt_piece text = tt_token_table_text(&detokenizer->tokenizer->added.normalized, id);
+    if (!text.text)
+        text = (tt_piece){.text = token.text, .length = token.length};
+    return tt_decoding_push(&detokenizer->decoding, text, error);
 }
 
 static bool take_decoded_piece(tt_decoding *decoding, tt_bytes *piece) {

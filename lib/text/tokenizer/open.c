@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-static bool read_tokenizer_parts(const tt_tokenizer_document *document, tt_tokenizer *tokenizer,
-                                 tt_error *error) {
+static bool read_tokenizer_parts(const tt_tokenizer_document *document, const cJSON *config,
+                                 tt_tokenizer *tokenizer, tt_error *error) {
     const cJSON *root = document->root;
     if (!tt_normalizer_read(root, &tokenizer->normalizer, error) ||
         !tt_pre_tokenizer_read(root, &tokenizer->pre_tokenizer, error) ||
@@ -12,18 +12,23 @@ static bool read_tokenizer_parts(const tt_tokenizer_document *document, tt_token
         return false;
     tokenizer->model.about.is_byte_level = tokenizer->pre_tokenizer.is_byte_level;
     return tt_token_model_read(document, &tokenizer->model, error) &&
-           tt_added_tokens_read(root, &tokenizer->normalizer, &tokenizer->model, &tokenizer->added,
-                                error) &&
+           tt_added_tokens_read(root, config, &tokenizer->normalizer, &tokenizer->model,
+                                &tokenizer->added, error) &&
            tt_post_processor_read(root, tt_tokenizer_size(tokenizer), &tokenizer->post_processor,
                                   error);
 }
 
 tt_tokenizer *tt_tokenizer_parse(tt_bytes json, tt_error *error) {
+    return tt_tokenizer_parse_configured(json, NULL, error);
+}
+
+tt_tokenizer *tt_tokenizer_parse_configured(tt_bytes json, const cJSON *config, tt_error *error) {
     tt_tokenizer_document document;
     if (!tt_tokenizer_document_read(json, &document, error))
         return NULL;
     tt_tokenizer *tokenizer = calloc(1, sizeof *tokenizer);
-    bool ok = tokenizer ? read_tokenizer_parts(&document, tokenizer, error) : tt_fail_memory(error);
+    bool ok = tokenizer ? read_tokenizer_parts(&document, config, tokenizer, error)
+                        : tt_fail_memory(error);
     cJSON_Delete(document.root);
     if (ok)
         return tokenizer;

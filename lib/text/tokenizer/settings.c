@@ -76,6 +76,10 @@ bool tt_read_tokenizer_word(const cJSON *object, const char *key, const char *co
     return false;
 }
 
+const char *tt_configured_token(const cJSON *item) {
+    return cJSON_GetStringValue(cJSON_IsObject(item) ? tt_json_get(item, "content") : item);
+}
+
 bool tt_read_metaspace(const cJSON *object, tt_arena *arena, tt_piece *replacement,
                        tt_prepend_scheme *scheme, tt_error *error) {
     static const char *const schemes[] = {"always", "first", "never", NULL};

@@ -30,6 +30,10 @@ bool tt_read_tokenizer_char(const cJSON *object, const char *key, tt_arena *aren
 bool tt_read_tokenizer_word(const cJSON *object, const char *key, const char *const *words,
                             int *value, tt_error *error);
 
+/* tokenizer_config.json gives a token as a string, or as an object with "content". NULL for
+ * neither. */
+const char *tt_configured_token(const cJSON *item);
+
 /* Metaspace's settings, which its pre-tokenizer and its decoder share. */
 typedef enum { TT_PREPEND_ALWAYS, TT_PREPEND_FIRST, TT_PREPEND_NEVER } tt_prepend_scheme;
 bool tt_read_metaspace(const cJSON *object, tt_arena *arena, tt_piece *replacement,
