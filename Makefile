@@ -53,7 +53,7 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Iinclude $
 # The flags for source file $1. cli/ sees only include/.
 source_flags = $(BASE_FLAGS) $(if $(filter cli/%,$1),-Icli,-Ilib) $(if $(filter tests/%,$1),-Itests) \
 	$(if $(filter $(MANUAL_SOURCES),$1),-Icli) \
-	$(if $(filter $(ONNX_SOURCES),$1),-isystem $(GENERATED)) $(PACKAGE_FLAGS) $(CPPFLAGS)
+	$(if $(filter $(ONNX_SOURCES) lib/hub/architecture.c,$1),-isystem $(GENERATED)) $(PACKAGE_FLAGS) $(CPPFLAGS)
 
 # The recipe for a program.
 LINK = $(call brief,link $@) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
@@ -152,6 +152,12 @@ $(GENERATED)/onnx.pb-c.o: $(GENERATED)/onnx.pb-c.c $(BUILD)/compile.flags
 	$(call brief,compile $<) $(CC) $(SHAREABLE) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(call objects,$(ONNX_SOURCES)) $(ONNX_SOURCES:%.c=$(BUILD)/tidy/%.ok): $(GENERATED)/onnx.pb-c.h
+
+# java/CMakeLists.txt has its own way to this.
+$(GENERATED)/architectures.inc: FORCE
+	@$(call update,awk -f tools/embed.awk $(sort $(wildcard lib/hub/architectures/*.json)))
+
+$(BUILD)/lib/hub/architecture.o $(BUILD)/tidy/lib/hub/architecture.ok: $(GENERATED)/architectures.inc
 
 $(LIBRARY): $(call objects,$(LIB_SOURCES)) $(if $(NO_ONNX),,$(GENERATED)/onnx.pb-c.o) \
 		$(BUILD)/link.flags

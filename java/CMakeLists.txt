@@ -52,6 +52,18 @@ file(COPY "${TTRAIN_UTF8PROC_DIR}/utf8proc.h" DESTINATION "${headers}")
 file(COPY "${minizip}/ioapi.h" "${minizip}/unzip.h" "${minizip}/zip.h"
     DESTINATION "${headers}/minizip")
 
+# The architectures, as the rows of a table. For make, tools/embed.awk writes them.
+file(GLOB architectures CONFIGURE_DEPENDS
+    "${CMAKE_CURRENT_SOURCE_DIR}/../lib/hub/architectures/*.json")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${architectures})
+file(WRITE "${headers}/architectures.inc" "")
+foreach(architecture IN LISTS architectures)
+    get_filename_component(name "${architecture}" NAME_WLE)
+    file(READ "${architecture}" text HEX)
+    string(REGEX REPLACE ".." "\\\\x\\0" text "${text}")
+    file(APPEND "${headers}/architectures.inc" "{\"${name}\", \"${text}\"},\n")
+endforeach()
+
 add_library(ttrain_dependencies OBJECT
     "${TTRAIN_CJSON_DIR}/cJSON.c" "${minizip}/ioapi.c" "${minizip}/unzip.c" "${minizip}/zip.c"
     "${TTRAIN_UTF8PROC_DIR}/utf8proc.c")

@@ -140,8 +140,8 @@ AMALGAMATED := $(filter-out include/ttrain.h lib/kernel/isa/%.h lib/onnx/%,\
 
 amalgamation: $(AMALGAMATION) ## Write the library as one file
 
-$(BUILD)/amalgamation/ttrain.c: FORCE
-	@$(call update,awk -f tools/one-file/amalgamate.awk lib/base/prelude.h $(AMALGAMATED))
+$(BUILD)/amalgamation/ttrain.c: FORCE $(GENERATED)/architectures.inc
+	@$(call update,awk -v generated=$(GENERATED) -f tools/one-file/amalgamate.awk lib/base/prelude.h $(AMALGAMATED))
 
 # An object here is MACHINE-COMPILER-VARIANT.o, and a .parsed file stands for -fsyntax-only.
 ONE_FILE := $(BUILD)/one-file

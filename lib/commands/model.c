@@ -4,6 +4,8 @@
 #include "spec/vars.h"
 
 ttrain_status ttrain_model_resolve(ttrain_model *model, ttrain_data *data, ttrain_error *error) {
+    if (!tt_model_take_form(model, data ? TT_FORM_TRAINS : TT_FORM_TRAINS_WITHOUT_DATA, error))
+        return error->status;
     if (model->instance->network)
         return TTRAIN_OK;
     tt_instance *candidate = tt_instance_copy(model->instance, error);

@@ -29,6 +29,11 @@ enum {
     TT_MAX_HUB_MODULES = 64,
     TT_MAX_BASE_FILES = TT_MAX_SHARDS + TT_MAX_HUB_MODULES + 64, /* that a run lists */
 
+    /* A published model's config.json: the keys of its top level, and the values that all its
+     * architecture's expressions look at together. */
+    TT_MAX_CONFIG_KEYS = 1000,
+    TT_MAX_CONFIG_READS = 5000000,
+
     TT_MAX_COLUMNS = 500000,
     TT_MAX_CELL_BYTES = 16 << 20,
     TT_MAX_FEATURES = 2000000,

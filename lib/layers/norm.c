@@ -1,6 +1,7 @@
 /* Normalisation layers: of channels, which they want last, and of the last axes. */
 #include "ops/norm.h"
 #include "layers/axes.h"
+#include "ops/arithmetic.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -10,7 +11,7 @@
 typedef struct {
     int64_t num_features, num_channels, num_groups;
     tt_ints normalized_shape;
-    double eps, momentum;
+    double eps, momentum, weight_offset;
     bool affine, elementwise_affine, bias, track_running_stats;
 } norm_options;
 
@@ -46,10 +47,13 @@ static tt_value *norm_state(tt_builder *builder, const char *name, tt_state_kind
 }
 
 static norm_parameters norm_declare(tt_builder *builder, const tt_shape *shape, bool weight,
-                                    bool bias) {
+                                    bool bias, double offset) {
     norm_parameters parameters = {0};
     if (weight)
-        parameters.weight = norm_state(builder, "weight", TT_STATE_PARAMETER, shape, 1);
+        parameters.weight = norm_state(builder, "weight", TT_STATE_PARAMETER, shape, 1 - offset);
+    if (weight && offset != 0)
+        parameters.weight =
+            tt_binary_number(builder->graph, TT_BINARY_ADD, parameters.weight, (float)offset);
     if (weight && bias)
         parameters.bias = norm_state(builder, "bias", TT_STATE_PARAMETER, shape, 0);
     return parameters;
@@ -81,7 +85,8 @@ static tt_tensor batch_norm_build(tt_builder *builder, const void *values, tt_te
     tt_shape shape = tt_tensor_shape(input), channels = TT_SHAPE(shape.dims[1]);
     if (!tt_expect_size(builder, "num_features", options->num_features, shape.dims[1]))
         return input;
-    norm_parameters parameters = norm_declare(builder, &channels, options->affine, options->bias);
+    norm_parameters parameters =
+        norm_declare(builder, &channels, options->affine, options->bias, 0);
     tt_value *mean = NULL, *variance = NULL, *batches = NULL;
     if (options->track_running_stats) {
         mean = norm_state(builder, "running_mean", TT_STATE_BUFFER, &channels, 0);
@@ -146,7 +151,7 @@ static tt_tensor group_norm_build(tt_builder *builder, const void *values, tt_te
                          options->num_groups, channels);
 
     norm_parameters parameters =
-        norm_declare(builder, &TT_SHAPE(channels), options->affine, options->bias);
+        norm_declare(builder, &TT_SHAPE(channels), options->affine, options->bias, 0);
     tt_channel_norm norm = {.eps = options->eps, .groups = options->num_groups};
     tt_value *x = tt_in_layout(builder, input, TT_CHANNELS_LAST);
     tt_value *y = TT_APPLY(builder->graph, &tt_op_channel_norm, &norm, x, parameters.weight,
@@ -174,8 +179,8 @@ static tt_tensor last_axes_norm_build(tt_builder *builder, const void *values, t
                          "out for the last alone",
                          tt_shape_format(&shape).text);
 
-    norm_parameters parameters =
-        norm_declare(builder, &row, options->elementwise_affine, centred && options->bias);
+    norm_parameters parameters = norm_declare(builder, &row, options->elementwise_affine,
+                                              centred && options->bias, options->weight_offset);
     tt_last_axes_norm norm = {isnan(options->eps) ? FLT_EPSILON : (float)options->eps, row.rank,
                               centred};
     tt_value *x = tt_in_layout(builder, input, TT_ROW_MAJOR);
@@ -193,6 +198,8 @@ static const tt_option rms_norm_table[] = {
     {TT_NUMBER(norm_options, eps), .fallback = "null", .range = TT_NOT_NEGATIVE,
      .help = "Added to the mean square; by default a float's epsilon, 1.19e-7."},
     NORM_WEIGHT(elementwise_affine),
+    {TT_NUMBER(norm_options, weight_offset), .fallback = "0",
+     .help = "Added to the weight, which starts at 1 less this. Gemma's is 1."},
     {0},
 };
 

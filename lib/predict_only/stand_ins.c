@@ -12,6 +12,7 @@
 #include "session/call.h"
 #include "session/init.h"
 #include "session/memory.h"
+#include "session/model.h"
 #include "session/packed_rows.h"
 #include "spec/document.h"
 #include "train/own_loop.h"
@@ -154,6 +155,20 @@ bool tt_checkpoint_give_base(tt_checkpoint *checkpoint, const ttrain_model_optio
 }
 
 bool tt_hub_folder_check(const tt_hub_folder *folder, tt_error *error) {
+    return true;
+}
+
+/* A folder is then refused as any other file that is no checkpoint. */
+bool tt_hub_locate(const char *name, tt_arena *arena, const char **path, tt_error *error) {
+    return true;
+}
+
+bool tt_model_open_published(ttrain_model *model, const ttrain_model_options *options,
+                             tt_error *error) {
+    return false;
+}
+
+bool tt_model_take_form(ttrain_model *model, tt_model_form form, tt_error *error) {
     return true;
 }
 

@@ -32,7 +32,9 @@ bool tt_init_take_options(tt_init *init, const ttrain_model_options *options, tt
 }
 
 bool tt_init_open(tt_init *init, tt_error *error) {
-    if (init->is_open)
+    if (init->published && !tt_hub_tensors(init->published, error))
+        return false;
+    if (init->is_open || !init->path)
         return true;
     bool last = init->last_weights;
     init->is_open =
@@ -74,10 +76,11 @@ static void say_what_was_loaded(const tt_init *init, const tt_instance *instance
                         report->ignored.count);
     tt_inform(instance->session, "%s: %s", report->path, line.message);
     say_tensor_names(init, instance->session, false, "starting afresh", report->fresh);
-    say_tensor_names(init, instance->session, !init->file.is_peft,
-                     instance->has_weights ? "not in the file, so left as they were"
-                                           : "not in the file, so left at their initial values",
-                     report->missing);
+    if (!init->published || !init->file.is_peft)
+        say_tensor_names(init, instance->session, !init->file.is_peft,
+                         instance->has_weights ? "not in the file, so left as they were"
+                                               : "not in the file, so left at their initial values",
+                         report->missing);
     say_tensor_names(init, instance->session, true, "not in the model, so skipped",
                      report->skipped);
 }
@@ -126,10 +129,33 @@ static void complete_init_rules(tt_init *init, const tt_instance *instance, bool
         rules->prefix += length + (rules->prefix[length] == '.');
 }
 
-bool tt_init_load(tt_init *init, tt_instance *instance, bool trains, tt_error *error) {
-    if (!tt_init_open(init, error) || !check_starting_adapters(init, instance, error))
+static bool load_published_weights(const tt_init *init, tt_instance *instance, tt_error *error) {
+    tt_weights_file base;
+    if (!tt_weights_file_of_base(&base, init->published, error))
         return false;
-    complete_init_rules(init, instance, trains);
+    tt_weights_rules rules = *instance->base_rules;
+    rules.starts_run = init->rules.starts_run;
+    rules.takes_steps = init->rules.takes_steps;
+    if (init->path)
+        rules.replaced_by = &init->file.tensors;
+    else
+        rules.reinit = init->rules.reinit;
+    tt_arena arena = {0};
+    ttrain_init_report report;
+    bool loaded = (tt_weights_import(&base.tensors, &rules, &instance->network->store, &arena,
+                                     &report, error) &&
+                   check_starting_values(instance, error)) ||
+                  tt_fail_at(error, "%s", base.path);
+    report.path = base.path;
+    if (loaded && init->report && !init->path)
+        init->report(&report, instance->session->context);
+    instance->has_weights |= loaded;
+    tt_arena_free(&arena);
+    tt_weights_file_close(&base);
+    return loaded;
+}
+
+static bool load_starting_file(const tt_init *init, tt_instance *instance, tt_error *error) {
     tt_arena arena = {0};
     ttrain_init_report report;
     bool loaded = tt_weights_import(&init->file.tensors, &init->rules, &instance->network->store,
@@ -142,10 +168,20 @@ bool tt_init_load(tt_init *init, tt_instance *instance, bool trains, tt_error *e
         say_what_was_loaded(init, instance, &report);
         if (init->report)
             init->report(&report, instance->session->context);
-        instance->has_weights = true;
-        instance->needs_init = false;
-        tt_init_close(init);
     }
     tt_arena_free(&arena);
     return loaded || tt_fail_at(error, "%s", init->path);
+}
+
+bool tt_init_load(tt_init *init, tt_instance *instance, bool trains, tt_error *error) {
+    if (!tt_init_open(init, error) || !check_starting_adapters(init, instance, error))
+        return false;
+    complete_init_rules(init, instance, trains);
+    if ((init->published && !load_published_weights(init, instance, error)) ||
+        (init->path && !load_starting_file(init, instance, error)))
+        return false;
+    instance->has_weights = true;
+    instance->needs_init = false;
+    tt_init_close(init);
+    return true;
 }

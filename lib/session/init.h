@@ -9,8 +9,9 @@
 
 /* Part of a model, whose arena holds the strings. */
 typedef struct {
-    const char *path; /* NULL for none */
-    tt_bytes bytes;   /* of a checkpoint from memory, which `path` then only names */
+    tt_hub_folder *published; /* the session's base, if that is the model: it is read first */
+    const char *path;         /* NULL for none */
+    tt_bytes bytes;           /* of a checkpoint from memory, which `path` then only names */
     tt_weights_rules rules;
     bool last_weights;
     tt_base_hint base; /* for a checkpoint that needs one */

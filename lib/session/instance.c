@@ -18,6 +18,8 @@ tt_instance *tt_instance_copy(const tt_instance *instance, tt_error *error) {
     if (!copy)
         return NULL;
     copy->document = cJSON_Duplicate(instance->document, true);
+    copy->form = instance->form;
+    copy->base_rules = instance->base_rules;
     copy->has_weights = instance->has_weights;
     copy->needs_init = instance->needs_init;
     copy->has_diverged = instance->has_diverged;
@@ -49,6 +51,9 @@ bool tt_instance_resolve(tt_instance *instance, const ttrain_data *data, tt_erro
         return false;
     instance->network->store.memory_limit = session->memory_limit;
     instance->programs.budget.network = instance->network;
+    tt_store *store = &instance->network->store;
+    for (size_t i = 0; instance->form == TT_FORM_PREDICTS && i < store->count; i++)
+        store->states[i]->frozen = true; /* so that it stays in its file */
     if (instance->spec->loss_repeats_activation)
         tt_warn(session,
                 "%s: ttrain 0.1.0 trained this with the last softmax or sigmoid applied twice, "
@@ -87,6 +92,7 @@ bool tt_instance_take_weights(tt_instance *candidate, tt_instance *former, bool 
 void tt_instance_note_new_weights(tt_instance *instance) {
     instance->has_weights = true;
     instance->has_diverged = instance->is_as_stored = false;
+    instance->base_rules = NULL;
     instance->record.last.count = instance->record.best.count = 0;
     instance->record.best_epoch.is_kept = false;
 }

@@ -9,6 +9,15 @@
 #include "checkpoint/record.h"
 #include "data/readers.h"
 #include "session/cache.h"
+#include "weights/import.h"
+
+/* What a published model's spec was made for: see published.c. */
+typedef enum {
+    TT_FORM_FIXED, /* it is a spec's or a checkpoint's */
+    TT_FORM_PREDICTS,
+    TT_FORM_TRAINS,
+    TT_FORM_TRAINS_WITHOUT_DATA
+} tt_model_form;
 
 typedef struct {
     const tt_session *session;
@@ -19,6 +28,7 @@ typedef struct {
     /* What its training data taught it: see data/fitted.h. An instance that was resolved with
      * none (NULL) takes that of the first data that teaches it anything. */
     tt_fitted *fitted;
+    tt_model_form form;
     tt_spec *spec;
     tt_network *network; /* whose store holds the weights */
 
@@ -27,6 +37,8 @@ typedef struct {
     bool needs_init;   /* the model's starting weights have yet to be read */
     bool has_diverged; /* so the weights are of no use, even if they are finite */
     tt_record record;  /* of the run that made them; zeroed if none did */
+    /* How a published model's are read, until the caller changes one. The model owns it. */
+    const tt_weights_rules *base_rules;
     tt_trained_rows trained_rows;
     bool is_as_stored; /* it is the checkpoint at the session's path, with nothing changed */
     bool holds_former_weights; /* a candidate has taken the memory of the model's instance */

@@ -50,7 +50,8 @@ bool tt_take_fitted(tt_instance *candidate, tt_checkpoint *checkpoint, bool repl
 }
 
 tt_instance *tt_model_candidate(ttrain_model *model, tt_error *error) {
-    if (!tt_hub_folder_check(model->session.base, error))
+    tt_model_form form = model->loop.training ? TT_FORM_TRAINS_WITHOUT_DATA : TT_FORM_PREDICTS;
+    if (!tt_hub_folder_check(model->session.base, error) || !tt_model_take_form(model, form, error))
         return NULL;
     if (model->instance->network && !model->instance->needs_init)
         return model->instance;

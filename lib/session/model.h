@@ -27,6 +27,7 @@ typedef struct {
 struct ttrain_model {
     tt_session session;
     tt_init init;
+    ttrain_names overrides; /* of a published model, whose spec may be made again */
     tt_instance *instance;
     tt_own_loop loop;
     atomic_bool cancelled;
@@ -44,8 +45,8 @@ static inline void tt_drop_pending_pass(tt_own_loop *loop, const char *reason) {
     loop->pending = NULL;
 }
 
-/* Fills a zeroed model from a spec or a checkpoint. It must be freed even after a failure. `bytes`
- * is the caller's memory, or NULL to read `path`. */
+/* Fills a zeroed model from a spec, a checkpoint or a published model. It must be freed even after
+ * a failure. `bytes` is the caller's memory, or NULL to read `path`. */
 bool tt_model_open(ttrain_model *model, const char *path, const tt_bytes *bytes,
                    const ttrain_model_options *options, tt_error *error);
 
@@ -58,6 +59,14 @@ bool tt_model_open_document(ttrain_model *model, const cJSON *document, const tt
  * other gives back the weights that it took, and is freed. NULL and the model's own instance are
  * left alone. */
 bool tt_model_commit(ttrain_model *model, tt_instance *candidate, bool accepted);
+
+/* For a model whose session has begun, and whose path is a folder or a name in the hub's cache. */
+bool tt_model_open_published(ttrain_model *model, const ttrain_model_options *options,
+                             tt_error *error);
+
+/* Comes before the model's instance is copied for a use. A published model's may be replaced by an
+ * unresolved one of this form; any other model is left as it is. */
+bool tt_model_take_form(ttrain_model *model, tt_model_form form, tt_error *error);
 
 /* For a call that uses the model as it is: its instance, if that is resolved and has read any
  * starting weights. Otherwise a candidate, with what was fitted for those weights. */

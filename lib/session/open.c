@@ -1,81 +1,18 @@
-/* Fills a new model from a spec or a checkpoint, with the options' overrides. */
+/* Fills a new model from a spec, a checkpoint or a published model, with the options' overrides. */
 #include "session/model.h"
 
-#include "base/suggest.h"
 #include "checkpoint/base.h"
+#include "session/overrides.h"
 #include "spec/document.h"
-#include "spec/vars.h"
 #include "weights/adapter_settings.h"
 
 #include <float.h>
 #include <string.h>
 
-/* Not by strtod, whose decimal mark is the locale's. */
-static bool spells_zero(const char *text) {
-    return text[0] == '0' && !text[strspn(text, "0.")];
-}
-
-static bool apply_override(ttrain_model *model, const char *assignment, tt_error *error) {
-    const char *equals = assignment ? strchr(assignment, '=') : NULL;
-    if (!equals)
-        return tt_fail(error, TTRAIN_ERROR_USAGE,
-                       "expected an override as PATH=VALUE, found \"%s\"",
-                       assignment ? assignment : "");
-    const char *path =
-        tt_arena_print(&model->arena, error, "%.*s", (int)(equals - assignment), assignment);
-    if (!path)
-        return false;
-    model->session.asked_exclude_seen |= strcmp(path, "data.exclude_seen") == 0;
-    /* The length of a run is one setting, in either unit. */
-    cJSON *train = tt_json_get(model->instance->document, "train");
-    bool sets_length = strcmp(path, "train.steps") == 0 || strcmp(path, "train.epochs") == 0;
-    if (sets_length) {
-        model->session.takes_no_steps = spells_zero(equals + 1);
-        if (model->session.takes_no_steps)
-            return true;
-    }
-    if (sets_length && cJSON_IsObject(train)) {
-        cJSON_DeleteItemFromObjectCaseSensitive(train, "steps");
-        cJSON_DeleteItemFromObjectCaseSensitive(train, "epochs");
-        cJSON_DeleteItemFromObjectCaseSensitive(train, "min_steps");
-    }
-    return tt_document_set(model->instance->document, path, equals + 1, error) ||
-           tt_fail_at(error, "%s", model->session.path);
-}
-
-/* A var that an override added, and that nothing uses, is a typing mistake. Those that data
- * supplies are let through, so that a script can give them to any spec. */
-static bool check_added_vars(const ttrain_model *model, int declared, tt_error *error) {
-    const cJSON *vars = tt_json_get(model->instance->document, "vars");
-    const cJSON *added = cJSON_IsObject(vars) ? cJSON_GetArrayItem(vars, declared) : NULL;
-    for (; added; added = added->next) {
-        if (tt_is_data_var(added->string) ||
-            tt_document_uses_var(model->instance->document, added->string))
-            continue;
-        tt_suggestion others = {.typed = added->string};
-        for (const cJSON *var = vars->child; var != added; var = var->next)
-            tt_suggestion_offer(&others, var->string);
-        tt_error_set(error, TTRAIN_ERROR_USAGE,
-                     "%s: cannot set \"vars.%s\": nothing in the spec uses \"$%s\"",
-                     model->session.path, added->string, added->string);
-        tt_suggestion_append(&others, error);
-        return false;
-    }
-    return true;
-}
-
 static bool apply_overrides(ttrain_model *model, const ttrain_model_options *options,
                             tt_error *error) {
-    if (!cJSON_IsObject(model->instance->document))
-        return tt_fail(error, TTRAIN_ERROR_SPEC,
-                       "%s: expected a spec, which is an object, found %s", model->session.path,
-                       tt_json_describe(model->instance->document).text);
-    int declared = cJSON_GetArraySize(tt_json_get(model->instance->document, "vars"));
-    for (size_t i = 0; i < options->override_count; i++)
-        if (!tt_require(options->overrides, "overrides", error) ||
-            !apply_override(model, options->overrides[i], error))
-            return false;
-    return check_added_vars(model, declared, error);
+    ttrain_names overrides = {options->overrides, options->override_count};
+    return tt_apply_overrides(&model->session, model->instance->document, overrides, error);
 }
 
 /* Starting weights are read later, when a caller's bytes may be gone. */
@@ -158,7 +95,11 @@ static bool load_from_checkpoint(ttrain_model *model, tt_checkpoint *checkpoint,
 
 static bool load_model_file(ttrain_model *model, const tt_bytes *given,
                             const ttrain_model_options *options, tt_error *error) {
-    const char *path = model->session.path;
+    const char *path = model->session.path, *folder = NULL;
+    if (!given && !tt_hub_locate(path, &model->arena, &folder, error))
+        return false;
+    if (folder)
+        return tt_model_open_published(model, options, error);
     tt_file file;
     if (given)
         file = (tt_file){*given, .borrowed = true};
@@ -207,7 +148,7 @@ bool tt_model_open(ttrain_model *model, const char *path, const tt_bytes *bytes,
     if (!load_model_file(model, bytes, options, error))
         return false;
     model->init.base.open = model->session.base;
-    return !options->reinit_count || model->init.path ||
+    return !options->reinit_count || model->init.path || model->init.published ||
            tt_fail(error, TTRAIN_ERROR_USAGE,
                    "%s is a spec, so all its weights start afresh; to replace only some (%s), "
                    "give starting weights (%s)",

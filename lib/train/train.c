@@ -216,6 +216,8 @@ static void release_training_memory(ttrain_model *model) {
 static bool start_run(tt_run *run, tt_error *error) {
     ttrain_model *model = run->model;
     release_training_memory(model);
+    if (!tt_model_take_form(model, TT_FORM_TRAINS, error))
+        return false;
     run->instance = tt_instance_copy(model->instance, error);
     if (!run->instance)
         return false;

@@ -1,8 +1,10 @@
 #include "weights/adapter_settings.h"
 
+#include "base/dictionary.h"
 #include "format/ascii.h"
 #include "io/file_limits.h"
 #include "model/trainable.h"
+#include "spec/vars.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -88,8 +90,7 @@ static bool check_attention_scale(const cJSON *settings, tt_error *error) {
                    "load this one with a later peft and save it again");
 }
 
-static bool match_peft_settings(const cJSON *settings, const tt_lora_settings *lora,
-                                tt_error *error) {
+static bool parse_peft_settings(const cJSON *settings, tt_lora_settings *lora, tt_error *error) {
     const cJSON *variant = cJSON_IsObject(settings) ? settings->child : NULL;
     while (variant && is_plain_peft_setting(variant))
         variant = variant->next;
@@ -111,11 +112,17 @@ static bool match_peft_settings(const cJSON *settings, const tt_lora_settings *l
                        tt_json_describe(stabilized).text);
     /* rsLoRA divides alpha by the root of the rank. */
     double factor = cJSON_IsTrue(stabilized) ? sqrt((double)rank) : 1;
-    return match_lora_settings(rank, alpha->valuedouble * factor, lora, error);
+    const cJSON *dropout = tt_json_get(settings, "lora_dropout");
+    *lora = (tt_lora_settings){.rank = rank,
+                               .alpha = alpha->valuedouble * factor,
+                               .dropout = cJSON_IsNumber(dropout) ? dropout->valuedouble : 0};
+    return true;
 }
 
-static bool check_peft_adapters(const tt_weights_file *weights, const char *path,
-                                const tt_lora_settings *lora, tt_error *error) {
+/* Its settings but for the globs. Unless `asked` is NULL, they must agree with those. */
+static bool read_peft_adapters(const tt_weights_file *weights, const char *path,
+                               const tt_lora_settings *asked, tt_lora_settings *lora,
+                               tt_error *error) {
     if (access(path, F_OK) != 0)
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
                        "%s: there is no " TT_PEFT_SETTINGS " beside it to say how it was trained; "
@@ -127,7 +134,8 @@ static bool check_peft_adapters(const tt_weights_file *weights, const char *path
         return false;
     cJSON *settings = tt_json_parse_within((const char *)file.bytes.data, file.bytes.size,
                                            TT_MAX_JSON_VALUES, TTRAIN_ERROR_CHECKPOINT, error);
-    bool matches = settings && match_peft_settings(settings, lora, error) &&
+    bool matches = settings && parse_peft_settings(settings, lora, error) &&
+                   (!asked || match_lora_settings(lora->rank, lora->alpha, asked, error)) &&
                    (!weights->adapts_attention || check_attention_scale(settings, error));
     cJSON_Delete(settings);
     tt_file_close(&file);
@@ -140,7 +148,75 @@ bool tt_adapter_settings_check(const tt_weights_file *weights, const tt_lora_set
         return check_checkpoint_adapters(weights->checkpoint, lora, error);
     tt_arena arena = {0};
     const char *path = tt_path_beside(weights->path, TT_PEFT_SETTINGS, &arena, error);
-    bool matches = path && check_peft_adapters(weights, path, lora, error);
+    bool matches = path && read_peft_adapters(weights, path, lora, &(tt_lora_settings){0}, error);
     tt_arena_free(&arena);
     return matches;
+}
+
+/* ---- A place for the factors ---- */
+
+/* A glob for the layer that `length` bytes of a name spell, in every block and under any prefix:
+ * all up to its last number is left open. */
+static const char *glob_across_blocks(const char *name, int length, tt_arena *arena,
+                                      tt_error *error) {
+    const char *start = name;
+    for (const char *dot = name; (dot = strchr(dot, '.')) && dot < name + length; dot++) {
+        const char *end = dot + 1 + strspn(dot + 1, "0123456789");
+        if (end > dot + 1 && *end == '.' && end < name + length)
+            start = end;
+    }
+    return tt_arena_print(arena, error, "%s%.*s", start == name ? "" : "*[0-9]",
+                          (int)(name + length - start), start);
+}
+
+static bool list_adapted_layers(const tt_safetensors *file, cJSON *lora, tt_error *error) {
+    tt_arena arena = {0};
+    tt_dictionary globs = {0};
+    cJSON *match = cJSON_CreateArray();
+    bool listed = tt_json_put(lora, "match", match, error);
+    for (size_t i = 0; listed && i < file->count; i++) {
+        const char *name = file->tensors[i].name, *factor = strstr(name, ".lora_A.");
+        if (!factor)
+            continue;
+        const char *glob = glob_across_blocks(name, (int)(factor - name), &arena, error);
+        int32_t known = globs.count, index = glob ? tt_dictionary_add(&globs, glob, error) : -1;
+        listed =
+            index >= 0 && (index < known || tt_json_push(match, cJSON_CreateString(glob), error));
+    }
+    tt_dictionary_free(&globs);
+    tt_arena_free(&arena);
+    return listed;
+}
+
+static cJSON *describe_peft_adapters(const tt_weights_file *weights, tt_error *error) {
+    tt_arena arena = {0};
+    tt_lora_settings found;
+    const char *path = tt_path_beside(weights->path, TT_PEFT_SETTINGS, &arena, error);
+    cJSON *lora = NULL;
+    bool described = path && read_peft_adapters(weights, path, NULL, &found, error) &&
+                     ((lora = cJSON_CreateObject()) || tt_fail_memory(error)) &&
+                     list_adapted_layers(&weights->tensors, lora, error) &&
+                     tt_json_put(lora, "rank", cJSON_CreateNumber((double)found.rank), error) &&
+                     tt_json_put(lora, "alpha", cJSON_CreateNumber(found.alpha), error) &&
+                     tt_json_put(lora, "dropout", cJSON_CreateNumber(found.dropout), error);
+    tt_arena_free(&arena);
+    if (described)
+        return lora;
+    cJSON_Delete(lora);
+    return NULL;
+}
+
+cJSON *tt_adapter_settings_read(const tt_weights_file *weights, tt_error *error) {
+    if (!weights->checkpoint)
+        return describe_peft_adapters(weights, error);
+    cJSON *document = tt_checkpoint_json(weights->checkpoint, TT_MEMBER_MODEL, error);
+    const cJSON *stored = tt_json_get(document, "lora");
+    tt_bindings bindings = {.vars = tt_json_get(document, "vars")};
+    cJSON *lora = stored ? tt_substitute(stored, &bindings, "lora", error) : NULL;
+    if (document && !stored)
+        tt_error_set(error, TTRAIN_ERROR_CHECKPOINT, "it holds adapters, but its spec has none");
+    if (document && !lora)
+        tt_error_locate(error, "%s", weights->checkpoint->path);
+    cJSON_Delete(document);
+    return lora;
 }

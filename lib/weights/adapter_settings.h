@@ -10,6 +10,9 @@
 
 bool tt_weights_hold_factors(const tt_weights_file *weights);
 
+/* The "lora" of a spec that has a place for its factors. The caller deletes it. */
+cJSON *tt_adapter_settings_read(const tt_weights_file *weights, tt_error *error);
+
 /* Refuses factors that were trained with another rank or alpha than `lora` has, or by a variant of
  * LoRA that computes something else. So are factors with no such record. */
 bool tt_adapter_settings_check(const tt_weights_file *weights, const tt_lora_settings *lora,

@@ -225,11 +225,23 @@ static bool check_coverage(const tt_weights_match *match, const tt_weights_rules
 
 /* ---- Importing ---- */
 
-bool tt_is_reinitialized(const tt_weights_rules *rules, const tt_state *state) {
-    for (size_t i = 0; i < rules->reinit.count; i++)
-        if (tt_glob_matches(rules->reinit.names[i], state->name))
-            return tt_selection_has(TT_SELECT_WEIGHTS, state);
+static bool is_named_by_any(ttrain_names globs, const char *name) {
+    for (size_t i = 0; i < globs.count; i++)
+        if (tt_glob_matches(globs.names[i], name))
+            return true;
     return false;
+}
+
+bool tt_is_reinitialized(const tt_weights_rules *rules, const tt_state *state) {
+    return (is_named_by_any(rules->reinit, state->name) ||
+            is_named_by_any(rules->fresh, state->name)) &&
+           tt_selection_has(TT_SELECT_WEIGHTS, state);
+}
+
+static bool is_replaced_later(const tt_weights_rules *rules, const tt_weight_pair *pair,
+                              const tt_store *store) {
+    return rules->replaced_by && tt_safetensors_find(rules->replaced_by, pair->state->name) &&
+           !(pair->tensor && tt_pair_shapes_fit(pair, store));
 }
 
 /* Marks the file's unused tensors that the glob names, with or without their prefix. */
@@ -268,7 +280,7 @@ static bool check_reinit_glob(const tt_weights_match *match, const char *glob, t
     return false;
 }
 
-static bool add_to_names(ttrain_names *list, const char *name, tt_arena *arena, tt_error *error) {
+bool tt_add_name(ttrain_names *list, const char *name, tt_arena *arena, tt_error *error) {
     const char **names = tt_arena_grow(arena, (void *)list->names, list->count, sizeof name, error);
     if (!names)
         return false;
@@ -284,9 +296,10 @@ static bool fill_init_report(tt_weights_match *match, const tt_weights_rules *ru
                                    .model_prefix = match->prefix.model};
     TT_EACH_PAIR (pair, match) {
         const tt_state *state = pair->state;
-        bool is_asked = tt_is_reinitialized(rules, state);
+        bool is_replaced = is_replaced_later(rules, pair, match->store);
+        bool is_asked = is_replaced || tt_is_reinitialized(rules, state);
         if (is_asked && pair->tensor) {
-            if (rules->starts_run && !check_replacement_trains(state, error))
+            if (rules->starts_run && !is_replaced && !check_replacement_trains(state, error))
                 return false;
             match->uses[pair->tensor - match->file->tensors] = TT_TENSOR_NEEDLESS;
             pair->tensor = NULL;
@@ -296,7 +309,7 @@ static bool fill_init_report(tt_weights_match *match, const tt_weights_rules *ru
         ttrain_names *list = pair->tensor ? &report->loaded
                              : is_fresh   ? &report->fresh
                                           : &report->missing;
-        if (!add_to_names(list, state->name, match->arena, error))
+        if (!tt_add_name(list, state->name, match->arena, error))
             return false;
     }
     for (size_t i = 0; i < match->file->count; i++) {
@@ -304,8 +317,8 @@ static bool fill_init_report(tt_weights_match *match, const tt_weights_rules *ru
         bool is_needless = match->uses[i] != TT_TENSOR_UNUSED ||
                            tt_is_bookkeeping(tensor->name, &tensor->array.shape);
         if (match->uses[i] != TT_TENSOR_MATCHED &&
-            !add_to_names(is_needless ? &report->ignored : &report->skipped, tensor->name,
-                          match->arena, error))
+            !tt_add_name(is_needless ? &report->ignored : &report->skipped, tensor->name,
+                         match->arena, error))
             return false;
     }
     return true;
@@ -345,6 +358,28 @@ static bool check_starting_tensors(const tt_weights_match *match, tt_error *erro
     return true;
 }
 
+/* The spec is config.json's, so the advice for a spec of the user's own would mislead. */
+static bool check_base_tensors(const tt_weights_match *match, const ttrain_init_report *report,
+                               tt_error *error) {
+    static const char misfit[] = "its weights are not those that config.json describes";
+    TT_EACH_PAIR (pair, match) {
+        if (pair->tensor && !tt_check_tensor_fits(pair, match->store, error))
+            return tt_fail_at(error, "%s", misfit);
+        if (pair->tensor && pair->conflict)
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                           "%s: %s and %s differ, but tie_word_embeddings makes them one", misfit,
+                           pair->tensor->name, pair->conflict->name);
+    }
+    if (report->missing.count)
+        return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                       "%s: they lack %zu of the model's tensors, such as %s", misfit,
+                       report->missing.count, report->missing.names[0]);
+    return !report->skipped.count ||
+           tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                   "%s: the model has no place for %zu of them, such as %s", misfit,
+                   report->skipped.count, report->skipped.names[0]);
+}
+
 bool tt_weights_import(const tt_safetensors *file, const tt_weights_rules *rules, tt_store *store,
                        tt_arena *arena, ttrain_init_report *report, tt_error *error) {
     tt_weights_match match = {file, store, .arena = arena};
@@ -354,8 +389,13 @@ bool tt_weights_import(const tt_safetensors *file, const tt_weights_rules *rules
         if (!leave_out_tensors(&match, rules->reinit.names[i]) &&
             !check_reinit_glob(&match, rules->reinit.names[i], error))
             return false;
-    if (!fill_init_report(&match, rules, report, error) || !check_starting_tensors(&match, error) ||
-        !check_coverage(&match, rules, report, error))
+    for (size_t i = 0; i < rules->unused.count; i++)
+        leave_out_tensors(&match, rules->unused.names[i]);
+    if (!fill_init_report(&match, rules, report, error))
+        return false;
+    if (rules->is_base ? !check_base_tensors(&match, report, error)
+                       : !check_starting_tensors(&match, error) ||
+                             !check_coverage(&match, rules, report, error))
         return false;
     TT_EACH_PAIR (pair, &match)
         if (tt_is_reinitialized(rules, pair->state))

@@ -15,7 +15,17 @@ typedef struct {
     bool starts_run, takes_steps; /* whether a run follows, and whether that trains anything */
     const tt_spec *peft_base;     /* the model's spec, if the file is an adapter of peft's */
     bool maps_frozen;             /* see tt_load_matched_tensors */
+
+    /* For a published model's own weights, which must be just those that its config describes.
+     * These globs are like `reinit`'s, for states and for tensors, but may match nothing. */
+    bool is_base;
+    ttrain_names fresh, unused;
+    const tt_safetensors
+        *replaced_by; /* optional: loaded next, so these need not be there or fit */
 } tt_weights_rules;
+
+/* Appends to a list that only ever grew so. It borrows the name. */
+bool tt_add_name(ttrain_names *list, const char *name, tt_arena *arena, tt_error *error);
 
 bool tt_is_reinitialized(const tt_weights_rules *rules, const tt_state *state);
 

@@ -1,10 +1,11 @@
 # Prints the library as one C file.
 #
-#   awk -f amalgamate.awk HEADER... SOURCE...
+#   awk -v generated=FOLDER -f amalgamate.awk HEADER... SOURCE...
 #
 # Each file named is copied once, after the headers that it includes. Headers come first so that
 # none lands inside a source's #if or target pragma. An included file that is not named (a kernel
-# body, an instruction set's header) is copied at every place that includes it.
+# body, an instruction set's header) is copied at every place that includes it. So is a
+# generated <NAME.inc>.
 
 function exists(path,    line, found) {
     if (path in known)
@@ -78,6 +79,10 @@ function copy(path,    line, parts) {
         if (line ~ /^#[ \t]*include[ \t]*"/) {
             split(line, parts, "\"")
             copy(resolve(parts[2], path))
+        } else if (line ~ /^#include <.*\.inc>/) {
+            split(line, parts, /[<>]/)
+            while ((getline line < (generated "/" parts[2])) > 0)
+                print line
         } else if (line ~ /^extern const .*\[\];/ && is_left_out(path)) {
             # A static array cannot be declared and never defined.
             print "#ifndef TTRAIN_PREDICT_ONLY\n" hide(line, path) "\n#endif"

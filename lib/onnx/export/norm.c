@@ -86,7 +86,12 @@ static tt_term *translate_rms_norm(tt_translator *layer) {
     tt_term *y = divide_by_rms(layer->terms, layer->inputs[0].term,
                                tt_axes_between(rank - normalized_axis_count(layer), rank),
                                isnan(eps) ? FLT_EPSILON : eps);
-    return scale_and_shift(layer, y, 0);
+    double offset = tt_number_option(layer, "weight_offset");
+    tt_term *weight = offset != 0 ? tt_state_term(layer, "weight") : NULL;
+    if (!weight)
+        return scale_and_shift(layer, y, 0);
+    weight = TT_TERM(layer->terms, "Add", weight, tt_term_float(layer->terms, offset));
+    return TT_TERM(layer->terms, "Mul", y, weight);
 }
 
 const tt_translation tt_norm_translations[] = {
