@@ -28,6 +28,7 @@ static const struct {
     {.name = "special_tokens_map.json"},
     {.name = "added_tokens.json"},
     {.name = "chat_template.jinja"},
+    {.name = "additional_chat_templates/tool_use.jinja"},
     {.name = "chat_template.json"},
     {.name = "vocab.txt", .unless = "tokenizer.json"},
     {.name = "vocab.json", .unless = "tokenizer.json"},

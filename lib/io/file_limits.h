@@ -46,6 +46,8 @@ enum {
     TT_MAX_TEMPLATE_STEPS = 20000000,
     TT_MAX_TEMPLATE_MEMORY = 256 << 20,
     TT_MAX_CHAT_MESSAGES = 10000,
+    TT_MAX_STOP_TOKENS = 64,
+    TT_MAX_TOKENIZER_SETTINGS = 1000, /* keys of tokenizer_config.json */
 
     /* Of tokenizer.json. The steps are those of each part, such as the normalizer. */
     TT_MAX_TOKENIZER_BYTES = 128 << 20,

@@ -26,8 +26,14 @@ void tt_chat_format_free(tt_chat_format *format);
 /* The special token with which the template ends an answer, or -1 if it has none. */
 int32_t tt_chat_end_marker(const tt_chat_format *format);
 
+bool tt_chat_is_role(const char *role);       /* system, user, assistant or tool */
+bool tt_chat_is_answer(const cJSON *message); /* the assistant's */
+bool tt_chat_is_scored(const cJSON *message); /* an answer whose "weight" is not 0 */
+
+/* A message's content is a string or a list of text parts. The parts are joined for a template that
+ * does not take them. */
 typedef struct {
-    const cJSON *messages;      /* a list of objects, each with a role and, as a string, content */
+    const cJSON *messages;      /* a list of objects, each with a role and content */
     const cJSON *tools;         /* a list, or NULL */
     size_t first_scored;        /* answers before this message are only context */
     bool add_generation_prompt; /* end with the header of an answer to come */

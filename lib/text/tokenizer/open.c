@@ -1,4 +1,5 @@
 /* Reading a tokenizer, and looking up its tokens. */
+#include "text/tokenizer/overrides.h"
 #include "text/tokenizer/parts.h"
 
 #include <stdlib.h>
@@ -6,7 +7,8 @@
 static bool read_tokenizer_parts(const tt_tokenizer_document *document, const cJSON *config,
                                  tt_tokenizer *tokenizer, tt_error *error) {
     const cJSON *root = document->root;
-    if (!tt_normalizer_read(root, &tokenizer->normalizer, error) ||
+    if (!tt_override_tokenizer(document->root, config, error) ||
+        !tt_normalizer_read(root, &tokenizer->normalizer, error) ||
         !tt_pre_tokenizer_read(root, &tokenizer->pre_tokenizer, error) ||
         !tt_token_decoder_read(root, &tokenizer->decoder, error))
         return false;
