@@ -117,8 +117,9 @@ bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error) {
                           takes_init(given->command) ? ", or --init" : "");
     if (path && ttrain_data_open(&opened->data, path, &for_data, error))
         return false;
-    /* These resolve the model themselves: by the rows that are held out, or by its weights. */
-    return given->command == &train_command || is_run ||
+    /* These resolve the model themselves: by the rows that are held out, or by its weights.
+     * Tokenizing needs no sizes. */
+    return given->command == &train_command || given->command == &tokenize_command || is_run ||
            ttrain_model_resolve(opened->model, opened->data, error) == TTRAIN_OK;
 }
 

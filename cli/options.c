@@ -6,7 +6,8 @@
 
 const option options[OPTION_COUNT] = {
     [OPTION_DATA] = {"--data", "PATH", .kind = VALUE_TEXT, .path = PATH_INPUT,
-                     .help = "CSV, text, images, or arrays (.npz, .npy, IDX)", .term = "data"},
+                     .help = "CSV, JSON, text, images, or arrays (.npz, .npy, IDX)",
+                     .term = "data"},
     [OPTION_LABELS] = {"--labels", "PATH", .kind = VALUE_TEXT, .path = PATH_INPUT,
                        .help = "the targets of a lone array", .term = "labels"},
     [OPTION_TARGET] = {"--target", "COLUMN", .kind = VALUE_NAMES,

@@ -120,6 +120,44 @@ typedef struct {
 ttrain_status ttrain_check_gradients(ttrain_model *model, int64_t batch_size,
                                      ttrain_gradient_check *check, ttrain_error *error);
 
+typedef struct {
+    const char *text; /* UTF-8, which may hold zeros; one more follows it */
+    size_t size;
+} ttrain_token_piece;
+
+typedef struct {
+    const int32_t *ids;
+    size_t count;
+    /* [count + 1] if asked for: the text that each token completes, and what is left at the end. */
+    const ttrain_token_piece *pieces;
+} ttrain_token_text;
+
+/* It lasts only as long as the call that is given it. */
+typedef struct {
+    size_t line;
+    ttrain_token_text text, pair; /* the second is empty unless a pair is encoded apart */
+    const bool *scored;           /* [text.count]; NULL unless it is for a language model */
+    const int32_t *types;         /* [text.count]; NULL unless it holds two texts */
+    size_t scored_count, cut;
+    const char *rendered, *target; /* a chat's text, and the row's label; either may be NULL */
+} ttrain_token_row;
+
+typedef struct {
+    bool decodes; /* rows come with their pieces */
+    void (*receive)(const ttrain_token_row *row, void *context);
+    void *context;
+} ttrain_tokenize_options;
+
+typedef struct {
+    size_t rows, tokens, scored, cut_rows, longest, longest_line;
+} ttrain_token_totals;
+
+/* Gives each row of data that was opened for prediction, as training would make it. It neither
+ * resolves the model nor reads its weights. */
+ttrain_status ttrain_tokenize(ttrain_model *model, ttrain_data *data,
+                              const ttrain_tokenize_options *options, ttrain_token_totals *totals,
+                              ttrain_error *error);
+
 /* Draws the learning curves of a model that was opened from a checkpoint, replacing `path`. */
 ttrain_status ttrain_plot(ttrain_model *model, const char *path, ttrain_error *error);
 

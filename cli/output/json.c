@@ -73,6 +73,11 @@ void json_bytes(const char *key, const char *text, size_t size) {
     print_json_bytes(stdout, text, size);
 }
 
+void json_flag(const char *key, bool value) {
+    put_key(key);
+    fputs(value ? "true" : "false", stdout);
+}
+
 void json_integer(const char *key, int64_t value) {
     put_key(key);
     printf("%" PRId64, value);

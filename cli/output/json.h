@@ -15,6 +15,7 @@ void json_end(void);
 
 void json_string(const char *key, const char *text);
 void json_bytes(const char *key, const char *text, size_t size); /* text[size] is zero */
+void json_flag(const char *key, bool value);
 void json_integer(const char *key, int64_t value);
 
 /* To 9 digits, which tell any two floats apart; null if it is not finite. */

@@ -13,9 +13,10 @@
 /* Each parse by cJSON writes a global, for cJSON_GetErrorPtr, so threads take turns. */
 static pthread_mutex_t json_parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static bool fail_at_offset(const char *text, size_t offset, const char *cause, ttrain_status status,
-                           tt_error *error) {
-    size_t line = 1, column = 1;
+/* Here and below, a `start` on line 0 stands for a whole text. */
+static bool fail_at_offset(const char *text, tt_json_place start, size_t offset, const char *cause,
+                           ttrain_status status, tt_error *error) {
+    size_t line = TT_MAX(start.line, 1), column = TT_MAX(start.column, 1);
     for (size_t i = 0; i < offset; i++) {
         line += text[i] == '\n';
         /* Bytes that continue a UTF-8 character take no column. */
@@ -160,15 +161,21 @@ static const char *explain_json_syntax(const char *rest, size_t length) {
     return "not valid JSON";
 }
 
-static bool parse_json_text(const char *text, size_t length, size_t most_values,
-                            ttrain_status status, cJSON **root, tt_error *error) {
+static bool fail_on_json_line(tt_json_place start, tt_error *error) {
+    return start.line && tt_fail_at(error, "line %zu", start.line);
+}
+
+static bool parse_json_text(const char *text, size_t length, tt_json_place start,
+                            size_t most_values, ttrain_status status, cJSON **root,
+                            tt_error *error) {
     size_t offset, values = 1;
     const char *fault = find_json_fault(text, length, &offset, &values);
     if (fault)
-        return fail_at_offset(text, offset, fault, status, error);
+        return fail_at_offset(text, start, offset, fault, status, error);
     if (values > most_values)
         return tt_fail(error, status, "holds %zu JSON values; the limit is %zu", values,
-                       most_values);
+                       most_values) ||
+               fail_on_json_line(start, error);
 
     const char *end = text;
     pthread_mutex_lock(&json_parser_lock);
@@ -180,30 +187,36 @@ static bool parse_json_text(const char *text, size_t length, size_t most_values,
     if (!*root && lacks_memory)
         return tt_fail_memory(error);
     if (!*root)
-        return fail_at_offset(text, offset, explain_json_syntax(end, length - offset), status,
-                              error);
+        return fail_at_offset(text, start, offset, explain_json_syntax(end, length - offset),
+                              status, error);
     while (offset < length && is_json_space(text[offset]))
         offset++;
     if (offset < length)
-        return fail_at_offset(text, offset, "more text after the end of the JSON", status, error);
+        return fail_at_offset(text, start, offset, "more text after the end of the JSON", status,
+                              error);
 
     if (tt_json_check_each(*root, check_json_item, error))
         return true;
     if (error->status != TTRAIN_ERROR_MEMORY)
         error->status = status;
-    return false;
+    return fail_on_json_line(start, error);
 }
 
-cJSON *tt_json_parse_within(const char *text, size_t length, size_t most_values,
-                            ttrain_status status, tt_error *error) {
+cJSON *tt_json_parse_at(const char *text, size_t length, tt_json_place start, size_t most_values,
+                        ttrain_status status, tt_error *error) {
     cJSON *root = NULL;
     if (length == 0) {
         tt_error_set(error, status, "expected JSON, found nothing");
-    } else if (!parse_json_text(text, length, most_values, status, &root, error)) {
+    } else if (!parse_json_text(text, length, start, most_values, status, &root, error)) {
         cJSON_Delete(root);
         root = NULL;
     }
     return root;
+}
+
+cJSON *tt_json_parse_within(const char *text, size_t length, size_t most_values,
+                            ttrain_status status, tt_error *error) {
+    return tt_json_parse_at(text, length, (tt_json_place){0}, most_values, status, error);
 }
 
 cJSON *tt_json_parse(const char *text, size_t length, ttrain_status status, tt_error *error) {

@@ -20,6 +20,14 @@ cJSON *tt_json_parse(const char *text, size_t length, ttrain_status status, tt_e
 cJSON *tt_json_parse_within(const char *text, size_t length, size_t most_values,
                             ttrain_status status, tt_error *error);
 
+/* The same for a part of a longer text, such as one record. Every fault is given a line. */
+typedef struct {
+    size_t line, column; /* from 1 */
+} tt_json_place;
+
+cJSON *tt_json_parse_at(const char *text, size_t length, tt_json_place start, size_t most_values,
+                        ttrain_status status, tt_error *error);
+
 /* Checks every value of a tree. A failure gets the path of its value. */
 typedef bool tt_json_check(const cJSON *item, tt_error *error);
 bool tt_json_check_each(const cJSON *root, tt_json_check *check, tt_error *error);

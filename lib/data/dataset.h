@@ -43,6 +43,7 @@ struct tt_dataset {
     tt_data_settings settings; /* of `needs`, as is the seed */
     uint64_t seed;
     double share, memory_limit;
+    bool has_base;      /* the model is a published one */
     bool trains;        /* only then do its rows need keys */
     tt_row_set trained; /* see split.h */
     tt_legacy_run keyless;

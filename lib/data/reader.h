@@ -8,6 +8,7 @@
 #include "spec/vars.h"
 
 struct tt_fitted;
+struct tt_token_row;
 struct tt_hub_folder;
 
 /* A run that 0.1.0 stored. It held rows out by their places, and recorded no keys. On the same data
@@ -39,6 +40,8 @@ typedef struct {
     tt_legacy_run keyless;          /* or else what is known of those rows */
     bool asked_exclude_seen; /* data.exclude_seen was given for this call, and not inherited */
     void (*say)(const char *message, bool is_warning, void *context); /* optional */
+    /* Optional: is given each row of tokens as it is made, and then none is kept. */
+    bool (*preview)(const struct tt_token_row *row, void *context, tt_error *error);
     void *context;
     struct tt_hub_folder *base; /* the published model, with its tokenizer; NULL for a spec */
 } tt_data_context;

@@ -110,6 +110,7 @@ bool tt_dataset_load(tt_dataset *dataset, const tt_data_context *context, tt_err
     dataset->seed = (uint64_t)context->needs->train.seed;
     dataset->share = context->share;
     dataset->memory_limit = context->memory_limit;
+    dataset->has_base = context->base != NULL;
     dataset->trains = context->trains;
     dataset->keyless = context->keyless;
     dataset->say = context->say;

@@ -161,3 +161,9 @@ bool tt_decode(const tt_file *file, const char *encoding, tt_file *decoded, tt_e
     tt_file_release(file);
     return converted;
 }
+
+bool tt_fail_not_utf8(uint8_t byte, tt_error *error) {
+    return tt_fail(error, TTRAIN_ERROR_DATA,
+                   "byte %d is not UTF-8 text; name the file's encoding, as in %s %s", byte,
+                   tt_setting_name("data.encoding"), byte ? "windows-1252" : "utf-16le");
+}

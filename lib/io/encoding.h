@@ -17,4 +17,7 @@ bool tt_decode(const tt_file *file, const char *encoding, tt_file *decoded, tt_e
  */
 size_t tt_measure_utf8(tt_bytes bytes, const tt_file *file);
 
+/* Fails, with advice and no place, for the byte at which that stopped. */
+bool tt_fail_not_utf8(uint8_t byte, tt_error *error);
+
 #endif

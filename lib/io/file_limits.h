@@ -61,6 +61,11 @@ enum {
     TT_MAX_REGEX_STEPS = 1000,
     TT_MAX_REGEX_MEMORY = 64 << 20,
 
+    /* A JSON record, or a line that is a row of text; and the keys that records may have between
+     * them, where those stand for columns. */
+    TT_MAX_RECORD_BYTES = 64 << 20,
+    TT_MAX_RECORD_KEYS = 1000,
+
     TT_MAX_FOLDER_DEPTH = 64,
     TT_MAX_REVISITED_FOLDERS = 1000 /* that links lead to once more */
 };

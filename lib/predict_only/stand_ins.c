@@ -272,6 +272,7 @@ REFUSING_READER(table, .claim = claim_anything_else, .encodes_inputs = true);
 REFUSING_READER(text, .claim = claim_nothing);
 REFUSING_READER(images, .claim = claim_any_folder, .takes_several_paths = true);
 REFUSING_READER(events, .claim = claim_nothing);
+REFUSING_READER(tokens, .claim = claim_nothing);
 
 tt_source *tt_table_as_source(tt_dataset *dataset, tt_error *error) {
     (void)fail_without_reader(dataset, "table", error);

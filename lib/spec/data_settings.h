@@ -7,7 +7,8 @@
 
 /* The registry of the kinds of data, which are the choices of "type". Each has a folder in data/
  * that defines tt_reader_<name>: see data/reader.h. */
-#define TT_EACH_DATA_KIND(KIND) KIND(arrays) KIND(table) KIND(events) KIND(text) KIND(images)
+#define TT_EACH_DATA_KIND(KIND) \
+    KIND(arrays) KIND(table) KIND(events) KIND(text) KIND(images) KIND(tokens)
 
 /* The choices of "header", "decimal", "date_order", "na_label", "window_label" and "layout". */
 enum { TT_HEADER_PRESENT, TT_HEADER_ABSENT };

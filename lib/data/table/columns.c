@@ -36,11 +36,28 @@ typedef struct {
     bool is_clock;
 } column_choice;
 
+static bool assign_text_role(tt_table *table, size_t at, const char *option, tt_error *error) {
+    tt_column *column = &table->columns[at];
+    if (column->role != TT_COLUMN_UNDECIDED || table->text_count == TT_COUNT(table->texts))
+        return tt_fail(error, TTRAIN_ERROR_USAGE, "%s: %s: \"%s\" %s", table->csv.path,
+                       tt_setting_name(option), table->csv.names[at],
+                       column->role == TT_COLUMN_TARGET ? "is the target"
+                       : column->role == TT_COLUMN_TEXT ? "is given twice"
+                                                        : "is a third text; a row has one or two");
+    column->role = TT_COLUMN_TEXT;
+    column->is_second_text = table->text_count++;
+    return true;
+}
+
 static bool assign_column_role(tt_table *table, const cJSON *given, const column_choice *choice,
                                tt_error *error) {
     size_t at;
+    if (choice->role == TT_COLUMN_TEXT && table->takes_one_text && table->text_count)
+        return true;
     if (!tt_csv_find(&table->csv, given, choice->option, &at, error))
         return false;
+    if (choice->role == TT_COLUMN_TEXT)
+        return assign_text_role(table, at, choice->option, error);
     tt_column *column = &table->columns[at];
     if (column->role == TT_COLUMN_TARGET && choice->role == TT_COLUMN_UNUSED)
         return tt_fail(error, TTRAIN_ERROR_USAGE,
@@ -97,6 +114,8 @@ static bool assign_roles_from_settings(tt_table *table, bool with_target, tt_err
     const tt_data_settings *settings = &table->dataset->settings;
     const column_choice choices[] = {
         {with_target ? settings->target : NULL, "data.target", TT_COLUMN_TARGET, false},
+        {table->given_text, "data.text", TT_COLUMN_TEXT, false},
+        {table->given_answer, "data.target", TT_COLUMN_TEXT, false},
         {settings->recording, "data.recording", TT_COLUMN_RECORDING, false},
         {settings->ignore, "data.ignore", TT_COLUMN_UNUSED, false},
         {settings->numeric, "data.numeric", TT_COLUMN_NUMBER, false},
@@ -204,16 +223,32 @@ static bool check_columns_found(tt_table *table, tt_error *error) {
     return true;
 }
 
-/* Returns whether the file has the training file's columns, or those without the targets. */
+/* Returns whether the file has the training file's columns, or those without the targets, or its
+ * texts alone. */
 static bool match_by_position(tt_table *table) {
+    bool has_only_texts = table->holds_text && table->csv.columns == table->text_count;
     bool has_targets = table->csv.columns == table->column_count;
     ptrdiff_t at = 0;
     TT_EACH_COLUMN (column, table) {
-        column->at = has_targets || column->role != TT_COLUMN_TARGET ? at++ : -1;
+        bool is_there = has_only_texts ? column->role == TT_COLUMN_TEXT
+                                       : has_targets || column->role != TT_COLUMN_TARGET;
+        column->at = is_there ? at++ : -1;
         if (!column_is_read(column))
             column->at = -1;
     }
     return (size_t)at == table->csv.columns;
+}
+
+/* Any cell could be a text, so it is a target that tells, or else how training's file began. */
+static bool first_row_holds_texts(const tt_table *table) {
+    if (!table->target_count || table->targets[0]->at < 0)
+        return !table->had_header &&
+               !tt_equal_in_any_case(table->csv.cells[table->texts[0]->at], "text");
+    const char *cell = table->csv.cells[table->targets[0]->at];
+    for (int32_t i = 0; i < table->labels.count; i++)
+        if (tt_equal_in_any_case(table->labels.words[i], cell))
+            return true;
+    return tt_cell_is_number(cell);
 }
 
 /* Whether any cell of the first row is what its column held in training. */
@@ -221,6 +256,8 @@ static bool first_row_holds_values(tt_table *table, tt_error *error) {
     tt_csv_set_header(&table->csv, false);
     if (!tt_csv_next(&table->csv, error))
         return false;
+    if (table->holds_text)
+        return first_row_holds_texts(table);
     TT_EACH_INPUT (column, table) {
         const char *cell = table->csv.cells[column->at];
         tt_amount amount;
@@ -234,10 +271,18 @@ static bool first_row_holds_values(tt_table *table, tt_error *error) {
     return false;
 }
 
+bool tt_table_is_like_training(tt_table *table, tt_error *error) {
+    if (table->had_header)
+        return match_by_name(table) > 0;
+    return table->csv.columns == table->column_count && match_by_position(table) &&
+           first_row_holds_values(table, error);
+}
+
 bool tt_table_match_columns(tt_table *table, tt_error *error) {
     tt_csv *csv = &table->csv;
     const tt_data_settings *settings = &table->dataset->settings;
-    if (!check_no_input_removed(table, settings->target, "data.target", error) ||
+    if ((!table->given_answer &&
+         !check_no_input_removed(table, settings->target, "data.target", error)) ||
         !check_no_input_removed(table, settings->ignore, "data.ignore", error))
         return false;
     bool seems_named = csv->has_header;

@@ -168,6 +168,8 @@ static void describe_column(const tt_table *table, const tt_column *column,
                             const column_stats *stats, tt_error *text) {
     if (column->role == TT_COLUMN_UNUSED) {
         tt_error_append(text, "left out (%s)", column->reason);
+    } else if (column->role == TT_COLUMN_TEXT) {
+        tt_error_append(text, "the %stext", column->is_second_text ? "second " : "");
     } else if (column->role == TT_COLUMN_RECORDING) {
         tt_error_append(text, "separates the recordings");
     } else if (column->role == TT_COLUMN_CATEGORY) {
@@ -191,10 +193,14 @@ static void describe_column(const tt_table *table, const tt_column *column,
 static void describe_table(const tt_table *table, const column_stats *stats) {
     enum { MOST_PLAIN_NUMBERS = 40 };
     const tt_dataset *dataset = table->dataset;
-    tt_dataset_note(dataset, "%zu row%s%s; %zu of its %zu columns give %zu feature%s", table->rows,
-                    tt_plural(table->rows), table->had_header ? "" : " and no header",
-                    table->input_count, table->column_count, table->features,
-                    tt_plural(table->features));
+    if (table->holds_text)
+        tt_dataset_note(dataset, "%zu row%s%s", table->rows, tt_plural(table->rows),
+                        table->had_header ? "" : " and no header");
+    else
+        tt_dataset_note(dataset, "%zu row%s%s; %zu of its %zu columns give %zu feature%s",
+                        table->rows, tt_plural(table->rows),
+                        table->had_header ? "" : " and no header", table->input_count,
+                        table->column_count, table->features, tt_plural(table->features));
     size_t plain = 0;
     for (size_t i = 0; i < table->column_count; i++) {
         const tt_column *column = &table->columns[i];

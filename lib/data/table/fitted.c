@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const column_role_names[] = {"unused", "number", "category", "target",
-                                                "recording"};
+static const char *const column_role_names[] = {"unused", "number",    "category",
+                                                "target", "recording", "text"};
 
 /* The revision of the rules that files are read by. A model without one is legacy. */
 enum { TABLE_REVISION = 2 };
@@ -16,6 +16,7 @@ static bool write_fitted_column(const tt_column *column, cJSON *columns, tt_erro
         !tt_json_put(object, "role", cJSON_CreateString(column_role_names[column->role]), error))
         return false;
     if ((column->unit && !tt_json_put(object, "unit", cJSON_CreateString(column->unit), error)) ||
+        (column->is_second_text && !tt_json_put(object, "second", cJSON_CreateTrue(), error)) ||
         (column->is_clock && !tt_json_put(object, "clock", cJSON_CreateTrue(), error)) ||
         (column->counts_rows && !tt_json_put(object, "counts_rows", cJSON_CreateTrue(), error)))
         return false;
@@ -114,12 +115,13 @@ static bool read_fitted_column(tt_table *table, const cJSON *object, tt_column *
     while (known < TT_COUNT(column_role_names) &&
            !(cJSON_IsString(role) && strcmp(role->valuestring, column_role_names[known]) == 0))
         known++;
-    if (known == TT_COUNT(column_role_names))
+    if (known == TT_COUNT(column_role_names) || (known == TT_COLUMN_TEXT && !table->holds_text))
         return refuse_fitted_table("role", "the role of a column", role, error);
     column->role = (tt_column_role)known;
     const char *unit = cJSON_GetStringValue(tt_json_get(object, "unit"));
     if (unit && !(column->unit = tt_arena_print(&table->dataset->arena, error, "%s", unit)))
         return false;
+    column->is_second_text = cJSON_IsTrue(tt_json_get(object, "second"));
     column->is_clock = cJSON_IsTrue(tt_json_get(object, "clock"));
     column->counts_rows = cJSON_IsTrue(tt_json_get(object, "counts_rows"));
     column->flagged = cJSON_IsTrue(tt_json_get(object, "flagged"));
@@ -131,7 +133,7 @@ static bool read_fitted_column(tt_table *table, const cJSON *object, tt_column *
                              error);
 }
 
-static bool read_fitted_target(tt_table *table, const tt_fitted_target *target, tt_error *error) {
+bool tt_table_read_fitted_target(tt_table *table, const tt_fitted_target *target, tt_error *error) {
     if (table->task == TT_TABLE_UNLABELLED)
         return true;
     if (!table->target_count || tt_table_has_labels(table) != !!target->labels.items)
@@ -181,5 +183,6 @@ bool tt_table_read_fitted(tt_table *table, const tt_fitted *fitted, tt_error *er
         return false;
     if (!table->input_count)
         return refuse_fitted_table("columns", "an input among them", columns, error);
-    return read_fitted_target(table, &fitted->target, error) || tt_fail_at(error, "target");
+    return tt_table_read_fitted_target(table, &fitted->target, error) ||
+           tt_fail_at(error, "target");
 }

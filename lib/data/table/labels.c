@@ -43,8 +43,8 @@ static bool add_new_labels(tt_table *table, tt_error *error) {
 }
 
 /* Many labels that are all numbers are likely to be measurements, if they have fractions or hardly
- * repeat. */
-static bool check_labels_are_classes(const tt_table *table, tt_error *error) {
+ * repeat. A model of text has no spec that asks for classes, so there even a few fractions are. */
+bool tt_table_labels_are_quantity(const tt_table *table) {
     enum { FEW_LABELS = 20, FEW_ROWS_EACH = 5 };
     size_t count = (size_t)table->file_labels.words.count;
     bool fractions = false;
@@ -52,18 +52,23 @@ static bool check_labels_are_classes(const tt_table *table, tt_error *error) {
         tt_amount amount;
         const char *word = table->file_labels.words.words[i];
         if (!tt_cell_amount_with_either_mark(word, &amount) || tt_is_letter(*amount.unit))
-            return true;
+            return false;
         fractions |= amount.value != floor(amount.value);
     }
-    if (count <= FEW_LABELS || table->targets[0]->is_declared_labels ||
-        (!fractions && FEW_ROWS_EACH * count <= table->rows))
+    return count > (fractions && table->holds_text ? 2U : FEW_LABELS) &&
+           !table->targets[0]->is_declared_labels &&
+           (fractions || FEW_ROWS_EACH * count > table->rows);
+}
+
+static bool check_labels_are_classes(const tt_table *table, tt_error *error) {
+    if (!tt_table_labels_are_quantity(table))
         return true;
     return tt_fail_data(
         table->dataset, error,
-        "the target \"%s\" holds %zu different numbers, which do not seem to be classes; to "
+        "the target \"%s\" holds %d different numbers, which do not seem to be classes; to "
         "predict a number, use a spec whose loss is mse, such as tabular-regression.json, or if "
         "they are classes, name it in data.categorical",
-        table->targets[0]->name, count);
+        table->targets[0]->name, table->file_labels.words.count);
 }
 
 bool tt_table_fit_labels(tt_table *table, tt_error *error) {

@@ -226,6 +226,7 @@ static bool profile_table_row(tt_table *table, tt_error *error) {
     TT_EACH_COLUMN (column, table) {
         bool is_label = column->role == TT_COLUMN_TARGET && tt_table_has_labels(table);
         if (column->at < 0 || column->role == TT_COLUMN_RECORDING ||
+            column->role == TT_COLUMN_TEXT ||
             (column->role == TT_COLUMN_TARGET && !table->reads_targets))
             continue;
         if (!(is_label || column->role == TT_COLUMN_CATEGORY
@@ -263,10 +264,7 @@ bool tt_table_profile_columns(tt_table *table, tt_error *error) {
     }
     if (csv->failed)
         return false;
-    if (csv->notes)
-        tt_dataset_note(table->dataset,
-                        "skipped %zu line%s of units, totals or notes, from line %zu on",
-                        csv->notes, tt_plural(csv->notes), csv->first_note);
+    tt_table_note_skipped_lines(table);
     if (!table->rows)
         return tt_fail_data(table->dataset, error, "it has a header but no rows");
     TT_EACH_COLUMN (column, table)

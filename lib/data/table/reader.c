@@ -7,7 +7,6 @@
 #include "data/table/steps.h"
 #include "data/table/vocabulary.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -120,8 +119,7 @@ static bool measure_table(const tt_dataset *dataset, tt_data_size size, int64_t 
     if (size == TT_SIZE_FEATURES)
         *value = (int64_t)table->features;
     else if (size == TT_SIZE_CLASSES && table->task != TT_TABLE_UNLABELLED)
-        *value =
-            table->task == TT_TABLE_CLASSES ? table->labels.count : (int64_t)table->target_count;
+        *value = tt_table_output_count(table);
     else
         return tt_fail(error, TTRAIN_ERROR_SPEC, "%s is a table, which gives this model no $%s",
                        dataset->path, tt_data_vars[size]);
@@ -152,29 +150,10 @@ static bool check_table_input(const tt_table *table, const tt_port *input, tt_er
         tt_shape_format(&input->shape).text, tt_setting_name("data.ignore"));
 }
 
-static bool check_table_target(const tt_table *table, const tt_port *target, tt_error *error) {
-    size_t elements = tt_shape_elements(&target->shape);
-    if (!table->reads_targets || elements != table->target_count ||
-        (target->dtype == TT_INT32) != (table->task == TT_TABLE_CLASSES))
-        return tt_fail_data(
-            table->dataset, error,
-            "it has %zu target column%s, but the model's loss takes a target of shape %s; %s",
-            table->target_count, tt_plural(table->target_count),
-            tt_shape_format(&target->shape).text,
-            table->window > 1 && elements % table->window == 0
-                ? "a window has one target, so end with a select or mean over time"
-                : "write \"$classes\" for the width of the last layer");
-    return table->task != TT_TABLE_CLASSES || table->labels.count <= target->limit ||
-           tt_fail_data(table->dataset, error,
-                        "the target \"%s\" has %d labels, but the model has %" PRId64
-                        " outputs; write \"$classes\" for the width of the last layer",
-                        table->targets[0]->name, table->labels.count, target->limit);
-}
-
 static bool bind_table(tt_dataset *dataset, const tt_signature *signature, tt_error *error) {
     const tt_table *table = dataset->state;
     if (!check_table_input(table, signature->inputs, error) ||
-        (signature->has_target && !check_table_target(table, &signature->target, error)))
+        (signature->has_target && !tt_table_check_target(table, &signature->target, error)))
         return false;
     /* The reader warns of far values itself, by column. */
     dataset->ranges[0] = (tt_value_range){-TT_TABLE_LINEAR_RANGE, TT_TABLE_LINEAR_RANGE};
@@ -201,12 +180,6 @@ static void write_row_features(const tt_table *table, size_t row, float *to, siz
     }
 }
 
-/* Returns a target of the example at this place in the block. A label with no class gives -1. */
-static float table_target(const tt_table *table, size_t place, size_t column) {
-    float value = tt_example_targets(table, place)[column];
-    return tt_table_has_labels(table) ? (float)table->file_labels.matches[(size_t)value] : value;
-}
-
 static size_t last_line_of_example(const tt_table *table, size_t place) {
     return table->block.lines[table->block.starts[place] + table->window - 1];
 }
@@ -216,7 +189,6 @@ static void gather_table(tt_dataset *dataset, const size_t *rows, size_t count,
     tt_table *table = dataset->state;
     size_t length = table->window, size = length * table->features;
     size_t time_step = table->channels_first ? 1 : table->features;
-    size_t targets = batch->target ? tt_table_targets_read(table) : 0;
     for (size_t i = 0, place; i < count; i++) {
         bool is_read = tt_table_seek_example(table, rows[i], &place);
         if (is_read && table->gathered_lines)
@@ -228,15 +200,8 @@ static void gather_table(tt_dataset *dataset, const size_t *rows, size_t count,
         for (size_t time = 0; window && is_read && time < length; time++)
             write_row_features(table, table->block.starts[place] + time, window + time * time_step,
                                table->channels_first ? length : 1);
-        for (size_t j = 0; j < targets; j++) {
-            float value = is_read ? table_target(table, place, j) : 0;
-            if (tt_table_has_labels(table))
-                value = TT_MAX(value, 0);
-            if (table->task == TT_TABLE_CLASSES)
-                ((int32_t *)batch->target)[i * targets + j] = (int32_t)value;
-            else
-                ((float *)batch->target)[i * targets + j] = value;
-        }
+        if (batch->target)
+            tt_table_write_targets(table, is_read ? &place : NULL, i, batch->target);
     }
 }
 
@@ -245,13 +210,7 @@ static uint64_t digest_table(const tt_dataset *dataset, bool of_targets) {
     if (!of_targets)
         return tt_table_digest_starts(table, table->examples,
                                       tt_table_digest_cells(table, table->rows));
-    uint64_t key = 0;
-    size_t examples = table->reads_targets ? table->examples : 0;
-    for (size_t example = 0, place;
-         example < examples && tt_table_seek_example(table, example, &place); example++)
-        for (size_t i = 0; i < table->target_count; i++)
-            key = tt_table_digest_value(key, table_target(table, place, i));
-    return key;
+    return tt_table_digest_targets(table);
 }
 
 /* A window is named by the line of its last row. */

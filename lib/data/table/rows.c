@@ -36,6 +36,10 @@ static uint64_t hash_table_word(const char *word) {
 /* Encodes the latest row's cell, as far as the table is fitted, and identifies its raw value. */
 static bool read_table_cell(const tt_table *table, tt_column *column, float *cell, uint64_t *raw,
                             tt_error *error) {
+    if (column->role == TT_COLUMN_TEXT) {
+        *raw = hash_table_word(table->csv.cells[column->at]);
+        return true;
+    }
     bool is_label = column->role == TT_COLUMN_TARGET && tt_table_has_labels(table);
     if (!is_label && column->role != TT_COLUMN_CATEGORY) {
         double value;
@@ -57,6 +61,11 @@ static bool read_table_cell(const tt_table *table, tt_column *column, float *cel
     return *cell >= 0 || tt_table_count_cell(table, column, &column->unseen, error);
 }
 
+/* A text is the same text in a column of any name. */
+static uint64_t hash_column_name(const tt_column *column) {
+    return column->role == TT_COLUMN_TEXT ? column->is_second_text : hash_table_word(column->name);
+}
+
 /* A row's hash is a sum, so that the order of the columns does not matter. */
 static bool read_table_row(tt_table *table, size_t row, tt_error *error) {
     tt_table_block *block = &table->block;
@@ -70,8 +79,7 @@ static bool read_table_row(tt_table *table, size_t row, tt_error *error) {
         if (!read_table_cell(table, column, cell, &raw, error))
             return false;
         if (block->hashes && !column->counts_rows)
-            *(i < inputs ? &hash : &target_hash) +=
-                tt_random_bits(hash_table_word(column->name), raw);
+            *(i < inputs ? &hash : &target_hash) += tt_random_bits(hash_column_name(column), raw);
     }
     if (block->hashes) {
         block->hashes[row] = hash;
@@ -179,7 +187,8 @@ static bool allocate_block(tt_table *table, bool trains, tt_error *error) {
     size_t inputs = table->input_count, targets = tt_table_targets_read(table);
     size_t row_bytes = (inputs + targets) * sizeof(float) + 3 * sizeof(size_t) + sizeof(bool);
     size_t rows = table->rows;
-    if (!trains && should_stream_rows(table, (double)rows * (double)row_bytes))
+    if (!trains && !table->holds_text &&
+        should_stream_rows(table, (double)rows * (double)row_bytes))
         rows = TT_MIN(rows, table->window + STREAMED_BLOCK_BYTES / row_bytes);
     block->capacity = rows;
     if (trains) /* so that a refusal asks for enough to split the rows too */
@@ -275,5 +284,34 @@ uint64_t tt_table_digest_cells(tt_table *table, size_t rows) {
 uint64_t tt_table_digest_starts(tt_table *table, size_t examples, uint64_t key) {
     for (size_t i = 0, place; i < examples && tt_table_seek_example(table, i, &place); i++)
         key = tt_random_bits(key, table->block.first_row + table->block.starts[place]);
+    return key;
+}
+
+/* Returns a target of the example at this place in the block. A label with no class gives -1. */
+static float table_target(const tt_table *table, size_t place, size_t column) {
+    float value = tt_example_targets(table, place)[column];
+    return tt_table_has_labels(table) ? (float)table->file_labels.matches[(size_t)value] : value;
+}
+
+void tt_table_write_targets(const tt_table *table, const size_t *place, size_t slot, void *batch) {
+    size_t targets = tt_table_targets_read(table);
+    for (size_t i = 0; i < targets; i++) {
+        float value = place ? table_target(table, *place, i) : 0;
+        if (tt_table_has_labels(table))
+            value = TT_MAX(value, 0);
+        if (table->task == TT_TABLE_CLASSES)
+            ((int32_t *)batch)[slot * targets + i] = (int32_t)value;
+        else
+            ((float *)batch)[slot * targets + i] = value;
+    }
+}
+
+uint64_t tt_table_digest_targets(tt_table *table) {
+    uint64_t key = 0;
+    size_t examples = table->reads_targets ? table->examples : 0;
+    for (size_t example = 0, place;
+         example < examples && tt_table_seek_example(table, example, &place); example++)
+        for (size_t i = 0; i < table->target_count; i++)
+            key = tt_table_digest_value(key, table_target(table, place, i));
     return key;
 }

@@ -25,6 +25,8 @@ typedef struct {
 static double count_possible_values(const tt_table *table, const tt_column *column) {
     const tt_column_profile *profile = &column->profile;
     double missing = profile->numbers < table->rows;
+    if (column->role == TT_COLUMN_TEXT)
+        return INFINITY;
     if (column->role == TT_COLUMN_CATEGORY)
         return column->vocabulary.words.count;
     if (profile->distinct_count <= TT_FEW_VALUES)

@@ -14,6 +14,10 @@ bool tt_table_assign_columns(tt_table *table, bool with_target, tt_error *error)
 /* Finds the fitted columns in the file. */
 bool tt_table_match_columns(tt_table *table, tt_error *error);
 
+/* Whether a file that may be no table at all has the fitted columns: by their names, or if training
+ * had none, by their number and the first row. */
+bool tt_table_is_like_training(tt_table *table, tt_error *error);
+
 /* roles.c: makes each input a number or a category, or leaves it out. `width` is how many
  * features the spec asks for, or 0. */
 bool tt_table_decide_roles(tt_table *table, size_t width, tt_error *error);
@@ -23,6 +27,9 @@ bool tt_table_split(tt_table *table, tt_error *error);
 
 /* labels.c: makes a class of each label that the training examples have. */
 bool tt_table_fit_labels(tt_table *table, tt_error *error);
+
+/* Whether they are numbers that do not seem to be classes. */
+bool tt_table_labels_are_quantity(const tt_table *table);
 
 /* Gives this file's labels their classes, and sets apart the examples of those that have none. */
 bool tt_table_match_labels(tt_table *table, bool extends, tt_error *error);
@@ -36,5 +43,6 @@ bool tt_table_check_categories(tt_table *table, tt_error *error);
 /* fitted.c: these write and read what a checkpoint keeps. */
 bool tt_table_write_fitted(const tt_table *table, tt_error *error);
 bool tt_table_read_fitted(tt_table *table, const tt_fitted *fitted, tt_error *error);
+bool tt_table_read_fitted_target(tt_table *table, const tt_fitted_target *target, tt_error *error);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "io/file_limits.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static tt_table_task find_table_task(const tt_spec_needs *needs) {
@@ -12,9 +13,19 @@ static tt_table_task find_table_task(const tt_spec_needs *needs) {
     return needs->target.zero_to_one ? TT_TABLE_BINARY : TT_TABLE_VALUES;
 }
 
-bool tt_table_open(tt_table *table, tt_dataset *dataset, tt_error *error) {
+static void begin_table(tt_table *table, tt_dataset *dataset) {
     *table = (tt_table){.dataset = dataset, .task = find_table_task(dataset->needs), .window = 1};
     table->reads_targets = table->task != TT_TABLE_UNLABELLED && tt_dataset_wants_target(dataset);
+}
+
+bool tt_table_open_records(tt_table *table, tt_dataset *dataset, tt_error *error) {
+    begin_table(table, dataset);
+    return tt_csv_open_records(&table->csv, &dataset->file, dataset->memory_limit, dataset->path,
+                               error);
+}
+
+bool tt_table_open(tt_table *table, tt_dataset *dataset, tt_error *error) {
+    begin_table(table, dataset);
     tt_csv *csv = &table->csv;
     if (!tt_csv_open(csv, dataset->file.bytes, &dataset->file, dataset->path, error))
         return false;
@@ -67,15 +78,50 @@ void *tt_table_allocate(const tt_table *table, size_t count, size_t size, tt_err
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 
+void tt_table_note_skipped_lines(const tt_table *table) {
+    const tt_csv *csv = &table->csv;
+    if (csv->notes)
+        tt_dataset_note(table->dataset,
+                        "skipped %zu line%s of units, totals or notes, from line %zu on",
+                        csv->notes, tt_plural(csv->notes), csv->first_note);
+}
+
+int64_t tt_table_output_count(const tt_table *table) {
+    return table->task == TT_TABLE_CLASSES ? table->labels.count : (int64_t)table->target_count;
+}
+
+bool tt_table_check_target(const tt_table *table, const tt_port *target, tt_error *error) {
+    size_t elements = tt_shape_elements(&target->shape);
+    if (!table->reads_targets || elements != table->target_count ||
+        (target->dtype == TT_INT32) != (table->task == TT_TABLE_CLASSES))
+        return tt_fail_data(
+            table->dataset, error,
+            "it has %zu target column%s, but the model's loss takes a target of shape %s; %s",
+            table->target_count, tt_plural(table->target_count),
+            tt_shape_format(&target->shape).text,
+            table->window > 1 && elements % table->window == 0
+                ? "a window has one target, so end with a select or mean over time"
+                : "write \"$classes\" for the width of the last layer");
+    return table->task != TT_TABLE_CLASSES || table->labels.count <= target->limit ||
+           tt_fail_data(table->dataset, error,
+                        "the target \"%s\" has %d labels, but the model has %" PRId64
+                        " outputs; write \"$classes\" for the width of the last layer",
+                        table->targets[0]->name, table->labels.count, target->limit);
+}
+
 bool tt_table_list_columns(tt_table *table, tt_error *error) {
     size_t count = table->column_count;
     table->inputs = (tt_column **)tt_table_allocate(table, count, 2 * sizeof(tt_column *), error);
     if (!table->inputs)
         return false;
     table->targets = table->inputs + count;
-    table->input_count = table->target_count = table->features = 0;
-    table->recording = NULL;
+    table->input_count = table->target_count = table->features = table->text_count = 0;
+    table->recording = table->texts[0] = table->texts[1] = NULL;
     TT_EACH_COLUMN (column, table) {
+        if (column->role == TT_COLUMN_TEXT) {
+            table->texts[column->is_second_text] = column;
+            table->text_count++;
+        }
         if (tt_column_is_input(column)) {
             table->inputs[table->input_count++] = column;
             table->features += tt_column_features(column);

@@ -18,6 +18,7 @@ typedef enum {
     TT_COLUMN_CATEGORY,
     TT_COLUMN_TARGET,
     TT_COLUMN_RECORDING,
+    TT_COLUMN_TEXT,     /* see texts.h */
     TT_COLUMN_UNDECIDED /* an input, until its cells have been read */
 } tt_column_role;
 
@@ -68,10 +69,11 @@ typedef struct {
 
     /* Fitted */
     double mean, std;
-    const char *unit; /* or NULL */
-    bool flagged;     /* a further feature says whether the number is missing */
-    bool is_clock;    /* a series is put in order of the sum of these */
-    bool counts_rows; /* so it is no part of a row's key */
+    const char *unit;    /* or NULL */
+    bool flagged;        /* a further feature says whether the number is missing */
+    bool is_clock;       /* a series is put in order of the sum of these */
+    bool is_second_text; /* of a pair */
+    bool counts_rows;    /* so it is no part of a row's key */
     tt_dictionary categories;
 
     /* In this file */
@@ -135,6 +137,12 @@ typedef struct {
     size_t window;             /* its length, in rows */
     bool channels_first;
 
+    /* Of a table of texts. A language model's answer is its second text. */
+    bool holds_text, takes_one_text;
+    const cJSON *given_text, *given_answer;
+    tt_column *texts[2];
+    size_t text_count;
+
     size_t rows, examples;
     struct tt_ordered_row *order; /* [rows], or NULL if that is the file's */
     size_t label_changes;         /* from one row of the file to the next */
@@ -169,7 +177,7 @@ static inline size_t tt_table_targets_read(const tt_table *table) {
 
 static inline bool tt_column_is_input(const tt_column *column) {
     return column->role == TT_COLUMN_NUMBER || column->role == TT_COLUMN_CATEGORY ||
-           column->role == TT_COLUMN_UNDECIDED;
+           column->role == TT_COLUMN_TEXT || column->role == TT_COLUMN_UNDECIDED;
 }
 
 static inline void tt_column_leave_out(tt_column *column, tt_unused_kind kind, const char *reason) {
@@ -189,8 +197,16 @@ static inline const char *tt_plural(size_t count) {
 }
 
 bool tt_table_open(tt_table *table, tt_dataset *dataset, tt_error *error);
+bool tt_table_open_records(tt_table *table, tt_dataset *dataset, tt_error *error); /* of JSON */
 void tt_table_close(tt_table *table);
 void tt_vocabulary_free(tt_vocabulary *vocabulary);
+
+/* Once its rows have been read through. */
+void tt_table_note_skipped_lines(const tt_table *table);
+
+/* How many outputs its targets ask of a model, and whether this one has them. */
+int64_t tt_table_output_count(const tt_table *table);
+bool tt_table_check_target(const tt_table *table, const tt_port *target, tt_error *error);
 
 /* Lists the inputs and targets by their present roles, and counts the features. */
 bool tt_table_list_columns(tt_table *table, tt_error *error);

@@ -42,7 +42,7 @@ static size_t find_piece_end(tt_bytes text, size_t start, bool is_utf8) {
 
 typedef struct {
     tt_bytes text;
-    bool normalizes;
+    bool normalizes, breaks_at_cr;
     bool differs; /* until it does, nothing is spooled */
     const tt_file *file;
     tt_spool spool;
@@ -73,7 +73,7 @@ static bool clean_text_piece(text_cleaning *job, size_t start, size_t end, tt_er
         if (text[at] != '\r')
             piece[size++] = text[at];
         else if (at + 1 == job->text.size || text[at + 1] != '\n')
-            piece[size++] = job->normalizes ? '\n' : '\r';
+            piece[size++] = job->breaks_at_cr ? '\n' : '\r';
     }
     if (!job->normalizes || all_bits < 0x80)
         return emit_clean_piece(job, start, end, (tt_bytes){piece, size}, error);
@@ -89,13 +89,13 @@ static bool clean_text_piece(text_cleaning *job, size_t start, size_t end, tt_er
     return kept;
 }
 
-bool tt_text_clean(const tt_file *file, bool normalizes, tt_bytes *text, tt_file *copy,
-                   tt_error *error) {
+static bool clean_file_text(const tt_file *file, bool normalizes, bool breaks_at_cr, tt_bytes *text,
+                            tt_file *copy, tt_error *error) {
     *copy = (tt_file){0};
     *text = file->bytes;
     if (text->size >= 3 && memcmp(text->data, "\xef\xbb\xbf", 3) == 0)
         *text = (tt_bytes){text->data + 3, text->size - 3};
-    text_cleaning job = {*text, normalizes, .file = file};
+    text_cleaning job = {*text, normalizes, breaks_at_cr, .file = file};
     bool cleaned = true;
     for (size_t start = 0, end; cleaned && start < text->size; start = end) {
         end = find_piece_end(*text, start, normalizes);
@@ -109,4 +109,13 @@ bool tt_text_clean(const tt_file *file, bool normalizes, tt_bytes *text, tt_file
     tt_spool_discard(&job.spool);
     tt_file_release(file);
     return cleaned;
+}
+
+bool tt_text_clean(const tt_file *file, bool normalizes, tt_bytes *text, tt_file *copy,
+                   tt_error *error) {
+    return clean_file_text(file, normalizes, normalizes, text, copy, error);
+}
+
+bool tt_text_clean_line_ends(const tt_file *file, tt_bytes *text, tt_file *copy, tt_error *error) {
+    return clean_file_text(file, false, true, text, copy, error);
 }

@@ -107,13 +107,10 @@ static bool require_utf8(const tt_file *file, tt_error *error) {
             tt_file_release(file);
         line += file->bytes.data[i] == '\n';
     }
-    uint8_t byte = file->bytes.data[valid];
-    const char *setting = tt_setting_name("data.encoding");
-    return tt_fail(
-        error, TTRAIN_ERROR_DATA,
-        "line %zu: byte %d is not UTF-8 text; name the file's encoding, as in %s %s, or to learn "
-        "its bytes as they are, give %s " TT_RAW_BYTES,
-        line, byte, setting, byte ? "windows-1252" : "utf-16le", setting);
+    (void)tt_fail_not_utf8(file->bytes.data[valid], error);
+    tt_error_append(error, ", or to learn its bytes as they are, give %s " TT_RAW_BYTES,
+                    tt_setting_name("data.encoding"));
+    return tt_fail_at(error, "line %zu", line);
 }
 
 static bool read_text(tt_dataset *dataset, const tt_fitted *fitted, tt_error *error) {

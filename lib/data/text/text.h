@@ -20,6 +20,9 @@ typedef struct {
 bool tt_text_clean(const tt_file *file, bool normalizes, tt_bytes *text, tt_file *copy,
                    tt_error *error);
 
+/* The same for a tokenizer, which has its own rules for accents: only a lone CR becomes LF. */
+bool tt_text_clean_line_ends(const tt_file *file, tt_bytes *text, tt_file *copy, tt_error *error);
+
 /* Whether a model's text is normalized so, and not taken as raw bytes. */
 bool tt_text_is_normalized(const tt_fitted *fitted);
 

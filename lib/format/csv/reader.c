@@ -2,6 +2,7 @@
 
 #include "base/dictionary.h"
 #include "base/suggest.h"
+#include "format/csv/keys.h"
 #include "format/csv/layout.h"
 #include "format/csv/notes.h"
 
@@ -122,7 +123,23 @@ bool tt_csv_open(tt_csv *csv, tt_bytes bytes, const tt_file *file, const char *p
     return start_csv(csv, bytes, error) || tt_fail_at(error, "%s", path);
 }
 
+bool tt_csv_open_records(tt_csv *csv, const tt_file *file, double memory_limit, const char *path,
+                         tt_error *error) {
+    *csv = (tt_csv){.path = path, .file = file, .separator = ',', .has_header = true};
+    if (!(csv->keys = tt_arena_allocate(&csv->arena, 1, sizeof *csv->keys, error)))
+        return false;
+    csv->keys->records = (tt_records){file, .memory_limit = memory_limit};
+    if (!tt_csv_keys_open(csv->keys, error))
+        return tt_fail_at(error, "%s", path);
+    csv->columns = (size_t)csv->keys->names.count;
+    csv->names = csv->keys->names.words;
+    csv->cells = (const char **)tt_arena_allocate(&csv->arena, csv->columns, sizeof(char *), error);
+    return csv->cells != NULL;
+}
+
 void tt_csv_close(tt_csv *csv) {
+    if (csv->keys)
+        tt_csv_keys_close(csv->keys);
     if (csv->state) {
         tt_csv_scanner_free(&csv->state->scanner);
         tt_dictionary_free(&csv->state->headings);
@@ -135,7 +152,11 @@ void tt_csv_close(tt_csv *csv) {
 }
 
 void tt_csv_rewind(tt_csv *csv) {
-    csv->state->scanner.next = csv->has_header ? csv->state->second_row : csv->state->layout.start;
+    if (csv->keys)
+        tt_records_close(&csv->keys->records);
+    else
+        csv->state->scanner.next =
+            csv->has_header ? csv->state->second_row : csv->state->layout.start;
     csv->failed = false;
 }
 
@@ -148,6 +169,8 @@ void tt_csv_seek(tt_csv *csv, tt_csv_place place) {
 }
 
 void tt_csv_set_header(tt_csv *csv, bool has_header) {
+    if (csv->keys)
+        return;
     csv->state->first_row = NULL;
     csv->has_header = has_header;
     csv->names = has_header ? csv->state->headings.words : csv->state->numbers.words;
@@ -342,7 +365,16 @@ static bool csv_rows_follow(tt_csv *csv) {
     return true;
 }
 
+static bool read_csv_record(tt_csv *csv, tt_error *error) {
+    bool found = tt_csv_keys_next(csv->keys, csv->cells, error);
+    csv->line = csv->keys->records.line;
+    csv->failed = csv->keys->records.failed;
+    return found || (csv->failed && tt_fail_at(error, "%s", csv->path));
+}
+
 bool tt_csv_next(tt_csv *csv, tt_error *error) {
+    if (csv->keys)
+        return read_csv_record(csv, error);
     struct tt_csv_state *state = csv->state;
     tt_csv_scanner *scanner = &state->scanner;
     scanner->joins_any_lines = csv->legacy_rows;
@@ -368,10 +400,13 @@ bool tt_csv_next(tt_csv *csv, tt_error *error) {
 }
 
 static bool is_csv_position(const tt_csv *csv, double number) {
-    return number >= 1 && number <= (double)csv->columns && number == (double)(size_t)number;
+    return !csv->keys && number >= 1 && number <= (double)csv->columns &&
+           number == (double)(size_t)number;
 }
 
 ptrdiff_t tt_csv_column(tt_csv *csv, const char *name) {
+    if (csv->keys)
+        return tt_dictionary_find(&csv->keys->names, name);
     if (csv->has_header)
         return find_csv_heading(csv, name);
     ptrdiff_t found = tt_dictionary_find(&csv->state->numbers, name);
@@ -393,7 +428,10 @@ void tt_csv_append_columns(const tt_csv *csv, tt_error *error) {
     }
     size_t listed = 0;
     for (size_t bytes = 0; listed < csv->columns && bytes < LISTED_BYTES; listed++) {
-        tt_error_append(error, "%s\"%.60s\"", listed ? ", " : "; its columns are ",
+        tt_error_append(error, "%s\"%.60s\"",
+                        listed      ? ", "
+                        : csv->keys ? "; its keys are "
+                                    : "; its columns are ",
                         csv->names[listed]);
         bytes += strlen(csv->names[listed]) + 4;
     }
@@ -403,8 +441,8 @@ void tt_csv_append_columns(const tt_csv *csv, tt_error *error) {
 
 static bool refuse_csv_name(const tt_csv *csv, const char *name, const char *role,
                             tt_error *error) {
-    tt_error_set(error, TTRAIN_ERROR_DATA, "%s: %s: there is no column \"%s\"", csv->path, role,
-                 name);
+    tt_error_set(error, TTRAIN_ERROR_DATA, "%s: %s: there is no %s \"%s\"", csv->path, role,
+                 csv->keys ? "key" : "column", name);
     tt_suggestion suggestion = {.typed = name};
     for (size_t i = 0; csv->has_header && i < csv->columns; i++)
         tt_suggestion_offer(&suggestion, csv->names[i]);
@@ -429,7 +467,7 @@ bool tt_csv_find(tt_csv *csv, const cJSON *column, const char *setting, size_t *
     *index = (size_t)found;
     if (found >= 0)
         return true;
-    if (cJSON_IsString(column) && !tt_cell_number(name, '.', &number))
+    if (name && (csv->keys || (cJSON_IsString(column) && !tt_cell_number(name, '.', &number))))
         return refuse_csv_name(csv, name, role, error);
     if (!is_csv_position(csv, number))
         return tt_fail(error, TTRAIN_ERROR_DATA,
@@ -445,6 +483,8 @@ bool tt_csv_fail_on_line(const tt_csv *csv, size_t line, size_t column, tt_error
     va_start(arguments, format);
     tt_error_set_list(error, TTRAIN_ERROR_DATA, format, arguments);
     va_end(arguments);
+    if (csv->keys)
+        return tt_fail_at(error, "%s: line %zu: %s", csv->path, line, csv->names[column]);
     if (!csv->has_header)
         return tt_fail_at(error, "%s: line %zu, column %zu", csv->path, line, column + 1);
     return tt_fail_at(error, "%s: line %zu, column %zu (\"%s\")", csv->path, line, column + 1,

@@ -43,6 +43,7 @@ typedef struct {
     size_t line;        /* where it starts, from 1 */
     bool failed;
 
+    struct tt_csv_keys *keys; /* of JSON records (keys.h); NULL for delimited text */
     struct tt_csv_state *state;
     tt_arena arena;
 } tt_csv;
@@ -52,6 +53,11 @@ typedef struct {
 bool tt_csv_open(tt_csv *csv, tt_bytes bytes, const tt_file *file, const char *path,
                  tt_error *error);
 void tt_csv_close(tt_csv *csv);
+
+/* The same for JSON records, whose keys are the columns. They go by name alone, the header cannot
+ * be overruled, and there is no seeking. */
+bool tt_csv_open_records(tt_csv *csv, const tt_file *file, double memory_limit, const char *path,
+                         tt_error *error);
 
 /* False at the end, or with `failed` and the error set. Blank rows are passed over. */
 bool tt_csv_next(tt_csv *csv, tt_error *error);

@@ -1,0 +1,99 @@
+#include "data/table/texts.h"
+
+#include "data/table/profile.h"
+#include "data/table/rows.h"
+#include "data/table/steps.h"
+
+static bool ask_for_text_column(const tt_table *table, tt_error *error) {
+    tt_error_set(error, TTRAIN_ERROR_USAGE, "%s: say where the text is, with %s %s",
+                 table->csv.path, tt_setting_name("data.text"), table->csv.keys ? "KEY" : "COLUMN");
+    tt_csv_append_columns(&table->csv, error);
+    return false;
+}
+
+static bool take_lone_text_column(tt_table *table, tt_error *error) {
+    if (table->input_count == 1 && table->inputs[0]->role == TT_COLUMN_UNDECIDED) {
+        table->inputs[0]->role = TT_COLUMN_TEXT;
+        return true;
+    }
+    return ask_for_text_column(table, error);
+}
+
+bool tt_table_assign_texts(tt_table *table, bool with_target, tt_error *error) {
+    static const cJSON usual_name = {.type = cJSON_String, .valuestring = "text"};
+    if (!table->given_text && tt_csv_column(&table->csv, usual_name.valuestring) >= 0)
+        table->given_text = &usual_name;
+    if (table->given_answer && !table->given_text)
+        return ask_for_text_column(table, error);
+    table->text_count = 0;
+    if (!tt_table_assign_columns(table, with_target, error) ||
+        (!table->text_count && !take_lone_text_column(table, error)))
+        return false;
+    TT_EACH_COLUMN (column, table) {
+        if (column->role == TT_COLUMN_TEXT || column->role == TT_COLUMN_TARGET)
+            continue;
+        tt_column_leave_out(column, TT_UNUSED_OTHER, "not the text");
+        column->is_clock = false;
+        column->at = -1;
+    }
+    return tt_table_list_columns(table, error);
+}
+
+bool tt_table_read_fitted_texts(tt_table *table, const tt_data_context *context, tt_error *error) {
+    bool read = tt_table_read_fitted(table, context->fitted, error);
+    if (read && (!table->texts[0] || table->text_count != 1U + (table->texts[1] != NULL) ||
+                 table->text_count != table->input_count || table->window > 1 || table->is_legacy ||
+                 table->recording))
+        read = tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "columns: expected texts and targets");
+    if (!read)
+        return tt_fail_at(error, "%s: data.json", context->fitted_file);
+    if (table->takes_one_text && table->text_count > 1)
+        table->texts[1]->role = TT_COLUMN_UNUSED;
+    return tt_table_list_columns(table, error);
+}
+
+/* What a model knows of its target when the columns are not those that it was fitted to. A
+ * published one may have labels, or give numbers as they are. */
+static bool take_fitted_text_target(tt_table *table, const tt_data_context *context,
+                                    tt_error *error) {
+    const tt_fitted_target *target = &context->fitted->target;
+    table->must_repeat = cJSON_IsTrue(tt_fitted_get(context->fitted, "repeats"));
+    if (tt_table_has_labels(table) || target->std.items)
+        return tt_table_read_fitted_target(table, target, error) ||
+               tt_fail_at(error, "%s: data.json: target", context->fitted_file);
+    for (size_t i = 0; i < table->target_count; i++)
+        table->targets[i]->std = 1;
+    return true;
+}
+
+/* The model's head is then chosen by what was fitted. */
+static bool profile_as_quantity(tt_table *table, tt_error *error) {
+    table->task = TT_TABLE_VALUES;
+    table->rows = table->csv.notes = 0;
+    return tt_table_profile_columns(table, error);
+}
+
+static bool fit_text_targets(tt_table *table, tt_error *error) {
+    return tt_table_profile_columns(table, error) &&
+           (table->task != TT_TABLE_CLASSES || !tt_table_labels_are_quantity(table) ||
+            profile_as_quantity(table, error)) &&
+           tt_table_load_rows(table, true, error) && tt_table_split(table, error) &&
+           tt_table_fit(table, 0, error) && tt_table_encode_rows(table, error);
+}
+
+static bool match_text_targets(tt_table *table, const tt_data_context *context, tt_error *error) {
+    bool trains = context->trains || context->share != 0 || context->extends;
+    table->is_fitted = true;
+    return tt_table_profile_columns(table, error) && tt_table_load_rows(table, trains, error) &&
+           (!trains || tt_table_split(table, error));
+}
+
+bool tt_table_load_text_targets(tt_table *table, const tt_data_context *context, bool keeps_columns,
+                                tt_error *error) {
+    const tt_fitted *fitted = context->fitted;
+    bool fits = !fitted || (tt_table_has_labels(table) && !fitted->target.labels.items);
+    if (!fits && !keeps_columns && !take_fitted_text_target(table, context, error))
+        return false;
+    return (fits ? fit_text_targets(table, error) : match_text_targets(table, context, error)) &&
+           (!tt_table_reads_labels(table) || tt_table_match_labels(table, context->extends, error));
+}
