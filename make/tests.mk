@@ -102,7 +102,8 @@ SANITIZED_MAKE = tools/sanitized.sh $(BUILD)/sanitize/logs $(SUBMAKE) \
 KERNEL_SANITIZERS := -fno-sanitize=alignment,null,object-size,pointer-overflow
 # The fuzzers steer by the coverage of what handles files, not by that of the arithmetic, nor of
 # dictionaries, whose probes differ from run to run.
-UNSTEERED := lib/base/dictionary.c lib/thread/% lib/kernel/% lib/compute/% cli/% tests/%
+UNSTEERED := lib/base/dictionary.c lib/text/tokenizer/table.c \
+	lib/thread/% lib/kernel/% lib/compute/% cli/% tests/%
 # Optimising these would take three times as long, and they compute little.
 UNOPTIMISED := cli/% $(foreach folder,api base checkpoint cli format io layers model onnx passes plan \
 	released spec weights,tests/$(folder)/%)

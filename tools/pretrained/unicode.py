@@ -7,6 +7,7 @@ its answer is not the one that both an old Unicode (Python's) and a new one (`re
 
 import bisect
 import itertools
+import struct
 import unicodedata
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -71,11 +72,20 @@ def make_probes() -> dict[str, Callable[[str], bool]]:
     }
 
 
+def make_grapheme_eraser() -> normalizers.Normalizer:
+    """A charsmap whose one key, "a", erases the grapheme that it starts."""
+    units = [0] * 512
+    units[0] = 256 << 10
+    units[256 ^ ord("a")] = 1 << 10 | 1 << 8 | ord("a")
+    units[256 ^ ord("a") ^ 1] = 1 << 31
+    return normalizers.Precompiled(struct.pack("<513I", 4 * len(units), *units) + b"\0")
+
+
 def corrections(old: dict[str, str]) -> Iterator[tuple[int, Row]]:
     new = categories(lambda pattern: "".join(regex.findall(pattern, TEXT)))
     oniguruma = categories(select_with_oniguruma)
     probes, lowercase = make_probes(), normalizers.Lowercase()
-    joins = regex.compile(r"[\p{GCB=Extend}\p{GCB=SpacingMark}]")
+    graphemes = make_grapheme_eraser()
     for c in TEXT:
         if new[c] == "Cn":
             continue
@@ -83,7 +93,7 @@ def corrections(old: dict[str, str]) -> Iterator[tuple[int, Row]]:
         lower = lowercase.normalize_str(c)
         agreed = old[c] == new[c] == oniguruma[c] and c != FALSE_SPACE
         if not agreed or traits != derived_traits(old[c]) or lower != c.lower():
-            traits += "J" if joins.match(c) else ""
+            traits += "" if graphemes.normalize_str("a" + c) else "J"
             yield ord(c), Row(traits, ord(lower) - ord(c), "" if agreed else oniguruma[c])
 
 

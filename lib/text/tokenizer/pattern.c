@@ -26,12 +26,13 @@ static size_t measure_foreign_group(const char *at) {
     return at[1] == '?' || at[1] == '*' ? 3 : 0;
 }
 
-/* To Oniguruma {,3} is a count, {1,3}+ repeats a repetition, and {3}? makes one optional. */
+/* To Oniguruma {,3} is a count, {1,3}+ repeats a repetition, and {3}? makes one optional. A large
+ * least count is refused too, since nothing charges for the search that falls short of it. */
 static size_t measure_foreign_count(const char *at) {
     size_t end = 1 + strspn(at + 1, "0123456789, ");
     if (at[end] != '}')
         return 0;
-    if (at[1] == ',' || memchr(at, ' ', end))
+    if (at[1] == ',' || memchr(at, ' ', end) || strtol(at + 1, NULL, 10) > TT_MAX_REGEX_STEPS)
         return end + 1;
     return at[end + 1] == '+' || (at[end + 1] == '?' && !memchr(at, ',', end)) ? end + 2 : 0;
 }
@@ -64,23 +65,10 @@ static bool check_regex_syntax(const char *source, tt_error *error) {
     return true;
 }
 
-static void *allocate_for_regex(size_t bytes, void *unused) {
-    (void)unused;
-    return malloc(bytes);
-}
-
-static void free_for_regex(void *memory, void *unused) {
-    (void)unused;
-    free(memory);
-}
-
 bool tt_pattern_compile(const char *source, tt_pattern *pattern, tt_error *error) {
     if (!check_regex_syntax(source, error))
         return false;
-    pcre2_general_context *memory =
-        pcre2_general_context_create(allocate_for_regex, free_for_regex, NULL);
-    pcre2_compile_context *context = memory ? pcre2_compile_context_create(memory) : NULL;
-    pcre2_general_context_free(memory);
+    pcre2_compile_context *context = pcre2_compile_context_create(NULL);
     if (!context)
         return tt_fail_memory(error);
     pcre2_set_newline(context, PCRE2_NEWLINE_LF);
