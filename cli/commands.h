@@ -63,8 +63,8 @@ enum { MOST_COMMANDS = 32 };
 extern const command *const commands[]; /* ends with NULL */
 
 extern const command average_command, train_command, eval_command, predict_command,
-    generate_command, inspect_command, bench_command, check_command, plot_command, import_command,
-    export_command, schema_command, tokenize_command, info_command;
+    generate_command, chat_command, inspect_command, bench_command, check_command, plot_command,
+    import_command, export_command, schema_command, tokenize_command, info_command;
 
 #define ENGINE_OPTIONS                            \
     {.id = OPTION_THREADS}, {.id = OPTION_ISA}, { \

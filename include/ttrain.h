@@ -371,10 +371,31 @@ ttrain_status ttrain_set_gradient(ttrain_model *model, const char *name, const f
 
 /* Text */
 
+typedef enum ttrain_text_ending {
+    TTRAIN_TEXT_LENGTH = 0,     /* it has the `length` that was asked for */
+    TTRAIN_TEXT_STOP_TOKEN = 1, /* which is the last of the tokens, and no part of the text */
+    TTRAIN_TEXT_CONTEXT = 2,    /* with its prompt, it fills a published model's context */
+    TTRAIN_TEXT_CANCELLED = 3   /* by a callback */
+} ttrain_text_ending;
+
+/* What was generated. The model owns it until its next call in this section. */
+typedef struct ttrain_generation {
+    ttrain_text_ending ending;
+    /* What was added, and then a zero. A tokenizer's text is valid UTF-8, without special tokens.
+     * A model of bytes gives its bytes as they are, and a prompt of ids gives no text. */
+    const char *text;
+    size_t text_size;
+    const int32_t *prompt_tokens, *tokens; /* the prompt's, and the new ones */
+    size_t prompt_token_count, token_count;
+    /* From ttrain_chat alone. */
+    size_t reused_tokens;    /* of the prompt, which an earlier call had already read */
+    size_t dropped_messages; /* that were left out, counted from the first that is no "system" */
+} ttrain_generation;
+
 typedef struct ttrain_generate_options {
     size_t size;
-    const char *prompt; /* the text to continue; default: the start of a line */
-    int64_t length;     /* to add; default: 500 bytes, or 50 tokens */
+    const char *prompt; /* the text to continue; default: the start of a line, or of a text */
+    int64_t length;     /* to add; default: 500 bytes, 512 tokens of text, or 50 after `tokens` */
     double temperature; /* 1 draws by the model's probabilities; default: take the likeliest */
     int64_t top_k;      /* draw among this many of the likeliest; default: all */
     bool (*receive)(uint8_t byte, void *context); /* returns false to end the text */
@@ -382,14 +403,64 @@ typedef struct ttrain_generate_options {
     /* In place of `prompt` and `receive`: the ids to continue, at least one, and each new one. */
     const int32_t *tokens;
     size_t token_count;
-    bool (*receive_token)(int32_t token, void *context);
-    uint64_t seed; /* of the draws */
+    bool (*receive_token)(int32_t token, void *context); /* also gets those of a tokenizer's text */
+    uint64_t seed;                                       /* of the draws */
+    /* Gets the text in whole characters of UTF-8, with U+FFFD for bytes that make none. A zero
+     * follows each piece. It returns false to end the text. */
+    bool (*receive_text)(const char *text, size_t size, void *context);
+    /* Asked before each token, and between the pieces in which a long prompt is read. */
+    bool (*should_stop)(void *context);
+    const ttrain_generation **result; /* is set after a success */
+    const int32_t *stop_tokens;       /* a tokenizer's text also ends at the model's own */
+    size_t stop_token_count;
+    /* Draw among the fewest of the likeliest whose probabilities reach this sum; default: all. */
+    double top_p;
+    /* Divides the positive score of each id that the prompt or the text has, and multiplies a
+     * negative one. It comes before the temperature, `top_k` and `top_p`; default: 1. */
+    double repetition_penalty;
 } ttrain_generate_options;
 
-/* Continues a prompt, a token at a time. Text needs a model whose tokens are bytes, such as one
- * that was trained on a text file. Ids suit any model that predicts the next id of its input. */
+/* Sets `temperature`, `top_k`, `top_p` and `repetition_penalty` to what the command uses for text.
+ * For a published model they are those of its generation_config.json, which takes the likeliest
+ * unless it has "do_sample". For any other the temperature is 1. */
+ttrain_status ttrain_suggest_sampling(ttrain_model *model, ttrain_generate_options *options,
+                                      ttrain_error *error);
+
+/* Continues a prompt, a token at a time. Give a callback that receives it, or `result`. Text needs
+ * a published model with its tokenizer, or one whose tokens are bytes, such as one that was trained
+ * on a text file. Ids suit any model that predicts the next id of its input. */
 ttrain_status ttrain_generate(ttrain_model *model, const ttrain_generate_options *options,
                               ttrain_error *error);
+
+typedef struct ttrain_message {
+    const char *role;    /* "system", "user" or "assistant" */
+    const char *content; /* UTF-8, which never becomes a special token */
+} ttrain_message;
+
+/* Writes the assistant's next message, through a published model's chat template. The options have
+ * no `prompt` and no `tokens`. To go on, add the answer and the user's reply, and call again: the
+ * model remembers what it has read, and reads only from where the chat differs.
+ *
+ * If the chat leaves too little of the context or of the memory limit for an answer, its oldest
+ * turns are left out until it is half as long as would fit. Remove those `dropped_messages` from
+ * your list, so that the next call finds the same beginning. */
+ttrain_status ttrain_chat(ttrain_model *model, const ttrain_message *messages, size_t count,
+                          const ttrain_generate_options *options, ttrain_error *error);
+
+/* Frees what the model remembers of a chat. That changes no later answer. */
+void ttrain_forget_chat(ttrain_model *model);
+
+/* A published model's ids for `size` bytes of UTF-8. With `special` they are those of a prompt: the
+ * tokenizer adds its special tokens, and finds those that the text spells. The model owns the ids
+ * until its next call in this section, to which they may be given. */
+ttrain_status ttrain_encode_text(ttrain_model *model, const char *text, size_t size, bool special,
+                                 const int32_t **tokens, size_t *count, ttrain_error *error);
+
+/* The reverse, which spells special tokens only with `special`. The text is valid UTF-8, ends with
+ * a zero and is owned likewise. `size` may be NULL. */
+ttrain_status ttrain_decode_tokens(ttrain_model *model, const int32_t *tokens, size_t count,
+                                   bool special, const char **text, size_t *size,
+                                   ttrain_error *error);
 
 #ifdef __cplusplus
 }

@@ -109,7 +109,8 @@ else()
     target_compile_definitions(ttrain_core PRIVATE TTRAIN_NO_IMAGES)
 endif()
 
-add_library(ttrain_jni SHARED jni/arguments.c jni/classes.c jni/natives.c jni/results.c)
+add_library(ttrain_jni SHARED jni/arguments.c jni/classes.c jni/natives.c jni/results.c
+    jni/text.c)
 target_link_libraries(ttrain_jni PRIVATE ttrain_core ttrain_dependencies ttrain_regex z m)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/jni/exports.map")
 set_target_properties(ttrain_jni PROPERTIES LINK_DEPENDS "${exports}")

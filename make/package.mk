@@ -110,7 +110,7 @@ java_tests = JAVA=$(JDK)/bin/java tests/java/run.sh $(JAVA_BUILD) $1 $2
 test-java: test-java-jvm test-java-cmake ## Test the Java binding on a JVM, and its CMake file
 
 test-java-jvm: java $(JAVA_BUILD)/tests/Tests.class $(JAVA_BUILD)/libheap.so
-	$(call java_tests,$(JAVA_BUILD),ModelTests LoopTests LifetimeTests ExampleTests GrowthTests)
+	$(call java_tests,$(JAVA_BUILD),ModelTests LoopTests TextTests LifetimeTests ExampleTests GrowthTests)
 
 # With the host's compiler in place of the NDK's. Unoptimised, since only the build is under test.
 test-java-cmake: $(JAVA_BUILD)/tests/Tests.class | need-cmake

@@ -96,7 +96,7 @@ check-flower: $(TTRAIN) $(call environment,flower) | need-demo ## Train two Flow
 $(BUILD)/bench-products: $(call objects,$(BENCH_SOURCES)) $(LIBRARY)
 	$(LINK)
 
-.PHONY: bench bench-lora bench-docs bench-sharing
+.PHONY: bench bench-lora bench-generation bench-docs bench-sharing
 
 # Option $1 with the words $2, if there are any.
 bench_option = $(if $2,--$1 $2)
@@ -120,6 +120,10 @@ bench-lora: $(BUILD)/ttrain $(call environment,pretrained) | need-bench ## Measu
 	$(call python,pretrained) -m bench.lora --program $< $(call bench_option,threads,$(THREADS)) \
 		$(call bench_option,rounds,$(ROUNDS)) $(call bench_option,dropout,$(DROPOUT)) \
 		$(if $(THREADS)$(DROPOUT),,--store && $(WRITE_RESULTS))
+
+bench-generation: $(BUILD)/ttrain $(call environment,pretrained) ## Time SmolLM2's 10th and 500th tokens, and its prompt
+	$(call python,pretrained) -m bench.generation --program $< $(call bench_option,threads,$(THREADS)) \
+		$(call bench_option,rounds,$(ROUNDS))
 
 bench-docs: ## Store the last `make bench`, even a narrowed one, and write docs/results.md
 	$(STORE_BENCH)

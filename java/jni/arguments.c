@@ -7,7 +7,7 @@ struct copy {
     max_align_t bytes[];
 };
 
-static void *allocate(java_call *call, size_t count, size_t size) {
+void *allocate(java_call *call, size_t count, size_t size) {
     if (has_failed(call->env))
         return NULL;
     bool fits = count <= (SIZE_MAX - sizeof(struct copy)) / size;

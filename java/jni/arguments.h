@@ -15,6 +15,7 @@ typedef struct {
     ttrain_error error;
 } java_call;
 
+void *allocate(java_call *call, size_t count, size_t size);
 void free_copies(java_call *call);
 
 /* NULL for null. */

@@ -37,6 +37,8 @@ bool find_classes(JNIEnv *env) {
     java.natives = find_class(env, "ttrain/Native");
     java.tell = find_method(env, java.natives, "tell", "(" STRING "Z)V");
     java.deliver = find_helper(env, "deliver", "(" OBJECT OBJECT ")V");
+    java.deliver_token = find_helper(env, "deliverToken", "(" OBJECT "I)V");
+    java.ask = find_helper(env, "ask", "(" OBJECT ")Z");
     java.encode = find_helper(env, "encode", "(" STRING ")[B");
     java.decode = find_helper(env, "decode", "([B)" STRING);
 
@@ -50,6 +52,7 @@ bool find_classes(JNIEnv *env) {
         find_constructor(env, "ttrain/Prediction", "(J" STRING "[F[I[D[" STRING "[D)V");
     java.output = find_constructor(env, "ttrain/Output", "([F[JD)V");
     java.parameter = find_constructor(env, "ttrain/Parameter", "(" STRING "[JJZ)V");
+    java.generation = find_constructor(env, "ttrain/Generation", "(I" STRING "[I[III)V");
 
     jclass tensor = find_class(env, "ttrain/Tensor");
     java.tensor.name = find_field(env, tensor, "name", STRING);

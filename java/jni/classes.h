@@ -9,6 +9,7 @@
 /* For signatures. */
 #define STRING "Ljava/lang/String;"
 #define OBJECT "Ljava/lang/Object;"
+#define TENSOR "Lttrain/Tensor;"
 
 typedef struct {
     jclass type;
@@ -17,8 +18,9 @@ typedef struct {
 
 typedef struct {
     jclass natives, string;
-    jmethodID tell, deliver, encode, decode;
-    java_class exception, report, class_score, target_score, prediction, output, parameter;
+    jmethodID tell, deliver, deliver_token, ask, encode, decode;
+    java_class exception, report, class_score, target_score, prediction, output, parameter,
+        generation;
     struct {
         jfieldID name, dtype, elements, direct, count, shape;
     } tensor;

@@ -1,50 +1,14 @@
-/* The native methods of ttrain.Native. The Java side lets one call at a time use an object, and
- * never one that is freed.
+/* The native methods of ttrain.Native, but for those of text.c. The Java side lets one call at a
+ * time use an object, and never one that is freed.
  *
  * An exception from a listener stays pending while the library finishes, and silences the callbacks
  * that follow. It is the one that the caller sees. */
-#include "arguments.h"
+#include "natives.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define UNUSED __attribute__((unused))
-
-/* A model's callbacks are set once, so they find the present call through this. */
-typedef struct {
-    ttrain_model *model;
-    java_call *call;
-} bound_model;
-
-/* The local references that one callback may make. */
-enum { CALLBACK_REFERENCES = 16 };
-
-static void *pointer_of(jlong handle) {
-    return (void *)(intptr_t)handle;
-}
-
-static ttrain_model *model_of(jlong handle) {
-    return ((bound_model *)pointer_of(handle))->model;
-}
-
-static void begin(java_call *call, JNIEnv *env, jobject natives, jlong model) {
-    bound_model *bound = pointer_of(model);
-    *call = (java_call){.env = env, .natives = natives, .model = bound->model};
-    bound->call = call;
-}
-
-/* Throws the library's error, if it gave one. */
-static bool succeeded(java_call *call, ttrain_status status) {
-    if (status)
-        throw_error(call->env, status, "%s", call->error.message);
-    return !has_failed(call->env);
-}
-
 /* Callbacks */
-
-static bool enter_callback(JNIEnv *env) {
-    return !has_failed(env) && (*env)->PushLocalFrame(env, CALLBACK_REFERENCES) == JNI_OK;
-}
 
 static void tell(const bound_model *bound, const char *message, jboolean is_warning) {
     JNIEnv *env = bound->call->env;
@@ -64,18 +28,10 @@ static void on_note(const char *message, void *context) {
     tell(context, message, JNI_FALSE);
 }
 
-/* Ends what enter_callback began. */
-static void deliver(const java_call *call, jobject value) {
-    JNIEnv *env = call->env;
-    if (value)
-        (*env)->CallStaticVoidMethod(env, java.natives, java.deliver, call->listener, value);
-    (*env)->PopLocalFrame(env, NULL);
-}
-
 static void on_progress(const ttrain_report *report, void *context) {
     const java_call *call = context;
     if (call->listener && enter_callback(call->env))
-        deliver(call, new_report(call->env, report));
+        deliver(call->env, call->listener, new_report(call->env, report));
     if (has_failed(call->env))
         ttrain_cancel(call->model);
 }
@@ -83,7 +39,7 @@ static void on_progress(const ttrain_report *report, void *context) {
 static void on_predictions(const ttrain_predictions *batch, void *context) {
     const java_call *call = context;
     for (size_t row = 0; row < batch->rows && enter_callback(call->env); row++)
-        deliver(call, new_prediction(call->env, batch, row));
+        deliver(call->env, call->listener, new_prediction(call->env, batch, row));
 }
 
 /* Opening and freeing */
@@ -128,8 +84,8 @@ static void free_model(JNIEnv *env UNUSED, jclass type UNUSED, jlong model) {
 
 static jlong open_model(JNIEnv *env, jobject natives, jstring path, jobject bytes,
                         jobjectArray overrides, jstring isa, jlong threads, jboolean last_weights,
-                        jlong memory_limit, jstring init, jstring init_prefix,
-                        jobjectArray reinit) {
+                        jlong memory_limit, jstring init, jstring init_prefix, jobjectArray reinit,
+                        jstring base) {
     bound_model *bound = calloc(1, sizeof *bound);
     if (!bound) {
         throw_error(env, TTRAIN_ERROR_MEMORY, "out of memory for a model");
@@ -150,6 +106,7 @@ static jlong open_model(JNIEnv *env, jobject natives, jstring path, jobject byte
     options.init = read_string(&call, init);
     options.init_prefix = read_string(&call, init_prefix);
     options.reinit = read_strings(&call, reinit, &options.reinit_count);
+    options.base = read_string(&call, base);
     const char *file = read_string(&call, path);
     ttrain_tensor view = path ? (ttrain_tensor){0} : read_tensor(&call, bytes);
     bool opened =
@@ -360,14 +317,12 @@ static void transfer(JNIEnv *env, jobject natives, jlong model, jint kind, jobje
     free_copies(&call);
 }
 
-#define TENSOR "Lttrain/Tensor;"
-
 static const JNINativeMethod methods[] = {
     {"version", "()" STRING, version},
     {"openData", "(" STRING STRING "I)J", open_data},
     {"copyData", "([" TENSOR ")J", copy_data},
     {"freeData", "(J)V", free_data},
-    {"openModel", "(" STRING TENSOR "[" STRING STRING "JZJ" STRING STRING "[" STRING ")J",
+    {"openModel", "(" STRING TENSOR "[" STRING STRING "JZJ" STRING STRING "[" STRING STRING ")J",
      open_model},
     {"freeModel", "(J)V", free_model},
     {"cancel", "(J)V", cancel},
@@ -391,6 +346,7 @@ JNIEXPORT jint JNI_OnLoad(JavaVM *vm, void *reserved UNUSED) {
     JNIEnv *env;
     bool bound = (*vm)->GetEnv(vm, (void **)&env, JNI_VERSION_1_6) == JNI_OK && find_classes(env) &&
                  (*env)->RegisterNatives(env, java.natives, methods,
-                                         sizeof methods / sizeof *methods) == JNI_OK;
+                                         sizeof methods / sizeof *methods) == JNI_OK &&
+                 register_text_methods(env);
     return bound ? JNI_VERSION_1_6 : JNI_ERR;
 }

@@ -61,7 +61,11 @@ static void put_object(JNIEnv *env, jobjectArray array, size_t index, jobject el
 }
 
 jstring new_string(JNIEnv *env, const char *text) {
-    jbyteArray bytes = text ? new_bytes(env, (const jbyte *)text, 0, strlen(text)) : NULL;
+    return text ? new_text(env, text, strlen(text)) : NULL;
+}
+
+jstring new_text(JNIEnv *env, const char *text, size_t size) {
+    jbyteArray bytes = new_bytes(env, (const jbyte *)text, 0, size);
     if (!bytes)
         return NULL;
     jstring string = (*env)->CallStaticObjectMethod(env, java.natives, java.decode, bytes);
@@ -141,4 +145,16 @@ jobject new_parameter(JNIEnv *env, const ttrain_parameter *parameter) {
     return construct(env, &java.parameter, new_string(env, parameter->name),
                      new_longs(env, parameter->shape, 0, (size_t)parameter->rank),
                      (jlong)parameter->count, (jboolean)parameter->trains);
+}
+
+jintArray new_tokens(JNIEnv *env, const int32_t *tokens, size_t count) {
+    return new_ints(env, tokens, 0, count);
+}
+
+jobject new_generation(JNIEnv *env, const ttrain_generation *generation) {
+    return construct(env, &java.generation, (jint)generation->ending,
+                     new_text(env, generation->text, generation->text_size),
+                     new_tokens(env, generation->prompt_tokens, generation->prompt_token_count),
+                     new_tokens(env, generation->tokens, generation->token_count),
+                     (jint)generation->reused_tokens, (jint)generation->dropped_messages);
 }

@@ -21,6 +21,10 @@ bool fits_array(JNIEnv *env, size_t count);
 
 /* NULL for NULL. */
 jstring new_string(JNIEnv *env, const char *text);
+jstring new_text(JNIEnv *env, const char *text, size_t size); /* which may hold zeros */
+
+jintArray new_tokens(JNIEnv *env, const int32_t *tokens, size_t count);
+jobject new_generation(JNIEnv *env, const ttrain_generation *generation);
 
 jobject new_report(JNIEnv *env, const ttrain_report *report);
 jobject new_prediction(JNIEnv *env, const ttrain_predictions *batch, size_t row);

@@ -11,7 +11,7 @@ ENDS_WITH(ttrain_model_options, base_place);
 ENDS_WITH(ttrain_data_options, more_path_count);
 ENDS_WITH(ttrain_train_options, min_battery);
 ENDS_WITH(ttrain_predict_options, top);
-ENDS_WITH(ttrain_generate_options, seed);
+ENDS_WITH(ttrain_generate_options, repetition_penalty);
 
 bool tt_copy_options(void *ours, size_t our_size, const void *theirs, tt_error *error) {
     enum { LARGEST = 4096 };

@@ -44,6 +44,8 @@ void ttrain_model_free(ttrain_model *model) {
     tt_hub_folder_close(model->session.base);
     tt_compute_close(&model->session.compute);
     tt_arena_free(&model->report.details);
+    tt_key_cache_free(&model->chat);
+    tt_arena_free(&model->text);
     tt_arena_free(&model->arena);
     free(model);
 }

@@ -34,6 +34,7 @@ ttrain_status ttrain_train(ttrain_model *model, ttrain_data *data,
     ttrain_train_options copy;
     bool is_valid = tt_copy_options(&copy, sizeof copy, options, error);
     copy.resume |= copy.extend;
+    ttrain_forget_chat(model);
     bool trained = is_valid && tt_require(model, "model", error) &&
                    tt_require(data, "data", error) && check_train_options(&copy, error) &&
                    tt_train(model, data, &copy, error);
@@ -61,6 +62,7 @@ ttrain_status ttrain_backward(ttrain_model *model, const float *output_gradient,
 
 ttrain_status ttrain_step(ttrain_model *model, ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
+    ttrain_forget_chat(model);
     bool done = tt_require(model, "model", error) && tt_loop_step(model, error);
     return tt_status_of(done, error);
 }

@@ -1,4 +1,4 @@
-/* Predicts for every row of some data, or token by token from a prompt. */
+/* Predicts for every row of some data. */
 #ifndef TT_INFER_PREDICT_H
 #define TT_INFER_PREDICT_H
 
@@ -8,9 +8,6 @@
 /* The work of ttrain_predict. */
 bool tt_predict(ttrain_model *model, ttrain_data *data, const ttrain_predict_options *options,
                 tt_error *error);
-
-/* generate.c: the work of ttrain_generate. */
-bool tt_generate(ttrain_model *model, const ttrain_generate_options *options, tt_error *error);
 
 /* output_file.c: the .npy file of raw outputs, which appears whole or not at all. */
 

@@ -7,6 +7,7 @@
 #include "kernel/activation.h"
 #include "kernel/arithmetic.h"
 #include "kernel/attention.h"
+#include "kernel/decode.h"
 #include "kernel/depthwise.h"
 #include "kernel/dropout.h"
 #include "kernel/elementwise.h"
@@ -29,8 +30,8 @@
 
 /* A prediction-only build may leave these NULL. */
 #define TT_TRAINING_KERNELS(X)                                                               \
-    X(activation_backward) X(attention_backward) X(depthwise_backward) X(dropout) X(loss)    \
-    X(norm_backward) X(pooling_backward) X(recurrent_backward) X(update)                     \
+    X(activation_backward) X(attention_backward) X(decode) X(depthwise_backward) X(dropout)  \
+    X(loss) X(norm_backward) X(pooling_backward) X(recurrent_backward) X(update)             \
     X(winograd_backward)
 /* clang-format on */
 

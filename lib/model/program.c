@@ -1,6 +1,7 @@
 #include "model/program.h"
 
 #include "passes/passes.h"
+#include "passes/pieces.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,9 @@ static void add_prediction(tt_program *program, tt_assembly *assembly) {
     bool has_scores = spec->loss_input_scale != TT_SCALE_SCORES && entry == spec->loss_input;
     program->scores =
         has_scores ? tt_keep_value(tt_recover_loss_scores(assembly)) : program->output;
+    if (program->request.pieces)
+        program->output = program->scores = tt_cut_into_pieces(
+            &program->graph, program->request.pieces, &program->inputs[0], program->scores);
 }
 
 bool tt_program_build_graph(tt_program *program, tt_network *network, tt_error *error) {

@@ -28,8 +28,10 @@ typedef struct {
     /* These two are optional, and are read only while it is compiled. */
     const tt_port *inputs; /* with the data's lengths, where the spec leaves them open */
     const size_t *output;  /* the entry to predict, in place of the model's output */
-    bool unoptimized;      /* leaves out the passes that must change no bit, for tests to compare */
-    bool gradients_only;   /* training that keeps the gradients and needs no optimizer */
+    /* Optional: predicts a piece of one sequence at a time. No tt_program_cache can keep it. */
+    const struct tt_pieces *pieces;
+    bool unoptimized;    /* leaves out the passes that must change no bit, for tests to compare */
+    bool gradients_only; /* training that keeps the gradients and needs no optimizer */
 
     /* For a caller's own loop. In training, the backward phase then only updates running
      * statistics, and the update phase adds the gradients to `sums`. */

@@ -9,6 +9,7 @@
 #include "infer/predict.h"
 #include "io/encoding.h"
 #include "ops/packed.h"
+#include "passes/pieces.h"
 #include "session/call.h"
 #include "session/init.h"
 #include "session/memory.h"
@@ -41,6 +42,13 @@ REFUSED_FUNCTION(ttrain_train, ttrain_data *data, const ttrain_train_options *op
 REFUSED_FUNCTION(ttrain_evaluate, ttrain_data *data, const ttrain_report **report,
                  ttrain_error *error)
 REFUSED_FUNCTION(ttrain_generate, const ttrain_generate_options *options, ttrain_error *error)
+REFUSED_FUNCTION(ttrain_suggest_sampling, ttrain_generate_options *options, ttrain_error *error)
+REFUSED_FUNCTION(ttrain_chat, const ttrain_message *messages, size_t count,
+                 const ttrain_generate_options *options, ttrain_error *error)
+REFUSED_FUNCTION(ttrain_encode_text, const char *text, size_t size, bool special,
+                 const int32_t **tokens, size_t *count, ttrain_error *error)
+REFUSED_FUNCTION(ttrain_decode_tokens, const int32_t *tokens, size_t count, bool special,
+                 const char **text, size_t *size, ttrain_error *error)
 REFUSED_FUNCTION(ttrain_save, const char *path, bool replace, ttrain_error *error)
 REFUSED_FUNCTION(ttrain_export, const char *path, bool replace, ttrain_error *error)
 REFUSED_FUNCTION(ttrain_backward, const float *gradient, size_t count, ttrain_error *error)
@@ -103,6 +111,16 @@ bool tt_state_grow(tt_state *state, const tt_array *old, tt_error *error) {
 
 bool tt_state_outgrew(const tt_store *store, const tt_state *state, const tt_shape *old) {
     return false;
+}
+
+/* ---- Generation ---- */
+
+void ttrain_forget_chat(ttrain_model *model) {
+}
+
+tt_value *tt_cut_into_pieces(tt_graph *graph, const tt_pieces *pieces, tt_value **input,
+                             tt_value *output) {
+    return output;
 }
 
 /* ---- Options ---- */

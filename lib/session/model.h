@@ -24,17 +24,33 @@ typedef struct {
     tt_scratch saved_optimizer;
 } tt_own_loop;
 
+/* The keys and values that a language model has computed for the start of a text. They are right
+ * only until a weight changes. Zeroed, it is empty. */
+typedef struct {
+    tt_store states; /* see tt_pieces */
+    tt_scratch ids;  /* int32_t [capacity] */
+    size_t count, capacity;
+} tt_key_cache;
+
+static inline void tt_key_cache_free(tt_key_cache *cache) {
+    tt_store_free(&cache->states);
+    tt_scratch_free(&cache->ids);
+    cache->count = cache->capacity = 0;
+}
+
 struct ttrain_model {
     tt_session session;
     tt_init init;
     ttrain_names overrides; /* of a published model, whose spec may be made again */
     tt_instance *instance;
     tt_own_loop loop;
+    tt_key_cache chat; /* from one turn to the next */
     atomic_bool cancelled;
 
     /* What the caller is handed. */
     tt_arena arena; /* for all that lasts as long as the model */
     tt_report report;
+    tt_arena text;                /* the result of the last call that gave text or tokens */
     ttrain_parameter *parameters; /* NULL until they are asked for */
     size_t parameter_count;
 };

@@ -67,7 +67,7 @@ Test(published_specs, language_models_learn_and_continue_ids) {
     expect_refusal(1, "position 2: 9 is not among the 9 ids", "generate run --tokens 1,9");
     expect_refusal(2, "found \"-1\"", "generate run --tokens 1,-1");
     expect_refusal(2, "at least one id", "generate run --tokens ,");
-    expect_refusal(2, "needs --tokens", "generate run --stop-token 1");
+    expect_refusal(2, "has no tokenizer; a chat needs", "generate run --chat --prompt Hello");
 }
 
 Test(published_specs, a_text_file_is_not_taken_for_ids) {

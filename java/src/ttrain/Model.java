@@ -5,6 +5,7 @@ import java.nio.FloatBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 
 import ttrain.Native.Transfer;
@@ -29,7 +30,7 @@ public final class Model extends Resource implements AutoCloseable {
         return Native.version();
     }
 
-    /** Opens a spec or a checkpoint. */
+    /** Opens a spec, a checkpoint or a published model's folder. */
     public static Model open(String path) {
         return open(path, new ModelOptions());
     }
@@ -60,7 +61,8 @@ public final class Model extends Resource implements AutoCloseable {
         Native natives = new Native(options);
         long pointer = natives.openModel(path, bytes, options.overrides.toArray(new String[0]),
                 options.isa, options.threads, options.lastWeights, options.memoryLimit,
-                options.init, options.initPrefix, options.reinit.toArray(new String[0]));
+                options.init, options.initPrefix, options.reinit.toArray(new String[0]),
+                options.base);
         return new Model(natives, pointer);
     }
 
@@ -116,6 +118,78 @@ public final class Model extends Resource implements AutoCloseable {
         try (Call call = new Call(this, data)) {
             natives.predict(call.pointer(this), call.pointer(data), options.top, options.layer,
                     listener);
+        }
+    }
+
+    /** Continues a text. That needs a published model, or one that was trained on a text file. */
+    public Generation generate(String prompt, GenerateOptions options) {
+        return write(Objects.requireNonNull(prompt, "prompt"), null, null, options);
+    }
+
+    /** Continues a list of ids, with any model that predicts the next. It gives no text. */
+    public Generation generate(int[] tokens, GenerateOptions options) {
+        if (tokens.length == 0) throw new IllegalArgumentException("expected at least one token");
+        return write(null, tokens, null, options);
+    }
+
+    /**
+     * Writes the assistant's next message, through a published model's chat template. To go on, add
+     * the answer and the user's reply, and call again: the model remembers what it has read. {@link
+     * Conversation} keeps that list for you.
+     */
+    public Generation chat(List<Message> messages, GenerateOptions options) {
+        List<String> fields = new ArrayList<>();
+        for (Message message : messages) {
+            fields.add(message.role);
+            fields.add(message.content);
+        }
+        return write(null, null, fields.toArray(new String[0]), options);
+    }
+
+    private Generation write(String prompt, int[] tokens, String[] chat, GenerateOptions options) {
+        BooleanSupplier wanted = options.stopWhen;
+        BooleanSupplier stop = () -> isClosed() || wanted.getAsBoolean();
+        try (Call call = new Call(this)) {
+            return natives.generate(call.pointer(this), prompt, ids(tokens), chat, options.length,
+                    options.temperature, options.topK, options.topP, options.repetitionPenalty,
+                    options.seed != null, options.seed == null ? 0 : options.seed,
+                    ids(options.stopTokens), options.onText, options.onToken, stop);
+        }
+    }
+
+    private boolean isClosed() {
+        synchronized (Handle.LOCK) {
+            return handle.isClosed();
+        }
+    }
+
+    private static Tensor ids(int[] tokens) {
+        return tokens == null || tokens.length == 0 ? null : Tensor.of("ids", tokens, tokens.length);
+    }
+
+    /** Frees what the model remembers of a chat. That changes no later answer. */
+    public void forgetChat() {
+        try (Call call = new Call(this)) {
+            Native.forgetChat(call.pointer(this));
+        }
+    }
+
+    /**
+     * A published model's ids for a text. With `special` they are those of a prompt: the tokenizer
+     * adds its special tokens, and finds those that the text spells.
+     */
+    public int[] encode(String text, boolean special) {
+        Objects.requireNonNull(text, "text");
+        try (Call call = new Call(this)) {
+            return natives.encodeText(call.pointer(this), text, special);
+        }
+    }
+
+    /** The reverse, which spells special tokens only with `special`. */
+    public String decode(int[] tokens, boolean special) {
+        Tensor ids = ids(Objects.requireNonNull(tokens, "tokens"));
+        try (Call call = new Call(this)) {
+            return natives.decodeTokens(call.pointer(this), ids, special);
         }
     }
 
@@ -261,8 +335,8 @@ public final class Model extends Resource implements AutoCloseable {
     }
 
     /**
-     * Frees the model. A running {@link #train} is cancelled; it, or any other call in progress,
-     * frees the model as it returns. Harmless a second time.
+     * Frees the model. Running training or generation is cancelled; it, or any other call in
+     * progress, frees the model as it returns. Harmless a second time.
      */
     @Override
     public void close() {

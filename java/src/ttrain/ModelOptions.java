@@ -10,7 +10,7 @@ import java.util.logging.Logger;
 public final class ModelOptions {
     final List<String> overrides = new ArrayList<>();
     final List<String> reinit = new ArrayList<>();
-    String isa, init, initPrefix;
+    String isa, init, initPrefix, base;
     int threads;
     long memoryLimit;
     boolean lastWeights;
@@ -63,6 +63,12 @@ public final class ModelOptions {
     /** Adds a glob for tensors that start afresh, such as a new head's. */
     public ModelOptions reinit(String glob) {
         reinit.add(Objects.requireNonNull(glob, "glob"));
+        return this;
+    }
+
+    /** Where the published model that a run was made from is now: a folder, or ORG/NAME. */
+    public ModelOptions base(String path) {
+        base = path;
         return this;
     }
 

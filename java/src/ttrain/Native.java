@@ -1,10 +1,12 @@
 package ttrain;
 
 import java.nio.charset.StandardCharsets;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import java.util.function.IntConsumer;
 
 /**
- * The functions of jni/natives.c, and what they call back. An instance carries one model's
+ * The functions of jni/natives.c and jni/text.c, and what they call back. An instance carries one model's
  * listeners into each call, so native code keeps no reference that could stop a collection.
  */
 final class Native {
@@ -33,7 +35,8 @@ final class Native {
 
     /** From the bytes if the path is null. */
     native long openModel(String path, Tensor bytes, String[] overrides, String isa, long threads,
-            boolean lastWeights, long memoryLimit, String init, String initPrefix, String[] reinit);
+            boolean lastWeights, long memoryLimit, String init, String initPrefix, String[] reinit,
+            String base);
 
     static native void freeModel(long model);
 
@@ -46,6 +49,20 @@ final class Native {
     native Report evaluate(long model, long data);
 
     native void predict(long model, long data, int top, String layer, Object listener);
+
+    /**
+     * From whichever of the prompt, the tokens and the chat is not null. The chat has each role and
+     * then its content. A negative setting asks for the model's own.
+     */
+    native Generation generate(long model, String prompt, Tensor tokens, String[] chat, long length,
+            double temperature, long topK, double topP, double repetitionPenalty, boolean hasSeed,
+            long seed, Tensor stopTokens, Object onText, Object onToken, Object stop);
+
+    static native void forgetChat(long model);
+
+    native int[] encodeText(long model, String text, boolean special);
+
+    native String decodeTokens(long model, Tensor tokens, boolean special);
 
     native void save(long model, String path, boolean replace);
 
@@ -81,6 +98,14 @@ final class Native {
     @SuppressWarnings("unchecked")
     private static void deliver(Object listener, Object value) {
         ((Consumer<Object>) listener).accept(value);
+    }
+
+    private static void deliverToken(Object listener, int token) {
+        ((IntConsumer) listener).accept(token);
+    }
+
+    private static boolean ask(Object question) {
+        return ((BooleanSupplier) question).getAsBoolean();
     }
 
     /** JNI's own conversion is not UTF-8 beyond U+FFFF. */

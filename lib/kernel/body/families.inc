@@ -6,6 +6,7 @@
 #include "kernel/body/activation.inc"
 #include "kernel/body/arithmetic.inc"
 #include "kernel/body/attention.inc"
+#include "kernel/body/decode.inc"
 #include "kernel/body/depthwise.inc"
 #include "kernel/body/dropout.inc"
 #include "kernel/body/elementwise.inc"
