@@ -149,7 +149,8 @@ static bool bind_architecture_request(tt_template_scope *scope,
         if (!cJSON_IsObject(tt_json_get(settings, always[i])) &&
             !tt_json_put(settings, always[i], cJSON_CreateObject(), scope->error))
             return false;
-    return tt_template_bind(scope, "trains", cJSON_CreateBool(request->trains));
+    return tt_template_bind(scope, "has_data", cJSON_CreateBool(request->has_data)) &&
+           tt_template_bind(scope, "trains", cJSON_CreateBool(request->trains));
 }
 
 /* NULL if the value can stand where the default does. A size may be one for each axis. */

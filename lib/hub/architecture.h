@@ -11,10 +11,10 @@
  *   requires   for a key, the condition under which ttrain implements it, and optionally advice
  *   parts      lists to "include"
  *   weights    the "prefix" of the files' names, and globs for the model's tensors that are "fresh"
- *              and for the files' that are "unused"
+ *              and for the files' that are "unused"; the "head" that session/head.h reads
  *
  * Expressions also see the keys of config.json, the whole as `config`, each tensor's shape in
- * `tensors`, and the `settings` and `trains` of the request. */
+ * `tensors`, and the `settings`, `trains` and `has_data` of the request. */
 #ifndef TT_HUB_ARCHITECTURE_H
 #define TT_HUB_ARCHITECTURE_H
 
@@ -24,6 +24,7 @@ typedef struct {
     const cJSON *settings; /* the user's overrides, as a tree; may be NULL */
     bool trains;
     const char *section; /* the key of "hub" that is wanted beside the spec, such as "weights" */
+    bool has_data;       /* to train on, which says what a new head is for */
 } tt_architecture_request;
 
 /* The caller deletes both. */

@@ -29,7 +29,7 @@ bool tt_load_data(const tt_instance *instance, ttrain_data *data, const tt_data_
         .threads = instance->session->compute.threads,
         .memory_limit = instance->session->memory_limit,
         .asked_exclude_seen = instance->session->asked_exclude_seen,
-        .say = pass_on_message,
+        .say = use->is_quiet ? NULL : pass_on_message,
         .context = (void *)instance->session,
         .base = instance->session->base,
     };

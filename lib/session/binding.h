@@ -14,6 +14,7 @@ typedef struct {
     bool validates;           /* it goes with the training data that was just bound */
     bool extends;             /* it may add items and classes to the instance's */
     tt_trained_rows *trained; /* for a run: the rows that it must not hold out */
+    bool is_quiet;            /* the data will be loaded again, and says then how it was read */
 } tt_data_use;
 
 /* Reads the data by the instance's document and what it has fitted. It need not be resolved. */

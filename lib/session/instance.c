@@ -20,6 +20,7 @@ tt_instance *tt_instance_copy(const tt_instance *instance, tt_error *error) {
     copy->document = cJSON_Duplicate(instance->document, true);
     copy->form = instance->form;
     copy->base_rules = instance->base_rules;
+    copy->head = instance->head;
     copy->has_weights = instance->has_weights;
     copy->needs_init = instance->needs_init;
     copy->has_diverged = instance->has_diverged;

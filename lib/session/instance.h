@@ -40,6 +40,7 @@ typedef struct {
     /* How a published model's are read, until the caller changes one. The model owns it. */
     const tt_weights_rules *base_rules;
     tt_trained_rows trained_rows;
+    const struct tt_head *head; /* likewise, if the data is to choose one: see head.h */
     bool is_as_stored; /* it is the checkpoint at the session's path, with nothing changed */
     bool holds_former_weights; /* a candidate has taken the memory of the model's instance */
 

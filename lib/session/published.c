@@ -4,6 +4,7 @@
 #include "session/model.h"
 
 #include "hub/architecture.h"
+#include "session/head.h"
 #include "session/overrides.h"
 #include "spec/document.h"
 #include "weights/adapter_settings.h"
@@ -96,23 +97,25 @@ static const tt_weights_rules *read_base_rules(const cJSON *weights, tt_arena *a
     return rules;
 }
 
-/* Gives an unresolved instance a new document. */
-static bool expand_published(ttrain_model *model, tt_instance *instance, bool trains,
-                             tt_error *error) {
+/* Gives a new instance the document of its form. */
+static bool expand_published(ttrain_model *model, tt_instance *instance, tt_error *error) {
     cJSON *settings = gather_overrides(model->overrides, error);
-    tt_architecture_request request = {settings, trains, "weights"};
+    tt_architecture_request request = {settings, instance->form != TT_FORM_PREDICTS, "weights",
+                                       .has_data = instance->form == TT_FORM_TRAINS};
     tt_architecture expanded;
     bool is_expanded =
         settings && tt_architecture_expand(model->session.base, &request, &expanded, error);
     cJSON_Delete(settings);
     if (!is_expanded)
         return false;
-    cJSON_Delete(instance->document);
     instance->document = expanded.document;
     instance->base_rules = read_base_rules(expanded.section, &model->arena, error);
+    bool is_ready =
+        instance->base_rules &&
+        tt_apply_overrides(&model->session, instance->document, model->overrides, error) &&
+        tt_head_prepare(instance, tt_json_get(expanded.section, "head"), &model->arena, error);
     cJSON_Delete(expanded.section);
-    return instance->base_rules &&
-           tt_apply_overrides(&model->session, instance->document, model->overrides, error);
+    return is_ready;
 }
 
 static bool replace_published_instance(ttrain_model *model, tt_model_form form, tt_error *error) {
@@ -122,11 +125,7 @@ static bool replace_published_instance(ttrain_model *model, tt_model_form form, 
     instance->form = form;
     instance->needs_init = true;
     instance->programs.budget.peak = model->instance->programs.budget.peak;
-    bool expanded = expand_published(model, instance, form != TT_FORM_PREDICTS, error);
-    /* With no data to say what a new head is for, the published one trains. */
-    if (expanded && form == TT_FORM_TRAINS_WITHOUT_DATA &&
-        tt_document_lacks_var(instance->document, "classes"))
-        expanded = expand_published(model, instance, false, error);
+    bool expanded = expand_published(model, instance, error);
     if (expanded) {
         tt_drop_pending_pass(&model->loop, "the model has been set up to train since");
         model->parameters = NULL;

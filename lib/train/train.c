@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "infer/forward.h"
+#include "session/head.h"
 #include "session/sizes.h"
 #include "train/own_loop.h"
 
@@ -39,7 +40,8 @@ static bool check_rows_are_held_out(const tt_run *run, bool any_were_trained, tt
 /* Resolves the candidate with the training data's sizes, and binds that data to it. */
 static bool bind_training_data(tt_run *run, const tt_data_use *use, tt_error *error) {
     tt_instance *instance = run->instance;
-    return tt_load_data(instance, run->data, use, error) &&
+    return tt_head_fit(instance, run->data, use, error) &&
+           tt_load_data(instance, run->data, use, error) &&
            (!run->extends || tt_grow_vars_to_data(instance->document, run->data->dataset,
                                                   instance->session, error)) &&
            tt_instance_resolve(instance, run->resizes ? run->data : NULL, error) &&

@@ -1,12 +1,12 @@
 """Fine-tuning follows PyTorch's losses, and its weights go back into the original."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from parity.problem import Tensors
 from pretrained.originals import DISTILGPT2, MINILM, RESNET18, SMOLLM2, Original
@@ -18,15 +18,14 @@ from torchspec.schedules import build_schedule
 STEPS = 10
 
 
-def tune(original: Original, model: nn.Module, spec: Options, data: Tensors) -> torch.Tensor:
+def take_steps(model: nn.Module, spec: Options, loss_at: Callable[[int], Tensor]) -> Tensor:
     """Trains in PyTorch with the spec's optimizer, schedule and clipping. Returns the losses."""
     (optimizer,) = build_optimizers(spec, model, fused=True)
     set_rates = build_schedule(spec, optimizer, STEPS)
     losses = []
     for step in range(STEPS):
-        batch = {name: rows.chunk(STEPS)[step] for name, rows in data.items()}
         set_rates(step)
-        loss = original.loss(model, batch)
+        loss = loss_at(step)
         torch.autograd.backward(loss)
         if "clip_grad_norm" in spec["train"]:
             nn.utils.clip_grad_norm_(model.parameters(), spec["train"]["clip_grad_norm"])
@@ -34,6 +33,13 @@ def tune(original: Original, model: nn.Module, spec: Options, data: Tensors) -> 
         optimizer.zero_grad()
         losses.append(loss.item())
     return torch.tensor(losses)
+
+
+def tune(original: Original, model: nn.Module, spec: Options, data: Tensors) -> Tensor:
+    def loss_at(step: int) -> Tensor:
+        return original.loss(model, {name: rows.chunk(STEPS)[step] for name, rows in data.items()})
+
+    return take_steps(model, spec, loss_at)
 
 
 def check_export(original: Original, rig: Rig, data: Tensors) -> Finding:

@@ -29,12 +29,21 @@ static bool read_fitted_transparency(image_data *images, const tt_data_context *
                    context->fitted_file, tt_json_describe(way).text);
 }
 
+tt_fitted *tt_fitted_for_images(bool drops_transparency, tt_error *error) {
+    tt_fitted *fitted = tt_fitted_create(&tt_reader_images, error);
+    if (!fitted || drops_transparency ||
+        tt_json_put(fitted->own, "transparency", cJSON_CreateString("ground"), error))
+        return fitted;
+    tt_fitted_free(fitted);
+    return NULL;
+}
+
 static bool record_fitted_images(tt_dataset *dataset, tt_error *error) {
     const image_data *images = dataset->state;
     const tt_dictionary *classes = &images->classes.names;
-    tt_fitted *fitted = dataset->fitted = tt_fitted_create(dataset->reader, error);
-    if (!fitted || (!images->loader.transform.drops_transparency &&
-                    !tt_json_put(fitted->own, "transparency", cJSON_CreateString("ground"), error)))
+    tt_fitted *fitted = dataset->fitted =
+        tt_fitted_for_images(images->loader.transform.drops_transparency, error);
+    if (!fitted)
         return false;
     if (!classes->count)
         return true;
