@@ -297,6 +297,8 @@ tt_json_summary tt_json_describe(const cJSON *item) {
     size_t capacity = sizeof summary.text;
     if (!item)
         snprintf(text, capacity, "nothing");
+    else if (cJSON_IsRaw(item))
+        snprintf(text, capacity, "%s", item->valuestring);
     else if (cJSON_IsNumber(item))
         format_json_number(item->valuedouble, text, capacity);
     else if (cJSON_IsString(item))

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from parity.program import ProgramError
-from pretrained import encoders, lora, outputs, rounding, steps, transfer, vision
+from pretrained import chats, encoders, lora, outputs, rounding, steps, transfer, vision
 from pretrained.rig import Check, Finding, Rig
 
 # A job is a module with CHECKS, whose names are "job/model".
@@ -20,6 +20,7 @@ CHECKS: dict[str, Check] = {
     **rounding.CHECKS,
     **lora.CHECKS,
     **transfer.CHECKS,
+    **chats.CHECKS,
     **encoders.CHECKS,
     **vision.CHECKS,
 }

@@ -119,9 +119,11 @@ static cJSON *export_jinja_items(jinja_run *run, jinja_value value) {
     for (size_t i = 0; json && i < value.size && !run->failed; i++) {
         const char *key = is_dict ? terminate_jinja_string(run, value.items[2 * i]) : NULL;
         cJSON *item = tt_jinja_export(run, value.items[is_dict ? 2 * i + 1 : i]);
-        if (item)
-            run->failed = key ? !tt_json_put(json, key, item, run->error)
-                              : !tt_json_push(json, item, run->error);
+        if (item &&
+            !(key ? cJSON_AddItemToObject(json, key, item) : cJSON_AddItemToArray(json, item))) {
+            cJSON_Delete(item);
+            run->failed = !tt_fail_memory(run->error);
+        }
     }
     run->depth--;
     return json;

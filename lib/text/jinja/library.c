@@ -86,7 +86,7 @@ static jinja_value read_jinja_string_number(jinja_run *run, jinja_value string) 
     jinja_value number = tt_jinja_read_number(run, string, &at);
     if (tt_jinja_is_number(number) && at == string.size)
         return tt_jinja_sign(run, sign, number);
-    if (string.size > 0 && memchr(string.text, '.', string.size) && tt_jinja_scan(run, string.size))
+    if (tt_jinja_search(run, string, 0, tt_jinja_string(".")) != SIZE_MAX)
         return tt_jinja_refuse(run, "reading this string as a number");
     return (jinja_value){0};
 }
