@@ -1,0 +1,382 @@
+/* The reader of tokens, by the batches that it gathers. */
+#include "data/loading.h"
+#include "hub/folder.h"
+#include "support/expect.h"
+#include "support/files.h"
+#include "support/hub_folder.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define IDS(name) "\"" name "\": {\"shape\": [null], \"dtype\": \"int64\"}"
+#define SPEC(inputs, loss, data)                                                                 \
+    "{\"format\": 1, \"inputs\": {" inputs "}, \"loss\": {\"type\": " loss "}, \"data\": {" data \
+    "}}"
+#define ENCODER_INPUTS IDS("input_ids") "," IDS("attention_mask") "," IDS("token_type_ids")
+#define DECODER(data) SPEC(IDS("input_ids"), "\"cross_entropy\"", data)
+#define CLASSIFIER(data) SPEC(ENCODER_INPUTS, "\"cross_entropy\"", data)
+#define TWINS(data)                                                            \
+    SPEC(IDS("input_ids") "," IDS("attention_mask") "," IDS("pair_input_ids"), \
+         "\"contrastive\", \"target\": \"pair\"", data)
+
+enum { IGNORED = -100, MOST = 4096 };
+
+static tt_error error;
+static tt_hub_folder *base;
+static tt_dataset *dataset;
+static char said[4096];
+static int32_t inputs[3][MOST], targets[MOST];
+
+static void close_all(void) {
+    tt_dataset_close(dataset);
+    tt_hub_folder_close(base);
+    scratch_leave();
+}
+
+TestSuite(tokens, .init = scratch_enter, .fini = close_all);
+
+static void use_family(const char *family) {
+    write_hub_folder("model", (hub_model){.family = family});
+    assert_succeeds(base = tt_hub_folder_open("model", &error));
+}
+
+static void record_message(const char *message, bool is_warning, void *context) {
+    size_t size = strlen(said);
+    snprintf(said + size, sizeof said - size, "%s\n", message);
+    (void)is_warning;
+    (void)context;
+}
+
+static bool bind_to_needs(void) {
+    const tt_spec_needs *needs = dataset->needs;
+    bool wants_target = tt_dataset_wants_target(dataset), is_decoder = needs->input_count == 1;
+    tt_signature signature = {.input_count = needs->input_count, .target = needs->target};
+    signature.input_count -= !wants_target && !needs->has_target;
+    for (int i = 0; i < signature.input_count; i++)
+        signature.inputs[i] = (tt_port){needs->inputs[i].name, needs->inputs[i].shape,
+                                        .limit = HUB_VOCAB, .dtype = TT_INT32};
+    if (!tt_dataset_complete_shapes(dataset, signature.inputs, signature.input_count, &error))
+        return false;
+    signature.has_target = wants_target && needs->has_target;
+    signature.target.shape = is_decoder ? signature.inputs[0].shape : TT_SHAPE(1);
+    signature.target.limit = HUB_VOCAB;
+    return tt_dataset_bind(dataset, &signature, &error);
+}
+
+static bool load_as(ttrain_purpose purpose, const char *path, const char *text, const char *spec,
+                    tt_data_context context) {
+    if (text)
+        write_text(path, text);
+    tt_dataset_close(dataset);
+    *said = '\0';
+    context.base = base;
+    context.spec_file = context.fitted_file = "model";
+    context.may_fit = context.trains = purpose == TTRAIN_FOR_TRAINING;
+    context.say = record_message;
+    dataset = tt_dataset_open(&(tt_data_request){path, .purpose = purpose}, &error);
+    return dataset && load_for_spec(dataset, spec, context, &error) && bind_to_needs();
+}
+
+static bool load(const char *path, const char *text, const char *spec) {
+    return load_as(TTRAIN_FOR_TRAINING, path, text, spec, (tt_data_context){0});
+}
+
+/* Returns the row's length. */
+static size_t gather(size_t row) {
+    tt_batch batch = {{inputs[0], inputs[1], inputs[2]}, .target = targets};
+    dataset->reader->gather(dataset, &row, 1, &batch);
+    return dataset->reader->length(dataset, row, 0);
+}
+
+/* What a decoder is trained to produce from these rows, with "$" for an end token. */
+static char *spell_targets(const tt_subset *rows) {
+    static const char *const merged[] = {"th", "the", "in"};
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    for (size_t place = 0, row; place < rows->count; place++) {
+        tt_subset_copy(rows, place, 1, &row);
+        for (size_t i = 0, length = gather(row); i < length; i++)
+            if (targets[i] >= HUB_FIRST_MERGED)
+                fputs(merged[targets[i] - HUB_FIRST_MERGED], out);
+            else if (targets[i] != IGNORED)
+                fputc(targets[i] < HUB_END_OF_TEXT ? targets[i] : '$', out);
+    }
+    fclose(out);
+    return text;
+}
+
+static void expect_targets(const char *expected) {
+    char *text = spell_targets(&dataset->used);
+    cr_expect_str_eq(text, expected);
+    free(text);
+}
+
+#define expect_said(text) cr_expect(strstr(said, text), "%s; expected: %s", said, text)
+
+/* ---- Language models ---- */
+
+#define TURN(role, text) "{\"role\": \"" role "\", \"content\": \"" text "\"}"
+#define CHAT(question, answer) \
+    "{\"messages\": [" TURN("user", question) "," TURN("assistant", answer) "]}"
+
+Test(tokens, only_answers_and_their_end_markers_are_scored) {
+    use_family("llama");
+    assert_succeeds(
+        load("a.jsonl",
+             "{\"messages\": [" TURN("user", "a<|im_end|>") "," TURN("assistant", "b") "," TURN(
+                 "user", "c") "," TURN("assistant", "<|im_end|>") "]}",
+             DECODER("")));
+    expect_targets("b$<|im_end|>$");
+    size_t length = gather(0);
+    cr_assert_eq(targets[length - 1], HUB_IM_END);
+    for (size_t i = 0; i + 1 < length; i++)
+        cr_assert(targets[i] == IGNORED || targets[i] == inputs[0][i + 1]);
+}
+
+Test(tokens, every_layout_of_one_chat_has_one_digest) {
+    static const char *const files[][3] = {
+        {"a.jsonl", CHAT("Q", "A"), DECODER("")},
+        {"a.txt", "[" CHAT("Q", "A") "]", DECODER("")},
+        {"a.json", "{\"prompt\": \"Q\", \"completion\": \"A\"}", DECODER("")},
+        {"a.json", "{\"instruction\": \"Q\", \"output\": \"A\"}", DECODER("")},
+        {"a.json", "{\"q\": \"Q\", \"a\": \"A\"}", DECODER("\"text\": \"q\", \"target\": \"a\"")},
+        {"a.csv", "completion,prompt\nA,Q\n", DECODER("")},
+        {"a.csv", "y,x\nA,Q\n", DECODER("\"text\": \"x\", \"target\": \"y\"")},
+    };
+    use_family("llama");
+    uint64_t first = 0;
+    for (size_t i = 0; i < TT_COUNT(files); i++) {
+        assert_succeeds(load(files[i][0], files[i][1], files[i][2]));
+        first = i ? first : dataset->reader->digest(dataset, false);
+        cr_expect_eq(dataset->reader->digest(dataset, false), first, "%s", files[i][1]);
+    }
+    assert_succeeds(load("a.jsonl", CHAT("Q", "B"), DECODER("")));
+    cr_expect_neq(dataset->reader->digest(dataset, false), first);
+}
+
+Test(tokens, a_base_model_learns_a_completion_and_the_token_that_straddles_it) {
+    write_hub_folder("model", (hub_model){0});
+    write_text("model/tokenizer_config.json", "{\"eos_token\": \"<|endoftext|>\"}");
+    remove("model/chat_template.jinja");
+    assert_succeeds(base = tt_hub_folder_open("model", &error));
+    assert_succeeds(load("a.jsonl",
+                         "{\"prompt\": \"1+1=\", \"completion\": \"2\"}\n"
+                         "{\"prompt\": \"a t\", \"completion\": \"hen\"}",
+                         DECODER("")));
+    expect_targets("2$then$");
+}
+
+Test(tokens, a_long_chat_is_refused_unless_it_may_be_cut) {
+    const char *chats =
+        CHAT("q", "a") "\n" CHAT("q", "0123456789") "\n" CHAT("0123456789abcdef", "a");
+    use_family("llama");
+    assert_refused(load("a.jsonl", chats, DECODER("\"context\": 28")), TTRAIN_ERROR_DATA,
+                   "a.jsonl: line 2: this row has 32 tokens, but the model takes at most 28");
+    assert_refused(load("a.jsonl", chats, DECODER("\"max_tokens\": 28")), TTRAIN_ERROR_DATA,
+                   " is 28; raise that");
+    assert_refused(load("a.jsonl", chats, DECODER("\"context\": 28, \"max_tokens\": 29")),
+                   TTRAIN_ERROR_USAGE, "takes at most 28");
+    assert_succeeds(load("a.jsonl", chats, DECODER("\"context\": 28, \"truncate\": true")));
+    expect_targets("a$01234567");
+    expect_said("cut 2 rows to 28 tokens, from line 2 on");
+    expect_said("left out 1 row with no token to score, from line 3 on");
+}
+
+Test(tokens, a_long_text_is_split_and_loses_nothing) {
+    use_family("llama");
+    assert_succeeds(load("a.jsonl", "{\"text\": \"0123456789\"}\n{\"text\": \"abc\"}",
+                         DECODER("\"max_tokens\": 4")));
+    cr_assert_eq(dataset->rows, 5);
+    expect_targets("123456789$bc$");
+    expect_said("split 1 long text");
+}
+
+Test(tokens, a_spelled_token_is_text_unless_the_user_says_otherwise) {
+    const char *record = "{\"text\": \"ab<|im_end|>\"}";
+    use_family("llama");
+    assert_succeeds(load("a.jsonl", record, DECODER("")));
+    expect_targets("b<|im_end|>$");
+    expect_said("line 1 spells out a special token");
+    assert_succeeds(load("a.jsonl", record, DECODER("\"special_tokens\": true")));
+    expect_targets("b$");
+}
+
+/* The caller frees them. */
+static char *number_lines(const char *format, int first, int end) {
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    for (int i = first; i < end; i++)
+        for (const char *at = format; *at; at++)
+            if (*at == '#' || *at == '?')
+                fprintf(out, "%d", *at == '#' ? i : i % 2);
+            else
+                fputc(*at, out);
+    fclose(out);
+    return text;
+}
+
+Test(tokens, passages_cover_a_text_of_several_chunks_once) {
+    use_family("llama");
+    char *text = number_lines("the # caf\xc3\xa9 in #.\n", 0, 12000);
+    *text = 'T';
+    assert_succeeds(load("a.txt", text, DECODER("")));
+    expect_targets(text + 1);
+    cr_assert_eq(gather(0), 511);
+    free(text);
+}
+
+Test(tokens, held_out_text_is_new_to_the_model_wherever_it_lies) {
+    use_family("llama");
+    char *old = number_lines("old # \xc3\xa9\xc3\xa9 #\n", 0, 300), *both;
+    char *fresh = number_lines("new # \xc3\xa9\xc3\xa9 #\n", 0, 300);
+    cr_assert(asprintf(&both, "%s%s", fresh, old) > 0);
+    assert_succeeds(load("a.txt", old, DECODER("")));
+    tt_dataset *first = dataset;
+    dataset = NULL;
+    assert_succeeds(load_as(TTRAIN_FOR_TRAINING, "b.txt", both, DECODER(""),
+                            (tt_data_context){.fitted = first->fitted,
+                                              .share = 0.1,
+                                              .trained_rows = tt_row_set_bytes(&first->trained)}));
+    char *used = spell_targets(&dataset->used), *held = spell_targets(&dataset->held_out);
+    cr_assert(strstr(held, "new 270 ") && !strstr(used, "new 270 ") && !strstr(held, "old"));
+    cr_assert_eq(strlen(used) + strlen(held) + 3,
+                 strlen(both)); /* each part's first is not scored */
+    tt_dataset_close(first);
+    free(old), free(fresh), free(both), free(used), free(held);
+}
+
+Test(tokens, copies_and_the_parts_of_a_text_stay_on_one_side) {
+    use_family("llama");
+    char *records = number_lines("{\"text\": \"x#-#\"}\n{\"text\": \"x#-#\"}\n", 10, 50);
+    const char *spec = DECODER("\"max_tokens\": 4");
+    assert_succeeds(
+        load_as(TTRAIN_FOR_TRAINING, "a.jsonl", records, spec, (tt_data_context){.share = 0.25}));
+    cr_assert(dataset->rows == 160 && dataset->held_out.count == 40);
+    for (size_t i = 0; i < dataset->held_out.count; i++)
+        cr_assert_eq(dataset->held_out.rows[i], dataset->held_out.rows[i - i % 4] / 4 * 4 + i % 4);
+    tt_dataset *first = dataset;
+    dataset = NULL;
+    assert_succeeds(load_as(
+        TTRAIN_FOR_TRAINING, "a.jsonl", NULL, spec,
+        (tt_data_context){.share = 0.5, .trained_rows = tt_row_set_bytes(&first->trained)}));
+    cr_assert_eq(dataset->held_out.count, 40);
+    cr_assert_arr_eq(dataset->held_out.rows, first->held_out.rows, 40 * sizeof(size_t));
+    tt_dataset_close(first);
+    free(records);
+}
+
+/* ---- Encoders ---- */
+
+#define LABELLED CLASSIFIER("\"text\": \"body\", \"target\": \"kind\"")
+
+Test(tokens, a_table_and_records_give_the_same_labelled_rows) {
+    use_family("bert");
+    assert_succeeds(load("a.csv", "id,body,kind\n1,a b,spam\n2,none,\n3,\"c, d\",ham\n", LABELLED));
+    expect_said("dropped 1 row with no target, from line 3 on");
+    cr_assert_str_eq(dataset->fitted->target.labels.items[1], "spam");
+    cr_assert(gather(0) == 4 && *targets == 1 && gather(1) == 5 && *targets == 0);
+    cr_assert(inputs[0][0] == HUB_CLS && inputs[0][4] == HUB_SEP && inputs[1][4] && !inputs[2][4]);
+    tt_fingerprint table = tt_dataset_fingerprint(dataset);
+    assert_succeeds(load("a.jsonl",
+                         "{\"body\": \"A B\", \"kind\": \"spam\"}\n{\"body\": \"none\"}\n"
+                         "{\"kind\": \"ham\", \"body\": \"c,d\"}\n",
+                         LABELLED));
+    tt_fingerprint records = tt_dataset_fingerprint(dataset);
+    cr_assert_arr_eq(&table, &records, sizeof table);
+}
+
+Test(tokens, mistakes_in_columns_and_keys_are_named) {
+    static const char *const cases[][4] = {
+        {"a.csv", "a,b,kind\nx,y,p\nz,w,q\n", CLASSIFIER("\"target\": \"kind\""),
+         "COLUMN; its columns are \"a\""},
+        {"a.csv", "a,kind\nx,p\nz,q\n", CLASSIFIER("\"text\": \"kind\", \"target\": \"kind\""),
+         "\"kind\" is the target"},
+        {"a.csv", "a,b,c\nx,y,p\n", TWINS("\"text\": \"a,b,c\""), "\"c\" is a third text"},
+        {"a.csv", "a,b\nx,y\n", TWINS("\"text\": \"a\""), "two texts that belong together"},
+        {"a.txt", "one\ntwo\n", TWINS(""), "two texts that belong together"},
+        {"a.jsonl", "{\"bodi\": \"x\", \"kind\": 1}", LABELLED, "no key \"body\"; did you mean"},
+        {"a.jsonl", "{\"body\": \"x\", \"kind\": 1}\n{\"kind\": 2}", LABELLED,
+         "a.jsonl: line 2: body: expected text, found nothing"},
+        {"a.json", "[{\"body\": \"x\", \"kind\": 1}, {\"body\": \"y\", \"kind\": [2]}]", LABELLED,
+         "line 1, record 2: kind: expected a label or a number, found a list of 1"},
+        {"a.txt", "fine\ncaf\xe9\n", DECODER(""), "a.txt: line 2: byte 233 is not UTF-8"},
+        {"a.json", "[]", DECODER(""), "it has no rows"},
+    };
+    use_family("bert");
+    for (size_t i = 0; i < TT_COUNT(cases); i++) {
+        cr_assert_not(load(cases[i][0], cases[i][1], cases[i][2]), "%s", cases[i][3]);
+        cr_expect(strstr(error.message, cases[i][3]), "%s", error.message);
+    }
+}
+
+Test(tokens, two_texts_share_a_row_only_with_a_target) {
+    const char *table = "kind,b,a\np,1 2 3 4 5,x y\nq,1,x\n";
+    use_family("bert");
+    assert_succeeds(load("a.csv", table, TWINS("\"text\": [\"a,b\"]")));
+    cr_assert(gather(0) == 4 && dataset->reader->length(dataset, 0, 1) == 7);
+    cr_assert(dataset->sequence_of[2] == 1 && inputs[2][0] == HUB_CLS && inputs[2][6] == HUB_SEP);
+    assert_succeeds(load("a.csv", table,
+                         CLASSIFIER("\"text\": [\"a\", \"b\"], \"target\": \"kind\", "
+                                    "\"max_tokens\": 8, \"truncate\": true")));
+    cr_assert_eq(gather(0), 8);
+    cr_assert_arr_eq(inputs[2], ((int32_t[]){0, 0, 0, 0, 1, 1, 1, 1}), 8 * sizeof(int32_t));
+    cr_assert(inputs[0][3] == HUB_SEP && inputs[0][7] == HUB_SEP);
+}
+
+Test(tokens, a_quantity_is_fitted_as_one) {
+    const char *table = "body,kind\na,0.5\nb,1.5\nc,4\n";
+    use_family("bert");
+    assert_refused(load("a.csv", table, LABELLED), TTRAIN_ERROR_DATA, "\"kind\" is a quantity");
+    cr_assert(!dataset->fitted->target.labels.items && dataset->fitted->target.mean.items[0] == 2);
+    assert_succeeds(load("a.csv", table, SPEC(ENCODER_INPUTS, "\"mse\"", "\"target\": \"kind\"")));
+    float value;
+    gather(2);
+    memcpy(&value, targets, sizeof value);
+    cr_assert(fabs(value * dataset->fitted->target.std.items[0] - 2) < 1e-6);
+}
+
+Test(tokens, a_trained_classifier_tells_lines_from_a_table_like_its_own) {
+    static const struct {
+        const char *path, *text;
+        size_t rows, first_length;
+    } cases[] = {
+        {"new.txt", "a, b\n\nc, d\n\n", 3, 5}, {"new.txt", "ham,a\nspam,b\n", 2, 3},
+        {"new.csv", "a\nb\n", 2, 3},           {"new.csv", "label,text\nham,a\n", 1, 3},
+        {"new", "{\"text\": \"a b\"}", 1, 4},
+    };
+    const char *spec = CLASSIFIER("\"text\": [\"2\"], \"target\": [\"1\"]");
+    use_family("bert");
+    assert_succeeds(load("a.csv", "ham,a\nspam,b\nham,c\nspam,d\n", spec));
+    cr_assert_eq(dataset->rows, 4);
+    tt_fitted *fitted = tt_fitted_copy(dataset->fitted, &error);
+    for (size_t i = 0; i < TT_COUNT(cases); i++) {
+        assert_succeeds(load_as(TTRAIN_FOR_PREDICTION, cases[i].path, cases[i].text, spec,
+                                (tt_data_context){.fitted = fitted}));
+        cr_expect(dataset->rows == cases[i].rows && gather(0) == cases[i].first_length, "%s",
+                  cases[i].text);
+    }
+    assert_refused(load_as(TTRAIN_FOR_TRAINING, "b.csv", "ham,a\neggs,b\nham,c\n", spec,
+                           (tt_data_context){.fitted = fitted}),
+                   TTRAIN_ERROR_DATA, "line 2: the model has no class for the label \"eggs\"");
+    assert_succeeds(load_as(TTRAIN_FOR_TRAINING, "b.csv", NULL, spec,
+                            (tt_data_context){.fitted = fitted, .extends = true}));
+    cr_assert(gather(1) && *targets == 2);
+    tt_fitted_free(fitted);
+}
+
+Test(tokens, a_text_past_the_limit_of_sentence_transformers_is_read_whole) {
+    write_hub_folder("model", (hub_model){.family = "bert"});
+    write_text("model/sentence_bert_config.json", "{\"max_seq_length\": 6}");
+    assert_succeeds(base = tt_hub_folder_open("model", &error));
+    assert_succeeds(load_as(TTRAIN_FOR_PREDICTION, "a.txt", "a\na b c d e f\n", TWINS(""),
+                            (tt_data_context){0}));
+    cr_assert_eq(gather(1), 8);
+    expect_said("sentence-transformers stops at 6 tokens");
+    assert_succeeds(load_as(TTRAIN_FOR_PREDICTION, "a.txt", NULL, TWINS("\"truncate\": true"),
+                            (tt_data_context){0}));
+    cr_assert(gather(1) == 6 && inputs[0][5] == HUB_SEP);
+    expect_said("cut 1 row to 6 tokens, from line 2 on");
+}
