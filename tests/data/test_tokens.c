@@ -326,6 +326,17 @@ Test(tokens, two_texts_share_a_row_only_with_a_target) {
     cr_assert(inputs[0][3] == HUB_SEP && inputs[0][7] == HUB_SEP);
 }
 
+Test(tokens, a_first_row_of_sentences_is_no_header_unless_it_is_named) {
+    use_family("bert");
+    assert_succeeds(load("a.tsv", "Is it far?\tNo\nWhy\tSo\n", TWINS("\"text\": [1, 2]")));
+    cr_assert_eq(dataset->rows, 2);
+    assert_succeeds(load("a.tsv", NULL, TWINS("\"text\": [\"Is it far?\", 2]")));
+    cr_assert_eq(dataset->rows, 1);
+    assert_succeeds(load("a.tsv", "query\tanswer\nWhy\tSo\n", TWINS("\"text\": [1, 2]")));
+    cr_assert_eq(dataset->rows, 1);
+    expect_said("line 1 is taken for a header");
+}
+
 Test(tokens, a_quantity_is_fitted_as_one) {
     const char *table = "body,kind\na,0.5\nb,1.5\nc,4\n";
     use_family("bert");

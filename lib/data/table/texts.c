@@ -4,6 +4,8 @@
 #include "data/table/rows.h"
 #include "data/table/steps.h"
 
+#include <string.h>
+
 static bool ask_for_text_column(const tt_table *table, tt_error *error) {
     tt_error_set(error, TTRAIN_ERROR_USAGE, "%s: say where the text is, with %s %s",
                  table->csv.path, tt_setting_name("data.text"), table->csv.keys ? "KEY" : "COLUMN");
@@ -19,8 +21,38 @@ static bool take_lone_text_column(tt_table *table, tt_error *error) {
     return ask_for_text_column(table, error);
 }
 
+static bool reads_as_sentence(const char *cell) {
+    enum { LONGEST_NAME = 32, MOST_NAME_SPACES = 2 };
+    size_t length = strlen(cell), spaces = 0;
+    for (size_t i = 0; i < length; i++)
+        spaces += cell[i] == ' ';
+    return length > LONGEST_NAME || spaces > MOST_NAME_SPACES ||
+           (spaces && strchr(".!?", cell[length - 1]));
+}
+
+/* Where only texts are read, no label that comes again shows a first row to be data. A name that
+ * the user gives still makes it the header. */
+static void doubt_header_of_sentences(tt_csv *csv) {
+    for (size_t i = 0; csv->has_header && !csv->keys && i < csv->columns; i++)
+        if (reads_as_sentence(csv->names[i]))
+            tt_csv_set_header(csv, false);
+}
+
+static void note_guessed_header(const tt_table *table) {
+    const cJSON *given =
+        cJSON_IsArray(table->given_text) ? table->given_text->child : table->given_text;
+    const char *name = cJSON_GetStringValue(given);
+    if (table->had_header && !table->csv.keys && table->dataset->settings.header == TT_UNSET &&
+        (!name || tt_is_digit(*name)))
+        tt_dataset_note(table->dataset,
+                        "line %zu is taken for a header, and \"%.60s\" for the text",
+                        table->csv.first_line, table->texts[0]->name);
+}
+
 bool tt_table_assign_texts(tt_table *table, bool with_target, tt_error *error) {
     static const cJSON usual_name = {.type = cJSON_String, .valuestring = "text"};
+    if (!with_target || !table->dataset->settings.target)
+        doubt_header_of_sentences(&table->csv);
     if (!table->given_text && tt_csv_column(&table->csv, usual_name.valuestring) >= 0)
         table->given_text = &usual_name;
     if (table->given_answer && !table->given_text)
@@ -36,7 +68,11 @@ bool tt_table_assign_texts(tt_table *table, bool with_target, tt_error *error) {
         column->is_clock = false;
         column->at = -1;
     }
-    return tt_table_list_columns(table, error);
+    if (!tt_table_list_columns(table, error))
+        return false;
+    if (!table->reads_targets) /* otherwise each column is described */
+        note_guessed_header(table);
+    return true;
 }
 
 bool tt_table_read_fitted_texts(tt_table *table, const tt_data_context *context, tt_error *error) {
