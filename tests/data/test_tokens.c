@@ -303,6 +303,9 @@ Test(tokens, mistakes_in_columns_and_keys_are_named) {
         {"a.json", "[{\"body\": \"x\", \"kind\": 1}, {\"body\": \"y\", \"kind\": [2]}]", LABELLED,
          "line 1, record 2: kind: expected a label or a number, found a list of 1"},
         {"a.txt", "fine\ncaf\xe9\n", DECODER(""), "a.txt: line 2: byte 233 is not UTF-8"},
+        {"a.txt", "[\"Hi\" he said.]", DECODER(""), "data.layout=text"},
+        {"a.csv", "q,a\nWhy?,\n", DECODER("\"text\": \"q\", \"target\": \"a\""),
+         "no row has a token"},
         {"a.json", "[]", DECODER(""), "it has no rows"},
     };
     use_family("bert");

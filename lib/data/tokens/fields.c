@@ -97,6 +97,21 @@ static bool encode_cells_as_record(tt_row_encoder *encoder, const char *const *n
     return encoded;
 }
 
+/* A row with no answer is left out, as one with no label is. */
+static bool encode_language_cells(tt_row_encoder *encoder, const char *const texts[2], size_t line,
+                                  tt_error *error) {
+    static const char *const names[] = {"prompt", "completion"};
+    if (!texts[1])
+        return tt_encode_document(encoder, texts[0], line, error);
+    if (!*texts[1]) {
+        tt_tally_row(&encoder->unscored, line);
+        return true;
+    }
+    if (!*texts[0])
+        tt_tally_row(&encoder->blank, line);
+    return encode_cells_as_record(encoder, names, texts, TT_COUNT(names), line, error);
+}
+
 static bool encode_table_row(tt_token_load *load, tt_error *error) {
     const tt_table *table = &load->data->table;
     const tt_csv *csv = &table->csv;
@@ -108,10 +123,7 @@ static bool encode_table_row(tt_token_load *load, tt_error *error) {
     const char *texts[] = {csv->cells[table->texts[0]->at],
                            table->text_count > 1 ? csv->cells[table->texts[1]->at] : NULL};
     if (load->data->model == TT_MODEL_LANGUAGE)
-        return texts[1] ? encode_cells_as_record(&load->encoder,
-                                                 (const char *const[]){"prompt", "completion"},
-                                                 texts, 2, csv->line, error)
-                        : tt_encode_document(&load->encoder, texts[0], csv->line, error);
+        return encode_language_cells(&load->encoder, texts, csv->line, error);
     bool has_target = table->target_count && table->targets[0]->at >= 0;
     tt_sentences sentences = {csv->line, texts[0], texts[1],
                               has_target ? csv->cells[table->targets[0]->at] : NULL,

@@ -65,18 +65,28 @@ static bool refuse_lone_texts(const tt_dataset *dataset, tt_error *error) {
                    dataset->path, text, tt_setting_name("data.target"), text);
 }
 
+/* For a file that only its first characters showed to be JSON. */
+static bool offer_other_layout(const tt_token_load *load, tt_error *error) {
+    const tt_dataset *dataset = load->dataset;
+    if (dataset->settings.layout == TT_UNSET && error->status == TTRAIN_ERROR_DATA &&
+        load->encoder.row_count <= 1 && has_listed_extension(dataset->path, "txt|md"))
+        tt_error_append(error, "; if this is plain text, give %s data.layout=text",
+                        tt_setting_name("the override"));
+    return false;
+}
+
 static bool read_token_layout(tt_token_load *load, int64_t layout, tt_error *error) {
     const tt_dataset *dataset = load->dataset;
     tt_token_model model = load->data->model;
     if (layout == TT_LAYOUT_JSON)
-        return tt_tokens_read_records(load, error);
+        return tt_tokens_read_records(load, error) || offer_other_layout(load, error);
     if (layout == TT_LAYOUT_TABLE)
         return tt_tokens_read_table(load, error);
     if (model != TT_MODEL_LANGUAGE && tt_dataset_wants_target(dataset))
         return refuse_lone_texts(dataset, error);
-    return layout == TT_LAYOUT_TEXT && model == TT_MODEL_LANGUAGE
-               ? tt_tokens_read_passages(load, error)
-               : tt_tokens_read_lines(load, error);
+    load->is_running_text = layout == TT_LAYOUT_TEXT && model == TT_MODEL_LANGUAGE;
+    return load->is_running_text ? tt_tokens_read_passages(load, error)
+                                 : tt_tokens_read_lines(load, error);
 }
 
 /* ---- What is fitted ---- */
@@ -135,8 +145,9 @@ static bool divide_token_rows(tt_dataset *dataset, const tt_token_store *store, 
 static void describe_token_rows(const tt_token_load *load) {
     const tt_row_encoder *encoder = &load->encoder;
     tt_error note;
-    tt_error_set(&note, TTRAIN_OK, "%zu row%s of %zu tokens in all", encoder->row_count,
-                 tt_plural(encoder->row_count), encoder->token_count);
+    tt_error_set(&note, TTRAIN_OK, "%zu %s%s of %zu tokens in all", encoder->row_count,
+                 load->is_running_text ? "passage" : "row", tt_plural(encoder->row_count),
+                 encoder->token_count);
     if (load->data->model == TT_MODEL_LANGUAGE)
         tt_error_append(&note, ", of which %zu are scored", encoder->scored_count);
     tt_dataset_note(load->dataset, "%s; the longest has %zu", note.message, encoder->longest);

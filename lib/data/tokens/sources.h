@@ -40,6 +40,7 @@ typedef struct {
     tt_row_encoder encoder;
     /* data.text and data.target are as they were in training, and so may not be about this file. */
     bool inherits_text, inherits_target;
+    bool is_running_text;
 } tt_token_load;
 
 /* load.c: the reader's `load`. */
