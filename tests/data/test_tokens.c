@@ -264,6 +264,12 @@ Test(tokens, copies_and_the_parts_of_a_text_stay_on_one_side) {
         (tt_data_context){.share = 0.5, .trained_rows = tt_row_set_bytes(&first->trained)}));
     cr_assert_eq(dataset->held_out.count, 40);
     cr_assert_arr_eq(dataset->held_out.rows, first->held_out.rows, 40 * sizeof(size_t));
+    assert_succeeds(load_as(
+        TTRAIN_FOR_TRAINING, "a.jsonl", NULL, DECODER(""),
+        (tt_data_context){.share = 0.5, .trained_rows = tt_row_set_bytes(&first->trained)}));
+    cr_assert_eq(dataset->held_out.count, 20); /* the same texts, now whole */
+    for (size_t i = 0; i < 20; i++)
+        cr_assert_eq(2 * dataset->held_out.rows[i], first->held_out.rows[2 * i]);
     tt_dataset_close(first);
     free(records);
 }

@@ -1,6 +1,7 @@
 #include "data/tokens/encoder.h"
 
 #include "base/machine.h"
+#include "base/random.h"
 #include "data/table/table.h"
 
 #include <inttypes.h>
@@ -90,6 +91,13 @@ bool tt_encode_row_text(tt_row_encoder *encoder, const char *text, size_t length
                                error);
 }
 
+tt_row_key tt_key_of_tokens(tt_row_key before, const int32_t *ids, size_t count) {
+    uint64_t hash = tt_random_bits(before, count);
+    for (size_t i = 0; i < count; i++)
+        hash = tt_random_bits(hash, (uint64_t)ids[i]);
+    return (tt_row_key)hash;
+}
+
 bool tt_check_row_length(const tt_row_encoder *encoder, size_t count, tt_error *error) {
     const tt_data_settings *settings = &encoder->dataset->settings;
     const char *limit = tt_setting_name("data.max_tokens"), *cut = tt_setting_name("data.truncate");
@@ -126,7 +134,7 @@ bool tt_emit_row(tt_row_encoder *encoder, const tt_token_row *row, tt_error *err
         return encoder->context->preview(row, encoder->context->context, error);
     tt_token_row kept = *row;
     kept.count = end; /* what follows the last scored token changes nothing */
-    return !end || tt_token_store_add(encoder->store, encoder->dataset, &kept, error);
+    return !end || tt_token_store_add(encoder->store, encoder->dataset, &kept, encoder->key, error);
 }
 
 void tt_row_encoder_report(const tt_row_encoder *encoder) {

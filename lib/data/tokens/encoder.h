@@ -33,6 +33,10 @@ typedef struct {
     bool *scored;
     size_t scored_capacity;
 
+    /* Of the latest record's tokens before they are cut or split, so that its rows stay on one side
+     * of a split whatever the limit. */
+    tt_row_key key;
+
     /* The running text that is being split into passages, of which rows[0] is the latest. */
     size_t passage_limit, passage_line, passages;
 
@@ -71,6 +75,9 @@ bool tt_encode_passages(tt_row_encoder *encoder, tt_bytes text, const tt_file *f
 bool tt_encode_row_text(tt_row_encoder *encoder, const char *text, size_t length,
                         tt_token_list *tokens, tt_error *error);
 bool tt_check_encoding_memory(const tt_row_encoder *encoder, size_t text_bytes, tt_error *error);
+
+/* Checkpoints store the keys that come of this, so it must never change. */
+tt_row_key tt_key_of_tokens(tt_row_key before, const int32_t *ids, size_t count);
 
 /* Fails for a row of more tokens than the limit, unless it may be cut. */
 bool tt_check_row_length(const tt_row_encoder *encoder, size_t count, tt_error *error);

@@ -189,11 +189,12 @@ static bool append_end_token(const tt_row_encoder *encoder, tt_token_list *token
 
 bool tt_encode_document(tt_row_encoder *encoder, const char *text, size_t line, tt_error *error) {
     tt_token_list *tokens = &encoder->texts[0];
-    size_t size = strlen(text), first_row = encoder->store->row_count;
+    size_t size = strlen(text);
     if (!tt_encode_row_text(encoder, text, size, tokens, error) ||
         !append_end_token(encoder, tokens, size, error) ||
         !begin_passages(encoder, encoder->limit, line, error))
         return false;
+    encoder->key = tt_key_of_tokens(0, tokens->ids, tokens->count);
     if (find_spelled_token(encoder, text, size))
         tt_tally_row(&encoder->spelling_special, line);
     for (size_t i = count_own_start_tokens(encoder, tokens); i < tokens->count; i++)
@@ -201,10 +202,7 @@ bool tt_encode_document(tt_row_encoder *encoder, const char *text, size_t line, 
             return false;
     if (encoder->passages)
         tt_tally_row(&encoder->split, line);
-    if (!emit_passage(encoder, error))
-        return false;
-    tt_token_store_join(encoder->store, first_row);
-    return true;
+    return emit_passage(encoder, error);
 }
 
 /* The first token that covers a byte from `offset` on, in a text of `size` bytes. */
@@ -234,6 +232,7 @@ static bool encode_completion(tt_row_encoder *encoder, const tt_conversation *co
     free(whole);
     if (!encoded)
         return false;
+    encoder->key = tt_key_of_tokens(0, tokens->ids, tokens->count);
     size_t own = count_own_start_tokens(encoder, tokens);
     size_t first = TT_MAX(find_token_reaching(tokens, prompt, size), own) - own;
     return append_end_token(encoder, tokens, size, error) && begin_language_row(encoder, error) &&
@@ -256,6 +255,7 @@ static bool encode_chat_row(tt_row_encoder *encoder, const tt_chat *chat, size_t
     if (!format || !tt_check_encoding_memory(encoder, measure_chat_text(chat->messages), error) ||
         !tt_chat_encode(format, chat, &tokens, error))
         return false;
+    encoder->key = tt_key_of_tokens(0, tokens.ids, tokens.count);
     tt_token_row row = {line, tokens.ids, tokens.count, .rendered = tokens.text};
     bool emitted = tokens.count
                        ? emit_scored_row(encoder, row, tokens.scored, error)

@@ -30,6 +30,7 @@ static bool encode_sentence(tt_row_encoder *encoder, const char *text, tt_token_
         return false;
     bool encoded = tt_encode_row_text(encoder, text, strlen(text), tokens, error);
     free(lower);
+    encoder->key = tt_key_of_tokens(encoder->key, tokens->ids, tokens->count);
     return encoded;
 }
 
@@ -73,7 +74,7 @@ bool tt_encode_sentences(tt_row_encoder *encoder, const tt_sentences *sentences,
     tt_token_list *texts = encoder->texts, *rows = encoder->rows;
     bool has_second = sentences->second != NULL, joins = has_second && sentences->joins;
     tt_token_row row = {.line = sentences->line, .target = sentences->target};
-    rows[1].count = 0;
+    rows[1].count = encoder->key = 0;
     if (!encode_sentence(encoder, sentences->first, &texts[0], error) ||
         (has_second && !encode_sentence(encoder, sentences->second, &texts[1], error)) ||
         !frame_sentences(encoder, &texts[0], joins ? &texts[1] : NULL, &rows[0], &row, error) ||

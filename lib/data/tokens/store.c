@@ -50,7 +50,7 @@ static bool store_token(tt_token_store *store, tt_stored_token token, size_t lin
 }
 
 bool tt_token_store_add(tt_token_store *store, const tt_dataset *dataset, const tt_token_row *row,
-                        tt_error *error) {
+                        tt_row_key key, tt_error *error) {
     if (!reserve_stored_row(store, dataset, error))
         return false;
     size_t start = store->tokens;
@@ -64,17 +64,12 @@ bool tt_token_store_add(tt_token_store *store, const tt_dataset *dataset, const 
         if (!store_token(store, (tt_stored_token){.id = row->pair[i]}, row->line, &hash, error))
             return false;
     store->rows[store->row_count++] =
-        (tt_stored_row){start, {(uint32_t)row->count, (uint32_t)row->pair_count}, (tt_row_key)hash};
+        (tt_stored_row){start, {(uint32_t)row->count, (uint32_t)row->pair_count}, key};
     store->longest[0] = TT_MAX(store->longest[0], row->count);
     store->longest[1] = TT_MAX(store->longest[1], row->pair_count);
     store->has_types = row->types != NULL;
     store->digest = tt_random_bits(store->digest, hash);
     return true;
-}
-
-void tt_token_store_join(tt_token_store *store, size_t first) {
-    for (size_t row = first; row < store->row_count; row++)
-        store->rows[row].key = store->rows[first].key;
 }
 
 bool tt_token_store_finish(tt_token_store *store, tt_error *error) {

@@ -35,12 +35,8 @@ typedef struct {
     bool is_marked;
 } tt_stored_token;
 
-/* The row's key follows from its tokens alone. */
 bool tt_token_store_add(tt_token_store *store, const tt_dataset *dataset, const tt_token_row *row,
-                        tt_error *error);
-
-/* Gives the rows from `first` on one key, so that they stay on one side of a split. */
-void tt_token_store_join(tt_token_store *store, size_t first);
+                        tt_row_key key, tt_error *error);
 
 bool tt_token_store_finish(tt_token_store *store, tt_error *error);
 void tt_token_store_free(tt_token_store *store);
