@@ -16,49 +16,49 @@ TOKENIZER = {
 }
 
 
-def tokenize(name: str, text: str, options: str = "", family: str = "llama") -> str:
-    write("model/config.json", {"model_type": family, **CONFIG})
+def read(name: str, text: str, options: str = "") -> str:
+    write("model/config.json", {"model_type": "llama", **CONFIG})
     write("model/tokenizer.json", TOKENIZER)
     write(name, text)
-    return f"tokenize model --data {name} {options}"
+    return f"inspect model --data {name} {options}"
 
 
 @refused("line 1: this record is longer than 64 MiB")
 def record_without_an_end() -> str:
-    return tokenize("a.jsonl", '{"text": "' + "a" * (65 * MIB))
+    return read("a.jsonl", '{"text": "' + "a" * (65 * MIB))
 
 
 @refused("line 1: holds 3000002 JSON values; the limit is 2000000")
 def record_of_too_many_values() -> str:
-    return tokenize("a.jsonl", '{"data": [' + "0," * 2_999_999 + "0]}")
+    return read("a.jsonl", '{"data": [' + "0," * 2_999_999 + "0]}")
 
 
 @refused("nested more than 64 deep")
 def brackets_without_an_end() -> str:
-    return tokenize("a.json", "[" * (16 * MIB))
+    return read("a.json", "[" * (16 * MIB))
 
 
 @refused("the records have more than 1000 different keys")
 def too_many_keys() -> str:
     keys = ",".join(f'"{i}": 0' for i in range(100_000))
-    return tokenize("a.jsonl", "{" + keys + "}\n" + '{"0": "a"}\n' * 100_000, "--text 0")
+    return read("a.jsonl", "{" + keys + "}\n" + '{"0": "a"}\n' * 100_000, "--text 0")
 
 
 @refused("it has no rows")
 def nothing_but_empty_arrays() -> str:
-    return tokenize("a.json", "[]," * (8 * MIB))
+    return read("a.json", "[]," * (8 * MIB))
 
 
 @refused("line 1: this line is longer than 64 MiB")
 def line_without_an_end() -> str:
-    return tokenize("a.txt", "a" * (65 * MIB), family="bert")
+    return read("a.txt", "a" * (65 * MIB), "--set data.layout=lines")
 
 
 @refused("line 1, record 100001: ")
 def fault_at_the_end_of_one_long_line() -> str:
-    return tokenize("a.json", "[" + '{"text": "ab"},' * 100_000 + "{}]")
+    return read("a.json", "[" + '{"text": "ab"},' * 100_000 + "{}]")
 
 
-@accepted("tokens +2,0")
+@accepted("of which 1999999 are scored")
 def text_without_a_space() -> str:
-    return tokenize("a.txt", "ab" * 1_000_000)
+    return read("a.txt", "ab" * 1_000_000)
