@@ -358,6 +358,19 @@ Test(tokens, a_quantity_is_fitted_as_one) {
     cr_assert(fabs(value * dataset->fitted->target.std.items[0] - 2) < 1e-6);
 }
 
+Test(tokens, several_targets_must_keep_their_order) {
+    const char *spec = SPEC(ENCODER_INPUTS, "\"mse\"", "\"target\": \"a,b\"");
+    use_family("bert");
+    assert_refused(load("a.csv", "text,a,b\nx,1,2\ny,3,4\n", spec), TTRAIN_ERROR_DATA,
+                   "it has 2 target columns"); /* loaded, but this test's model has one */
+    tt_fitted *fitted = tt_fitted_copy(dataset->fitted, &error);
+    assert_refused(load_as(TTRAIN_FOR_EVALUATION, "b.jsonl",
+                           "{\"text\": \"x\", \"b\": 1, \"a\": 2}", spec,
+                           (tt_data_context){.fitted = fitted}),
+                   TTRAIN_ERROR_DATA, "its target 1 is \"b\", but the model's is \"a\"");
+    tt_fitted_free(fitted);
+}
+
 Test(tokens, a_trained_classifier_tells_lines_from_a_table_like_its_own) {
     static const struct {
         const char *path, *text;

@@ -16,11 +16,11 @@ TOKENIZER = {
 }
 
 
-def read(name: str, text: str, options: str = "") -> str:
+def read(name: str, text: str, options: str = "", command: str = "inspect") -> str:
     write("model/config.json", {"model_type": "llama", **CONFIG})
     write("model/tokenizer.json", TOKENIZER)
     write(name, text)
-    return f"inspect model --data {name} {options}"
+    return f"{command} model --data {name} {options}"
 
 
 @refused("line 1: this record is longer than 64 MiB")
@@ -59,6 +59,6 @@ def fault_at_the_end_of_one_long_line() -> str:
     return read("a.json", "[" + '{"text": "ab"},' * 100_000 + "{}]")
 
 
-@accepted("of which 1999999 are scored")
+@accepted("line 1: 64 tokens, 63 scored")
 def text_without_a_space() -> str:
-    return read("a.txt", "ab" * 1_000_000)
+    return read("a.txt", "ab" * 1_000_000, command="tokenize")

@@ -102,6 +102,17 @@ static bool take_fitted_text_target(tt_table *table, const tt_data_context *cont
     return true;
 }
 
+/* Several targets that were not matched to fitted columns meet the outputs in the file's order. */
+static bool check_text_target_order(const tt_table *table, tt_text_list names, tt_error *error) {
+    for (size_t i = 0; names.count > 1 && i < TT_MIN(names.count, table->target_count); i++)
+        if (!tt_equal_in_any_case(names.items[i], table->targets[i]->name))
+            return tt_fail_data(table->dataset, error,
+                                "its target %zu is \"%.60s\", but the model's is \"%.60s\"; give "
+                                "the file the model's targets, in their order",
+                                i + 1, table->targets[i]->name, names.items[i]);
+    return true;
+}
+
 /* The model's head is then chosen by what was fitted. */
 static bool profile_as_quantity(tt_table *table, tt_error *error) {
     table->task = TT_TABLE_VALUES;
@@ -128,6 +139,8 @@ bool tt_table_load_text_targets(tt_table *table, const tt_data_context *context,
                                 tt_error *error) {
     const tt_fitted *fitted = context->fitted;
     bool fits = !fitted || (tt_table_has_labels(table) && !fitted->target.labels.items);
+    if (fitted && !keeps_columns && !check_text_target_order(table, fitted->target.names, error))
+        return false;
     if (!fits && !keeps_columns && !take_fitted_text_target(table, context, error))
         return false;
     return (fits ? fit_text_targets(table, error) : match_text_targets(table, context, error)) &&
