@@ -25,6 +25,21 @@ static bool list_layers(ttrain_model *model, ttrain_inspection *inspection, tt_e
     return true;
 }
 
+/* A published model's text runs packed. Every row is taken to be as long as the longest input. */
+static tt_packed_request describe_packed_text(const ttrain_model *model) {
+    const tt_spec *spec = model->instance->spec;
+    size_t longest = 0;
+    for (int i = 0; i < spec->input_count; i++) {
+        if (!model->session.base || spec->inputs[i].shape.rank != 1 || !spec->open_axes[i])
+            return (tt_packed_request){0};
+        longest = TT_MAX(longest, (size_t)spec->inputs[i].shape.dims[0]);
+    }
+    uint64_t largest = (uint64_t)longest * (uint64_t)spec->train.batch_size;
+    return (tt_packed_request){.longest = {longest},
+                               .largest = {(size_t)TT_MIN(largest, SIZE_MAX)},
+                               .part_positions = TT_USUAL_PART_POSITIONS};
+}
+
 ttrain_status ttrain_inspect(ttrain_model *model, ttrain_inspection *inspection,
                              ttrain_error *error) {
     if (!tt_model_resolve(model, error))
@@ -42,9 +57,11 @@ ttrain_status ttrain_inspect(ttrain_model *model, ttrain_inspection *inspection,
         spec->loss && spec->optimizer.optimizer && inspection->trainable_parameters;
     tt_runner runner = {0};
     size_t rows = (size_t)spec->train.batch_size;
-    bool planned = tt_runner_plan(
-        &runner, model->instance,
-        (tt_program_request){.purpose = inspection->trains ? TT_TRAIN : TT_PREDICT}, rows, error);
+    bool planned =
+        tt_runner_plan(&runner, model->instance,
+                       (tt_program_request){.purpose = inspection->trains ? TT_TRAIN : TT_PREDICT,
+                                            .packed = describe_packed_text(model)},
+                       rows, error);
     if (planned) {
         inspection->flops_per_step = tt_flops_for_rows(runner.whole, rows);
         inspection->peak_bytes = tt_peak_bytes(model->instance->network, runner.whole);

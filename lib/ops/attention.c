@@ -166,9 +166,12 @@ static size_t attention_scratch(const tt_node *node, const tt_compute *compute) 
     return tt_attention_scratch(compute, &p, node->op != &tt_op_attention);
 }
 
-/* Counts the pairs that a causal query can see, and nothing that is computed a second time. */
+/* Counts the pairs that a causal query can see, and nothing that is computed a second time. Packed
+ * rows are taken to be of the longest length. */
 static double attention_flops(const tt_node *node) {
-    tt_attention_problem p = attention_measure(node);
+    tt_attention_problem p = attention_measure_rows(node);
+    double rows =
+        (double)node->inputs[ATTENTION_Q]->shape.dims[0] / (double)(p.starts ? p.queries : 1);
     double pairs = (double)p.queries * (double)p.keys;
     const tt_attention *attention = node->attributes;
     if (attention->causal) {
@@ -176,7 +179,7 @@ static double attention_flops(const tt_node *node) {
         double side = (double)TT_MIN(p.queries, reach);
         pairs = side * (side + 1) / 2 + ((double)p.queries - side) * side;
     }
-    return (node->op != &tt_op_attention ? 4 : 2) * pairs * (double)p.rows * (double)p.heads *
+    return (node->op != &tt_op_attention ? 4 : 2) * pairs * rows * (double)p.heads *
            (double)(p.width + p.value_width);
 }
 

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-/* Products are at full speed well before this, so more at once would only take memory. */
-enum { USUAL_PART_POSITIONS = 1024 };
-
 static size_t packed_row_length(const tt_dataset *dataset, const tt_subset *subset, size_t place,
                                 int sequence) {
     size_t row;
@@ -43,8 +40,6 @@ static bool measure_sequence(const tt_dataset *dataset, const tt_subset *subset,
 
 bool tt_measure_packed_rows(const ttrain_data *data, const tt_subset *subset, size_t batch_size,
                             tt_packed_request *request, tt_error *error) {
-    if (!request->part_positions)
-        request->part_positions = USUAL_PART_POSITIONS;
     for (int i = 0; i < data->signature.input_count; i++) {
         if (data->slots[i] < 0)
             continue;

@@ -5,7 +5,7 @@
 #include "session/instance.h"
 
 /* What a program needs for any batch of the subset, in any order. The request's `part_positions` is
- * kept, unless it is 0. */
+ * kept. */
 bool tt_measure_packed_rows(const ttrain_data *data, const tt_subset *subset, size_t batch_size,
                             tt_packed_request *request, tt_error *error);
 

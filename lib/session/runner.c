@@ -81,7 +81,9 @@ bool tt_runner_compile(tt_runner *runner, tt_instance *instance, const ttrain_da
     tt_program_request request = {
         .purpose = purpose, .inputs = data->signature.inputs, .output = &data->output};
     bool packs = data->dataset->reader->length != NULL;
-    request.packed.part_positions = packs ? runner->part_size : 0;
+    if (packs)
+        request.packed.part_positions =
+            runner->part_size ? runner->part_size : TT_USUAL_PART_POSITIONS;
     if ((packs &&
          !tt_measure_packed_rows(data, &runner->subset, (size_t)instance->spec->train.batch_size,
                                  &request.packed, error)) ||

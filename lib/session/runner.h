@@ -6,6 +6,9 @@
 #include "data/subset.h"
 #include "session/instance.h"
 
+/* Of packed rows. Products are at full speed well before this, so more would only take memory. */
+enum { TT_USUAL_PART_POSITIONS = 1024 };
+
 typedef struct {
     const ttrain_data *data;
     tt_pool *pool;
@@ -61,8 +64,12 @@ typedef struct {
 /* Loads the next part, or returns false if there is none. */
 bool tt_runner_next_part(const tt_runner *runner, tt_part *part);
 
-/* Of a step of `rows`, which the program may take in parts. Work that it repeats is counted. */
+/* Of a step of `rows`, which the program may take in parts. Work that it repeats is counted. For
+ * packed rows, it is the largest step. */
 static inline double tt_flops_for_rows(const tt_program *program, size_t rows) {
+    if (program->packed)
+        return program->plan->flops / (double)program->packed->sequences[0].capacity *
+               (double)program->request.packed.largest[0];
     return program->plan->flops / (double)program->request.rows * (double)rows;
 }
 
