@@ -6,8 +6,9 @@
 #include "data/subset.h"
 #include "session/instance.h"
 
-/* Of packed rows. Products are at full speed well before this, so more would only take memory. */
-enum { TT_USUAL_PART_POSITIONS = 1024 };
+/* Of packed rows. Products are close to their full speed by then, so more would only take memory.
+ */
+enum { TT_USUAL_PART_POSITIONS = 512 };
 
 typedef struct {
     const ttrain_data *data;

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 /* It ends after so many rows, or with the fewer that have as many targets, as texts do. */
-enum { PROBE_TARGETS = 128, FEWEST_PROBE_ROWS = 8 };
+enum { PROBE_TARGETS = 128, FEWEST_PROBE_ROWS = 8, FEWEST_PACKED_PROBE_ROWS = 3 };
 
 /* A finished run's file is not replaced for less work than the first, and no save is put off for
  * longer than the second unless the loss has blown up. */
@@ -60,13 +60,21 @@ static const tt_program *load_probe_part(const tt_run *run, size_t batch, size_t
     return program;
 }
 
+/* Packed rows are long, so with those it may end within a batch. */
+static bool has_probed_enough(const tt_runner *probe, double targets, size_t batch, size_t first) {
+    size_t rows = batch * probe->batch_size + first;
+    return targets >= PROBE_TARGETS &&
+           (probe->whole->packed ? rows >= FEWEST_PACKED_PROBE_ROWS
+                                 : first == 0 && rows >= FEWEST_PROBE_ROWS);
+}
+
 double tt_run_probe_loss(const tt_run *run, const tt_program **failing) {
     const tt_runner *probe = &run->probe;
     tt_mean losses = {0};
     for (size_t batch = 0; batch < probe->batch_count; batch++) {
-        if (losses.weight >= PROBE_TARGETS && batch * probe->batch_size >= FEWEST_PROBE_ROWS)
-            break;
         for (size_t first = 0; first < tt_runner_batch_rows(probe, batch);) {
+            if (has_probed_enough(probe, losses.weight, batch, first))
+                return tt_mean_value(&losses);
             const tt_program *program = load_probe_part(run, batch, first);
             tt_plan_run(program->plan, TT_FORWARD);
             float loss = tt_program_scalar(program, program->loss);
