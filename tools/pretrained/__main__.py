@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from parity.program import ProgramError
-from pretrained import chats, encoders, lora, outputs, rounding, steps, transfer, vision
+from pretrained import chats, encoders, lora, outputs, rounding, steps, tokens, transfer, vision
 from pretrained.rig import Check, Finding, Rig
 
 # A job is a module with CHECKS, whose names are "job/model".
@@ -23,6 +23,7 @@ CHECKS: dict[str, Check] = {
     **chats.CHECKS,
     **encoders.CHECKS,
     **vision.CHECKS,
+    **tokens.CHECKS,
 }
 
 

@@ -69,7 +69,9 @@ def check_document(rig: Rig, document: str) -> Iterator[Finding]:
     # A language model's row ends in its end token, for which an encoder's last token can serve.
     sample = original.encode("a")
     ending = [] if sample.special_tokens_mask[-1] else [0]
-    write_model(rig.folder / "model", document, original.get_vocab_size(), (sample.ids + ending)[-1])
+    write_model(
+        rig.folder / "model", document, original.get_vocab_size(), (sample.ids + ending)[-1]
+    )
     records = "".join(json.dumps({"text": line}) + "\n" for line in lines())
     (rig.folder / "lines.jsonl").write_text(records)
     arguments = ["tokenize", "model", "--data=lines.jsonl"]

@@ -67,8 +67,10 @@ def make_probes() -> dict[str, Callable[[str], bool]]:
         "C": lambda c: c != "\ufffd" and not clean.normalize_str(c),
         "N": lambda c: splits(digits, c),
         "W": lambda c: not splits(words, c),
-        "I": lambda c: bool(has_forms.match(c))
-        and all(nfkd.normalize_str(text) == text for text in ("\u0345" + c, c + "\u0334")),
+        "I": lambda c: (
+            bool(has_forms.match(c))
+            and all(nfkd.normalize_str(text) == text for text in ("\u0345" + c, c + "\u0334"))
+        ),
     }
 
 
@@ -115,7 +117,9 @@ def main() -> None:
             alike = models[row.category, len(chr(codes[0]).encode())]
             stand_in = alike[max(bisect.bisect(alike, codes[0]) - 1, 0)]
         traits = "|".join(row.traits) or "0"
-        entries.append(f"{{{codes[0]:#x}, {codes[-1]:#x}, {traits}, {row.to_lower}, {stand_in:#x}}},")
+        entries.append(
+            f"{{{codes[0]:#x}, {codes[-1]:#x}, {traits}, {row.to_lower}, {stand_in:#x}}},"
+        )
 
     print("/* Written by tools/pretrained/unicode.py. unicode.c explains the columns. */")
     for start in range(0, len(entries), 2):

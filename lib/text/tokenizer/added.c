@@ -20,7 +20,7 @@ static bool read_added_flags(const cJSON *object, tt_added_token *token, tt_erro
 
 /* `tokenizers` ignores the id in the file. A token has the model's id for its text, or else the
  * next after the model's and those added before it. */
-static int32_t number_added_token(const tt_added_tokens *added, const tt_token_model *model,
+static int32_t number_added_token(const tt_added_tokens *added, const tt_word_model *model,
                                   tt_piece content) {
     const tt_token_table *vocabulary = &model->vocabulary;
     int32_t id = tt_token_table_find(vocabulary, content);
@@ -30,7 +30,7 @@ static int32_t number_added_token(const tt_added_tokens *added, const tt_token_m
 }
 
 /* A token that is there already can only become special. */
-static bool add_added_token(tt_added_tokens *added, const tt_token_model *model, tt_piece content,
+static bool add_added_token(tt_added_tokens *added, const tt_word_model *model, tt_piece content,
                             tt_added_token token, tt_error *error) {
     int32_t id = tt_token_table_find(&added->contents, content);
     if (id >= 0)
@@ -46,7 +46,7 @@ static bool add_added_token(tt_added_tokens *added, const tt_token_model *model,
     return tt_token_table_add(&added->contents, content, id, error);
 }
 
-static bool read_added_token(const cJSON *object, const tt_token_model *model,
+static bool read_added_token(const cJSON *object, const tt_word_model *model,
                              tt_added_tokens *added, tt_error *error) {
     const char *text = cJSON_GetStringValue(tt_json_get(object, "content"));
     tt_added_token token = {0};
@@ -57,7 +57,7 @@ static bool read_added_token(const cJSON *object, const tt_token_model *model,
 }
 
 /* One character stays ordinary whatever its role, since plain text has no other way to spell it. */
-static bool make_token_special(const cJSON *item, const tt_token_model *model,
+static bool make_token_special(const cJSON *item, const tt_word_model *model,
                                tt_added_tokens *added, tt_error *error) {
     const char *text = tt_configured_token(item);
     tt_piece content = tt_piece_of(text ? text : "");
@@ -67,7 +67,7 @@ static bool make_token_special(const cJSON *item, const tt_token_model *model,
            add_added_token(added, model, content, (tt_added_token){.is_special = true}, error);
 }
 
-static bool read_configured_tokens(const cJSON *config, const tt_token_model *model,
+static bool read_configured_tokens(const cJSON *config, const tt_word_model *model,
                                    tt_added_tokens *added, tt_error *error) {
     static const char *const roles[] = {"bos_token", "eos_token", "unk_token", "sep_token",
                                         "pad_token", "cls_token", "mask_token"};
@@ -88,7 +88,7 @@ static bool read_configured_tokens(const cJSON *config, const tt_token_model *mo
     return true;
 }
 
-static bool index_added_tokens(const tt_normalizer *normalizer, tt_token_model *model,
+static bool index_added_tokens(const tt_normalizer *normalizer, tt_word_model *model,
                                tt_added_tokens *added, tt_error *error) {
     tt_normalizer_scratch scratch = {0};
     bool ok = true;
@@ -108,7 +108,7 @@ static bool index_added_tokens(const tt_normalizer *normalizer, tt_token_model *
 }
 
 bool tt_added_tokens_read(const cJSON *root, const cJSON *config, const tt_normalizer *normalizer,
-                          tt_token_model *model, tt_added_tokens *added, tt_error *error) {
+                          tt_word_model *model, tt_added_tokens *added, tt_error *error) {
     const cJSON *list = tt_tokenizer_setting(root, "added_tokens"), *object;
     if (list && !cJSON_IsArray(list))
         return tt_fail_tokenizer_key(root, "added_tokens", "a list", error);

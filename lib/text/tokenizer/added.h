@@ -20,7 +20,7 @@ typedef struct {
 /* `config` is tokenizer_config.json, or NULL. This also tells the model which of its tokens are
  * special. */
 bool tt_added_tokens_read(const cJSON *root, const cJSON *config, const tt_normalizer *normalizer,
-                          tt_token_model *model, tt_added_tokens *added, tt_error *error);
+                          tt_word_model *model, tt_added_tokens *added, tt_error *error);
 void tt_added_tokens_free(tt_added_tokens *added);
 
 /* NULL unless `id` is an added token's. */

@@ -7,7 +7,7 @@
 #include "text/tokenizer/unicode.h"
 
 /* The pair's slot, or the free one where it belongs. */
-static uint32_t *probe_merges(const tt_token_model *model, int32_t left, int32_t right) {
+static uint32_t *probe_merges(const tt_word_model *model, int32_t left, int32_t right) {
     uint64_t pair = (uint64_t)left << 32 | (uint32_t)right;
     size_t mask = ((size_t)1 << model->merge_slot_bits) - 1;
     for (size_t at = (size_t)tt_random_bits(model->merge_key, pair);; at++) {
@@ -18,7 +18,7 @@ static uint32_t *probe_merges(const tt_token_model *model, int32_t left, int32_t
     }
 }
 
-static bool index_merges(tt_token_model *model, tt_error *error) {
+static bool index_merges(tt_word_model *model, tt_error *error) {
     while ((size_t)1 << model->merge_slot_bits <= 2 * model->about.merge_count)
         model->merge_slot_bits++;
     model->merge_slots = tt_arena_allocate(&model->arena, (size_t)1 << model->merge_slot_bits,
@@ -55,7 +55,7 @@ static bool scan_merge_text(tt_scanner *scanner, char text[TT_MAX_TOKEN_BYTES + 
 }
 
 static bool scan_merge(tt_scanner *scanner, void *target, tt_error *error) {
-    tt_token_model *model = target;
+    tt_word_model *model = target;
     char text[TT_MAX_TOKEN_BYTES + 1];
     tt_piece joined = {.text = text};
     size_t left;
@@ -79,7 +79,7 @@ static bool scan_merge(tt_scanner *scanner, void *target, tt_error *error) {
     return merges;
 }
 
-bool tt_bpe_read(const cJSON *object, tt_scanner merges, tt_token_model *model, tt_error *error) {
+bool tt_bpe_read(const cJSON *object, tt_scanner merges, tt_word_model *model, tt_error *error) {
     static const char *const unsupported[] = {"dropout", "continuing_subword_prefix",
                                               "end_of_word_suffix"};
     for (size_t i = 0; i < TT_COUNT(unsupported); i++) {
@@ -123,7 +123,7 @@ static void add_bpe_symbol(bpe_word *word, int32_t id, size_t origin) {
 /* As in `tokenizers`, an unknown character's token waits for the next known character, so bytes
  * that are spelled out in between come before it. */
 static bool add_bpe_characters(bpe_word *word, tt_piece text, tt_error *error) {
-    const tt_token_model *model = word->speller->model;
+    const tt_word_model *model = word->speller->model;
     size_t unknown_origin = SIZE_MAX;
     for (size_t at = 0; at < text.length;) {
         tt_piece character = tt_piece_slice(text, at, tt_char_end(text.text, at));
@@ -154,7 +154,7 @@ static bool add_bpe_characters(bpe_word *word, tt_piece text, tt_error *error) {
 
 /* Queues the merge of a symbol with the next, if they have one. */
 static bool queue_bpe_merge(bpe_word *word, int32_t left, tt_error *error) {
-    const tt_token_model *model = word->speller->model;
+    const tt_word_model *model = word->speller->model;
     if (left < 0 || word->symbols[left].next < 0)
         return true;
     uint32_t slot =
@@ -210,7 +210,7 @@ static bool merge_bpe_symbols(bpe_word *word, tt_error *error) {
 }
 
 bool tt_bpe_spell(tt_speller *speller, tt_piece text, tt_error *error) {
-    const tt_token_model *model = speller->model;
+    const tt_word_model *model = speller->model;
     int32_t whole = model->about.ignore_merges ? tt_token_table_find(&model->vocabulary, text) : -1;
     if (tt_is_ordinary_token(model, whole))
         return tt_token_list_push(speller->tokens, whole, tt_piece_origin(text, 0), error);

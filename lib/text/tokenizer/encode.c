@@ -125,9 +125,9 @@ static const tt_token_template *choose_token_template(const tt_tokenizer *tokeni
 bool tt_tokenizer_post_process(const tt_tokenizer *tokenizer, const tt_token_list *first,
                                const tt_token_list *second, tt_token_list *row,
                                tt_token_list *types, tt_error *error) {
-    const tt_token_template *template = choose_token_template(tokenizer, second);
-    for (size_t i = 0; i < template->count; i++) {
-        int32_t id = template->items[i].id;
+    const tt_token_template *layout = choose_token_template(tokenizer, second);
+    for (size_t i = 0; i < layout->count; i++) {
+        int32_t id = layout->items[i].id;
         tt_token_list one = {.ids = &id, .count = 1};
         const tt_token_list *part = id >= 0                          ? &one
                                     : id == TT_SECOND_TEXT && second ? second
@@ -135,7 +135,7 @@ bool tt_tokenizer_post_process(const tt_tokenizer *tokenizer, const tt_token_lis
         for (size_t j = 0; j < part->count; j++) {
             size_t offset = part->keeps_offsets ? part->offsets[j] : 0;
             if (!tt_token_list_push(row, part->ids[j], offset, error) ||
-                (types && !tt_token_list_push(types, template->items[i].type, offset, error)))
+                (types && !tt_token_list_push(types, layout->items[i].type, offset, error)))
                 return false;
         }
     }
@@ -143,9 +143,9 @@ bool tt_tokenizer_post_process(const tt_tokenizer *tokenizer, const tt_token_lis
 }
 
 size_t tt_tokenizer_added_count(const tt_tokenizer *tokenizer, bool is_pair) {
-    const tt_token_template *template = choose_token_template(tokenizer, is_pair);
+    const tt_token_template *layout = choose_token_template(tokenizer, is_pair);
     size_t count = 0;
-    for (size_t i = 0; i < template->count; i++)
-        count += template->items[i].id >= 0;
+    for (size_t i = 0; i < layout->count; i++)
+        count += layout->items[i].id >= 0;
     return count;
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Older files name no type, and only their keys tell. */
-static bool read_token_model_kind(const cJSON *object, tt_token_model *model, tt_error *error) {
+static bool read_word_model_kind(const cJSON *object, tt_word_model *model, tt_error *error) {
     static const char *const types[] = {"BPE", "WordPiece", "Unigram", NULL};
     int kind = tt_json_get(object, "merges")                     ? TT_TOKENIZER_BPE
                : tt_json_get(object, "max_input_chars_per_word") ? TT_TOKENIZER_WORDPIECE
@@ -33,7 +33,7 @@ static bool scan_token_and_id(tt_scanner *scanner, void *vocabulary, tt_error *e
 }
 
 /* For BPE and WordPiece, which list each token with its id and name the unknown one. */
-static bool read_numbered_tokens(const cJSON *object, tt_scanner vocab, tt_token_model *model,
+static bool read_numbered_tokens(const cJSON *object, tt_scanner vocab, tt_word_model *model,
                                  tt_error *error) {
     if (!tt_scan_each(&vocab, '{', scan_token_and_id, &model->vocabulary, error))
         return tt_fail_at(error, "vocab");
@@ -47,9 +47,9 @@ static bool read_numbered_tokens(const cJSON *object, tt_scanner vocab, tt_token
     return true;
 }
 
-static bool read_token_model(const cJSON *object, const tt_tokenizer_document *document,
-                             tt_token_model *model, tt_error *error) {
-    if (!read_token_model_kind(object, model, error) ||
+static bool read_word_model(const cJSON *object, const tt_tokenizer_document *document,
+                            tt_word_model *model, tt_error *error) {
+    if (!read_word_model_kind(object, model, error) ||
         !tt_read_tokenizer_flag(object, "byte_fallback", &model->about.byte_fallback, error))
         return false;
     if (!document->vocab.at)
@@ -62,13 +62,13 @@ static bool read_token_model(const cJSON *object, const tt_tokenizer_document *d
                 : tt_wordpiece_read(object, model, error));
 }
 
-bool tt_token_model_read(const tt_tokenizer_document *document, tt_token_model *model,
-                         tt_error *error) {
+bool tt_word_model_read(const tt_tokenizer_document *document, tt_word_model *model,
+                        tt_error *error) {
     const cJSON *object = tt_json_get(document->root, "model");
     if (!cJSON_IsObject(object))
         return tt_fail_tokenizer_key(document->root, "model", "an object", error);
     model->about.unknown = -1;
-    if (!read_token_model(object, document, model, error))
+    if (!read_word_model(object, document, model, error))
         return tt_fail_at(error, "model");
     for (unsigned byte = 0; byte < TT_COUNT(model->byte_tokens); byte++) {
         char name[sizeof "<0xFF>"];
@@ -80,7 +80,7 @@ bool tt_token_model_read(const tt_tokenizer_document *document, tt_token_model *
     return model->is_special;
 }
 
-void tt_token_model_free(tt_token_model *model) {
+void tt_word_model_free(tt_word_model *model) {
     tt_token_table_free(&model->vocabulary);
     free(model->merges.data);
     free(model->scores.data);
@@ -103,7 +103,7 @@ void tt_speller_free(tt_speller *speller) {
     free(speller->queue.data);
 }
 
-bool tt_can_spell_bytes(const tt_token_model *model, tt_piece text) {
+bool tt_can_spell_bytes(const tt_word_model *model, tt_piece text) {
     if (!model->about.byte_fallback)
         return false;
     for (size_t i = 0; i < text.length; i++)

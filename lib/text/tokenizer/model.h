@@ -30,15 +30,15 @@ typedef struct {
     /* Unigram */
     tt_growing scores; /* a double for each token */
     double unknown_score;
-} tt_token_model;
+} tt_word_model;
 
-bool tt_token_model_read(const tt_tokenizer_document *document, tt_token_model *model,
-                         tt_error *error);
-void tt_token_model_free(tt_token_model *model);
+bool tt_word_model_read(const tt_tokenizer_document *document, tt_word_model *model,
+                        tt_error *error);
+void tt_word_model_free(tt_word_model *model);
 
 /* Memory that serves one word after another. */
 typedef struct {
-    const tt_token_model *model;
+    const tt_word_model *model;
     tt_token_list *tokens;
     tt_growing nodes, queue;
 } tt_speller;
@@ -49,19 +49,19 @@ void tt_speller_free(tt_speller *speller);
 
 /* ---- For the three kinds ---- */
 
-bool tt_bpe_read(const cJSON *object, tt_scanner merges, tt_token_model *model, tt_error *error);
+bool tt_bpe_read(const cJSON *object, tt_scanner merges, tt_word_model *model, tt_error *error);
 bool tt_bpe_spell(tt_speller *speller, tt_piece word, tt_error *error);
-bool tt_unigram_read(const cJSON *object, tt_scanner vocab, tt_token_model *model, tt_error *error);
+bool tt_unigram_read(const cJSON *object, tt_scanner vocab, tt_word_model *model, tt_error *error);
 bool tt_unigram_spell(tt_speller *speller, tt_piece word, tt_error *error);
-bool tt_wordpiece_read(const cJSON *object, tt_token_model *model, tt_error *error);
+bool tt_wordpiece_read(const cJSON *object, tt_word_model *model, tt_error *error);
 bool tt_wordpiece_spell(tt_speller *speller, tt_piece word, tt_error *error);
 
-static inline bool tt_is_ordinary_token(const tt_token_model *model, int32_t id) {
+static inline bool tt_is_ordinary_token(const tt_word_model *model, int32_t id) {
     return id >= 0 && !model->is_special[id];
 }
 
 /* Whether the model falls back on bytes, and has a token for each of these. */
-bool tt_can_spell_bytes(const tt_token_model *model, tt_piece text);
+bool tt_can_spell_bytes(const tt_word_model *model, tt_piece text);
 
 /* Appends the token for unknown text, or says that the vocabulary lacks one. */
 bool tt_spell_unknown(tt_speller *speller, tt_piece text, tt_error *error);

@@ -13,7 +13,7 @@ static bool read_tokenizer_parts(const tt_tokenizer_document *document, const cJ
         !tt_token_decoder_read(root, &tokenizer->decoder, error))
         return false;
     tokenizer->model.about.is_byte_level = tokenizer->pre_tokenizer.is_byte_level;
-    return tt_token_model_read(document, &tokenizer->model, error) &&
+    return tt_word_model_read(document, &tokenizer->model, error) &&
            tt_added_tokens_read(root, config, &tokenizer->normalizer, &tokenizer->model,
                                 &tokenizer->added, error) &&
            tt_post_processor_read(root, tt_tokenizer_size(tokenizer), &tokenizer->post_processor,
@@ -44,7 +44,7 @@ void tt_tokenizer_free(tt_tokenizer *tokenizer) {
     tt_added_tokens_free(&tokenizer->added);
     tt_normalizer_free(&tokenizer->normalizer);
     tt_pre_tokenizer_free(&tokenizer->pre_tokenizer);
-    tt_token_model_free(&tokenizer->model);
+    tt_word_model_free(&tokenizer->model);
     tt_token_decoder_free(&tokenizer->decoder);
     free(tokenizer);
 }

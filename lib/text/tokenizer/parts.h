@@ -11,7 +11,7 @@ struct tt_tokenizer {
     tt_added_tokens added;
     tt_normalizer normalizer;
     tt_pre_tokenizer pre_tokenizer;
-    tt_token_model model;
+    tt_word_model model;
     tt_post_processor post_processor;
     tt_token_decoder decoder;
 };

@@ -16,19 +16,18 @@ static bool read_template_id(const post_processor_reader *reader, const cJSON *i
     return true;
 }
 
-static bool add_template_item(tt_token_template *template, int32_t id, int32_t type,
+static bool add_template_item(tt_token_template *layout, int32_t id, int32_t type,
                               tt_error *error) {
-    if (template->count == TT_COUNT(template->items))
+    if (layout->count == TT_COUNT(layout->items))
         return tt_fail_tokenizer(error, "too many tokens; the limit is %d", TT_MAX_TOKENIZER_STEPS);
-    template->items[template->count].id = id;
-    template->items[template->count++].type = type;
+    layout->items[layout->count].id = id;
+    layout->items[layout->count++].type = type;
     return true;
 }
 
 /* {"Sequence": {"id": "A", "type_id": 0}}, or the same for a "SpecialToken" of `specials`. */
 static bool read_template_item(const post_processor_reader *reader, const cJSON *item,
-                               const cJSON *specials, tt_token_template *template,
-                               tt_error *error) {
+                               const cJSON *specials, tt_token_template *layout, tt_error *error) {
     static const char *const texts[] = {"A", "B", NULL};
     const cJSON *text = tt_json_get(item, "Sequence"), *special = tt_json_get(item, "SpecialToken");
     int32_t type = 0;
@@ -37,9 +36,9 @@ static bool read_template_item(const post_processor_reader *reader, const cJSON 
     if (text) {
         int which = -1;
         return tt_read_tokenizer_word(text, "id", texts, &which, error) &&
-               (!which || template == &reader->processor->pair ||
+               (!which || layout == &reader->processor->pair ||
                 tt_fail_tokenizer(error, "only a pair has a text B")) &&
-               add_template_item(template, which ? TT_SECOND_TEXT : TT_FIRST_TEXT, type, error);
+               add_template_item(layout, which ? TT_SECOND_TEXT : TT_FIRST_TEXT, type, error);
     }
     const char *name = cJSON_GetStringValue(tt_json_get(special, "id"));
     const cJSON *ids = name ? tt_json_get(tt_json_get(specials, name), "ids") : NULL;
@@ -48,22 +47,21 @@ static bool read_template_item(const post_processor_reader *reader, const cJSON 
     for (const cJSON *number = ids->child; number; number = number->next) {
         int32_t id;
         if (!read_template_id(reader, number, &id, error) ||
-            !add_template_item(template, id, type, error))
+            !add_template_item(layout, id, type, error))
             return false;
     }
     return true;
 }
 
 static bool read_token_template(const post_processor_reader *reader, const cJSON *object,
-                                const char *key, tt_token_template *template, tt_error *error) {
+                                const char *key, tt_token_template *layout, tt_error *error) {
     const cJSON *items = tt_json_get(object, key);
     if (!cJSON_IsArray(items))
         return tt_fail_tokenizer_key(object, key, "a list", error);
-    template->count = 0;
+    layout->count = 0;
     size_t index = 0;
     for (const cJSON *item = items->child; item; item = item->next, index++)
-        if (!read_template_item(reader, item, tt_json_get(object, "special_tokens"), template,
-                                error))
+        if (!read_template_item(reader, item, tt_json_get(object, "special_tokens"), layout, error))
             return tt_fail_at(error, "%s[%zu]", key, index);
     return true;
 }

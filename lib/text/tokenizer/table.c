@@ -82,6 +82,9 @@ static bool check_new_token(const tt_token_table *table, tt_piece text, int32_t 
     if (text.length > TT_MAX_TOKEN_BYTES)
         return tt_fail_tokenizer(error, "a token has %zu bytes; the limit is %d", text.length,
                                  TT_MAX_TOKEN_BYTES);
+    if (table->text_bytes > TT_MAX_TOKENIZER_BYTES) /* a normalizer can lengthen them */
+        return tt_fail_tokenizer(error, "the tokens are too long together; the limit is %d bytes",
+                                 TT_MAX_TOKENIZER_BYTES);
     return !tt_token_table_text(table, id).text ||
            tt_fail_tokenizer(error, "two tokens have the id %d", (int)id);
 }

@@ -8,7 +8,7 @@
 
 static bool scan_token_and_score(tt_scanner *scanner, void *target, tt_error *error) {
     enum { UNKNOWN_PENALTY = 10 }; /* below the least score, as in SentencePiece */
-    tt_token_model *model = target;
+    tt_word_model *model = target;
     char text[TT_MAX_TOKEN_BYTES];
     tt_piece token = {.text = text};
     int32_t id = model->vocabulary.size;
@@ -23,8 +23,7 @@ static bool scan_token_and_score(tt_scanner *scanner, void *target, tt_error *er
            tt_scan_expect(scanner, ']', error);
 }
 
-bool tt_unigram_read(const cJSON *object, tt_scanner vocab, tt_token_model *model,
-                     tt_error *error) {
+bool tt_unigram_read(const cJSON *object, tt_scanner vocab, tt_word_model *model, tt_error *error) {
     model->unknown_score = INFINITY;
     if (!tt_scan_each(&vocab, '[', scan_token_and_score, model, error))
         return tt_fail_at(error, "vocab");
@@ -47,7 +46,7 @@ static void offer_unigram_token(unigram_node *from, size_t length, int32_t id, d
         *to = (unigram_node){from->score + score, id, (uint32_t)length};
 }
 
-static void find_best_spellings(const tt_token_model *model, tt_piece word, unigram_node *nodes) {
+static void find_best_spellings(const tt_word_model *model, tt_piece word, unigram_node *nodes) {
     const double *scores = model->scores.data;
     memset(nodes, 0, (word.length + 1) * sizeof *nodes);
     for (size_t at = 0, next; at < word.length; at = next) {

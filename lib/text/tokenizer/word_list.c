@@ -85,8 +85,8 @@ static bool write_listed_steps(FILE *json, const cJSON *config, tt_error *error)
     /* Others, such as the one for Japanese, have a vocab.txt too. */
     static const char *const classes[] = {"BertTokenizer", "BertTokenizerFast",
                                           "DistilBertTokenizer", "DistilBertTokenizerFast", NULL};
-    int class = 0;
-    if (!tt_read_tokenizer_word(config, "tokenizer_class", classes, &class, error))
+    int known_class = 0;
+    if (!tt_read_tokenizer_word(config, "tokenizer_class", classes, &known_class, error))
         return false;
     fprintf(json,
             ", \"normalizer\": {\"type\": \"BertNormalizer\", \"lowercase\": %s, "

@@ -4,7 +4,7 @@
 
 #include "text/tokenizer/unicode.h"
 
-bool tt_wordpiece_read(const cJSON *object, tt_token_model *model, tt_error *error) {
+bool tt_wordpiece_read(const cJSON *object, tt_word_model *model, tt_error *error) {
     model->continuation = tt_piece_of("##");
     model->longest_word = 100;
     return tt_read_tokenizer_text(object, "continuing_subword_prefix", &model->arena,
@@ -12,7 +12,7 @@ bool tt_wordpiece_read(const cJSON *object, tt_token_model *model, tt_error *err
            tt_read_tokenizer_count(object, "max_input_chars_per_word", &model->longest_word, error);
 }
 
-static bool is_too_long_for_wordpiece(const tt_token_model *model, tt_piece word) {
+static bool is_too_long_for_wordpiece(const tt_word_model *model, tt_piece word) {
     size_t at = 0;
     for (int32_t count = 0; count < model->longest_word && at < word.length; count++)
         at = tt_char_end(word.text, at);
@@ -20,7 +20,7 @@ static bool is_too_long_for_wordpiece(const tt_token_model *model, tt_piece word
 }
 
 /* Returns -1 if no token fits, and otherwise moves `*at` past it. */
-static int32_t take_longest_wordpiece(const tt_token_model *model, tt_piece word, size_t *at) {
+static int32_t take_longest_wordpiece(const tt_word_model *model, tt_piece word, size_t *at) {
     size_t start = *at;
     tt_prefix_walk walk =
         tt_prefix_walk_begin(&model->vocabulary, start ? model->continuation : tt_piece_of(""),
