@@ -18,7 +18,7 @@ from tokenizers import (
     trainers,
 )
 
-WORDS = (
+WORD_TEXT = (
     "the of and a to in is you that it he was for on are with they be at one have this from "
     "Hello WORLD tokenizer unbelievably don't I'm we've they'll IT'S She'D x'\u017f 'tis "
     "na\u00efve caf\u00e9 cafe\u0301 Stra\u00dfe \u0130stanbul \u039f\u0394\u039f\u03a3 \ufb01n "
@@ -27,7 +27,8 @@ WORDS = (
     "3.14159 1,000,000 2024-02-29 0x1F 1e-9 \u00bd \u2167 user@example.com ##ing ... ?! "
     "<s> </s> <unk> <pad> <mask> [CLS] [SEP] [MASK] [UNK] <|endoftext|> <|im_start|> <|im_end|> "
     "<|eot_id|> <start_of_turn> <bos> <tool_call> <table> <0x41> \uff1cs\uff1e"
-).split()
+)
+WORDS = WORD_TEXT.split()
 CODE = (
     "for (int i = 0; i < n; ++i) {",
     "    return x[i]->next != NULL;",

@@ -21,7 +21,7 @@ static bool read_added_flags(const cJSON *object, tt_added_token *token, tt_erro
 /* `tokenizers` ignores the id in the file. A token has the model's id for its text, or else the
  * next after the model's and those added before it. */
 static int32_t number_added_token(const tt_added_tokens *added, const tt_word_model *model,
-                                  tt_piece content) {
+                                  tt_text_piece content) {
     const tt_token_table *vocabulary = &model->vocabulary;
     int32_t id = tt_token_table_find(vocabulary, content);
     int32_t count =
@@ -30,8 +30,8 @@ static int32_t number_added_token(const tt_added_tokens *added, const tt_word_mo
 }
 
 /* A token that is there already can only become special. */
-static bool add_added_token(tt_added_tokens *added, const tt_word_model *model, tt_piece content,
-                            tt_added_token token, tt_error *error) {
+static bool add_added_token(tt_added_tokens *added, const tt_word_model *model,
+                            tt_text_piece content, tt_added_token token, tt_error *error) {
     int32_t id = tt_token_table_find(&added->contents, content);
     if (id >= 0)
         ((tt_added_token *)added->tokens.data)[id].is_special |= token.is_special;
@@ -60,7 +60,7 @@ static bool read_added_token(const cJSON *object, const tt_word_model *model,
 static bool make_token_special(const cJSON *item, const tt_word_model *model,
                                tt_added_tokens *added, tt_error *error) {
     const char *text = tt_configured_token(item);
-    tt_piece content = tt_piece_of(text ? text : "");
+    tt_text_piece content = tt_piece_of(text ? text : "");
     bool exists = tt_token_table_find(&added->contents, content) >= 0 ||
                   tt_token_table_find(&model->vocabulary, content) >= 0;
     return !exists || tt_char_end(content.text, 0) >= content.length ||
@@ -94,7 +94,7 @@ static bool index_added_tokens(const tt_normalizer *normalizer, tt_word_model *m
     bool ok = true;
     for (int32_t id = 0; ok && id < added->contents.size; id++) {
         const tt_added_token *token = tt_added_token_of(added, id);
-        tt_piece text = tt_token_table_text(&added->contents, id);
+        tt_text_piece text = tt_token_table_text(&added->contents, id);
         if (!token)
             continue;
         if (id < model->vocabulary.size)
@@ -152,7 +152,7 @@ static plain_share measure_plain_share(const tt_added_search *search, size_t len
     return NOT_PLAIN;
 }
 
-static bool touches_word(tt_piece text, size_t start, size_t end) {
+static bool touches_word(tt_text_piece text, size_t start, size_t end) {
     size_t before = start ? tt_char_start(text.text, start) : 0;
     return (start && tt_char_is(tt_char_next(text.text, &before), TT_CHAR_WORD)) ||
            (end < text.length && tt_char_is(tt_char_next(text.text, &end), TT_CHAR_WORD));
@@ -162,7 +162,7 @@ static bool touches_word(tt_piece text, size_t start, size_t end) {
  * token to cut out. A special token in plain text is stepped over whole, as `tokenizers` does. One
  * that is partly plain is no match, so that plain text cannot hide a token that follows it. */
 static int32_t step_over_added_token(tt_added_search *search) {
-    tt_piece text = search->text;
+    tt_text_piece text = search->text;
     size_t start = search->at, end = tt_char_end(text.text, start);
     tt_prefix_walk walk = tt_prefix_walk_begin(search->table, tt_piece_of(""),
                                                tt_piece_slice(text, start, text.length));
@@ -182,7 +182,7 @@ static int32_t step_over_added_token(tt_added_search *search) {
 }
 
 bool tt_added_search_next(tt_added_search *search) {
-    tt_piece text = search->text;
+    tt_text_piece text = search->text;
     while (search->table->count && search->at < text.length) {
         size_t start = search->at, done = search->end;
         search->id = step_over_added_token(search);

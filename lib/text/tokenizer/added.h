@@ -30,7 +30,7 @@ const tt_added_token *tt_added_token_of(const tt_added_tokens *added, int32_t id
 typedef struct {
     const tt_added_tokens *added;
     const tt_token_table *table;
-    tt_piece text;
+    tt_text_piece text;
     const tt_text_range *plain;
     size_t plain_count;
 

@@ -57,12 +57,12 @@ static bool scan_merge_text(tt_scanner *scanner, char text[TT_MAX_TOKEN_BYTES + 
 static bool scan_merge(tt_scanner *scanner, void *target, tt_error *error) {
     tt_word_model *model = target;
     char text[TT_MAX_TOKEN_BYTES + 1];
-    tt_piece joined = {.text = text};
+    tt_text_piece joined = {.text = text};
     size_t left;
     if (!scan_merge_text(scanner, text, &left, &joined.length, error))
         return false;
-    tt_piece parts[] = {tt_piece_slice(joined, 0, left),
-                        tt_piece_slice(joined, left, joined.length), joined};
+    tt_text_piece parts[] = {tt_piece_slice(joined, 0, left),
+                             tt_piece_slice(joined, left, joined.length), joined};
     int32_t ids[TT_COUNT(parts)];
     for (size_t i = 0; i < TT_COUNT(parts); i++) {
         ids[i] = tt_token_table_find(&model->vocabulary, parts[i]);
@@ -122,11 +122,11 @@ static void add_bpe_symbol(bpe_word *word, int32_t id, size_t origin) {
 
 /* As in `tokenizers`, an unknown character's token waits for the next known character, so bytes
  * that are spelled out in between come before it. */
-static bool add_bpe_characters(bpe_word *word, tt_piece text, tt_error *error) {
+static bool add_bpe_characters(bpe_word *word, tt_text_piece text, tt_error *error) {
     const tt_word_model *model = word->speller->model;
     size_t unknown_origin = SIZE_MAX;
     for (size_t at = 0; at < text.length;) {
-        tt_piece character = tt_piece_slice(text, at, tt_char_end(text.text, at));
+        tt_text_piece character = tt_piece_slice(text, at, tt_char_end(text.text, at));
         size_t origin = tt_piece_origin(character, 0);
         int32_t id = tt_token_table_find(&model->vocabulary, character);
         bool is_known = tt_is_ordinary_token(model, id);
@@ -209,7 +209,7 @@ static bool merge_bpe_symbols(bpe_word *word, tt_error *error) {
     return true;
 }
 
-bool tt_bpe_spell(tt_speller *speller, tt_piece text, tt_error *error) {
+bool tt_bpe_spell(tt_speller *speller, tt_text_piece text, tt_error *error) {
     const tt_word_model *model = speller->model;
     int32_t whole = model->about.ignore_merges ? tt_token_table_find(&model->vocabulary, text) : -1;
     if (tt_is_ordinary_token(model, whole))

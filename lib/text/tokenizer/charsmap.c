@@ -54,7 +54,7 @@ static uint32_t charsmap_children(uint32_t index, uint32_t unit) {
 }
 
 /* The replacement for the shortest key that `text` starts with, or NULL. */
-static const char *look_up_in_charsmap(const tt_charsmap *map, tt_piece text) {
+static const char *look_up_in_charsmap(const tt_charsmap *map, tt_text_piece text) {
     const uint32_t has_value = 0x100, is_value = 0x80000000;
     uint32_t index = charsmap_children(0, charsmap_unit(map, 0));
     for (size_t i = 0; i < text.length && text.text[i]; i++) {
@@ -74,7 +74,7 @@ static const char *look_up_in_charsmap(const tt_charsmap *map, tt_piece text) {
 }
 
 /* `tokenizers` looks a short grapheme up whole, and otherwise each of its characters. */
-static bool map_grapheme(const tt_charsmap *map, tt_piece grapheme, tt_piece_buffer *out,
+static bool map_grapheme(const tt_charsmap *map, tt_text_piece grapheme, tt_piece_buffer *out,
                          tt_error *error) {
     enum { LONGEST_WHOLE = 5 };
     const char *whole =
@@ -82,7 +82,7 @@ static bool map_grapheme(const tt_charsmap *map, tt_piece grapheme, tt_piece_buf
     if (whole)
         return tt_piece_put(out, tt_piece_of(whole), tt_piece_origin(grapheme, 0), error);
     for (size_t at = 0; at < grapheme.length;) {
-        tt_piece character = tt_piece_slice(grapheme, at, tt_char_end(grapheme.text, at));
+        tt_text_piece character = tt_piece_slice(grapheme, at, tt_char_end(grapheme.text, at));
         const char *mapped = look_up_in_charsmap(map, character);
         if (!tt_piece_put(out, mapped ? tt_piece_of(mapped) : character,
                           tt_piece_origin(character, 0), error))
@@ -92,7 +92,7 @@ static bool map_grapheme(const tt_charsmap *map, tt_piece grapheme, tt_piece_buf
     return true;
 }
 
-bool tt_charsmap_apply(const tt_charsmap *map, tt_piece text, tt_piece_buffer *out,
+bool tt_charsmap_apply(const tt_charsmap *map, tt_text_piece text, tt_piece_buffer *out,
                        tt_error *error) {
     size_t start = 0;
     int32_t before = 0, state = 0;

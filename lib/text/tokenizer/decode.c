@@ -30,9 +30,9 @@ static bool decode_token_id(tt_detokenizer *detokenizer, int32_t id, tt_error *e
     if (!token.text || (token.is_special && detokenizer->skips_special))
         return true;
     /* An added token that is matched after the normalizer stands for the normalized text. */
-    tt_piece text = tt_token_table_text(&detokenizer->tokenizer->added.normalized, id);
+    tt_text_piece text = tt_token_table_text(&detokenizer->tokenizer->added.normalized, id);
     if (!text.text)
-        text = (tt_piece){.text = token.text, .length = token.length};
+        text = (tt_text_piece){.text = token.text, .length = token.length};
     return tt_decoding_push(&detokenizer->decoding, text, error);
 }
 

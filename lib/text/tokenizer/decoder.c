@@ -23,7 +23,7 @@ typedef struct tt_decoder_step {
     decoder_kind kind;
     bool follows_fusing;
     tt_pattern pattern;
-    tt_piece content; /* what Replace writes, what Strip removes, or WordPiece's prefix */
+    tt_text_piece content; /* what Replace writes, what Strip removes, or WordPiece's prefix */
     int32_t start, stop;
     tt_prepend_scheme scheme;
     bool cleans_up;
@@ -95,10 +95,11 @@ void tt_token_decoder_free(tt_token_decoder *decoder) {
     tt_arena_free(&decoder->arena);
 }
 
-static bool run_decoder_steps(tt_decoding *decoding, size_t index, tt_piece token, tt_error *error);
+static bool run_decoder_steps(tt_decoding *decoding, size_t index, tt_text_piece token,
+                              tt_error *error);
 
 /* Whether `byte` can follow the first `held.length` bytes of a character. */
-static bool continues_character(tt_piece held, uint8_t byte) {
+static bool can_continue_utf8(tt_text_piece held, uint8_t byte) {
     uint8_t lead = held.length == 1 ? (uint8_t)*held.text : 0;
     return byte >= (lead == 0xe0   ? 0xa0
                     : lead == 0xf0 ? 0x90
@@ -111,17 +112,17 @@ static bool continues_character(tt_piece held, uint8_t byte) {
 /* A broken character, or a byte that starts none, becomes one U+FFFD. */
 static bool decode_one_byte(tt_piece_buffer *held, char byte, tt_piece_buffer *out,
                             tt_error *error) {
-    tt_piece broken = tt_piece_of(DECODER_REPLACEMENT_CHARACTER);
-    if (held->length && !continues_character(tt_piece_written(held), (uint8_t)byte)) {
+    tt_text_piece broken = tt_piece_of(DECODER_REPLACEMENT_CHARACTER);
+    if (held->length && !can_continue_utf8(tt_piece_written(held), (uint8_t)byte)) {
         held->length = 0;
         if (!tt_piece_copy(out, broken, error))
             return false;
     }
     if (!held->length && (uint8_t)byte >= 0x80 && ((uint8_t)byte < 0xc2 || (uint8_t)byte > 0xf4))
         return tt_piece_copy(out, broken, error);
-    if (!tt_piece_copy(held, (tt_piece){.text = &byte, .length = 1}, error))
+    if (!tt_piece_copy(held, (tt_text_piece){.text = &byte, .length = 1}, error))
         return false;
-    tt_piece character = tt_piece_written(held);
+    tt_text_piece character = tt_piece_written(held);
     if (tt_valid_utf8(character.text, character.length) < character.length)
         return true;
     held->length = 0;
@@ -129,7 +130,7 @@ static bool decode_one_byte(tt_piece_buffer *held, char byte, tt_piece_buffer *o
 }
 
 /* A token with a character outside the alphabet, as an added one may have, stands for itself. */
-static bool decode_byte_level(decoder_state *state, tt_piece token, tt_error *error) {
+static bool decode_byte_level(decoder_state *state, tt_text_piece token, tt_error *error) {
     bool is_spelled = true;
     for (size_t at = 0; is_spelled && at < token.length;)
         is_spelled = tt_char_to_byte(tt_char_next(token.text, &at)) >= 0;
@@ -144,7 +145,7 @@ static bool decode_byte_level(decoder_state *state, tt_piece token, tt_error *er
 /* Passes on what a step holds. If a run of byte tokens is not UTF-8, each of them is U+FFFD, so
  * none of it is certain before it ends. */
 static bool release_held_bytes(tt_decoding *decoding, size_t index, tt_error *error) {
-    tt_piece held = tt_piece_written(&decoding->states[index].held);
+    tt_text_piece held = tt_piece_written(&decoding->states[index].held);
     decoding->states[index].held.length = 0;
     if (held.length && tt_valid_utf8(held.text, held.length) == held.length)
         return run_decoder_steps(decoding, index + 1, held, error);
@@ -156,7 +157,7 @@ static bool release_held_bytes(tt_decoding *decoding, size_t index, tt_error *er
     return true;
 }
 
-static bool decode_byte_fallback(tt_decoding *decoding, size_t index, tt_piece token,
+static bool decode_byte_fallback(tt_decoding *decoding, size_t index, tt_text_piece token,
                                  tt_error *error) {
     if (token.length != strlen("<0xFF>") || !tt_piece_starts_with(token, tt_piece_of("<0x")) ||
         !isxdigit((uint8_t)token.text[3]) || !isxdigit((uint8_t)token.text[4]) ||
@@ -164,12 +165,12 @@ static bool decode_byte_fallback(tt_decoding *decoding, size_t index, tt_piece t
         return release_held_bytes(decoding, index, error) &&
                run_decoder_steps(decoding, index + 1, token, error);
     char byte = (char)strtol(token.text + 3, NULL, 16);
-    return tt_piece_copy(&decoding->states[index].held, (tt_piece){.text = &byte, .length = 1},
+    return tt_piece_copy(&decoding->states[index].held, (tt_text_piece){.text = &byte, .length = 1},
                          error);
 }
 
-static tt_piece strip_decoded_start(const decoder_step *step, decoder_state *state,
-                                    tt_piece token) {
+static tt_text_piece strip_decoded_start(const decoder_step *step, decoder_state *state,
+                                         tt_text_piece token) {
     if (!step->follows_fusing)
         state->stripped = 0;
     for (; state->stripped < step->start && tt_piece_starts_with(token, step->content);
@@ -200,8 +201,8 @@ static bool clean_up_wordpiece(decoder_state *state, tt_error *error) {
 }
 
 /* Writes what a token becomes to the state's first buffer. */
-static bool rewrite_decoded_token(const decoder_step *step, decoder_state *state, tt_piece token,
-                                  tt_error *error) {
+static bool rewrite_decoded_token(const decoder_step *step, decoder_state *state,
+                                  tt_text_piece token, tt_error *error) {
     tt_piece_buffer *out = &state->buffers[0];
     bool is_first = !state->has_begun;
     state->has_begun = true;
@@ -229,7 +230,7 @@ static bool rewrite_decoded_token(const decoder_step *step, decoder_state *state
     }
 }
 
-static bool append_decoded_text(tt_decoding *decoding, tt_piece piece, tt_error *error) {
+static bool append_decoded_text(tt_decoding *decoding, tt_text_piece piece, tt_error *error) {
     char *text = tt_growing_reserve(&decoding->text, decoding->length + piece.length + 1, 1, error);
     if (!text)
         return false;
@@ -239,7 +240,7 @@ static bool append_decoded_text(tt_decoding *decoding, tt_piece piece, tt_error 
     return true;
 }
 
-static bool run_decoder_steps(tt_decoding *decoding, size_t index, tt_piece token,
+static bool run_decoder_steps(tt_decoding *decoding, size_t index, tt_text_piece token,
                               tt_error *error) {
     if (index == decoding->decoder->count)
         return append_decoded_text(decoding, token, error);
@@ -259,7 +260,7 @@ static bool prepare_decoding(tt_decoding *decoding, tt_error *error) {
                             : tt_fail_memory(error);
 }
 
-bool tt_decoding_push(tt_decoding *decoding, tt_piece token, tt_error *error) {
+bool tt_decoding_push(tt_decoding *decoding, tt_text_piece token, tt_error *error) {
     decoding->bytes_pushed += token.length;
     return prepare_decoding(decoding, error) && run_decoder_steps(decoding, 0, token, error);
 }

@@ -25,7 +25,7 @@ typedef struct {
 } tt_decoding;
 
 /* Both leave a zero after the text. */
-bool tt_decoding_push(tt_decoding *decoding, tt_piece token, tt_error *error);
+bool tt_decoding_push(tt_decoding *decoding, tt_text_piece token, tt_error *error);
 bool tt_decoding_finish(tt_decoding *decoding, tt_error *error);
 void tt_decoding_free(tt_decoding *decoding);
 

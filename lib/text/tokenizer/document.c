@@ -21,7 +21,7 @@ bool tt_scan_locate(const tt_scanner *scanner, tt_error *error) {
 
 /* The next byte, or 0 at the end. The text has no zeros of its own. */
 static char peek_scanner(const tt_scanner *scanner) {
-    return scanner->at < scanner->end ? *scanner->at : '\0';
+    return (char)(scanner->at < scanner->end ? *scanner->at : 0);
 }
 
 static bool take_scanned_byte(tt_scanner *scanner, char c) {
@@ -168,7 +168,7 @@ static void skip_scanned_value(tt_scanner *scanner) {
 static bool scan_to_key(tt_scanner *scanner, const char *key) {
     for (bool more = tt_scan_take(scanner, '{'); more; more = tt_scan_take(scanner, ',')) {
         skip_scanned_spaces(scanner);
-        tt_piece rest = {.text = scanner->at, .length = (size_t)(scanner->end - scanner->at)};
+        tt_text_piece rest = {.text = scanner->at, .length = (size_t)(scanner->end - scanner->at)};
         skip_scanned_value(scanner);
         if (tt_scan_take(scanner, ':') && tt_piece_starts_with(rest, tt_piece_of(key)))
             return true;

@@ -48,11 +48,11 @@ typedef struct {
     tt_speller speller;
 } text_encoder;
 
-typedef bool stretch_encoder(text_encoder *encoder, tt_piece text, tt_error *error);
+typedef bool stretch_encoder(text_encoder *encoder, tt_text_piece text, tt_error *error);
 
 /* Appends the added tokens of `table`, and gives the stretches between them to `encode_rest`. */
-static bool encode_around_added(text_encoder *encoder, const tt_token_table *table, tt_piece text,
-                                stretch_encoder *encode_rest, tt_error *error) {
+static bool encode_around_added(text_encoder *encoder, const tt_token_table *table,
+                                tt_text_piece text, stretch_encoder *encode_rest, tt_error *error) {
     tt_added_search search = {.added = &encoder->tokenizer->added,
                               .table = table,
                               .text = text,
@@ -68,11 +68,11 @@ static bool encode_around_added(text_encoder *encoder, const tt_token_table *tab
     return encode_rest(encoder, tt_piece_slice(text, done, text.length), error);
 }
 
-static bool encode_words(text_encoder *encoder, tt_piece text, tt_error *error) {
+static bool encode_words(text_encoder *encoder, tt_text_piece text, tt_error *error) {
     return tt_split_words(&encoder->splitter, text, error);
 }
 
-static bool encode_normalized(text_encoder *encoder, tt_piece text, tt_error *error) {
+static bool encode_normalized(text_encoder *encoder, tt_text_piece text, tt_error *error) {
     const tt_tokenizer *tokenizer = encoder->tokenizer;
     return tt_normalize(&tokenizer->normalizer, &text, &encoder->normalizing, error) &&
            encode_around_added(encoder, &tokenizer->added.normalized, text, encode_words, error);
@@ -99,10 +99,10 @@ bool tt_tokenizer_encode(const tt_tokenizer *tokenizer, const char *text, size_t
         .splitter = {&tokenizer->pre_tokenizer, tt_spell_word, &encoder.speller, NULL},
         .speller = {.model = &tokenizer->model, .tokens = tokens}};
     size_t first = tokens->count;
-    bool ok =
-        check_text_to_encode(text, length, error) &&
-        encode_around_added(&encoder, &tokenizer->added.raw,
-                            (tt_piece){.text = text, .length = length}, encode_normalized, error);
+    bool ok = check_text_to_encode(text, length, error) &&
+              encode_around_added(&encoder, &tokenizer->added.raw,
+                                  (tt_text_piece){.text = text, .length = length},
+                                  encode_normalized, error);
     /* A token of bytes may begin inside a character. */
     for (size_t i = first; tokens->keeps_offsets && i < tokens->count; i++)
         tokens->offsets[i] = tt_char_start(text, tokens->offsets[i] + 1);

@@ -87,7 +87,8 @@ static bool add_to_combining_run(combining_run *run, int32_t code, size_t origin
     return true;
 }
 
-bool tt_put_normal_form(tt_normal_form form, tt_piece text, tt_piece_buffer *out, tt_error *error) {
+bool tt_put_normal_form(tt_normal_form form, tt_text_piece text, tt_piece_buffer *out,
+                        tt_error *error) {
     enum { MOST_PARTS = 18 }; /* of U+FDFA; Unicode promises no longer decomposition */
     utf8proc_option_t options = UTF8PROC_DECOMPOSE | (form & TT_NFKD ? UTF8PROC_COMPAT : 0);
     combining_run run = {.composes = form & TT_NFC, .out = out};

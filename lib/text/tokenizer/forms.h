@@ -7,7 +7,8 @@
 
 typedef enum { TT_NFD = 0, TT_NFC = 1, TT_NFKD = 2, TT_NFKC = 3 } tt_normal_form;
 
-bool tt_put_normal_form(tt_normal_form form, tt_piece text, tt_piece_buffer *out, tt_error *error);
+bool tt_put_normal_form(tt_normal_form form, tt_text_piece text, tt_piece_buffer *out,
+                        tt_error *error);
 
 /* A trie of byte strings in a double array, whose values are offsets into `replacements`. */
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
 } tt_charsmap;
 
 bool tt_charsmap_read(const char *base64, tt_arena *arena, tt_charsmap *map, tt_error *error);
-bool tt_charsmap_apply(const tt_charsmap *map, tt_piece text, tt_piece_buffer *out,
+bool tt_charsmap_apply(const tt_charsmap *map, tt_text_piece text, tt_piece_buffer *out,
                        tt_error *error);
 
 #endif

@@ -20,7 +20,7 @@ static bool read_word_model_kind(const cJSON *object, tt_word_model *model, tt_e
 
 static bool scan_token_and_id(tt_scanner *scanner, void *vocabulary, tt_error *error) {
     char text[TT_MAX_TOKEN_BYTES];
-    tt_piece token = {.text = text};
+    tt_text_piece token = {.text = text};
     double id;
     if (!tt_scan_string(scanner, text, sizeof text, &token.length, error) ||
         !tt_scan_expect(scanner, ':', error) || !tt_scan_number(scanner, &id, error))
@@ -37,7 +37,7 @@ static bool read_numbered_tokens(const cJSON *object, tt_scanner vocab, tt_word_
                                  tt_error *error) {
     if (!tt_scan_each(&vocab, '{', scan_token_and_id, &model->vocabulary, error))
         return tt_fail_at(error, "vocab");
-    tt_piece unknown = {0};
+    tt_text_piece unknown = {0};
     if (!tt_tokenizer_setting(object, "unk_token"))
         return true;
     if (!tt_read_tokenizer_text(object, "unk_token", &model->arena, &unknown, error))
@@ -87,7 +87,7 @@ void tt_word_model_free(tt_word_model *model) {
     tt_arena_free(&model->arena);
 }
 
-bool tt_spell_word(void *speller, tt_piece word, tt_error *error) {
+bool tt_spell_word(void *speller, tt_text_piece word, tt_error *error) {
     switch (((tt_speller *)speller)->model->about.kind) {
     case TT_TOKENIZER_BPE:
         return tt_bpe_spell(speller, word, error);
@@ -103,7 +103,7 @@ void tt_speller_free(tt_speller *speller) {
     free(speller->queue.data);
 }
 
-bool tt_can_spell_bytes(const tt_word_model *model, tt_piece text) {
+bool tt_can_spell_bytes(const tt_word_model *model, tt_text_piece text) {
     if (!model->about.byte_fallback)
         return false;
     for (size_t i = 0; i < text.length; i++)
@@ -112,7 +112,7 @@ bool tt_can_spell_bytes(const tt_word_model *model, tt_piece text) {
     return true;
 }
 
-bool tt_spell_unknown(tt_speller *speller, tt_piece text, tt_error *error) {
+bool tt_spell_unknown(tt_speller *speller, tt_text_piece text, tt_error *error) {
     int32_t unknown = speller->model->about.unknown;
     if (unknown < 0)
         return tt_fail(error, TTRAIN_ERROR_DATA,

@@ -24,7 +24,7 @@ typedef struct {
     uint64_t merge_key;
 
     /* WordPiece */
-    tt_piece continuation;
+    tt_text_piece continuation;
     int32_t longest_word; /* in characters */
 
     /* Unigram */
@@ -44,26 +44,26 @@ typedef struct {
 } tt_speller;
 
 /* Appends the word's tokens. `speller` is a tt_speller. */
-bool tt_spell_word(void *speller, tt_piece word, tt_error *error);
+bool tt_spell_word(void *speller, tt_text_piece word, tt_error *error);
 void tt_speller_free(tt_speller *speller);
 
 /* ---- For the three kinds ---- */
 
 bool tt_bpe_read(const cJSON *object, tt_scanner merges, tt_word_model *model, tt_error *error);
-bool tt_bpe_spell(tt_speller *speller, tt_piece word, tt_error *error);
+bool tt_bpe_spell(tt_speller *speller, tt_text_piece word, tt_error *error);
 bool tt_unigram_read(const cJSON *object, tt_scanner vocab, tt_word_model *model, tt_error *error);
-bool tt_unigram_spell(tt_speller *speller, tt_piece word, tt_error *error);
+bool tt_unigram_spell(tt_speller *speller, tt_text_piece word, tt_error *error);
 bool tt_wordpiece_read(const cJSON *object, tt_word_model *model, tt_error *error);
-bool tt_wordpiece_spell(tt_speller *speller, tt_piece word, tt_error *error);
+bool tt_wordpiece_spell(tt_speller *speller, tt_text_piece word, tt_error *error);
 
 static inline bool tt_is_ordinary_token(const tt_word_model *model, int32_t id) {
     return id >= 0 && !model->is_special[id];
 }
 
 /* Whether the model falls back on bytes, and has a token for each of these. */
-bool tt_can_spell_bytes(const tt_word_model *model, tt_piece text);
+bool tt_can_spell_bytes(const tt_word_model *model, tt_text_piece text);
 
 /* Appends the token for unknown text, or says that the vocabulary lacks one. */
-bool tt_spell_unknown(tt_speller *speller, tt_piece text, tt_error *error);
+bool tt_spell_unknown(tt_speller *speller, tt_text_piece text, tt_error *error);
 
 #endif

@@ -29,7 +29,7 @@ typedef struct tt_normalizer_step {
     normalizer_kind kind;
     bool strips_left, strips_right;
     tt_pattern pattern;
-    tt_piece content;
+    tt_text_piece content;
     tt_charsmap charsmap;
 } normalizer_step;
 
@@ -140,7 +140,7 @@ static int normalize_char(normalizer_kind kind, int32_t code, int32_t result[3])
     }
 }
 
-static bool normalize_each_char(normalizer_kind kind, tt_piece text, tt_piece_buffer *out,
+static bool normalize_each_char(normalizer_kind kind, tt_text_piece text, tt_piece_buffer *out,
                                 tt_error *error) {
     for (size_t at = 0; at < text.length;) {
         size_t origin = tt_piece_origin(text, at);
@@ -153,7 +153,7 @@ static bool normalize_each_char(normalizer_kind kind, tt_piece text, tt_piece_bu
     return true;
 }
 
-static tt_piece strip_spaces_around(const normalizer_step *step, tt_piece text) {
+static tt_text_piece strip_spaces_around(const normalizer_step *step, tt_text_piece text) {
     if (step->strips_left)
         text = tt_piece_slice(text, tt_piece_skip_spaces(text, 0), text.length);
     if (step->strips_right)
@@ -161,7 +161,7 @@ static tt_piece strip_spaces_around(const normalizer_step *step, tt_piece text) 
     return text;
 }
 
-static bool run_normalizer_step(const normalizer_step *step, tt_piece text, tt_search *search,
+static bool run_normalizer_step(const normalizer_step *step, tt_text_piece text, tt_search *search,
                                 tt_piece_buffer *out, tt_error *error) {
     switch (step->kind) {
     case NORMALIZE_NFD:
@@ -183,8 +183,8 @@ static bool run_normalizer_step(const normalizer_step *step, tt_piece text, tt_s
     }
 }
 
-bool tt_normalize(const tt_normalizer *normalizer, tt_piece *text, tt_normalizer_scratch *scratch,
-                  tt_error *error) {
+bool tt_normalize(const tt_normalizer *normalizer, tt_text_piece *text,
+                  tt_normalizer_scratch *scratch, tt_error *error) {
     size_t first_length = text->length;
     for (size_t i = 0; i < normalizer->count && text->length; i++) {
         tt_piece_buffer *out = &scratch->buffers[i % 2];

@@ -21,8 +21,8 @@ typedef struct {
 } tt_normalizer_scratch;
 
 /* The new `text` may lie in `scratch`, until that is used again. */
-bool tt_normalize(const tt_normalizer *normalizer, tt_piece *text, tt_normalizer_scratch *scratch,
-                  tt_error *error);
+bool tt_normalize(const tt_normalizer *normalizer, tt_text_piece *text,
+                  tt_normalizer_scratch *scratch, tt_error *error);
 void tt_normalizer_scratch_free(tt_normalizer_scratch *scratch);
 
 #endif

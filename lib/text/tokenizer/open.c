@@ -56,8 +56,8 @@ int32_t tt_tokenizer_size(const tt_tokenizer *tokenizer) {
 tt_token tt_tokenizer_token(const tt_tokenizer *tokenizer, int32_t id) {
     const tt_added_token *added = tt_added_token_of(&tokenizer->added, id);
     const double *scores = tokenizer->model.scores.data;
-    tt_piece own = tt_token_table_text(&tokenizer->model.vocabulary, id);
-    tt_piece text = added ? tt_token_table_text(&tokenizer->added.contents, id) : own;
+    tt_text_piece own = tt_token_table_text(&tokenizer->model.vocabulary, id);
+    tt_text_piece text = added ? tt_token_table_text(&tokenizer->added.contents, id) : own;
     return (tt_token){.text = text.text,
                       .length = text.length,
                       .score = scores && own.text ? scores[id] : 0,

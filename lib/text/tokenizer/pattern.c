@@ -94,7 +94,7 @@ bool tt_pattern_read(const cJSON *step, tt_arena *arena, tt_pattern *pattern, tt
     const cJSON *object = tt_json_get(step, "pattern");
     bool is_regex = tt_json_get(object, "Regex");
     const char *key = is_regex ? "Regex" : "String";
-    tt_piece text = {0};
+    tt_text_piece text = {0};
     if (!tt_read_tokenizer_text(object, key, arena, &text, error) ||
         (!text.length && !tt_refuse_tokenizer_key(object, key, error)) ||
         (is_regex && !tt_pattern_compile(text.text, pattern, error)))
@@ -136,7 +136,7 @@ static bool prepare_regex_search(tt_search *search, tt_error *error) {
 
 /* Replaces the characters that PCRE2 would put in another category than Oniguruma does. */
 static bool disguise_subject(tt_search *search, tt_error *error) {
-    tt_piece text = search->subject;
+    tt_text_piece text = search->subject;
     char *copy = NULL;
     for (size_t at = 0; at < text.length;) {
         size_t start = at;
@@ -155,7 +155,8 @@ static bool disguise_subject(tt_search *search, tt_error *error) {
     return true;
 }
 
-bool tt_search_begin(tt_search *search, const tt_pattern *pattern, tt_piece text, tt_error *error) {
+bool tt_search_begin(tt_search *search, const tt_pattern *pattern, tt_text_piece text,
+                     tt_error *error) {
     search->pattern = pattern;
     search->subject = text;
     search->start = search->end = 0;
@@ -205,7 +206,7 @@ static bool search_regex(tt_search *search, bool *found, tt_error *error) {
 
 bool tt_search_next(tt_search *search, bool *found, tt_error *error) {
     const tt_pattern *pattern = search->pattern;
-    tt_piece text = search->subject;
+    tt_text_piece text = search->subject;
     if (pattern->regex)
         return search_regex(search, found, error);
     if (pattern->literal.text) {
@@ -229,7 +230,7 @@ void tt_search_free(tt_search *search) {
     free(search->disguise.data);
 }
 
-bool tt_pattern_replace(const tt_pattern *pattern, tt_piece content, tt_piece text,
+bool tt_pattern_replace(const tt_pattern *pattern, tt_text_piece content, tt_text_piece text,
                         tt_search *search, tt_piece_buffer *out, tt_error *error) {
     if (!tt_search_begin(search, pattern, text, error))
         return false;

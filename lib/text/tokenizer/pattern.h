@@ -7,7 +7,7 @@
 
 /* One of these is set. */
 typedef struct {
-    tt_piece literal;
+    tt_text_piece literal;
     void *regex;
     tt_char_trait trait; /* each character that has it is a match */
 } tt_pattern;
@@ -24,7 +24,7 @@ typedef struct {
     size_t start, end; /* of the latest match */
 
     const tt_pattern *pattern;
-    tt_piece subject;
+    tt_text_piece subject;
     bool has_matched;
     tt_growing disguise; /* the text as PCRE2 must see it, if that differs */
     void *match_data, *context;
@@ -32,7 +32,8 @@ typedef struct {
     size_t position;
 } tt_search;
 
-bool tt_search_begin(tt_search *search, const tt_pattern *pattern, tt_piece text, tt_error *error);
+bool tt_search_begin(tt_search *search, const tt_pattern *pattern, tt_text_piece text,
+                     tt_error *error);
 
 /* Finds the next match. All the calls for a text take time in proportion to its length: a regular
  * expression that needs more is an error. */
@@ -40,7 +41,7 @@ bool tt_search_next(tt_search *search, bool *found, tt_error *error);
 void tt_search_free(tt_search *search);
 
 /* Appends `text` to `out`, with `content` in place of each match. */
-bool tt_pattern_replace(const tt_pattern *pattern, tt_piece content, tt_piece text,
+bool tt_pattern_replace(const tt_pattern *pattern, tt_text_piece content, tt_text_piece text,
                         tt_search *search, tt_piece_buffer *out, tt_error *error);
 
 #endif

@@ -6,14 +6,14 @@
 
 #include <stdlib.h>
 
-size_t tt_piece_skip_spaces(tt_piece piece, size_t at) {
+size_t tt_piece_skip_spaces(tt_text_piece piece, size_t at) {
     for (size_t next = at;
          at < piece.length && tt_char_is(tt_char_next(piece.text, &next), TT_CHAR_SPACE);)
         at = next;
     return at;
 }
 
-size_t tt_piece_skip_spaces_back(tt_piece piece, size_t at) {
+size_t tt_piece_skip_spaces_back(tt_text_piece piece, size_t at) {
     while (at > 0) {
         size_t start = tt_char_start(piece.text, at), next = start;
         if (!tt_char_is(tt_char_next(piece.text, &next), TT_CHAR_SPACE))
@@ -58,7 +58,7 @@ static bool reserve_piece(tt_piece_buffer *buffer, size_t more, tt_error *error)
     return true;
 }
 
-bool tt_piece_copy(tt_piece_buffer *buffer, tt_piece piece, tt_error *error) {
+bool tt_piece_copy(tt_piece_buffer *buffer, tt_text_piece piece, tt_error *error) {
     if (!reserve_piece(buffer, piece.length, error))
         return false;
     memcpy(buffer->text + buffer->length, piece.text, piece.length);
@@ -67,7 +67,7 @@ bool tt_piece_copy(tt_piece_buffer *buffer, tt_piece piece, tt_error *error) {
     return true;
 }
 
-bool tt_piece_put(tt_piece_buffer *buffer, tt_piece piece, size_t origin, tt_error *error) {
+bool tt_piece_put(tt_piece_buffer *buffer, tt_text_piece piece, size_t origin, tt_error *error) {
     if (!reserve_piece(buffer, piece.length, error))
         return false;
     for (size_t i = 0; i < piece.length; i++, buffer->length++) {
@@ -80,7 +80,7 @@ bool tt_piece_put(tt_piece_buffer *buffer, tt_piece piece, size_t origin, tt_err
 bool tt_piece_put_char(tt_piece_buffer *buffer, int32_t code, size_t origin, tt_error *error) {
     char bytes[4];
     size_t length = tt_char_write(code, bytes);
-    return tt_piece_put(buffer, (tt_piece){.text = bytes, .length = length}, origin, error);
+    return tt_piece_put(buffer, (tt_text_piece){.text = bytes, .length = length}, origin, error);
 }
 
 void *tt_growing_reserve(tt_growing *memory, size_t count, size_t size, tt_error *error) {

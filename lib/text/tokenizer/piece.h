@@ -13,28 +13,28 @@ typedef struct {
     size_t length;
     const uint32_t *origins; /* [length]; NULL if this is the caller's own text, from `start` on */
     size_t start;
-} tt_piece;
+} tt_text_piece;
 
-static inline tt_piece tt_piece_of(const char *text) {
-    return (tt_piece){.text = text, .length = strlen(text)};
+static inline tt_text_piece tt_piece_of(const char *text) {
+    return (tt_text_piece){.text = text, .length = strlen(text)};
 }
 
-static inline tt_piece tt_piece_slice(tt_piece piece, size_t from, size_t to) {
-    return (tt_piece){piece.text + from, to - from, piece.origins ? piece.origins + from : NULL,
-                      piece.start + from};
+static inline tt_text_piece tt_piece_slice(tt_text_piece piece, size_t from, size_t to) {
+    return (tt_text_piece){piece.text + from, to - from,
+                           piece.origins ? piece.origins + from : NULL, piece.start + from};
 }
 
-static inline size_t tt_piece_origin(tt_piece piece, size_t at) {
+static inline size_t tt_piece_origin(tt_text_piece piece, size_t at) {
     return piece.origins ? piece.origins[at] : piece.start + at;
 }
 
-static inline bool tt_piece_starts_with(tt_piece piece, tt_piece prefix) {
+static inline bool tt_piece_starts_with(tt_text_piece piece, tt_text_piece prefix) {
     return piece.length >= prefix.length && memcmp(piece.text, prefix.text, prefix.length) == 0;
 }
 
 /* Where the white space that starts at `at` ends, and where that which ends there starts. */
-size_t tt_piece_skip_spaces(tt_piece piece, size_t at);
-size_t tt_piece_skip_spaces_back(tt_piece piece, size_t at);
+size_t tt_piece_skip_spaces(tt_text_piece piece, size_t at);
+size_t tt_piece_skip_spaces_back(tt_text_piece piece, size_t at);
 
 /* A piece that is being written. A zeroed one is empty and ready. */
 typedef struct {
@@ -49,12 +49,12 @@ void tt_piece_buffer_reset(tt_piece_buffer *buffer, size_t length);
 void tt_piece_buffer_free(tt_piece_buffer *buffer);
 
 /* The first keeps the piece's origins, and the others give all their bytes the one. */
-bool tt_piece_copy(tt_piece_buffer *buffer, tt_piece piece, tt_error *error);
-bool tt_piece_put(tt_piece_buffer *buffer, tt_piece piece, size_t origin, tt_error *error);
+bool tt_piece_copy(tt_piece_buffer *buffer, tt_text_piece piece, tt_error *error);
+bool tt_piece_put(tt_piece_buffer *buffer, tt_text_piece piece, size_t origin, tt_error *error);
 bool tt_piece_put_char(tt_piece_buffer *buffer, int32_t code, size_t origin, tt_error *error);
 
-static inline tt_piece tt_piece_written(const tt_piece_buffer *buffer) {
-    return (tt_piece){buffer->text ? buffer->text : "", buffer->length, buffer->origins, 0};
+static inline tt_text_piece tt_piece_written(const tt_piece_buffer *buffer) {
+    return (tt_text_piece){buffer->text ? buffer->text : "", buffer->length, buffer->origins, 0};
 }
 
 /* Memory that grows and keeps its contents. A zeroed one is empty; free `data`. */

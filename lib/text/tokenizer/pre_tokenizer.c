@@ -19,7 +19,7 @@ typedef struct tt_pre_tokenizer_step {
     split_behavior behavior;
     bool inverts;
 
-    tt_piece mark; /* stands for each space, and goes in front of a word that lacks it */
+    tt_text_piece mark; /* stands for each space, and goes in front of a word that lacks it */
     tt_prepend_scheme scheme;
 } word_step;
 
@@ -159,7 +159,7 @@ void tt_pre_tokenizer_free(tt_pre_tokenizer *pre_tokenizer) {
     tt_arena_free(&pre_tokenizer->arena);
 }
 
-static bool run_word_steps(tt_word_splitter *splitter, size_t index, tt_piece text,
+static bool run_word_steps(tt_word_splitter *splitter, size_t index, tt_text_piece text,
                            tt_error *error);
 
 /* A text is matches and the stretches between them. A word is held until the next of those shows
@@ -167,7 +167,7 @@ static bool run_word_steps(tt_word_splitter *splitter, size_t index, tt_piece te
 typedef struct {
     tt_word_splitter *splitter;
     size_t index;
-    tt_piece text;
+    tt_text_piece text;
     size_t start, end;
     bool ends_in_match;
 } held_word;
@@ -175,7 +175,7 @@ typedef struct {
 static bool release_held_word(held_word *word, tt_error *error) {
     bool is_removed = word->ends_in_match &&
                       word->splitter->pre_tokenizer->steps[word->index].behavior == SPLIT_REMOVED;
-    tt_piece text = tt_piece_slice(word->text, word->start, word->end);
+    tt_text_piece text = tt_piece_slice(word->text, word->start, word->end);
     word->start = word->end;
     return is_removed || run_word_steps(word->splitter, word->index + 1, text, error);
 }
@@ -193,7 +193,7 @@ static bool add_word_stretch(held_word *word, size_t end, bool is_match, tt_erro
     return true;
 }
 
-static bool split_at_matches(tt_word_splitter *splitter, size_t index, tt_piece text,
+static bool split_at_matches(tt_word_splitter *splitter, size_t index, tt_text_piece text,
                              tt_error *error) {
     tt_search *search = &splitter->scratch[index].search;
     held_word word = {.splitter = splitter, .index = index, .text = text};
@@ -210,7 +210,7 @@ static bool split_at_matches(tt_word_splitter *splitter, size_t index, tt_piece 
     return release_held_word(&word, error);
 }
 
-static bool mark_word_spaces(const word_step *step, tt_piece text, word_step_scratch *scratch,
+static bool mark_word_spaces(const word_step *step, tt_text_piece text, word_step_scratch *scratch,
                              tt_error *error) {
     tt_pattern space = {.literal = tt_piece_of(" ")};
     size_t origin = tt_piece_origin(text, 0);
@@ -221,7 +221,7 @@ static bool mark_word_spaces(const word_step *step, tt_piece text, word_step_scr
            tt_pattern_replace(&space, step->mark, text, &scratch->search, &scratch->buffer, error);
 }
 
-static bool spell_word_bytes(tt_piece text, tt_piece_buffer *out, tt_error *error) {
+static bool spell_word_bytes(tt_text_piece text, tt_piece_buffer *out, tt_error *error) {
     for (size_t i = 0; i < text.length; i++)
         if (!tt_piece_put_char(out, tt_byte_to_char((uint8_t)text.text[i]),
                                tt_piece_origin(text, i), error))
@@ -229,7 +229,7 @@ static bool spell_word_bytes(tt_piece text, tt_piece_buffer *out, tt_error *erro
     return true;
 }
 
-static bool run_word_steps(tt_word_splitter *splitter, size_t index, tt_piece text,
+static bool run_word_steps(tt_word_splitter *splitter, size_t index, tt_text_piece text,
                            tt_error *error) {
     if (!text.length)
         return true;
@@ -245,7 +245,7 @@ static bool run_word_steps(tt_word_splitter *splitter, size_t index, tt_piece te
            run_word_steps(splitter, index + 1, tt_piece_written(&scratch->buffer), error);
 }
 
-bool tt_split_words(tt_word_splitter *splitter, tt_piece text, tt_error *error) {
+bool tt_split_words(tt_word_splitter *splitter, tt_text_piece text, tt_error *error) {
     if (!splitter->scratch)
         splitter->scratch = calloc(splitter->pre_tokenizer->count + 1, sizeof *splitter->scratch);
     return splitter->scratch ? run_word_steps(splitter, 0, text, error) : tt_fail_memory(error);

@@ -19,12 +19,12 @@ void tt_pre_tokenizer_free(tt_pre_tokenizer *pre_tokenizer);
  * with the first three fields. */
 typedef struct {
     const tt_pre_tokenizer *pre_tokenizer;
-    bool (*take_word)(void *target, tt_piece word, tt_error *error); /* no word is empty */
+    bool (*take_word)(void *target, tt_text_piece word, tt_error *error); /* no word is empty */
     void *target;
     struct tt_pre_tokenizer_scratch *scratch; /* for each step */
 } tt_word_splitter;
 
-bool tt_split_words(tt_word_splitter *splitter, tt_piece text, tt_error *error);
+bool tt_split_words(tt_word_splitter *splitter, tt_text_piece text, tt_error *error);
 void tt_word_splitter_free(tt_word_splitter *splitter);
 
 #endif

@@ -37,8 +37,8 @@ bool tt_read_tokenizer_count(const cJSON *object, const char *key, int32_t *valu
     return true;
 }
 
-bool tt_read_tokenizer_text(const cJSON *object, const char *key, tt_arena *arena, tt_piece *value,
-                            tt_error *error) {
+bool tt_read_tokenizer_text(const cJSON *object, const char *key, tt_arena *arena,
+                            tt_text_piece *value, tt_error *error) {
     const cJSON *item = tt_tokenizer_setting(object, key);
     if (!item && value->text)
         return true;
@@ -53,8 +53,8 @@ bool tt_read_tokenizer_text(const cJSON *object, const char *key, tt_arena *aren
     return copy;
 }
 
-bool tt_read_tokenizer_char(const cJSON *object, const char *key, tt_arena *arena, tt_piece *value,
-                            tt_error *error) {
+bool tt_read_tokenizer_char(const cJSON *object, const char *key, tt_arena *arena,
+                            tt_text_piece *value, tt_error *error) {
     return tt_read_tokenizer_text(object, key, arena, value, error) &&
            (tt_char_end(value->text, 0) == value->length ||
             tt_fail_tokenizer_key(object, key, "one character", error));
@@ -80,7 +80,7 @@ const char *tt_configured_token(const cJSON *item) {
     return cJSON_GetStringValue(cJSON_IsObject(item) ? tt_json_get(item, "content") : item);
 }
 
-bool tt_read_metaspace(const cJSON *object, tt_arena *arena, tt_piece *replacement,
+bool tt_read_metaspace(const cJSON *object, tt_arena *arena, tt_text_piece *replacement,
                        tt_prepend_scheme *scheme, tt_error *error) {
     static const char *const schemes[] = {"always", "first", "never", NULL};
     int word = TT_PREPEND_ALWAYS;

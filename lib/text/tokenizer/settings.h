@@ -21,10 +21,10 @@ const cJSON *tt_tokenizer_setting(const cJSON *object, const char *key);
 /* For such a key these leave the value as it is. A text that then is NULL is an error. */
 bool tt_read_tokenizer_flag(const cJSON *object, const char *key, bool *value, tt_error *error);
 bool tt_read_tokenizer_count(const cJSON *object, const char *key, int32_t *value, tt_error *error);
-bool tt_read_tokenizer_text(const cJSON *object, const char *key, tt_arena *arena, tt_piece *value,
-                            tt_error *error);
-bool tt_read_tokenizer_char(const cJSON *object, const char *key, tt_arena *arena, tt_piece *value,
-                            tt_error *error);
+bool tt_read_tokenizer_text(const cJSON *object, const char *key, tt_arena *arena,
+                            tt_text_piece *value, tt_error *error);
+bool tt_read_tokenizer_char(const cJSON *object, const char *key, tt_arena *arena,
+                            tt_text_piece *value, tt_error *error);
 
 /* The index of the key's word in `words`, which end in NULL. A value that stays -1 is an error. */
 bool tt_read_tokenizer_word(const cJSON *object, const char *key, const char *const *words,
@@ -36,7 +36,7 @@ const char *tt_configured_token(const cJSON *item);
 
 /* Metaspace's settings, which its pre-tokenizer and its decoder share. */
 typedef enum { TT_PREPEND_ALWAYS, TT_PREPEND_FIRST, TT_PREPEND_NEVER } tt_prepend_scheme;
-bool tt_read_metaspace(const cJSON *object, tt_arena *arena, tt_piece *replacement,
+bool tt_read_metaspace(const cJSON *object, tt_arena *arena, tt_text_piece *replacement,
                        tt_prepend_scheme *scheme, tt_error *error);
 
 /* A part of the file, such as "normalizer", which is null, one step, or a Sequence of steps. */

@@ -14,7 +14,7 @@ typedef struct {
 } token_entry;
 
 /* FNV-1a, which can go on from a prefix's hash. */
-static uint64_t hash_token_text(uint64_t hash, tt_piece text) {
+static uint64_t hash_token_text(uint64_t hash, tt_text_piece text) {
     for (size_t i = 0; i < text.length; i++)
         hash = (hash ^ (uint8_t)text.text[i]) * UINT64_C(0x100000001b3);
     return hash;
@@ -24,17 +24,17 @@ static uint16_t token_hash_check(uint64_t hash) {
     return (uint16_t)(hash >> 24);
 }
 
-tt_piece tt_token_table_text(const tt_token_table *table, int32_t id) {
+tt_text_piece tt_token_table_text(const tt_token_table *table, int32_t id) {
     const token_entry *entries = table->entries.data;
     if (id < 0 || id >= table->size || !entries[id].start)
-        return (tt_piece){0};
-    return (tt_piece){.text = (const char *)table->texts.data + entries[id].start - 1,
-                      .length = entries[id].length};
+        return (tt_text_piece){0};
+    return (tt_text_piece){.text = (const char *)table->texts.data + entries[id].start - 1,
+                           .length = entries[id].length};
 }
 
 /* The slot of the text that is `lead` and then `rest`, or the free one where it belongs. */
-static int32_t *probe_token_table(const tt_token_table *table, uint64_t hash, tt_piece lead,
-                                  tt_piece rest) {
+static int32_t *probe_token_table(const tt_token_table *table, uint64_t hash, tt_text_piece lead,
+                                  tt_text_piece rest) {
     const token_entry *entries = table->entries.data;
     for (size_t at = (size_t)(hash ^ hash >> 32);; at++) {
         int32_t *slot = &table->slots[at & (table->capacity - 1)];
@@ -49,11 +49,11 @@ static int32_t *probe_token_table(const tt_token_table *table, uint64_t hash, tt
     }
 }
 
-static int32_t *find_token_slot(const tt_token_table *table, tt_piece text) {
+static int32_t *find_token_slot(const tt_token_table *table, tt_text_piece text) {
     return probe_token_table(table, hash_token_text(table->key, text), tt_piece_of(""), text);
 }
 
-int32_t tt_token_table_find(const tt_token_table *table, tt_piece text) {
+int32_t tt_token_table_find(const tt_token_table *table, tt_text_piece text) {
     return table->count ? *find_token_slot(table, text) - 1 : -1;
 }
 
@@ -68,14 +68,14 @@ static bool grow_token_slots(tt_token_table *table, tt_error *error) {
         table->key = tt_random_bits((uintptr_t)slots, 0);
     table->slots = slots;
     table->capacity = capacity;
-    for (size_t i = 0; i < old_capacity; i++)
+    for (size_t i = 0; old && i < old_capacity; i++)
         if (old[i])
             *find_token_slot(table, tt_token_table_text(table, old[i] - 1)) = old[i];
     free(old);
     return true;
 }
 
-static bool check_new_token(const tt_token_table *table, tt_piece text, int32_t id,
+static bool check_new_token(const tt_token_table *table, tt_text_piece text, int32_t id,
                             tt_error *error) {
     if (id >= TT_MAX_TOKENS)
         return tt_fail_tokenizer(error, "too many tokens; the limit is %d", TT_MAX_TOKENS);
@@ -89,7 +89,7 @@ static bool check_new_token(const tt_token_table *table, tt_piece text, int32_t 
            tt_fail_tokenizer(error, "two tokens have the id %d", (int)id);
 }
 
-bool tt_token_table_add(tt_token_table *table, tt_piece text, int32_t id, tt_error *error) {
+bool tt_token_table_add(tt_token_table *table, tt_text_piece text, int32_t id, tt_error *error) {
     if (!check_new_token(table, text, id, error) ||
         ((size_t)table->count == table->capacity / 2 && !grow_token_slots(table, error)))
         return false;
@@ -123,7 +123,8 @@ void tt_token_table_free(tt_token_table *table) {
     free(table->slots);
 }
 
-tt_prefix_walk tt_prefix_walk_begin(const tt_token_table *table, tt_piece lead, tt_piece text) {
+tt_prefix_walk tt_prefix_walk_begin(const tt_token_table *table, tt_text_piece lead,
+                                    tt_text_piece text) {
     size_t longest = table->longest[(uint8_t)(lead.length ? *lead.text : *text.text)];
     text.length = TT_MIN(text.length, longest - TT_MIN(longest, lead.length));
     return (tt_prefix_walk){0, table, lead, text, hash_token_text(table->key, lead)};

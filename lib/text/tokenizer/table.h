@@ -18,23 +18,24 @@ typedef struct {
 } tt_token_table;
 
 /* The id must be new. A text that is there already is from then on found under this id. */
-bool tt_token_table_add(tt_token_table *table, tt_piece text, int32_t id, tt_error *error);
+bool tt_token_table_add(tt_token_table *table, tt_text_piece text, int32_t id, tt_error *error);
 void tt_token_table_free(tt_token_table *table);
 
 /* A zero follows the text, which is NULL if there is no such id. It moves as the table grows. */
-tt_piece tt_token_table_text(const tt_token_table *table, int32_t id);
-int32_t tt_token_table_find(const tt_token_table *table, tt_piece text); /* -1 if absent */
+tt_text_piece tt_token_table_text(const tt_token_table *table, int32_t id);
+int32_t tt_token_table_find(const tt_token_table *table, tt_text_piece text); /* -1 if absent */
 
 /* Finds the entries that are `lead` and then a start of `text`, the shortest first. */
 typedef struct {
     size_t length; /* the bytes of `text` in the latest */
 
     const tt_token_table *table;
-    tt_piece lead, text;
+    tt_text_piece lead, text;
     uint64_t hash;
 } tt_prefix_walk;
 
-tt_prefix_walk tt_prefix_walk_begin(const tt_token_table *table, tt_piece lead, tt_piece text);
+tt_prefix_walk tt_prefix_walk_begin(const tt_token_table *table, tt_text_piece lead,
+                                    tt_text_piece text);
 int32_t tt_prefix_walk_next(tt_prefix_walk *walk); /* -1 at the end */
 
 #endif

@@ -10,7 +10,7 @@ static bool scan_token_and_score(tt_scanner *scanner, void *target, tt_error *er
     enum { UNKNOWN_PENALTY = 10 }; /* below the least score, as in SentencePiece */
     tt_word_model *model = target;
     char text[TT_MAX_TOKEN_BYTES];
-    tt_piece token = {.text = text};
+    tt_text_piece token = {.text = text};
     int32_t id = model->vocabulary.size;
     double *scores = tt_growing_reserve(&model->scores, (size_t)id + 1, sizeof *scores, error);
     if (!scores || !tt_scan_expect(scanner, '[', error) ||
@@ -46,7 +46,8 @@ static void offer_unigram_token(unigram_node *from, size_t length, int32_t id, d
         *to = (unigram_node){from->score + score, id, (uint32_t)length};
 }
 
-static void find_best_spellings(const tt_word_model *model, tt_piece word, unigram_node *nodes) {
+static void find_best_spellings(const tt_word_model *model, tt_text_piece word,
+                                unigram_node *nodes) {
     const double *scores = model->scores.data;
     memset(nodes, 0, (word.length + 1) * sizeof *nodes);
     for (size_t at = 0, next; at < word.length; at = next) {
@@ -82,7 +83,7 @@ static void reverse_best_spelling(unigram_node *nodes, size_t length) {
     }
 }
 
-static bool spell_unknown_run(tt_speller *speller, tt_piece text, tt_error *error) {
+static bool spell_unknown_run(tt_speller *speller, tt_text_piece text, tt_error *error) {
     if (!tt_can_spell_bytes(speller->model, text))
         return tt_spell_unknown(speller, text, error);
     for (size_t i = 0; i < text.length; i++)
@@ -92,7 +93,7 @@ static bool spell_unknown_run(tt_speller *speller, tt_piece text, tt_error *erro
     return true;
 }
 
-bool tt_unigram_spell(tt_speller *speller, tt_piece word, tt_error *error) {
+bool tt_unigram_spell(tt_speller *speller, tt_text_piece word, tt_error *error) {
     unigram_node *nodes =
         tt_growing_reserve(&speller->nodes, word.length + 1, sizeof *nodes, error);
     if (!nodes)
@@ -100,7 +101,7 @@ bool tt_unigram_spell(tt_speller *speller, tt_piece word, tt_error *error) {
     find_best_spellings(speller->model, word, nodes);
     reverse_best_spelling(nodes, word.length);
     for (size_t at = 0; at < word.length; at += nodes[at].length) {
-        tt_piece text = tt_piece_slice(word, at, at + nodes[at].length);
+        tt_text_piece text = tt_piece_slice(word, at, at + nodes[at].length);
         if (nodes[at].id < 0 ? !spell_unknown_run(speller, text, error)
                              : !tt_token_list_push(speller->tokens, nodes[at].id,
                                                    tt_piece_origin(text, 0), error))

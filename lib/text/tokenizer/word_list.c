@@ -19,12 +19,12 @@ static const char *const listed_roles[LISTED_ROLE_COUNT][2] = {{"unk_token", "[U
 
 typedef struct {
     FILE *json;
-    tt_piece roles[LISTED_ROLE_COUNT];
+    tt_text_piece roles[LISTED_ROLE_COUNT];
     int ids[LISTED_ROLE_COUNT]; /* -1 until the token is found */
 } word_list_writer;
 
 /* `before` is JSON, and `text` becomes a string after it. */
-static void write_listed_token(FILE *json, const char *before, tt_piece text) {
+static void write_listed_token(FILE *json, const char *before, tt_text_piece text) {
     fprintf(json, "%s\"", before);
     for (size_t i = 0; i < text.length; i++) {
         uint8_t c = (uint8_t)text.text[i];
@@ -37,11 +37,12 @@ static void write_listed_token(FILE *json, const char *before, tt_piece text) {
 }
 
 /* Each token keeps its line, so that a message about one gives the right number. */
-static void write_listed_vocabulary(word_list_writer *writer, tt_piece lines) {
+static void write_listed_vocabulary(word_list_writer *writer, tt_text_piece lines) {
     fputs("{\"model\": {\"type\": \"WordPiece\", \"vocab\": {", writer->json);
     for (int id = 0; lines.length && id <= TT_MAX_TOKENS; id++) {
         const char *end = memchr(lines.text, '\n', lines.length);
-        tt_piece token = tt_piece_slice(lines, 0, end ? (size_t)(end - lines.text) : lines.length);
+        tt_text_piece token =
+            tt_piece_slice(lines, 0, end ? (size_t)(end - lines.text) : lines.length);
         lines = tt_piece_slice(lines, token.length + (end != NULL), lines.length);
         token.length -= token.length && token.text[token.length - 1] == '\r';
         write_listed_token(writer->json, id ? ",\n" : "", token);
@@ -108,7 +109,7 @@ static bool write_listed_tokenizer(FILE *json, tt_bytes file, const cJSON *confi
     size_t valid = tt_measure_utf8(file, NULL);
     if (valid < file.size)
         return tt_fail_tokenizer(error, "not text in UTF-8 at byte %zu", valid + 1);
-    tt_piece lines = {.text = (const char *)file.data, .length = file.size};
+    tt_text_piece lines = {.text = (const char *)file.data, .length = file.size};
     if (tt_piece_starts_with(lines, tt_piece_of("\xef\xbb\xbf")))
         lines = tt_piece_slice(lines, 3, lines.length);
     write_listed_vocabulary(&writer, lines);

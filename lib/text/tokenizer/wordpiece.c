@@ -12,7 +12,7 @@ bool tt_wordpiece_read(const cJSON *object, tt_word_model *model, tt_error *erro
            tt_read_tokenizer_count(object, "max_input_chars_per_word", &model->longest_word, error);
 }
 
-static bool is_too_long_for_wordpiece(const tt_word_model *model, tt_piece word) {
+static bool is_too_long_for_wordpiece(const tt_word_model *model, tt_text_piece word) {
     size_t at = 0;
     for (int32_t count = 0; count < model->longest_word && at < word.length; count++)
         at = tt_char_end(word.text, at);
@@ -20,7 +20,7 @@ static bool is_too_long_for_wordpiece(const tt_word_model *model, tt_piece word)
 }
 
 /* Returns -1 if no token fits, and otherwise moves `*at` past it. */
-static int32_t take_longest_wordpiece(const tt_word_model *model, tt_piece word, size_t *at) {
+static int32_t take_longest_wordpiece(const tt_word_model *model, tt_text_piece word, size_t *at) {
     size_t start = *at;
     tt_prefix_walk walk =
         tt_prefix_walk_begin(&model->vocabulary, start ? model->continuation : tt_piece_of(""),
@@ -35,7 +35,7 @@ static int32_t take_longest_wordpiece(const tt_word_model *model, tt_piece word,
     return longest;
 }
 
-bool tt_wordpiece_spell(tt_speller *speller, tt_piece word, tt_error *error) {
+bool tt_wordpiece_spell(tt_speller *speller, tt_text_piece word, tt_error *error) {
     if (is_too_long_for_wordpiece(speller->model, word))
         return tt_spell_unknown(speller, word, error);
     size_t first = speller->tokens->count;
