@@ -72,7 +72,8 @@ Test(jinja, expressions_have_pythons_values) {
          "(3, 6, 2, [2], [5, 3, 1], 4)"},
         {"{{ d|tojson }}",
          "{\"x\": 1.0, \"1 \\\" 2\": [1e-07, -9007199254740993, true], \"t\": \"\\\"\\n\"}"},
-        {"{{ {'a': [1], 'b': {}}|tojson(indent=1) }}", "{\n \"a\": [\n  1\n ],\n \"b\": {}\n}"},
+        {"{{ {'a': [1], 'b': {}}|tojson(indent=1)|safe }}",
+         "{\n \"a\": [\n  1\n ],\n \"b\": {}\n}"},
         {"{{ '\\U0001F600<'|tojson(ensure_ascii=true) }}", "\"\\ud83d\\ude00<\""}};
     assert_renders(cases, TT_COUNT(cases));
 }
@@ -135,6 +136,7 @@ Test(jinja, the_rest_is_refused_by_name_and_line) {
         {"{{ strftime_now('%Y') }}", "depend on its date"},
         {"{{ s.startswith('h', 1) }}", "\"startswith\" with these arguments"},
         {"{{ '%d' % n }}", "formatting a string"},
+        {"{{ s|safe + '<' }}", "after the filter \"safe\""},
         {"{{ 2 ** 0.3 }}", "a power whose exponent"},
         {"{{ 2 ** 64 }}", "more than 64 bits"},
         {"{{ '\\xdf'|upper }}", "U+00DF"}};

@@ -35,6 +35,8 @@ jinja_value tt_jinja_call(jinja_run *run, const jinja_builtin *builtin, const ch
     if (!builtin)
         return tt_jinja_refuse(run, "the %s \"%.*s\"", kind,
                                (int)TT_MIN(name.size, TT_MAX_TEMPLATE_NAME), name.text);
+    if (self.is_safe && strcmp(kind, "test") != 0)
+        return tt_jinja_refuse(run, "\"%s\" after the filter \"safe\"", builtin->name);
     jinja_call call = {
         .run = run, .self = self, .arguments = arguments, .variant = builtin->variant};
     bool takes_any = builtin->parameters[0] && *builtin->parameters[0] == '*';

@@ -87,7 +87,10 @@ static jinja_value join_jinja_parts(jinja_run *run, const jinja_value *parts, si
 
 jinja_value tt_jinja_combine(jinja_run *run, const char *symbol, jinja_value a, jinja_value b) {
     if (*symbol == '~')
-        return tt_jinja_combine(run, "+", tt_jinja_str(run, a), tt_jinja_str(run, b));
+        return join_jinja_parts(run, (jinja_value[]){tt_jinja_str(run, a), tt_jinja_str(run, b)}, 2,
+                                1);
+    if (a.is_safe || b.is_safe)
+        return tt_jinja_refuse(run, "\"%s\" after the filter \"safe\"", symbol);
     if (tt_jinja_is_number(a) && tt_jinja_is_number(b)) {
         bool is_whole = tt_jinja_is_whole(a) && tt_jinja_is_whole(b) && strcmp(symbol, "/") != 0 &&
                         (strcmp(symbol, "**") != 0 || b.integer >= 0);

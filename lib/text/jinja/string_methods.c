@@ -185,8 +185,11 @@ jinja_value tt_jinja_lower(jinja_run *run, jinja_value string) {
     return change_jinja_case(&(jinja_call){run, string, .variant = JINJA_LOWER});
 }
 
+/* Variant 1 marks it as safe. */
 static jinja_value keep_jinja_string(const jinja_call *call) {
-    return call->self;
+    jinja_value string = call->self;
+    string.is_safe = call->variant;
+    return string;
 }
 
 const jinja_builtin tt_jinja_string_methods[] = {
@@ -208,6 +211,7 @@ const jinja_builtin tt_jinja_string_methods[] = {
 
 const jinja_builtin tt_jinja_string_filters[] = {
     {"string", keep_jinja_string, 0, {0}, 0},
+    {"safe", keep_jinja_string, 1, {0}, 0},
     {"trim", strip_jinja_string, JINJA_BOTH_ENDS, {"chars"}, 0},
     {"replace", replace_in_jinja_string, 1, {"old", "new", "count"}, 2},
     {"lower", change_jinja_case, JINJA_LOWER, {0}, 0},

@@ -33,7 +33,8 @@ typedef struct jinja_value jinja_value;
 struct jinja_value {
     jinja_kind kind;
     tt_jinja_origin origin;
-    size_t size; /* a string's bytes, a list's items, a dict's pairs, or a loop's position */
+    bool is_safe; /* Jinja would escape what is added to this string, so it may only be printed */
+    size_t size;  /* a string's bytes, a list's items, a dict's pairs, or a loop's position */
     union {
         int64_t integer; /* of a boolean too */
         double real;
