@@ -49,7 +49,7 @@ static cJSON *add_record_message(cJSON *messages, const char *role, const char *
 }
 
 static bool check_message_content(const cJSON *content, tt_error *error) {
-    if (!cJSON_IsArray(content))
+    if (!content || !cJSON_IsArray(content))
         return cJSON_IsString(content) ||
                fail_record_member("content", "a string or a list of text parts", content, error);
     size_t index = 0;
@@ -169,7 +169,8 @@ static const char *join_record_texts(const record_reader *reader, const char *a,
         stpcpy(stpcpy(stpcpy(stpcpy(text, a), *a && *b ? "\n\n" : ""), b), end);
     cJSON *string = text ? cJSON_CreateString(text) : NULL;
     free(text);
-    return tt_json_push(reader->conversation->storage, string, error) ? string->valuestring : NULL;
+    return tt_json_push(reader->conversation->storage, string, error) ? cJSON_GetStringValue(string)
+                                                                      : NULL;
 }
 
 /* For a model with no template. */

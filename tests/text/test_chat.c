@@ -1,6 +1,7 @@
 /* Records and chats, through the files of a model's folder. */
 #include "hub/text.h"
 #include "io/file_limits.h"
+#include "support/allocations.h"
 #include "support/expect.h"
 #include "support/files.h"
 #include "support/hub_folder.h"
@@ -283,4 +284,22 @@ Test(chat_format, the_longest_chat_is_within_the_templates_limits) {
     assert_refused(tt_chat_encode(format, &(tt_chat){.messages = messages}, &tokens, &error),
                    TTRAIN_ERROR_DATA, "from 1 to 10000 messages");
     cJSON_Delete(messages);
+}
+
+Test(chat_format, any_allocation_may_fail) {
+    const char *template = TURNS("{{ m.content.split()|join(' ') ~ {'a': [1]}|tojson|length }}");
+    size_t failures = 0;
+    for (bool has_failed = true; has_failed; failures++) {
+        open_model(template, NULL);
+        assert_succeeds(tt_hub_tokenizer(folder, &error));
+        size_t doomed = allocation_count() + failures;
+        fail_allocation(doomed);
+        bool ok = show(CHAT(SAYS("user", "q") "," SAYS("assistant", "a  b")));
+        has_failed = allocation_count() > doomed;
+        fail_allocation(SIZE_MAX);
+        cr_assert(ok ? strcmp(shown, "^user:q10$;^assistant:[a b10$];") == 0
+                     : error.status == TTRAIN_ERROR_MEMORY,
+                  "allocation %zu: %s", failures, ok ? shown : error.message);
+    }
+    cr_assert(failures > 20);
 }
