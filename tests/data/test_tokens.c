@@ -333,6 +333,12 @@ Test(tokens, two_texts_share_a_row_only_with_a_target) {
     cr_assert_eq(gather(0), 8);
     cr_assert_arr_eq(inputs[2], ((int32_t[]){0, 0, 0, 0, 1, 1, 1, 1}), 8 * sizeof(int32_t));
     cr_assert(inputs[0][3] == HUB_SEP && inputs[0][7] == HUB_SEP);
+    tt_fitted *fitted = tt_fitted_copy(dataset->fitted, &error);
+    assert_refused(load_as(TTRAIN_FOR_PREDICTION, "a.txt", "x y\n",
+                           CLASSIFIER("\"text\": [\"a\", \"b\"], \"target\": \"kind\""),
+                           (tt_data_context){.fitted = fitted}),
+                   TTRAIN_ERROR_DATA, "was trained on pairs");
+    tt_fitted_free(fitted);
 }
 
 Test(tokens, a_first_row_of_sentences_is_no_header_unless_it_is_named) {
@@ -371,6 +377,24 @@ Test(tokens, several_targets_must_keep_their_order) {
     tt_fitted_free(fitted);
 }
 
+Test(tokens, published_labels_are_matched_by_name_or_by_number) {
+    use_family("bert");
+    tt_fitted *fitted = tt_fitted_from_json(
+        cJSON_Parse(
+            "{\"type\": \"tokens\", \"target\": {\"labels\": [\"NO\", \"MAYBE\", \"YES\"]}}"),
+        &error);
+    static const char *const tables[] = {"body,kind\na,yes\nb,no\n", "body,kind\na,2\nb,0\n"};
+    for (size_t i = 0; i < TT_COUNT(tables); i++) {
+        assert_succeeds(load_as(TTRAIN_FOR_EVALUATION, "a.csv", tables[i], LABELLED,
+                                (tt_data_context){.fitted = fitted}));
+        cr_assert(gather(0) && *targets == 2 && gather(1) && *targets == 0);
+    }
+    assert_refused(load_as(TTRAIN_FOR_EVALUATION, "a.csv", "body,kind\na,1\nb,3\n", LABELLED,
+                           (tt_data_context){.fitted = fitted}),
+                   TTRAIN_ERROR_DATA, "no class for the label \"1\"");
+    tt_fitted_free(fitted);
+}
+
 Test(tokens, a_trained_classifier_tells_lines_from_a_table_like_its_own) {
     static const struct {
         const char *path, *text;
@@ -378,7 +402,7 @@ Test(tokens, a_trained_classifier_tells_lines_from_a_table_like_its_own) {
     } cases[] = {
         {"new.txt", "a, b\n\nc, d\n\n", 3, 5}, {"new.txt", "ham,a\nspam,b\n", 2, 3},
         {"new.csv", "a\nb\n", 2, 3},           {"new.csv", "label,text\nham,a\n", 1, 3},
-        {"new", "{\"text\": \"a b\"}", 1, 4},
+        {"new.tsv", "a, b\nc, d\n", 2, 5},     {"new", "{\"text\": \"a b\"}", 1, 4},
     };
     const char *spec = CLASSIFIER("\"text\": [\"2\"], \"target\": [\"1\"]");
     use_family("bert");

@@ -104,6 +104,29 @@ static bool find_unknown_examples(tt_table *table, bool *is_unknown, tt_occurren
     return true;
 }
 
+static bool read_class_number(const tt_table *table, const char *word, int32_t *number) {
+    double value;
+    if (!tt_cell_number(word, '.', &value) || !(value >= 0 && value < table->labels.count))
+        return false;
+    *number = (int32_t)value;
+    return *number == value;
+}
+
+/* Only if all the file's labels are such numbers, and none is the name of a class. */
+static bool match_labels_by_number(tt_table *table) {
+    tt_vocabulary *found = &table->file_labels;
+    int32_t number;
+    for (int32_t i = 0; i < found->words.count; i++)
+        if (found->matches[i] >= 0 || !read_class_number(table, found->words.words[i], &number))
+            return false;
+    for (int32_t i = 0; i < found->words.count; i++)
+        read_class_number(table, found->words.words[i], &found->matches[i]);
+    tt_dataset_note(table->dataset,
+                    "its labels are the numbers of the model's classes: 0 is \"%.80s\"",
+                    table->labels.words[0]);
+    return true;
+}
+
 bool tt_table_match_labels(tt_table *table, bool extends, tt_error *error) {
     tt_dataset *dataset = table->dataset;
     if (!(extends && table->task == TT_TABLE_CLASSES
@@ -113,7 +136,7 @@ bool tt_table_match_labels(tt_table *table, bool extends, tt_error *error) {
     bool all_known = true;
     for (int32_t i = 0; i < table->file_labels.words.count; i++)
         all_known &= table->file_labels.matches[i] >= 0;
-    if (all_known)
+    if (all_known || (table->has_numbered_classes && match_labels_by_number(table)))
         return true;
     tt_occurrences unknown = {0};
     bool *is_unknown = tt_table_allocate(table, table->examples, sizeof *is_unknown, error);

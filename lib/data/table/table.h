@@ -139,6 +139,7 @@ typedef struct {
 
     /* Of a table of texts. A language model's answer is its second text. */
     bool holds_text, takes_one_text;
+    bool has_numbered_classes; /* as a published model's are, so a label may be that number */
     const cJSON *given_text, *given_answer;
     tt_column *texts[2];
     size_t text_count;

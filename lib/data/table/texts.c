@@ -93,6 +93,7 @@ bool tt_table_read_fitted_texts(tt_table *table, const tt_data_context *context,
 static bool take_fitted_text_target(tt_table *table, const tt_data_context *context,
                                     tt_error *error) {
     const tt_fitted_target *target = &context->fitted->target;
+    table->has_numbered_classes = !tt_fitted_get(context->fitted, "columns");
     table->must_repeat = cJSON_IsTrue(tt_fitted_get(context->fitted, "repeats"));
     if (tt_table_has_labels(table) || target->std.items)
         return tt_table_read_fitted_target(table, target, error) ||

@@ -34,13 +34,21 @@ static bool has_listed_extension(const char *path, const char *list) {
     return false;
 }
 
+/* One column that was cut from a table of tabs has commas that separate nothing. */
+static bool is_named_as_table(const tt_dataset *dataset) {
+    tt_bytes bytes = dataset->file.bytes;
+    bool has_tab = memchr(bytes.data, '\t', TT_MIN(bytes.size, (size_t)TT_FILE_STRIDE)) != NULL;
+    return has_listed_extension(dataset->path, "csv|psv") ||
+           (has_listed_extension(dataset->path, "tsv|tab") && has_tab);
+}
+
 static bool choose_text_layout(tt_token_load *load, int64_t *layout, tt_error *error) {
     const tt_dataset *dataset = load->dataset;
     const tt_data_settings *settings = &dataset->settings;
     tt_token_model model = load->data->model;
     if ((*layout = settings->layout) != TT_UNSET)
         return true;
-    bool is_table = has_listed_extension(dataset->path, "csv|tsv|tab|psv");
+    bool is_table = is_named_as_table(dataset);
     *layout = TT_LAYOUT_JSON;
     if (has_listed_extension(dataset->path, "json|jsonl|ndjson") ||
         (!is_table && tt_starts_with_record(dataset->file.bytes)))
@@ -51,9 +59,8 @@ static bool choose_text_layout(tt_token_load *load, int64_t *layout, tt_error *e
                  (settings->text || settings->target));
     if (!is_table && !tt_tokens_file_is_like_training(load, &is_table, error))
         return false;
-    *layout = is_table                     ? TT_LAYOUT_TABLE
-              : model == TT_MODEL_LANGUAGE ? TT_LAYOUT_TEXT
-                                           : TT_LAYOUT_LINES;
+    bool has_rows = model != TT_MODEL_LANGUAGE || has_listed_extension(dataset->path, "tsv|tab");
+    *layout = is_table ? TT_LAYOUT_TABLE : has_rows ? TT_LAYOUT_LINES : TT_LAYOUT_TEXT;
     return true;
 }
 
@@ -118,7 +125,8 @@ static bool write_fitted_tokens(const tt_token_load *load, tt_error *error) {
     if (!write_fitted_settings(&dataset->settings, fitted->own, error))
         return false;
     if (data->model != TT_MODEL_LANGUAGE)
-        return true;
+        return !data->store.has_types ||
+               tt_json_put(fitted->own, "pairs", cJSON_CreateTrue(), error);
     if (!tt_fitted_add_target(fitted, error))
         return false;
     fitted->target.tokens = true;
@@ -168,6 +176,12 @@ static bool finish_token_rows(tt_token_load *load, tt_error *error) {
     if (data->model == TT_MODEL_TWINS && tt_dataset_wants_target(dataset) && !data->reads_targets &&
         data->text_count < 2)
         return refuse_lone_texts(dataset, error);
+    if (data->text_count < 2 && load->inherits_text &&
+        cJSON_IsTrue(tt_fitted_get(load->context->fitted, "pairs")))
+        return tt_fail_data(dataset, error,
+                            "it has one text a row, but %s was trained on pairs; give a table or "
+                            "JSON records with both",
+                            load->context->fitted_file);
     if (!tt_token_store_finish(&data->store, error))
         return tt_fail_at(error, "%s", dataset->path);
     dataset->rows = data->store.row_count;
