@@ -287,7 +287,7 @@ Test(tokens, a_table_and_records_give_the_same_labelled_rows) {
     cr_assert(inputs[0][0] == HUB_CLS && inputs[0][4] == HUB_SEP && inputs[1][4] && !inputs[2][4]);
     tt_fingerprint table = tt_dataset_fingerprint(dataset);
     assert_succeeds(load("a.jsonl",
-                         "{\"body\": \"A B\", \"kind\": \"spam\"}\n{\"body\": \"none\"}\n"
+                         "{\"body\": \"A B\", \"kind\": \" spam\"}\n{\"body\": \"none\"}\n"
                          "{\"kind\": \"ham\", \"body\": \"c,d\"}\n",
                          LABELLED));
     tt_fingerprint records = tt_dataset_fingerprint(dataset);
@@ -350,6 +350,16 @@ Test(tokens, a_first_row_of_sentences_is_no_header_unless_it_is_named) {
     assert_succeeds(load("a.tsv", "query\tanswer\nWhy\tSo\n", TWINS("\"text\": [1, 2]")));
     cr_assert_eq(dataset->rows, 1);
     expect_said("line 1 is taken for a header");
+}
+
+Test(tokens, a_target_that_never_repeats_is_no_list_of_classes) {
+    char *table = number_lines("c?\tmessage #\n", 0, 30);
+    use_family("bert");
+    assert_refused(load("a.tsv", table, CLASSIFIER("\"text\": 1, \"target\": 2")),
+                   TTRAIN_ERROR_DATA, "has 30 different values in 30 rows");
+    assert_succeeds(
+        load("a.tsv", NULL, CLASSIFIER("\"text\": 1, \"target\": 2, \"categorical\": 2")));
+    free(table);
 }
 
 Test(tokens, a_quantity_is_fitted_as_one) {

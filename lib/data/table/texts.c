@@ -3,6 +3,7 @@
 #include "data/table/profile.h"
 #include "data/table/rows.h"
 #include "data/table/steps.h"
+#include "format/csv/keys.h"
 
 #include <string.h>
 
@@ -62,6 +63,8 @@ bool tt_table_assign_texts(tt_table *table, bool with_target, tt_error *error) {
         (!table->text_count && !take_lone_text_column(table, error)))
         return false;
     TT_EACH_COLUMN (column, table) {
+        if (column->role == TT_COLUMN_TARGET && table->csv.keys)
+            table->csv.keys->is_trimmed[column->at] = true;
         if (column->role == TT_COLUMN_TEXT || column->role == TT_COLUMN_TARGET)
             continue;
         tt_column_leave_out(column, TT_UNUSED_OTHER, "not the text");
@@ -121,12 +124,28 @@ static bool profile_as_quantity(tt_table *table, tt_error *error) {
     return tt_table_profile_columns(table, error);
 }
 
+/* As when the two columns are swapped, or the target is an answer. */
+static bool check_labels_repeat(const tt_table *table, tt_error *error) {
+    enum { FEW_TEXT_LABELS = 20 };
+    size_t count = (size_t)table->file_labels.words.count;
+    if (table->task != TT_TABLE_CLASSES || count <= FEW_TEXT_LABELS ||
+        4 * count <= 3 * table->rows || table->targets[0]->is_declared_labels)
+        return true;
+    return tt_fail_data(
+        table->dataset, error,
+        "the target \"%s\" has %zu different values in %zu rows, which do not seem "
+        "to be classes; if they are, name it in data.categorical, or for texts that "
+        "belong together, give %s A,B and no target",
+        table->targets[0]->name, count, table->rows, tt_setting_name("data.text"));
+}
+
 static bool fit_text_targets(tt_table *table, tt_error *error) {
     return tt_table_profile_columns(table, error) &&
            (table->task != TT_TABLE_CLASSES || !tt_table_labels_are_quantity(table) ||
             profile_as_quantity(table, error)) &&
-           tt_table_load_rows(table, true, error) && tt_table_split(table, error) &&
-           tt_table_fit(table, 0, error) && tt_table_encode_rows(table, error);
+           check_labels_repeat(table, error) && tt_table_load_rows(table, true, error) &&
+           tt_table_split(table, error) && tt_table_fit(table, 0, error) &&
+           tt_table_encode_rows(table, error);
 }
 
 static bool match_text_targets(tt_table *table, const tt_data_context *context, tt_error *error) {

@@ -2,6 +2,8 @@
 
 #include "io/file_limits.h"
 
+#include <string.h>
+
 static bool add_record_keys(tt_csv_keys *keys, tt_error *error) {
     for (const cJSON *member = keys->records.record->child; member; member = member->next) {
         if (tt_dictionary_add(&keys->names, member->string, error) < 0)
@@ -28,12 +30,20 @@ bool tt_csv_keys_open(tt_csv_keys *keys, tt_error *error) {
     return (count || tt_fail(error, TTRAIN_ERROR_DATA, "it has no record with a key")) &&
            (keys->values =
                 (const cJSON **)tt_arena_allocate(arena, count, sizeof(cJSON *), error)) &&
+           (keys->is_trimmed = tt_arena_allocate(arena, count, sizeof(bool), error)) &&
            (keys->spellings = tt_arena_allocate(arena, count, sizeof *keys->spellings, error));
 }
 
 void tt_csv_keys_close(tt_csv_keys *keys) {
     tt_records_close(&keys->records);
     tt_dictionary_free(&keys->names);
+}
+
+static const char *trim_key_value(char *text) {
+    static const char spaces[] = " \t\r\n";
+    for (size_t end = strlen(text); end && strchr(spaces, text[end - 1]);)
+        text[--end] = '\0';
+    return text + strspn(text, spaces);
 }
 
 bool tt_csv_keys_next(tt_csv_keys *keys, const char **cells, tt_error *error) {
@@ -49,7 +59,8 @@ bool tt_csv_keys_next(tt_csv_keys *keys, const char **cells, tt_error *error) {
             continue;
         keys->values[at] = member;
         if (cJSON_IsString(member)) {
-            cells[at] = member->valuestring;
+            cells[at] =
+                keys->is_trimmed[at] ? trim_key_value(member->valuestring) : member->valuestring;
         } else if (!cJSON_IsNull(member)) {
             keys->spellings[at] = tt_json_describe(member);
             cells[at] = keys->spellings[at].text;

@@ -11,6 +11,7 @@ typedef struct tt_csv_keys {
     tt_dictionary names;
     const cJSON **values;       /* [names.count] of the latest record; NULL for a key it lacks */
     tt_json_summary *spellings; /* [names.count] of those that are not strings */
+    bool *is_trimmed; /* [names.count]: the caller asks for a cell without the spaces around it */
 } tt_csv_keys;
 
 /* The caller has set `records`. Close it even if this fails. */
