@@ -23,7 +23,7 @@ static tt_token_model find_token_model(const tt_spec_needs *needs) {
 /* ---- The layout ---- */
 
 /* `list` is as for tt_is_listed. A last ".gz" does not count. */
-static bool has_listed_extension(const char *path, const char *list) {
+static bool has_text_extension(const char *path, const char *list) {
     char extension[8] = "";
     size_t end = strlen(path);
     if (end > 3 && tt_equal_in_any_case(path + end - 3, ".gz"))
@@ -38,8 +38,8 @@ static bool has_listed_extension(const char *path, const char *list) {
 static bool is_named_as_table(const tt_dataset *dataset) {
     tt_bytes bytes = dataset->file.bytes;
     bool has_tab = memchr(bytes.data, '\t', TT_MIN(bytes.size, (size_t)TT_FILE_STRIDE)) != NULL;
-    return has_listed_extension(dataset->path, "csv|psv") ||
-           (has_listed_extension(dataset->path, "tsv|tab") && has_tab);
+    return has_text_extension(dataset->path, "csv|psv") ||
+           (has_text_extension(dataset->path, "tsv|tab") && has_tab);
 }
 
 static bool choose_text_layout(tt_token_load *load, int64_t *layout, tt_error *error) {
@@ -50,7 +50,7 @@ static bool choose_text_layout(tt_token_load *load, int64_t *layout, tt_error *e
         return true;
     bool is_table = is_named_as_table(dataset);
     *layout = TT_LAYOUT_JSON;
-    if (has_listed_extension(dataset->path, "json|jsonl|ndjson") ||
+    if (has_text_extension(dataset->path, "json|jsonl|ndjson") ||
         (!is_table && tt_starts_with_record(dataset->file.bytes)))
         return true;
     is_table |= (settings->text && !load->inherits_text) ||
@@ -59,7 +59,7 @@ static bool choose_text_layout(tt_token_load *load, int64_t *layout, tt_error *e
                  (settings->text || settings->target));
     if (!is_table && !tt_tokens_file_is_like_training(load, &is_table, error))
         return false;
-    bool has_rows = model != TT_MODEL_LANGUAGE || has_listed_extension(dataset->path, "tsv|tab");
+    bool has_rows = model != TT_MODEL_LANGUAGE || has_text_extension(dataset->path, "tsv|tab");
     *layout = is_table ? TT_LAYOUT_TABLE : has_rows ? TT_LAYOUT_LINES : TT_LAYOUT_TEXT;
     return true;
 }
@@ -76,7 +76,7 @@ static bool refuse_lone_texts(const tt_dataset *dataset, tt_error *error) {
 static bool offer_other_layout(const tt_token_load *load, tt_error *error) {
     const tt_dataset *dataset = load->dataset;
     if (dataset->settings.layout == TT_UNSET && error->status == TTRAIN_ERROR_DATA &&
-        load->encoder.row_count <= 1 && has_listed_extension(dataset->path, "txt|md"))
+        load->encoder.row_count <= 1 && has_text_extension(dataset->path, "txt|md"))
         tt_error_append(error, "; if this is plain text, give %s data.layout=text",
                         tt_setting_name("the override"));
     return false;
