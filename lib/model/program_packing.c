@@ -188,7 +188,10 @@ static bool list_if_multiple(tt_program *program, int64_t *length, size_t capaci
                                  sizeof *packed->axes, error);
     if (!packed->axes)
         return false;
-    packed->axes[packed->axis_count++] = (packed_axis){length, *length / (int64_t)capacity, count};
+    packed_axis *axis = &packed->axes[packed->axis_count++];
+    axis->length = length;
+    axis->factor = *length / (int64_t)capacity;
+    axis->count = count;
     return true;
 }
 
