@@ -142,8 +142,10 @@ void ttrain_model_free(ttrain_model *model);
  * whole. An existing file is an error unless `replace` is set. */
 ttrain_status ttrain_save(ttrain_model *model, const char *path, bool replace, ttrain_error *error);
 
-/* Writes the weights if `path` ends in ".safetensors", or the spec if it ends in ".json". LoRA
- * adapters are merged into the weights. An existing file is an error unless `replace` is set. */
+/* Writes the weights if `path` ends in ".safetensors", the spec if it ends in ".json", or with
+ * ".ttrain" a checkpoint that needs no base. A published model also goes to ".gguf", for llama.cpp,
+ * or to a folder for transformers or timm if `path` has no such ending. All but the checkpoint have
+ * the LoRA adapters merged in. An existing file is an error unless `replace` is set. */
 ttrain_status ttrain_export(ttrain_model *model, const char *path, bool replace,
                             ttrain_error *error);
 

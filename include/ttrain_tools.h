@@ -207,7 +207,11 @@ ttrain_status ttrain_list_external_data(const char *path,
 
 /* Fails as training or export would if `path` cannot be written, or may not be replaced. */
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error);
-ttrain_status ttrain_check_adapter_output(const char *folder, bool replace, ttrain_error *error);
+ttrain_status ttrain_check_export_output(const char *path, bool is_adapter, bool replace,
+                                         ttrain_error *error);
+
+/* Whether ttrain_export takes `path` for a folder's name. */
+bool ttrain_names_folder(const char *path);
 
 /* Folders to look in for a base that is not in its place, with colons between them. */
 #define TTRAIN_BASES_VARIABLE "TTRAIN_BASES"

@@ -173,12 +173,15 @@ static bool plan_output(phone *device, const arguments *given, const part *parts
         work->id = short_key(device, format_text(device, "written there: %s", written));
         return true;
     }
-    bool is_folder = given->text[OPTION_ADAPTER] != NULL;
-    if (is_folder)
+    bool is_adapter = given->text[OPTION_ADAPTER] != NULL,
+         exports = given->command == &export_command;
+    bool replaces = work->continues || work->replaces;
+    ttrain_status checked =
+        exports ? ttrain_check_export_output(path, is_adapter, replaces, device->error)
+                : ttrain_check_output(path, replaces, device->error);
+    if (exports && (is_adapter || ttrain_names_folder(path)))
         path = without_last_slashes(device, path);
-    if (!check_out_spares_inputs(given, device->error) ||
-        (is_folder ? ttrain_check_adapter_output : ttrain_check_output)(
-            path, work->continues || work->replaces, device->error) != TTRAIN_OK ||
+    if (!check_out_spares_inputs(given, device->error) || checked != TTRAIN_OK ||
         !(work->target = absolute_path(device, path)))
         return false;
     work->id = short_key(device, work->target);

@@ -1,4 +1,4 @@
-/* "ttrain export": weights, a spec, an adapter or an ONNX file from a run. */
+/* "ttrain export": a run in the form that another program loads. */
 #include "failure.h"
 #include "inputs.h"
 #include "output/json.h"
@@ -7,26 +7,17 @@
 typedef ttrain_status exporter(ttrain_model *model, const char *path, bool replace,
                                ttrain_error *error);
 
-static exporter *choose_exporter(const arguments *given, ttrain_error *error) {
-    const char *out = given->text[OPTION_OUT];
+static exporter *choose_exporter(const arguments *given) {
     if (given->text[OPTION_ADAPTER])
         return ttrain_export_adapter;
-    if (has_ending(out, ".onnx"))
-        return ttrain_export_onnx;
-    if (has_ending(out, ".safetensors") || has_ending(out, ".json"))
-        return ttrain_export;
-    wrong_call(error,
-               "%s: expected a name that ends in .safetensors (the weights, for PyTorch), .onnx "
-               "(the model) or .json (the spec)",
-               out);
-    return NULL;
+    return has_ending(given->text[OPTION_OUT], ".onnx") ? ttrain_export_onnx : ttrain_export;
 }
 
 static int run_export(const arguments *given, ttrain_error *error) {
     const char *out = given->text[OPTION_OUT];
-    exporter *export = choose_exporter(given, error);
+    exporter *export = choose_exporter(given);
     inputs opened = {0};
-    bool done = export && open_inputs(given, &opened, error) &&
+    bool done = open_inputs(given, &opened, error) &&
                 export(opened.model, out, given->text[OPTION_FORCE] != NULL, error) == TTRAIN_OK;
     if (done && given->text[OPTION_JSON])
         json_written("export", out);
@@ -35,7 +26,9 @@ static int run_export(const arguments *given, ttrain_error *error) {
 }
 
 static const option_use export_options[] = {
-    {.id = OPTION_OUT, .required = true, .help = "a .safetensors, .onnx or .json file"},
+    {.id = OPTION_OUT,
+     .required = true,
+     .help = "a .safetensors, .gguf, .onnx, .ttrain or .json file, or a folder"},
     {.id = OPTION_ADAPTER},
     {.id = OPTION_FORCE},
     {.id = OPTION_SET},
@@ -49,9 +42,11 @@ static const option_use export_options[] = {
 const command export_command = {
     .name = "export",
     .operand = "RUN",
-    .summary = "Write a run's weights for PyTorch, its ONNX model, or its spec",
+    .summary = "Write a run for PyTorch, transformers, peft, llama.cpp or ONNX",
     .options = export_options,
     .examples = "  ttrain export run.ttrain --out weights.safetensors\n"
+                "  ttrain export me.ttrain --out me.gguf\n"
+                "  ttrain export me.ttrain --out my-model\n"
                 "  ttrain export run.ttrain --out model.onnx\n"
                 "  ttrain export run.ttrain --out model.json\n"
                 "  ttrain export run.ttrain --adapter --out my-adapter\n",

@@ -42,7 +42,4 @@ bool tt_safetensors_sort(tt_safetensors *file, tt_error *error);
 bool tt_safetensors_write(tt_sink sink, const tt_store *store, tt_selection selection,
                           tt_error *error);
 
-/* Replaces the file at `path`, atomically, by the store's weights, merged. */
-bool tt_safetensors_save(const char *path, const tt_store *store, tt_error *error);
-
 #endif

@@ -111,10 +111,3 @@ bool tt_safetensors_write(tt_sink sink, const tt_store *store, tt_selection sele
     free(states);
     return written;
 }
-
-bool tt_safetensors_save(const char *path, const tt_store *store, tt_error *error) {
-    tt_replacement *replacement = tt_replacement_begin(path, error);
-    bool written = replacement && tt_safetensors_write(tt_replacement_sink(replacement), store,
-                                                       TT_SELECT_MERGED, error);
-    return tt_replacement_finish(replacement, written, error);
-}

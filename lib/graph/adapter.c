@@ -37,26 +37,34 @@ bool tt_adapter_attach(tt_store *store, tt_state *weight, int64_t rank, double a
     return true;
 }
 
-/* A product of two floats is exact in a double, so the sum does not depend on contraction. */
-static float adapter_change(const tt_adapter *adapter, size_t row, size_t column) {
+enum { MERGED_AT_ONCE = 256 };
+
+/* Adds the adapter's change to `count` neighbours in a row of the weight as PyTorch has it. A
+ * product of two floats is exact in a double, so the sums do not depend on contraction. */
+static void add_adapter_change(const tt_adapter *adapter, size_t row, size_t column, size_t count,
+                               float *values) {
     size_t rank = (size_t)adapter->down->shape.dims[0], in = (size_t)adapter->down->shape.dims[1];
-    const float *up = (const float *)adapter->up->data + row * rank;
-    const float *down = (const float *)adapter->down->data + column;
-    double sum = 0;
+    const float *up = adapter->up->data, *down = adapter->down->data;
+    double sums[MERGED_AT_ONCE] = {0};
     for (size_t k = 0; k < rank; k++)
-        sum += (double)up[k] * down[k * in];
-    return (float)(sum * adapter->scale);
+        if (adapter->weight->permuted)
+            for (size_t i = 0; i < count; i++)
+                sums[i] += (double)up[(column + i) * rank + k] * down[k * in + row];
+        else
+            for (size_t i = 0; i < count; i++)
+                sums[i] += (double)up[row * rank + k] * down[k * in + column + i];
+    for (size_t i = 0; i < count; i++)
+        values[i] += (float)(sums[i] * adapter->scale);
 }
 
 void tt_state_read_merged(const tt_state *state, size_t first, size_t count, void *to) {
     tt_state_read(state, first, count, to);
     if (!tt_state_is_adapted(state))
         return;
-    float *values = to;
     size_t columns = (size_t)state->shape.dims[1];
-    for (size_t i = 0; i < count; i++) {
-        size_t row = (first + i) / columns, column = (first + i) % columns;
-        values[i] += state->permuted ? adapter_change(state->adapter, column, row)
-                                     : adapter_change(state->adapter, row, column);
+    for (size_t done = 0, length; done < count; done += length) {
+        size_t row = (first + done) / columns, column = (first + done) % columns;
+        length = TT_MIN(TT_MIN(count - done, columns - column), (size_t)MERGED_AT_ONCE);
+        add_adapter_change(state->adapter, row, column, length, (float *)to + done);
     }
 }

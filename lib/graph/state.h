@@ -170,6 +170,16 @@ static inline const tt_state *tt_adapted_weight_or_self(const tt_state *state) {
     return state->adapter ? state->adapter->weight : state;
 }
 
+/* For a copy of a state: makes it adapted as the original is, through `adapter`, which must last as
+ * long as the copy. */
+static inline void tt_state_carry_adapter(tt_state *copy, tt_adapter *adapter) {
+    if (!copy->adapter)
+        return;
+    *adapter = *copy->adapter;
+    adapter->weight = copy;
+    copy->adapter = adapter;
+}
+
 /* tt_state_read, with the adapter added in if the state is adapted. */
 void tt_state_read_merged(const tt_state *state, size_t first, size_t count, void *to);
 

@@ -1,6 +1,7 @@
 #include "format/safetensors.h"
 #include "support/expect.h"
 #include "support/files.h"
+#include "support/weights.h"
 #include "weights/import.h"
 #include "weights/source.h"
 
@@ -149,7 +150,7 @@ Test(checkpoint, other_files_are_named) {
     assert_refused(import("model.pt"), TTRAIN_ERROR_CHECKPOINT, "PyTorch");
     write_text("old.pt", "\x80\2\x8a");
     assert_refused(import("old.pt"), TTRAIN_ERROR_CHECKPOINT, "PyTorch");
-    assert_succeeds(tt_safetensors_save("weights", &saved, &error));
+    assert_succeeds(save_weights("weights", &saved, &error));
     assert_refused(restore("weights"), TTRAIN_ERROR_CHECKPOINT, "a safetensors file, not a check");
 }
 
@@ -169,7 +170,7 @@ Test(checkpoint, import_reports_and_prefers_the_best) {
 Test(checkpoint, a_wrong_shape_changes_no_state) {
     add_state(&saved, (tt_state){.name = "head", .shape = TT_SHAPE(10)}, 1);
     add_state(&loaded, (tt_state){.name = "head", .shape = TT_SHAPE(3)}, 1);
-    assert_succeeds(tt_safetensors_save("w", &saved, &error));
+    assert_succeeds(save_weights("w", &saved, &error));
     assert_refused(import("w"), TTRAIN_ERROR_CHECKPOINT, "head is [10] in the file, but [3] in");
     cr_assert(!same_state(0));
 }
@@ -210,7 +211,7 @@ Test(checkpoint, safetensors_are_converted_and_read_strictly) {
 }
 
 Test(checkpoint, damaged_safetensors_never_crash) {
-    assert_succeeds(tt_safetensors_save("whole", &saved, &error));
+    assert_succeeds(save_weights("whole", &saved, &error));
     size_t size;
     char *bytes = read_file("whole", &size);
     for (size_t i = 0; i < size; i++) {

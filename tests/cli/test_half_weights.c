@@ -2,6 +2,7 @@
 #include "cli/driver.h"
 
 #include "format/safetensors.h"
+#include "support/weights.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -30,7 +31,7 @@ static void convert_weights(const char *from, const char *to, tt_dtype dtype) {
         cr_assert(state && tt_state_allocate(state, &error));
         tt_array_read(array, 0, tt_shape_elements(&array->shape), state->dtype, state->data);
     }
-    cr_assert(tt_safetensors_save(to, &store, &error));
+    cr_assert(save_weights(to, &store, &error));
     tt_store_free(&store);
     tt_safetensors_free(&tensors);
     tt_file_close(&file);

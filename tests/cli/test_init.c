@@ -1,6 +1,7 @@
 /* --init with files as others publish them, and using a spec with it untrained. */
 #include "cli/driver.h"
 #include "format/safetensors.h"
+#include "support/weights.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -36,7 +37,7 @@ static void write_tensors(const char *path, const fixture_array *arrays, size_t 
         cr_assert(state && tt_state_allocate(state, &error));
         memcpy(state->data, arrays[i].data, tt_state_bytes(state));
     }
-    cr_assert(tt_safetensors_save(path, &store, &error));
+    cr_assert(save_weights(path, &store, &error));
     tt_store_free(&store);
 }
 

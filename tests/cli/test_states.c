@@ -1,6 +1,7 @@
 /* Shared weights and running statistics, on their way through training and through files. */
 #include "cli/driver.h"
 #include "format/safetensors.h"
+#include "support/weights.h"
 
 #include <math.h>
 
@@ -38,7 +39,7 @@ static void write_weights(size_t count, const char *const *names, const double *
         cr_assert(state && tt_state_allocate(state, &error));
         tt_state_initialize(state, 0);
     }
-    cr_assert(tt_safetensors_save("w.safetensors", &store, &error));
+    cr_assert(save_weights("w.safetensors", &store, &error));
     tt_store_free(&store);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "format/safetensors.h"
+#include "support/weights.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -64,7 +65,7 @@ static void write_filled(const char *path, const filled_tensor *tensors, size_t 
         cr_assert(state && tt_state_allocate(state, &error));
         tt_state_initialize(state, 0);
     }
-    cr_assert(tt_safetensors_save(path, &store, &error));
+    cr_assert(save_weights(path, &store, &error));
     tt_store_free(&store);
 }
 

@@ -2,6 +2,7 @@
 #include "model/rig.h"
 #include "support/expect.h"
 #include "support/files.h"
+#include "support/weights.h"
 #include "weights/import.h"
 #include "weights/source.h"
 
@@ -44,7 +45,7 @@ static void write_base_weights(tt_dtype dtype) {
         tt_dtype_convert(TT_FLOAT32, weight->data, tt_shape_elements(&state->shape), dtype,
                          state->data);
     }
-    assert_succeeds(tt_safetensors_save("base", &file, &error));
+    assert_succeeds(save_weights("base", &file, &error));
     tt_store_free(&file);
     rig_close(&base);
 }
