@@ -149,13 +149,14 @@ static bool stop_at_once(void *context) {
 
 /* A model that cannot chat is refused before anything is typed. */
 static bool check_model_chats(const conversation *chat, ttrain_error *error) {
-    const ttrain_generation *result;
     const char *system = chat->given->text[OPTION_SYSTEM];
     const ttrain_message messages[] = {{"system", system}, {"user", "?"}};
-    ttrain_generate_options request = {
-        .size = sizeof request, .length = 1, .should_stop = stop_at_once, .result = &result};
     size_t first = system ? 0 : 1;
-    return ttrain_chat(chat->model, messages + first, 2 - first, &request, error) == TTRAIN_OK;
+    generation text;
+    if (!prepare_generation(&text, chat->model, chat->given, error))
+        return false;
+    text.request.should_stop = stop_at_once;
+    return ttrain_chat(chat->model, messages + first, 2 - first, &text.request, error) == TTRAIN_OK;
 }
 
 static bool converse(conversation *chat, ttrain_error *error) {
@@ -183,10 +184,13 @@ static bool converse(conversation *chat, ttrain_error *error) {
 }
 
 static int run_chat(const arguments *given, ttrain_error *error) {
+    signal(SIGINT, SIG_DFL); /* a phone's shell starts it with the signal ignored */
     inputs opened;
     bool done = open_inputs(given, &opened, error);
-    conversation chat = {opened.model, given, isatty(STDIN_FILENO), malloc(LONGEST_TURN + 1),
-                         .line_number = 0};
+    conversation chat = {.model = opened.model,
+                         .given = given,
+                         .is_typed = isatty(STDIN_FILENO) || getenv(TYPING_VARIABLE),
+                         .line = malloc(LONGEST_TURN + 1)};
     done = done && (chat.line || out_of_memory(error)) && converse(&chat, error);
     remove_messages(&chat, 0, chat.count);
     free(chat.messages);
@@ -211,6 +215,7 @@ static const option_use chat_options[] = {
 const command chat_command = {
     .name = "chat",
     .operand = "RUN",
+    .converses = true,
     .summary = "Talk with a language model, a line of standard input at a time",
     .options = chat_options,
     .examples = "  ttrain chat me.ttrain\n"

@@ -11,7 +11,7 @@ bool tt_generation_begin(tt_generation_job *job, ttrain_model *model,
         return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s was not trained on a text file, and was given no weights",
                        model->session.path);
-    if (!tt_model_resolve(model, error))
+    if (!tt_model_resolve(model, error) || !tt_hub_folder_check(model->session.base, error))
         return false;
     job->decoder = (tt_decoder){.instance = model->instance,
                                 .cache = &job->own_cache,
@@ -217,8 +217,10 @@ bool tt_generation_run(tt_generation_job *job, tt_error *error) {
     job->result.prompt_token_count = job->count;
     for (size_t i = 0; i < job->count; i++)
         job->sampler.seen[job->ids[i]] = true;
-    return draw_until_ending(job, error) && write_held_text(job, error) &&
-           hand_over_generation(job, error);
+    bool done = draw_until_ending(job, error);
+    /* Weights that were overwritten explain any other failure too. */
+    return tt_hub_folder_check(job->model->session.base, error) && done &&
+           write_held_text(job, error) && hand_over_generation(job, error);
 }
 
 bool tt_generate(ttrain_model *model, const ttrain_generate_options *options, tt_error *error) {

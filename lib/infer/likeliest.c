@@ -65,6 +65,19 @@ static float list_best_classes(const tt_likeliest *likeliest, const float *score
     return greatest;
 }
 
+static inline double exp_near_zero(double x) {
+    return 1 + x * (1 + x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x * (1.0 / 120)))));
+}
+
+double tt_likeliest_power(const tt_likeliest *likeliest, double x) {
+    if (!likeliest->powers)
+        return tt_exp(x);
+    double step = 0.5 - x * POWER_STEPS_IN_ONE;
+    if (!(step < POWER_COUNT))
+        return 0;
+    return likeliest->powers[(int)step] * exp_near_zero(x + (int)step / (double)POWER_STEPS_IN_ONE);
+}
+
 /* Adds exp(score - greatest) for a block, each as a power from the table times a short series, and
  * as exact as tt_exp. The first two loops compile to vector instructions. */
 static double add_block_of_powers(const double *powers, const float *scores, double greatest,
@@ -78,8 +91,7 @@ static double add_block_of_powers(const double *powers, const float *scores, dou
     for (size_t i = 0; i < SCORE_BLOCK; i++) {
         double below = greatest - raised[i];
         steps[i] = below + rounder;
-        double x = (steps[i] - rounder) - below;
-        series[i] = 1 + x * (1 + x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x * (1.0 / 120)))));
+        series[i] = exp_near_zero((steps[i] - rounder) - below);
     }
     for (size_t i = 0; i < SCORE_BLOCK; i++) {
         uint64_t bits;

@@ -19,4 +19,7 @@ bool tt_likeliest_create(tt_likeliest *likeliest, size_t classes, size_t top, co
 void tt_likeliest_find(const tt_likeliest *likeliest, const float *scores, int32_t *best,
                        double *probabilities);
 
+/* exp(x) for x <= 0, as exact as tt_exp and faster. What is lost in a sum of 1 may be 0. */
+double tt_likeliest_power(const tt_likeliest *likeliest, double x);
+
 #endif

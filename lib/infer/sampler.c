@@ -1,7 +1,6 @@
 #include "infer/sampler.h"
 
 #include "base/random.h"
-#include "base/scalar_math.h"
 
 #include <float.h>
 #include <math.h>
@@ -20,7 +19,7 @@ bool tt_sampler_create(tt_sampler *sampler, tt_arena *arena, tt_error *error) {
         return false;
     for (size_t i = 0; i < count; i++) /* a memory limit counts only the pages that are in use */
         sampler->choices[i].weight = 1;
-    return true;
+    return tt_likeliest_create(&sampler->powers, count, 1, NULL, arena, error);
 }
 
 static bool ranks_before(const token_choice *a, const token_choice *b) {
@@ -100,7 +99,8 @@ int32_t tt_sampler_draw(tt_sampler *sampler, const float *scores, uint64_t posit
     if (options->top_k && options->top_k < (int64_t)count)
         count = select_by_weight(choices, count, (double)options->top_k - 1) + 1;
     for (size_t i = 0; i < count; i++)
-        choices[i].weight = tt_exp(((double)choices[i].score - best.score) / options->temperature);
+        choices[i].weight = tt_likeliest_power(
+            &sampler->powers, ((double)choices[i].score - best.score) / options->temperature);
     if (options->top_p > 0 && options->top_p < 1) { /* to reach that share is enough */
         double share = options->top_p * (1 - DBL_EPSILON);
         count = select_by_weight(choices, count, share * total_weight(choices, count)) + 1;

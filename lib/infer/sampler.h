@@ -4,7 +4,7 @@
 #ifndef TT_INFER_SAMPLER_H
 #define TT_INFER_SAMPLER_H
 
-#include "base/arena.h"
+#include "infer/likeliest.h"
 
 /* It borrows the options and `allowed`. */
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
     const bool *allowed; /* [limit], with at least one; NULL for all */
     bool *seen;          /* [limit]: the caller sets those that the penalty is for */
     struct tt_token_choice *choices;
+    tt_likeliest powers;
 } tt_sampler;
 
 /* Completes a sampler that has its first three fields. */

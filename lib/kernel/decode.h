@@ -6,7 +6,7 @@
 #include "base/dtype.h"
 
 /* `chains` is fastest on a multiple of this many rows. */
-enum { TT_DECODE_ROWS = 32 };
+enum { TT_DECODE_ROWS = 16 };
 
 /* A dense matrix [count, depth], of floats or of 16-bit floats. */
 typedef struct {

@@ -92,6 +92,7 @@ static void check_left_out(ttrain_model *model, const char *checkpoint, const ch
     REFUSED(ttrain_train(model, data, NULL, NULL, &error), "ttrain_train");
     REFUSED(ttrain_evaluate(model, data, &report, &error), "ttrain_evaluate");
     REFUSED(ttrain_generate(model, NULL, &error), "ttrain_generate");
+    REFUSED(ttrain_chat(model, NULL, 0, NULL, &error), "ttrain_chat");
     REFUSED(ttrain_save(model, checkpoint, false, &error), "ttrain_save");
     REFUSED(ttrain_export(model, checkpoint, false, &error), "ttrain_export");
     REFUSED(ttrain_backward(model, NULL, 0, &error), "ttrain_backward");

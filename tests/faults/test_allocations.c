@@ -3,6 +3,7 @@
 #include "cli/driver.h"
 #include "faults/subject.h"
 #include "faults/workloads.h"
+#include "support/hub_folder.h"
 
 #include <stdlib.h>
 
@@ -96,6 +97,12 @@ Test(allocations, log) {
 Test(allocations, text) {
     FAIL_COMMANDS("text", TRAIN_TEXT ONCE " --steps 1 --memory-limit 100G --out run.ttrain",
                   "generate run.ttrain --prompt A --length 3 --seed 1 --threads 1");
+}
+
+Test(allocations, generation) {
+    write_hub_folder("tiny", (hub_model){0});
+    FAIL_COMMANDS("generation", "generate tiny --prompt A --length 66 --seed 1 --threads 1",
+                  "generate tiny --chat --prompt A --length 2 --memory-limit 100G --threads 1");
 }
 
 #ifndef TTRAIN_NO_IMAGES

@@ -10,12 +10,24 @@ import torch
 import transformers
 
 from parity.program import ProgramError
-from pretrained import chats, encoders, lora, outputs, rounding, steps, tokens, transfer, vision
+from pretrained import (
+    chats,
+    encoders,
+    generation,
+    lora,
+    outputs,
+    rounding,
+    steps,
+    tokens,
+    transfer,
+    vision,
+)
 from pretrained.rig import Check, Finding, Rig
 
 # A job is a module with CHECKS, whose names are "job/model".
 CHECKS: dict[str, Check] = {
     **outputs.CHECKS,
+    **generation.CHECKS,
     **steps.CHECKS,
     **rounding.CHECKS,
     **lora.CHECKS,

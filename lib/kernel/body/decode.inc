@@ -1,11 +1,7 @@
 /* The kernels of kernel/decode.h.
  *
  * A chain must take its row in order, so a lane holds a row and not a value of k. Squares of the
- * matrix are transposed in registers, which takes less time than memory needs to deliver them. */
-
-/* Registers of sums that go together, to hide the wait for each. */
-#define CHAIN_GROUPS (VR_LANES > 4 ? 2 : 4)
-#define CHAIN_ROWS ((size_t)CHAIN_GROUPS * VR_LANES)
+ * matrix are transposed in registers, which takes about as long as memory needs to deliver them. */
 
 /* The values of k in a square. Pairs of bfloat16 are transposed as they are, and widened after. */
 TT_INLINE size_t TT_ISA(chain_step)(tt_dtype dtype) {
@@ -16,6 +12,8 @@ TT_INLINE size_t TT_ISA(chain_step)(tt_dtype dtype) {
 TT_INLINE vr TT_ISA(chain_square)(vr sums, const float *x, const char *at, const size_t *offsets,
                                   tt_dtype dtype) {
     vr square[VR_LANES];
+    /* A compiler would otherwise keep x and the offsets from one square to the next, and spill. */
+    __asm__ volatile("" : "+r"(x), "+r"(offsets));
     TT_UNROLL
     for (size_t i = 0; i < VR_LANES; i++) {
         const void *row = at + offsets[i];
@@ -54,7 +52,7 @@ static void TT_ISA(chain_rest)(float *sums, const float *x, const char *at, cons
     vr_store(sums, chains, VR_LANES);
 }
 
-/* sums[CHAIN_ROWS] = one chain for each row. The CPU cannot foresee so many short runs, so the rows
+/* sums[VF_LANES] = one chain for each row. The CPU cannot foresee so many short runs, so the rows
  * that come next are asked for meanwhile, in the order of memory from `ahead` on. */
 TT_INLINE void TT_ISA(chain_block)(float *sums, const float *x, const char *at,
                                    const size_t *offsets, tt_dtype dtype, size_t depth,
@@ -62,38 +60,35 @@ TT_INLINE void TT_ISA(chain_block)(float *sums, const float *x, const char *at,
     enum { LINE = 64 };
     size_t step = TT_ISA(chain_step)(dtype), k = 0;
     size_t step_bytes = step * (dtype == TT_FLOAT32 ? sizeof(float) : sizeof(uint16_t));
-    vr chains[CHAIN_GROUPS];
-    TT_UNROLL
-    for (size_t g = 0; g < CHAIN_GROUPS; g++)
+    vr chains[VF_PARTS];
+    TT_EACH_PART (g)
         chains[g] = vr_set(0);
     for (; k + step <= depth; k += step, at += step_bytes) {
         TT_UNROLL
-        for (size_t line = 0; line < CHAIN_ROWS * step_bytes / LINE; line++, ahead += LINE)
+        for (size_t line = 0; line < VF_LANES * step_bytes / LINE; line++, ahead += LINE)
             __builtin_prefetch((const void *)ahead, 0, 2);
-        TT_UNROLL
-        for (size_t g = 0; g < CHAIN_GROUPS; g++)
+        TT_EACH_PART (g)
             chains[g] = TT_ISA(chain_square)(chains[g], x + k, at, offsets + g * VR_LANES, dtype);
     }
-    TT_UNROLL
-    for (size_t g = 0; g < CHAIN_GROUPS; g++)
+    TT_EACH_PART (g)
         vr_store(sums + g * VR_LANES, chains[g], VR_LANES);
-    for (size_t row = 0; k < depth && row < CHAIN_ROWS; row += VR_LANES)
+    for (size_t row = 0; k < depth && row < VF_LANES; row += VR_LANES)
         TT_ISA(chain_rest)(sums + row, x + k, at, offsets + row, dtype, depth - k);
 }
 
 /* A short block repeats its last row. */
 static void TT_ISA(chains)(float *sums, const float *x, const tt_dense_rows *rows, size_t span) {
     size_t size = tt_dtype_bytes(rows->dtype, 1), row_bytes = rows->depth * size;
-    for (size_t first = 0; first < rows->count; first += CHAIN_ROWS) {
-        size_t count = TT_MIN(rows->count - first, CHAIN_ROWS), offsets[CHAIN_ROWS];
-        for (size_t i = 0; i < CHAIN_ROWS; i++)
+    for (size_t first = 0; first < rows->count; first += VF_LANES) {
+        size_t count = TT_MIN(rows->count - first, (size_t)VF_LANES), offsets[VF_LANES];
+        for (size_t i = 0; i < VF_LANES; i++)
             offsets[i] = TT_MIN(i, count - 1) * row_bytes;
         const char *block = (const char *)rows->data + first * row_bytes;
         for (size_t k = 0; k < rows->depth; k += span) {
-            float part[CHAIN_ROWS];
+            float part[VF_LANES];
             const char *at = block + k * size;
             size_t depth = TT_MIN(span, rows->depth - k);
-            uintptr_t ahead = (uintptr_t)block + CHAIN_ROWS * (row_bytes + k * size);
+            uintptr_t ahead = (uintptr_t)block + VF_LANES * (row_bytes + k * size);
             if (rows->dtype == TT_BFLOAT16)
                 TT_ISA(chain_block)(part, x + k, at, offsets, TT_BFLOAT16, depth, ahead);
             else if (rows->dtype == TT_FLOAT16)
