@@ -21,6 +21,14 @@ static bool offer_file(const char *folder, const char *name, const char *ending,
     return true;
 }
 
+static bool is_named_like_data(const char *path) {
+    static const char *const endings[] = {".csv", ".tsv", ".txt", ".npy", ".npz", ".gz"};
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+        if (has_ending(path, endings[i]))
+            return true;
+    return false;
+}
+
 /* It may lack its ending, or be one of the specs of a source tree or an installed one. */
 static void advise_on_missing_model(const arguments *given, ttrain_error *error) {
     const char *path = given->operand, *slash = strrchr(path, '/'),
@@ -30,22 +38,17 @@ static void advise_on_missing_model(const arguments *given, ttrain_error *error)
     if (strcmp(given->command->operand, "RUN") == 0 && !given->text[OPTION_INIT])
         offer_file("", path, ".ttrain", error);
     else if (!offer_file("", path, ending, error) && !offer_file("", path, ".ttrain", error) &&
-             !offer_file("models", name, ending, error) && find_installed_models(folder))
-        offer_file(folder, name, ending, error);
+             !offer_file("models", name, ending, error) &&
+             !(find_installed_models(folder) && offer_file(folder, name, ending, error)) &&
+             !slash && !has_ending(path, ".json") && !has_ending(path, ".ttrain") &&
+             !is_named_like_data(path))
+        advise(error, "; to download a published model, run \"hf download ORG/%s\"", path);
 }
 
-static bool is_named_like_data(const char *path) {
-    static const char *const endings[] = {".csv", ".tsv", ".txt", ".npy", ".npz", ".gz"};
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
-        if (has_ending(path, endings[i]))
-            return true;
-    return false;
-}
-
-static bool holds_weights(const char *folder) {
+static bool holds_file(const char *folder, const char *name) {
     char path[PATH_MAX];
     struct stat facts;
-    return snprintf(path, sizeof path, "%s/model.safetensors", folder) < (int)sizeof path &&
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
            stat(path, &facts) == 0;
 }
 
@@ -65,8 +68,15 @@ static const char *use_of(const char *path) {
         return NULL;
     if (has_ending(path, ".onnx"))
         return "\"ttrain import\" makes a checkpoint of it";
-    if (has_ending(path, ".safetensors") || holds_weights(path))
-        return "weights alone go after --init, beside their spec";
+    if (has_ending(path, ".gguf"))
+        return "GGUF is only written, so give the folder that it was made from";
+    if (holds_file(path, "adapter_config.json"))
+        return "an adapter goes after --init, beside the model that it adapts";
+    if (has_ending(path, ".safetensors") || holds_file(path, "model.safetensors"))
+        return "weights alone go after --init, beside their spec; a published model is a folder "
+               "with a config.json";
+    if (S_ISDIR(facts.st_mode))
+        return "a published model's folder has a config.json, and data goes after --data";
     if (is_named_like_data(path) && !starts_like_a_spec(path))
         return "the model comes first, and data after --data";
     return NULL;
@@ -74,7 +84,7 @@ static const char *use_of(const char *path) {
 
 /* In place of a message on where the file first differs from JSON. */
 void explain_wrong_model(const arguments *given, ttrain_error *error) {
-    const char *path = given->operand, *use = use_of(path);
+    const char *path = given->operand, *use = holds_file(path, "config.json") ? NULL : use_of(path);
     if (use && error->status != TTRAIN_ERROR_USAGE && error->status != TTRAIN_ERROR_MEMORY &&
         ttrain_error_is_about(error, path))
         fail(error, error->status, "%s: expected a spec or a checkpoint; %s", path, use);
@@ -93,6 +103,11 @@ static bool blames_short_override(const arguments *given, const ttrain_error *er
     return false;
 }
 
+static bool is_published_config(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return strcmp(slash ? slash + 1 : path, "config.json") == 0;
+}
+
 void add_advice(const arguments *given, ttrain_error *error) {
     if (error->status == TTRAIN_ERROR_EXISTS)
         advise(error, "; --force replaces it%s",
@@ -101,6 +116,9 @@ void add_advice(const arguments *given, ttrain_error *error) {
                    : "");
     else if (error->status == TTRAIN_ERROR_SPEC && blames_short_override(given, error))
         advise(error, "; --set takes a whole path, such as vars.width or optimizer.lr");
+    else if (error->status == TTRAIN_ERROR_SPEC && given->operand &&
+             is_published_config(given->operand))
+        advise(error, "; for a published model, name its folder");
     else if (error->status == TTRAIN_ERROR_IO && given->operand &&
              given->command != &import_command && ttrain_error_is_about(error, given->operand) &&
              stat(given->operand, &(struct stat){0}) != 0 && errno == ENOENT)

@@ -129,16 +129,18 @@ const command train_command = {
     .operand = "MODEL",
     .summary = "Train a model; from a checkpoint, start a new run on its weights",
     .options = train_options,
-    .examples = "  ttrain train model.json --data train.npz --val 0.1\n"
-                "  ttrain train tabular.json --data my.csv --target species --val 0.2\n"
-                "  ttrain train recommender.json --data log.csv --item app --user id --time at\n"
-                "  ttrain train char-lstm.json --data book.txt --steps 2000\n"
-                "  ttrain train images.json --data photos --val 0.2\n"
-                "  ttrain train resnet18.json --init model.safetensors --reinit fc --data photos\n"
-                "  ttrain train model.json --data x.npy --labels y.npy --epochs 20 --lr 0.01\n"
-                "  ttrain train model.json --data train.npz --resume --time-limit 10m\n"
-                "  ttrain train old.ttrain --data more.npz --out new.ttrain --steps 500\n"
-                "  ttrain train base.ttrain --data log.csv --item app --out me.ttrain --continue\n",
+    .examples =
+        "  ttrain train SmolLM2-135M-Instruct --data chats.jsonl --val 0.1 --out me.ttrain\n"
+        "  ttrain train model.json --data train.npz --val 0.1\n"
+        "  ttrain train tabular.json --data my.csv --target species --val 0.2\n"
+        "  ttrain train recommender.json --data log.csv --item app --user id --time at\n"
+        "  ttrain train char-lstm.json --data book.txt --steps 2000\n"
+        "  ttrain train images.json --data photos --val 0.2\n"
+        "  ttrain train resnet18.json --init model.safetensors --reinit fc --data photos\n"
+        "  ttrain train model.json --data x.npy --labels y.npy --epochs 20 --lr 0.01\n"
+        "  ttrain train model.json --data train.npz --resume --time-limit 10m\n"
+        "  ttrain train old.ttrain --data more.npz --out new.ttrain --steps 500\n"
+        "  ttrain train base.ttrain --data log.csv --item app --out me.ttrain --continue\n",
     .default_out = default_out,
     .run = run_train,
 };

@@ -51,8 +51,14 @@ void ttrain_model_free(ttrain_model *model) {
 }
 
 void ttrain_set_training(ttrain_model *model, bool training) {
-    if (model)
-        model->loop.training = training;
+    if (!model)
+        return;
+    model->loop.training = training;
+    if (training && model->instance->form == TT_FORM_PREDICTS) { /* the next call replaces it */
+        tt_batch_input_free(model->loop.input);
+        model->loop.input = NULL;
+        model->parameters = NULL;
+    }
 }
 
 _Static_assert(ATOMIC_BOOL_LOCK_FREE == 2, "a signal handler must be able to cancel");

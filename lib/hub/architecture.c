@@ -179,6 +179,20 @@ static bool lend_config_defaults(tt_template_scope *scope, const cJSON *config,
     return true;
 }
 
+static bool check_config_sizes(const cJSON *config, const cJSON *keys, tt_error *error) {
+    const cJSON *key;
+    cJSON_ArrayForEach (key, keys) {
+        const cJSON *value = tt_json_get(config, key->valuestring);
+        int64_t size;
+        if (value && !cJSON_IsNull(value) &&
+            !(tt_json_integer(value, &size) && size > 0 && size <= INT32_MAX))
+            return tt_fail(error, TTRAIN_ERROR_SPEC,
+                           "%s: expected a whole number from 1 to %d, found %s", key->valuestring,
+                           INT32_MAX, tt_json_describe(value).text);
+    }
+    return true;
+}
+
 static bool lend_other_configs(tt_template_scope *scope, tt_hub_folder *folder,
                                const cJSON *files) {
     const cJSON *file, *json;
@@ -308,6 +322,7 @@ static bool expand_architecture_file(tt_template_scope *scope, const cJSON *file
                                      tt_architecture *result) {
     scope->parts = get_hub_key(file, "parts");
     return lend_config_defaults(scope, config, get_hub_key(file, "defaults")) &&
+           check_config_sizes(config, get_hub_key(file, "sizes"), scope->error) &&
            tt_template_let(scope, get_hub_key(file, "let")) &&
            check_requirements(scope, get_hub_key(file, "requires")) &&
            ((result->document = cJSON_CreateObject()) || tt_fail_memory(scope->error)) &&

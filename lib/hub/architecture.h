@@ -7,6 +7,7 @@
  *   extends    the file that this one is laid over. Objects merge, and a null removes a key
  *   files      names for the folder's other JSON files, which are none if absent
  *   defaults   values for the keys that config.json lacks, which also give those keys' types
+ *   sizes      the keys whose values, if given, must be whole numbers above 0
  *   let        names for expressions, in order
  *   requires   for a key, the condition under which ttrain implements it, and optionally advice
  *   parts      lists to "include"

@@ -46,10 +46,6 @@ static bool copy_user_batch(tt_batch_input *input, const tt_instance *instance,
 }
 
 bool tt_take_batch(ttrain_model *model, const tt_user_batch *batch, tt_error *error) {
-    if (model->loop.training && model->instance->form == TT_FORM_PREDICTS) { /* that will change */
-        tt_batch_input_free(model->loop.input);
-        model->loop.input = NULL;
-    }
     if (model->loop.input)
         return copy_user_batch(model->loop.input, model->instance, batch, error);
     tt_batch_input *input = calloc(1, sizeof *input);

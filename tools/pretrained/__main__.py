@@ -12,6 +12,7 @@ import transformers
 from parity.program import ProgramError
 from pretrained import (
     chats,
+    decoders,
     encoders,
     generation,
     lora,
@@ -31,6 +32,7 @@ CHECKS: dict[str, Check] = {
     **steps.CHECKS,
     **rounding.CHECKS,
     **lora.CHECKS,
+    **decoders.CHECKS,
     **transfer.CHECKS,
     **chats.CHECKS,
     **encoders.CHECKS,

@@ -33,7 +33,7 @@ CASES = [
             ("batch_norm2d", [19, 3, 5], BATCH_NORMS),
             ("group_norm", [18, 3, 5], GROUP_NORMS),
             ("layer_norm", [3, 4, 21], ROW_NORMS | {"no-bias": {"bias": False}}),
-            ("rms_norm", [3, 4, 21], ROW_NORMS),
+            ("rms_norm", [3, 4, 21], ROW_NORMS | {"offset": {"weight_offset": 1}}),
         ]
         for name, options in forms.items()
     ),
