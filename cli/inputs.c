@@ -95,6 +95,20 @@ static bool takes_init(const command *chosen) {
     return use->id;
 }
 
+/* A plot takes nothing from a run's base, and an inspection only the types of its weights. */
+static bool open_without_base(const arguments *given, const ttrain_model_options *for_model,
+                              inputs *opened, ttrain_error *error) {
+    bool is_absent = error->status == TTRAIN_ERROR_IO && !given->text[OPTION_BASE];
+    bool inspects = given->command == &inspect_command && is_absent;
+    if (!ttrain_error_is_about(error, "base") || !(inspects || given->command == &plot_command))
+        return false;
+    if (inspects) {
+        print_warning(error->message, NULL);
+        print_warning("without it, the peak memory counts every weight as float32", NULL);
+    }
+    return ttrain_model_open_outline(&opened->model, given->operand, for_model, error) == TTRAIN_OK;
+}
+
 bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error) {
     *opened = (inputs){0};
     bool is_run = strcmp(given->command->operand, "RUN") == 0;
@@ -105,7 +119,8 @@ bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error) {
                                     given->more_data_count};
     if (!check_out_spares_inputs(given, error))
         return false;
-    if (ttrain_model_open(&opened->model, given->operand, &for_model, error)) {
+    if (ttrain_model_open(&opened->model, given->operand, &for_model, error) &&
+        !open_without_base(given, &for_model, opened, error)) {
         explain_wrong_model(given, error);
         return false;
     }

@@ -70,6 +70,11 @@ typedef struct {
     bool stands_alone;             /* it holds all that it needs of that */
 } ttrain_inspection;
 
+/* For a run that ttrain_model_open has refused with an error about "base". The model has none of
+ * its weights, and serves only ttrain_inspect and ttrain_plot. */
+ttrain_status ttrain_model_open_outline(ttrain_model **model, const char *path,
+                                        const ttrain_model_options *options, ttrain_error *error);
+
 ttrain_status ttrain_inspect(ttrain_model *model, ttrain_inspection *inspection,
                              ttrain_error *error);
 

@@ -146,7 +146,7 @@ $(BUILD)/tests/faults/command.o: cli/main.c $(BUILD)/cli/main.o
 
 $(BUILD)/ttrain-faults: $(BUILD)/tests/faults/command.o $(call objects,$(FAULT_SOURCES) \
 		$(filter-out cli/main.c,$(CLI_SOURCES)) tests/cli/driver.c \
-		$(addprefix tests/support/,files.c toy.c nothing_ran.c)) $(LIBRARY)
+		$(addprefix tests/support/,files.c hub_folder.c toy.c nothing_ran.c)) $(LIBRARY)
 	$(LINK) $(shell $(PKG_CONFIG) --libs criterion) $(FAULTY_CALLS:%=-Wl,--wrap=%)
 
 # ---- A libFuzzer program for each tests/fuzz/NAME.c that has a NAME.sh to write its first inputs

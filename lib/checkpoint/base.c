@@ -122,6 +122,7 @@ static bool refuse_lost_base(const tt_checkpoint *checkpoint, tt_error *error) {
     else
         tt_error_append(error, "there; ");
     tt_error_append(error, "name the folder that has it now with %s", tt_setting_name("base"));
+    tt_error_set_subject(error, "base");
     return false;
 }
 
@@ -132,6 +133,7 @@ static bool refuse_other_base(const tt_checkpoint *checkpoint, tt_error *error) 
     tt_error_locate(error, "%s: its base %s", checkpoint->path,
                     differs ? "has changed" : "cannot be read");
     tt_error_append(error, "; name a copy of the original with %s", tt_setting_name("base"));
+    tt_error_set_subject(error, "base");
     return false;
 }
 
@@ -197,12 +199,8 @@ bool tt_checkpoint_share_base(tt_checkpoint *checkpoint, tt_hub_folder *base, tt
                        recorded_base_place(checkpoint));
     if (!tt_match_base_files(checkpoint, base, error))
         return error->status == TTRAIN_ERROR_MISMATCH && tt_fail_at(error, "its base was another");
-    if (!checkpoint->needs_base)
-        return true;
-    if (tt_hub_folder_is_carried(base))
-        return tt_fail(error, TTRAIN_ERROR_MISMATCH,
-                       "it needs its base, while the other stands alone");
-    checkpoint->base = tt_hub_folder_retain(base);
+    if (checkpoint->needs_base && !tt_hub_folder_is_carried(base))
+        checkpoint->base = tt_hub_folder_retain(base);
     return true;
 }
 

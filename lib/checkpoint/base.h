@@ -17,7 +17,8 @@ typedef struct {
  * base that is not found is TTRAIN_ERROR_IO, and one that has changed is TTRAIN_ERROR_MISMATCH. */
 bool tt_checkpoint_open_base(tt_checkpoint *checkpoint, tt_base_hint hint, tt_error *error);
 
-/* The same for a run that must have been made from the files of `base`, or with NULL from none. */
+/* Fails unless the run was made from the files of `base`, or with NULL from a spec. If the run
+ * needs weights from its base and `base` has them, that becomes the checkpoint's. */
 bool tt_checkpoint_share_base(tt_checkpoint *checkpoint, tt_hub_folder *base, tt_error *error);
 
 /* Opens the base as a model's options ask, and gives the caller a reference to it, or NULL. */

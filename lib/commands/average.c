@@ -129,7 +129,8 @@ static bool add_run_weights(average_job *job, tt_checkpoint *checkpoint, double 
     tt_safetensors file = {0};
     bool added = tt_checkpoint_tensors(checkpoint, member, &file, error) &&
                  (tt_tensor_mean_add(&job->mean, &file, weight, error) ||
-                  tt_fail_at(error, "%s: %s", checkpoint->path, member));
+                  tt_fail_at(error, "%s: %s", checkpoint->path, member)) &&
+                 tt_hub_folder_check(checkpoint->base, error);
     tt_safetensors_free(&file);
     return added;
 }
@@ -140,8 +141,10 @@ static bool open_averaged_base(average_job *job, size_t index, tt_checkpoint *ch
     if (index == 0)
         return tt_checkpoint_give_base(
             checkpoint, &(ttrain_model_options){.base = job->options->base}, &job->base, error);
-    return tt_checkpoint_share_base(checkpoint, job->base, error) ||
-           tt_fail_at(error, "cannot average %s with %s", checkpoint->path, job->first.path);
+    if (!tt_checkpoint_share_base(checkpoint, job->base, error))
+        return tt_fail_at(error, "cannot average %s with %s", checkpoint->path, job->first.path);
+    return tt_checkpoint_open_base(checkpoint, (tt_base_hint){.moved_to = job->options->base},
+                                   error);
 }
 
 static bool weigh_run(const average_job *job, size_t index, const averaged_run *run, double *weight,

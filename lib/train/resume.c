@@ -121,6 +121,8 @@ static bool refuse_resuming(const tt_run *run, const char *cause, tt_error *erro
 bool tt_run_match_base(tt_run *run, tt_error *error) {
     tt_hub_folder *base = run->model->session.base;
     run->stands_alone = base && !run->resumed->needs_base;
+    if (base && run->resumed->needs_base && tt_hub_folder_is_carried(base))
+        return refuse_resuming(run, "it needs its base, and the model stands alone", error);
     if (tt_checkpoint_share_base(run->resumed, base, error))
         return true;
     tt_error cause = *error;

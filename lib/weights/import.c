@@ -400,7 +400,7 @@ bool tt_weights_import(const tt_safetensors *file, const tt_weights_rules *rules
     TT_EACH_PAIR (pair, &match)
         if (tt_is_reinitialized(rules, pair->state))
             tt_state_release(pair->state);
-    return tt_load_matched_tensors(&match, rules->maps_frozen, error);
+    return tt_load_matched_tensors(&match, error);
 }
 
 bool tt_weights_measure(const tt_safetensors *file, const tt_weights_rules *rules,

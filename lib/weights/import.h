@@ -14,7 +14,6 @@ typedef struct {
     ttrain_names reinit;
     bool starts_run, takes_steps; /* whether a run follows, and whether that trains anything */
     const tt_spec *peft_base;     /* the model's spec, if the file is an adapter of peft's */
-    bool maps_frozen;             /* see tt_load_matched_tensors */
 
     /* For a published model's own weights, which must be just those that its config describes.
      * These globs are like `reinit`'s, for states and for tensors, but may match nothing. */

@@ -34,7 +34,7 @@ static tt_dtype storage_once_loaded(const tt_state *state, const tt_array *array
 /* Whether kernels can read the state where the file has it. They need each element aligned. */
 static bool can_map_tensor(const tt_state *state, const tt_named_array *tensor) {
     const tt_array *array = &tensor->array;
-    return tensor->mapping && tt_state_is_fixed(state) && !state->permuted &&
+    return tensor->origin && tensor->mapping && tt_state_is_fixed(state) && !state->permuted &&
            array->dtype == storage_once_loaded(state, array) &&
            tt_shape_equal(&array->shape, &state->shape) &&
            (uintptr_t)array->data % tt_dtype_size(array->dtype) == 0;
@@ -43,8 +43,6 @@ static bool can_map_tensor(const tt_state *state, const tt_named_array *tensor) 
 /* The scan that later checks rely on is made here, where it can let go of the pages behind it. */
 static void map_state(tt_state *state, const tt_named_array *tensor) {
     const tt_array *array = &tensor->array;
-    if (state->data == array->data)
-        return;
     tt_state_map(state, array->data, array->dtype, tensor->mapping);
     size_t size = tt_dtype_size(array->dtype), total = tt_shape_elements(&array->shape);
     bool finite = state->dtype == TT_FLOAT32;
@@ -105,6 +103,21 @@ static const tt_named_array *origin_once_loaded(const tt_weight_pair *pair) {
     return equals ? origin : NULL;
 }
 
+/* Starting weights may repeat those of the base, as a whole run's do. */
+static bool repeats_origin(const tt_weight_pair *pair) {
+    const tt_array *array = &pair->tensor->array;
+    const tt_array *held = pair->state->origin ? &pair->state->origin->array : NULL;
+    if (!held || pair->tensor->tuned || held->dtype != array->dtype ||
+        !tt_shape_equal(&held->shape, &array->shape))
+        return false;
+    bool repeats = held->data == array->data ||
+                   memcmp(held->data, array->data,
+                          tt_dtype_bytes(held->dtype, tt_shape_elements(&held->shape))) == 0;
+    tt_file_release(held->file);
+    tt_file_release(array->file);
+    return repeats;
+}
+
 /* A memory limit is kept by measuring the process, which counts only pages that have been read. */
 static void read_in_mapped_states(const tt_weights_match *match) {
     enum { LEAST_PAGE = 4096 };
@@ -115,7 +128,7 @@ static void read_in_mapped_states(const tt_weights_match *match) {
 }
 
 /* The sum is checked first, since a system that overcommits grants each tensor and then kills. */
-bool tt_load_matched_tensors(const tt_weights_match *match, bool maps_frozen, tt_error *error) {
+bool tt_load_matched_tensors(const tt_weights_match *match, tt_error *error) {
     double bytes = 0, new_bytes = 0, limit = match->store->memory_limit;
     TT_EACH_PAIR (pair, match) {
         if (!pair->tensor)
@@ -133,9 +146,10 @@ bool tt_load_matched_tensors(const tt_weights_match *match, bool maps_frozen, tt
         return false;
     TT_EACH_PAIR (pair, match) {
         const tt_named_array *tensor = pair->tensor;
-        if (!tensor || pair->state->borrows) /* its owner is loaded instead */
+        /* A borrower's owner is loaded instead. */
+        if (!tensor || pair->state->borrows || repeats_origin(pair))
             continue;
-        if ((maps_frozen || tensor->origin) && can_map_tensor(pair->state, tensor))
+        if (can_map_tensor(pair->state, tensor))
             map_state(pair->state, tensor);
         else if (!load_state(pair->state, &tensor->array, error))
             return false;
@@ -185,7 +199,7 @@ bool tt_weights_restore_from(const tt_safetensors *file, tt_selection selection,
     tt_arena arena = {0};
     tt_weights_match match = {file, store, .arena = &arena};
     bool loaded = tt_match_weights(&match, selection, "", error) &&
-                  check_exact_match(&match, error) && tt_load_matched_tensors(&match, false, error);
+                  check_exact_match(&match, error) && tt_load_matched_tensors(&match, error);
     tt_arena_free(&arena);
     return loaded;
 }

@@ -26,8 +26,8 @@ bool tt_check_tensor_fits(const tt_weight_pair *pair, const tt_store *store, tt_
 /* Refuses a shared state for which the file has two different tensors. */
 bool tt_check_tie(const tt_weight_pair *pair, tt_error *error);
 
-/* With `maps_frozen`, a frozen parameter is left in its mapped file wherever kernels can read it
- * there. That file must then not be overwritten in place while the store lives. */
-bool tt_load_matched_tensors(const tt_weights_match *match, bool maps_frozen, tt_error *error);
+/* A frozen parameter whose tensor has an `origin` is left in the base's file, wherever kernels can
+ * read it there. */
+bool tt_load_matched_tensors(const tt_weights_match *match, tt_error *error);
 
 #endif

@@ -9,6 +9,8 @@ shift
 PATH=$build:$PATH
 home=/data/local/tmp/ttrain
 train=(train small.json --data images --threads 1)
+fixtures=$root/tests/released/format-2/data
+chats=(--data chats.jsonl --batch-size 2 --threads 1)
 endless=(--steps 100000000 --log-every 5)
 
 # exits STATUS COMMAND...: leaves the command's streams in the files out and err.
@@ -97,6 +99,108 @@ scenario_continue() {
     printf x | dd of=images/train-images-idx3-ubyte bs=1 seek=99 conv=notrunc status=none
     exits 0 ttrain adb "${train[@]}" --steps 2 --continue
     test "$(step_of small.ttrain)" = 4
+}
+
+# A tiny published model, as the hub's cache holds one: links, and files that no run needs.
+cache_tiny_model() {
+    local file
+    export HF_HUB_CACHE=$PWD/cache
+    snapshot=cache/models--org--tiny/snapshots/a1
+    mkdir -p "$snapshot/onnx" cache/models--org--tiny/{blobs,refs}
+    printf a1 >cache/models--org--tiny/refs/main
+    cp "$fixtures"/tiny/* cache/models--org--tiny/blobs
+    for file in "$fixtures"/tiny/*; do ln -s "../../blobs/${file##*/}" "$snapshot"; done
+    echo needless | tee "$snapshot"/{README.md,pytorch_model.bin,onnx/model.onnx} >/dev/null
+    cp "$fixtures/chats.jsonl" .
+}
+
+# same_output COMMAND...: the phone prints what the desktop does. Both read the file "turns".
+same_output() {
+    exits 0 ttrain adb "$@" <turns
+    ttrain "$@" <turns 2>/dev/null | cmp - out
+    test -s out
+}
+
+scenario_published_model() {
+    cache_tiny_model
+    exits 0 ttrain adb train org/tiny "${chats[@]}" --val 0.25 --steps 3
+    has err "$snapshot"
+    exits 0 adb shell find "$home/inputs"
+    lacks out README && lacks out .bin && lacks out onnx
+    exits 0 ttrain adb train org/tiny "${chats[@]}" --val 0.25 --steps 5 --resume
+    lacks err pushing
+    exits 0 ttrain train org/tiny "${chats[@]}" --val 0.25 --steps 5 --out local.ttrain
+    cmp local.ttrain tiny.ttrain
+    printf '1?\n2?\n' >turns
+    same_output chat tiny.ttrain --temperature 0 --length 8
+    same_output generate org/tiny --prompt it --seed 1 --length 8
+    same_output tokenize tiny.ttrain --data chats.jsonl
+    for name in alone.ttrain me.gguf merged; do
+        exits 0 ttrain adb export tiny.ttrain --out "phone-$name"
+        lacks err "$snapshot"
+        ttrain export tiny.ttrain --out "$name"
+        diff -r "$name" "phone-$name"
+    done
+    exits 1 ttrain adb export tiny.ttrain --out phone-merged
+    exits 1 ttrain adb chat org/absent
+    has err 'hf download org/absent'
+}
+
+scenario_moved_base() {
+    cp -r "$fixtures"/{tiny,chats.jsonl} .
+    exits 0 ttrain adb --detach train tiny "${chats[@]}" --steps 2 --out run.ttrain
+    exits 0 ttrain adb follow
+    exits 0 ttrain adb collect
+    exits 0 ttrain adb train tiny "${chats[@]}" --steps 2 --out device:run.ttrain
+    mv tiny moved
+    exits 1 ttrain adb eval run.ttrain --data chats.jsonl
+    has err 'with --base'
+    exits 0 ttrain adb train run.ttrain --base moved "${chats[@]}" --steps 1 --out next.ttrain
+    lacks err 'pushing moved'
+    exits 0 ttrain train run.ttrain --base moved "${chats[@]}" --steps 1 --out local.ttrain
+    cmp local.ttrain next.ttrain
+    exits 0 ttrain adb eval device:run.ttrain --data chats.jsonl
+    exits 0 ttrain adb clean
+    exits 1 ttrain adb eval device:run.ttrain --data chats.jsonl
+    exits 0 ttrain adb eval device:run.ttrain --data chats.jsonl --base moved
+    echo >>moved/config.json
+    exits 1 ttrain adb eval next.ttrain --data chats.jsonl
+    has err 'moved/config.json is not the file'
+}
+
+# The first push of the tokenizer ends half way, with the command that made it.
+scenario_interrupted_base() {
+    cp -r "$fixtures"/{tiny,chats.jsonl} .
+    mkdir cut
+    cat >cut/adb <<END
+#!/bin/sh
+case "\$3 \$4" in
+push*/tokenizer.json) head -c 99 "\$4" >half && $(command -v adb) push half "\$5"; kill -KILL \$PPID ;;
+*) exec $(command -v adb) "\$@" ;;
+esac
+END
+    chmod +x cut/adb
+    PATH=$PWD/cut:$PATH exits 137 ttrain adb train tiny "${chats[@]}" --steps 1
+    exits 0 ttrain adb train tiny "${chats[@]}" --steps 1
+    has err 'pushing tiny'
+    exits 0 ttrain eval tiny.ttrain --data chats.jsonl
+    exits 0 adb shell ls "$home/inputs"
+    lacks out partial
+}
+
+# An answer comes while the input is still open.
+scenario_chat_as_it_is_typed() {
+    cp -r "$fixtures/tiny" .
+    mkfifo typed
+    ttrain adb chat tiny --length 4 --json <typed >said 2>err &
+    exec 5>typed
+    echo '1?' >&5
+    await grep -q event said
+    exec 5>&-
+    wait $!
+    echo '1?' | exits 0 ttrain adb --detach chat tiny --length 4 --json
+    exits 0 ttrain adb follow
+    has out event
 }
 
 scenario_adapter_folder() {

@@ -105,6 +105,15 @@ Test(allocations, generation) {
                   "generate tiny --chat --prompt A --length 2 --memory-limit 100G --threads 1");
 }
 
+Test(allocations, published) {
+    write_published_model();
+    FAIL_COMMANDS("published", TRAIN_CHATS ONCE " --steps 1 --out run.ttrain",
+                  TRAIN_CHATS ONCE " --steps 2 --resume --out run.ttrain",
+                  "average run.ttrain run.ttrain --json --out mean.ttrain",
+                  "export run.ttrain --json --out alone.ttrain",
+                  "eval alone.ttrain --data chats.jsonl --threads 1");
+}
+
 #ifndef TTRAIN_NO_IMAGES
 Test(allocations, images) {
     FAIL_COMMANDS("images", TRAIN_IMAGES ONCE " --steps 2 --out run.ttrain",

@@ -1,6 +1,7 @@
 #include "faults/workloads.h"
 
 #include "cli/driver.h"
+#include "support/hub_folder.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -153,6 +154,12 @@ static void write_images(void) {
 }
 
 #endif
+
+void write_published_model(void) {
+    write_hub_folder("tiny", (hub_model){.is_bfloat16 = true, .is_sharded = true});
+    write_text("chats.jsonl", "{\"prompt\": \"1?\", \"completion\": \"one\"}\n"
+                              "{\"prompt\": \"2?\", \"completion\": \"two\"}\n");
+}
 
 void workloads_enter(void) {
     toy_enter();

@@ -8,10 +8,14 @@
 #define TRAIN_LOG "train log.json --data log.csv --item app --user who --time at"
 #define TRAIN_LONGER_LOG "train log.json --data longer.csv --item app --user who --time at"
 #define TRAIN_TEXT "train text.json --data book.txt.gz"
+#define TRAIN_CHATS "train tiny --data chats.jsonl --batch-size 2"
 #define TRAIN_IMAGES "train images.json --data photos"
 
 /* toy_enter, then those files. */
 void workloads_enter(void);
+
+/* The files of TRAIN_CHATS, which only some tests want. */
+void write_published_model(void);
 
 /* The value of an environment variable that holds a number. */
 long number_from_environment(const char *name, long otherwise);

@@ -34,6 +34,7 @@ static void use_model(ttrain_model *model, const char *data) {
 static void convert_model(ttrain_model *model, const char *run) {
     fuzz_ok(ttrain_plot(model, fuzz_path("curves.svg"), &fuzz_error));
     fuzz_ok(ttrain_export(model, fuzz_path("weights.safetensors"), true, &fuzz_error));
+    fuzz_ok(ttrain_export(model, fuzz_path("alone.ttrain"), true, &fuzz_error));
     ttrain_average_options options = {(const char *[]){run, run}, 2,
                                       .out = fuzz_path("mean.ttrain"), .replace = true};
     fuzz_ok(ttrain_average(&options, (double[2]){0}, &fuzz_error));

@@ -4,23 +4,15 @@ set -eu
 # shellcheck source=tests/fuzz/fixtures.sh
 . "$(dirname "$0")/fixtures.sh"
 picture=$(cd "$(dirname "$0")/../docs" && pwd)/dark.png
+published=$(cd "$(dirname "$0")/../released/format-2/data" && pwd)
 seeds=$(cd "$1" && pwd)
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 cd "$work"
 
-# seed NAME DATA INPUT FIRST_LAYER OUTPUTS LOSS OPTION...
-seed() {
+# pack NAME DATA
+pack() {
     name=$1 data=$2
-    cat >spec.json <<END
-{"format": 1, "inputs": {"x": $3},
- "layers": [$4, {"type": "flatten"}, {"type": "linear", "name": "head", "out_features": $5}],
- "loss": {"type": "$6"}, "optimizer": {"type": "sgd", "momentum": 0.9},
- "train": {"batch_size": 8, "epochs": 2}}
-END
-    shift 6
-    "$TTRAIN" train spec.json --data "$data" --out "$name.ttrain" --threads 1 "$@" >log 2>&1 ||
-        { cat log >&2 && false; }
     for member in $(unzip -Z1 "$name.ttrain"); do
         part "$member"
         case $member in
@@ -37,10 +29,32 @@ END
     { printf 3 && cat members later; } >"$seeds/$name-3"
 }
 
+# seed NAME DATA INPUT FIRST_LAYER OUTPUTS LOSS OPTION...
+seed() {
+    name=$1 data=$2
+    cat >spec.json <<END
+{"format": 1, "inputs": {"x": $3},
+ "layers": [$4, {"type": "flatten"}, {"type": "linear", "name": "head", "out_features": $5}],
+ "loss": {"type": "$6"}, "optimizer": {"type": "sgd", "momentum": 0.9},
+ "train": {"batch_size": 8, "epochs": 2}}
+END
+    shift 6
+    "$TTRAIN" train spec.json --data "$data" --out "$name.ttrain" --threads 1 "$@" >log 2>&1 ||
+        { cat log >&2 && false; }
+    pack "$name" "$data"
+}
+
 # shellcheck disable=SC2016 # these are a spec's vars
 features='"$features"' classes='"$classes"' vocab='"$vocab"'
 plain='{"type": "relu"}' ids='{"shape": [3], "dtype": "int64"}'
 embedding='{"type": "embedding", "embedding_dim": 1, "num_embeddings":'
+
+: >later && head -n 2 "$published/chats.jsonl" >chats.jsonl
+"$TTRAIN" train "$published/tiny" --data chats.jsonl --steps 1 --lora '*.0.self_attn.v_proj' \
+    --lora-rank 1 --out based.ttrain --threads 1 >log 2>&1 || { cat log >&2 && false; }
+"$TTRAIN" export based.ttrain --out alone.ttrain
+pack based chats.jsonl
+pack alone chats.jsonl
 
 table 9 >table.csv && table 12 | tail -n 3 >later
 seed table table.csv "{\"shape\": [$features]}" "$plain" "$classes" cross_entropy --target kind \

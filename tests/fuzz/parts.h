@@ -12,7 +12,7 @@ typedef struct {
 } fuzz_part;
 
 typedef struct {
-    fuzz_part items[12];
+    fuzz_part items[16];
     size_t count;
 } fuzz_parts;
 

@@ -51,15 +51,16 @@ static void write_base_weights(tt_dtype dtype) {
 }
 
 /* The file is closed again, so only the states keep it mapped. */
-static void load_base_weights(model_rig *rig, const char *spec, bool maps_frozen) {
+static void load_base_weights(model_rig *rig, const char *spec, bool is_base) {
     cr_assert(rig_open(rig, spec), "%s", rig->error.message);
     tt_weights_file file;
     tt_arena arena = {0};
     ttrain_init_report report;
-    assert_succeeds(tt_weights_file_open(&file, "base", false, (tt_base_hint){0}, &error) &&
-                    tt_weights_import(&file.tensors,
-                                      &(tt_weights_rules){.maps_frozen = maps_frozen},
-                                      &rig->network->store, &arena, &report, &error));
+    assert_succeeds(tt_weights_file_open(&file, "base", false, (tt_base_hint){0}, &error));
+    for (size_t i = 0; is_base && i < file.tensors.count; i++)
+        file.tensors.tensors[i].origin = &file.tensors.tensors[i];
+    assert_succeeds(tt_weights_import(&file.tensors, &(tt_weights_rules){0}, &rig->network->store,
+                                      &arena, &report, &error));
     tt_arena_free(&arena);
     tt_weights_file_close(&file);
 }
