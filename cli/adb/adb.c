@@ -179,13 +179,17 @@ static bool plan_output(phone *device, const arguments *given, const part *parts
     ttrain_status checked =
         exports ? ttrain_check_export_output(path, is_adapter, replaces, device->error)
                 : ttrain_check_output(path, replaces, device->error);
-    if (exports && (is_adapter || ttrain_names_folder(path)))
+    bool is_folder = exports && (is_adapter || ttrain_names_folder(path));
+    if (is_folder)
         path = without_last_slashes(device, path);
     if (!check_out_spares_inputs(given, device->error) || checked != TTRAIN_OK ||
         !(work->target = absolute_path(device, path)))
         return false;
     work->id = short_key(device, work->target);
-    output->value = job_output(device, work->id, path);
+    /* The slash may be all that shows a name with a dot to be a folder's. */
+    bool needs_slash = is_folder && !is_adapter && !ttrain_names_folder(path);
+    output->value =
+        format_text(device, "%s%s", job_output(device, work->id, path), needs_slash ? "/" : "");
     rename_in_output(device, job_output(device, work->id, ""), folder_of(device, path));
     return true;
 }
@@ -245,7 +249,8 @@ static bool translate_call(phone *device, const arguments *given, const part *pa
                            const part *output, job *work) {
     const char *moved_to = given->text[OPTION_BASE];
     bool base_is_there = moved_to && device_path(moved_to);
-    base_list bases = {device, .moved_to = moved_to};
+    base_list bases = {device, .moved_to = moved_to,
+                       .target = given->text[OPTION_ADAPTER] ? NULL : work->target};
     for (; parts->known || parts->value; parts++) {
         const char *value = parts->value;
         if (parts->known && parts->known->path == PATH_OUTPUT)

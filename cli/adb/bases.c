@@ -1,9 +1,11 @@
 #include "adb/bases.h"
 
 #include "adb/files.h"
+#include "failure.h"
 #include "inputs.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct pushed_base {
     struct pushed_base *next;
@@ -16,6 +18,24 @@ typedef struct {
     bool is_named;
 } base_finding;
 
+static bool is_same_place(const char *first, const char *second) {
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* The phone cannot see that its output would land on the desktop's base. */
+static bool check_target_spares_base(const base_list *bases, const ttrain_base *base) {
+    bool hits = bases->target && is_same_place(bases->target, base->folder);
+    for (size_t i = 0; bases->target && !hits && i < base->files.count; i++)
+        hits = is_same_place(
+            bases->target, format_text(bases->device, "%s/%s", base->folder, base->files.names[i]));
+    return !hits || wrong_call(bases->device->error,
+                               "%s belongs to the base, which its runs need as it is; give --out "
+                               "another name",
+                               bases->target);
+}
+
 static void push_found_base(const ttrain_base *base, void *context) {
     base_finding *finding = context;
     phone *device = finding->bases->device;
@@ -25,8 +45,9 @@ static void push_found_base(const ttrain_base *base, void *context) {
     if (!*link) {
         *link = keep(device, sizeof **link);
         **link = (pushed_base){.folder = format_text(device, "%s", base->folder),
-                               .place = format_text(device, "%s", base->place),
-                               .remote = push_base_files(device, base->folder, base->files)};
+                               .place = format_text(device, "%s", base->place)};
+        if (check_target_spares_base(finding->bases, base))
+            (*link)->remote = push_base_files(device, base->folder, base->files);
     }
     finding->base = *link;
     finding->is_named = base->is_named;

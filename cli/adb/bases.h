@@ -4,10 +4,11 @@
 
 #include "adb/phone.h"
 
-/* Zeroed but for the first two, it has none. */
+/* Zeroed but for the first three, it has none. */
 typedef struct {
     phone *device;
     const char *moved_to; /* --base, if it is on the desktop */
+    const char *target;   /* the output on the desktop, which may not replace a base; or NULL */
     struct pushed_base *first;
     const char *place; /* of the model's own base, as the desktop records it */
 } base_list;

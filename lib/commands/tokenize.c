@@ -46,8 +46,8 @@ static bool decode_token_pieces(token_preview *preview, ttrain_token_text *text,
 static bool preview_token_row(const tt_token_row *row, void *context, tt_error *error) {
     token_preview *preview = context;
     ttrain_token_row shown = {.line = row->line,
-                              .text = {row->ids, row->count},
-                              .pair = {row->pair, row->pair_count},
+                              .text = {.ids = row->ids, .count = row->count},
+                              .pair = {.ids = row->pair, .count = row->pair_count},
                               .scored = row->scored,
                               .types = row->types,
                               .cut = row->cut,

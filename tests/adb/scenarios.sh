@@ -135,13 +135,15 @@ scenario_published_model() {
     same_output chat tiny.ttrain --temperature 0 --length 8
     same_output generate org/tiny --prompt it --seed 1 --length 8
     same_output tokenize tiny.ttrain --data chats.jsonl
-    for name in alone.ttrain me.gguf merged; do
+    for name in alone.ttrain me.gguf merged.new/; do
         exits 0 ttrain adb export tiny.ttrain --out "phone-$name"
         lacks err "$snapshot"
         ttrain export tiny.ttrain --out "$name"
         diff -r "$name" "phone-$name"
     done
-    exits 1 ttrain adb export tiny.ttrain --out phone-merged
+    exits 1 ttrain adb export tiny.ttrain --out phone-merged.new/
+    exits 2 ttrain adb export tiny.ttrain --out "$snapshot" --force
+    has err 'belongs to the base'
     exits 1 ttrain adb chat org/absent
     has err 'hf download org/absent'
 }
