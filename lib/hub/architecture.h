@@ -13,6 +13,7 @@
  *   parts      lists to "include"
  *   weights    the "prefix" of the files' names, and globs for the model's tensors that are "fresh"
  *              and for the files' that are "unused"; the "head" that session/head.h reads
+ *   renamed    the modules that transformers loads under other names: see weights/peft_names.h
  *
  * Expressions also see the keys of config.json, the whole as `config`, each tensor's shape in
  * `tensors`, and the `settings`, `trains` and `has_data` of the request. */

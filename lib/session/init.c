@@ -3,6 +3,7 @@
 #include "session/call.h"
 #include "session/divergence.h"
 #include "weights/adapter_settings.h"
+#include "weights/peft_names.h"
 
 #include <string.h>
 
@@ -41,6 +42,8 @@ bool tt_init_open(tt_init *init, tt_error *error) {
         init->bytes.data
             ? tt_weights_file_view(&init->file, init->bytes, init->path, last, init->base, error)
             : tt_weights_file_open(&init->file, init->path, last, init->base, error);
+    if (init->is_open && !tt_peft_use_stored_names(&init->file, init->base.open, error))
+        tt_init_close(init);
     return init->is_open;
 }
 
