@@ -133,6 +133,14 @@ static bool replace_published_instance(ttrain_model *model, tt_model_form form, 
     return tt_model_commit(model, instance, expanded);
 }
 
+/* A model whose own pooling or head ttrain lacks can still be trained with a new head. It is then
+ * refused only when it is used as published. */
+static bool take_first_published_form(ttrain_model *model, tt_error *error) {
+    return replace_published_instance(model, TT_FORM_PREDICTS, error) ||
+           (error->status == TTRAIN_ERROR_UNSUPPORTED &&
+            replace_published_instance(model, TT_FORM_TRAINS, error));
+}
+
 bool tt_model_open_published(ttrain_model *model, const ttrain_model_options *options,
                              tt_error *error) {
     tt_session *session = &model->session;
@@ -142,7 +150,7 @@ bool tt_model_open_published(ttrain_model *model, const ttrain_model_options *op
            (!options->base_place ||
             tt_hub_folder_set_place(session->base, options->base_place, error)) &&
            keep_published_overrides(model, options, error) &&
-           replace_published_instance(model, TT_FORM_PREDICTS, error);
+           take_first_published_form(model, error);
 }
 
 bool tt_model_take_form(ttrain_model *model, tt_model_form form, tt_error *error) {

@@ -2,6 +2,8 @@
  * tools/pretrained/encoders.py and vision.py compare their numbers with the originals'. */
 #include "cli/driver.h"
 #include "hub/architecture.h"
+#include "spec/document.h"
+#include "support/calls.h"
 #include "support/files.h"
 #include "support/hub_folder.h"
 
@@ -36,6 +38,16 @@ static void write_inside(const char *folder, const char *name, const char *text)
     write_text(path, text);
 }
 
+static void write_weights_of_spec(const char *spec, const char *folder) {
+    char path[128];
+    ttrain_error error;
+    ttrain_model *model;
+    snprintf(path, sizeof path, "%s/model.safetensors", folder);
+    assert_ok(ttrain_model_open_memory(&model, spec, strlen(spec), NULL, &error));
+    assert_ok(ttrain_export(model, path, true, &error));
+    ttrain_model_free(model);
+}
+
 /* Gives a folder that has its configs the initial weights of its own spec, with a head. */
 static void write_initial_weights(const char *path, int classes) {
     tt_error error;
@@ -45,10 +57,9 @@ static void write_initial_weights(const char *path, int classes) {
     tt_architecture made;
     cr_assert(folder && tt_architecture_expand(folder, &request, &made, &error), "%s",
               error.message);
+    cr_assert(tt_document_set_var(made.document, "classes", classes, &error));
     char *text = cJSON_Print(made.document);
-    write_text("initial.json", text);
-    succeed("export initial.json --set vars.classes=%d --out %s/model.safetensors --force", classes,
-            path);
+    write_weights_of_spec(text, path);
     free(text);
     cJSON_Delete(made.document);
     cJSON_Delete(made.section);
@@ -340,8 +351,7 @@ static void write_timm_model(const char *name, const char *layers, const char *h
              "{\"type\": \"mean\", \"dim\": [2, 3]},"
              "{\"type\": \"linear\", \"name\": \"%s\", \"out_features\": 2}]}",
              layers, head);
-    write_text("shapes.json", text);
-    succeed("export shapes.json --out %s/model.safetensors", name);
+    write_weights_of_spec(text, name);
 }
 
 Test(heads, timm_models_are_sized_by_their_weights) {
