@@ -162,9 +162,9 @@ Test(heads, one_output_is_a_score_and_labels_must_fit_the_head) {
 Test(heads, flags_choose_what_trains_beside_a_new_head) {
     static const struct {
         const char *flags, *trained;
-    } cases[] = {{"", "training 3362 of"},
+    } cases[] = {{"", "training 3634 of"},
                  {"--train-only classifier", "training 34 of"},
-                 {"--lora *.query", "training 546 of"},
+                 {"--lora *.query", "training 818 of"},
                  {"--train-only bert.pooler", "training 306 of"},
                  {"--freeze bert.embeddings", "training 4226 of"}};
     for (size_t i = 0; i < TT_COUNT(cases); i++) {
