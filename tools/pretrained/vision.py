@@ -61,7 +61,9 @@ def compare_timm(rig: Rig, folder: Path) -> Finding:
     with torch.no_grad():
         theirs = model(torch.stack([transform(image) for image in write_images(rig, SIZES)]))
     what = f"{model.pretrained_cfg['architecture']} {list(theirs.shape)}"
-    return compare(f"{what} up to {theirs.abs().max():.1f}", predict(rig, folder, "--data=images"), theirs)
+    return compare(
+        f"{what} up to {theirs.abs().max():.1f}", predict(rig, folder, "--data=images"), theirs
+    )
 
 
 def check_published(repository: str, rig: Rig) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
  * with its adapters merged in and its own head. */
 #include "commands/export/export.h"
 
-#include "weights/peft.h"
+#include "weights/peft_names.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -216,7 +216,8 @@ bool tt_export_adapter(ttrain_model *model, const char *folder, tt_error *error)
     tt_peft_adapter adapter;
     bool described =
         (tt_peft_describe(model->instance->network, &adapter, error) &&
-         complete_published_adapter(model, &adapter, error)) ||
+         complete_published_adapter(model, &adapter, error) &&
+         tt_peft_use_loaded_names(&adapter, model->session.base, error)) ||
         tt_fail_at(error, "%s: only merged weights can be exported", model->session.path);
     tt_folder_contents contents = {.kind = &tt_adapter_folder,
                                    .tensors = &adapter.tensors,
