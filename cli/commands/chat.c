@@ -17,7 +17,6 @@ typedef struct {
     ttrain_model *model;
     const arguments *given;
     bool is_typed;
-    char *line; /* [LONGEST_TURN + 1] */
     size_t line_number;
     uint64_t answers;
     ttrain_message *messages; /* whose contents are owned */
@@ -35,6 +34,8 @@ static bool add_message(conversation *chat, const char *role, const char *conten
 }
 
 static void remove_messages(conversation *chat, size_t first, size_t count) {
+    if (!chat->messages)
+        return;
     for (size_t i = first; i < first + count; i++)
         free((void *)chat->messages[i].content);
     chat->count -= count;
@@ -44,6 +45,7 @@ static void remove_messages(conversation *chat, size_t first, size_t count) {
 
 /* Gives a line without its end or a byte order mark, or NULL after the last. */
 static bool read_line(conversation *chat, const char **line, ttrain_error *error) {
+    static char text[LONGEST_TURN + 1];
     size_t length = 0;
     int byte;
     chat->line_number++;
@@ -55,14 +57,14 @@ static bool read_line(conversation *chat, const char **line, ttrain_error *error
         if (length == LONGEST_TURN)
             return fail(error, TTRAIN_ERROR_DATA, "standard input: line %zu is longer than %d MiB",
                         chat->line_number, LONGEST_TURN >> 20);
-        chat->line[length++] = (char)byte;
+        text[length++] = (char)byte;
     }
     if (ferror(stdin))
         return fail(error, TTRAIN_ERROR_IO, "cannot read standard input: %s", strerror(errno));
     bool has_ended = byte == EOF && length == 0;
-    length -= length && chat->line[length - 1] == '\r';
-    chat->line[length] = '\0';
-    *line = has_ended ? NULL : chat->line + (strncmp(chat->line, "\xef\xbb\xbf", 3) ? 0 : 3);
+    length -= length && text[length - 1] == '\r';
+    text[length] = '\0';
+    *line = has_ended ? NULL : text + (strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3);
     return true;
 }
 
@@ -189,12 +191,10 @@ static int run_chat(const arguments *given, ttrain_error *error) {
     bool done = open_inputs(given, &opened, error);
     conversation chat = {.model = opened.model,
                          .given = given,
-                         .is_typed = isatty(STDIN_FILENO) || getenv(TYPING_VARIABLE),
-                         .line = malloc(LONGEST_TURN + 1)};
-    done = done && (chat.line || out_of_memory(error)) && converse(&chat, error);
+                         .is_typed = isatty(STDIN_FILENO) || getenv(TYPING_VARIABLE)};
+    done = done && converse(&chat, error);
     remove_messages(&chat, 0, chat.count);
     free(chat.messages);
-    free(chat.line);
     close_inputs(&opened);
     return done ? EXIT_DONE : EXIT_FAILED;
 }

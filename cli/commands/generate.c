@@ -35,10 +35,11 @@ static bool print_token(int32_t token, void *context) {
 static bool continue_tokens(ttrain_model *model, generation *text, ttrain_error *error) {
     const char *list = text->given->text[OPTION_TOKENS];
     int32_t *ids = calloc(strlen(list) / 2 + 1, sizeof *ids);
+    if (!ids)
+        return out_of_memory(error);
     text->request.tokens = ids;
     text->request.receive_token = text->given->text[OPTION_JSON] ? NULL : print_token;
-    bool done = (ids || out_of_memory(error)) &&
-                parse_tokens(list, ids, &text->request.token_count, error) &&
+    bool done = parse_tokens(list, ids, &text->request.token_count, error) &&
                 ttrain_generate(model, &text->request, error) == TTRAIN_OK;
     if (!done && text->has_printed_ids)
         putchar('\n');

@@ -117,8 +117,8 @@ static cut_value cut_concatenation(sequence_cutter *cutter, const tt_node *node)
 /* For a node that mixes the last `mixed` axes of input 0, by up to two weights. It becomes `op`. */
 static cut_value cut_rows(sequence_cutter *cutter, const tt_node *node, const tt_op *op,
                           int mixed) {
-    cut_value x = cut_of(cutter, node->inputs[0]);
-    if (first_cut_input(cutter, node, 1) >= 0 || x.axis >= x.value->shape.rank - mixed)
+    cut_value x = cutter->cuts[node->inputs[0]->id];
+    if (!x.value || first_cut_input(cutter, node, 1) >= 0 || x.axis >= x.value->shape.rank - mixed)
         return NOT_CUT;
     tt_value *inputs[] = {x.value, node->inputs[1], node->input_count > 2 ? node->inputs[2] : NULL};
     tt_node *added = tt_graph_add(cutter->graph, op, node->attributes, inputs, node->input_count);
@@ -165,13 +165,13 @@ static cut_value cut_reshape(sequence_cutter *cutter, const tt_node *node) {
 }
 
 static cut_value cut_permutation(sequence_cutter *cutter, const tt_node *node) {
-    cut_value x = cut_of(cutter, node->inputs[0]);
+    cut_value x = cutter->cuts[node->inputs[0]->id];
     tt_axes inverse = tt_axes_inverse(node->attributes, x.value->shape.rank);
     return (cut_value){tt_permute(cutter->graph, x.value, node->attributes), inverse.from[x.axis]};
 }
 
 static cut_value cut_rotary(sequence_cutter *cutter, const tt_node *node) {
-    cut_value x = cut_of(cutter, node->inputs[0]);
+    cut_value x = cutter->cuts[node->inputs[0]->id];
     if (x.axis != x.value->shape.rank - 2)
         return NOT_CUT;
     tt_rotary rotary = *(const tt_rotary *)node->attributes;
