@@ -51,6 +51,9 @@ Test(chat, each_family_continues_its_own_text_in_the_same_way) {
         char *again = copy_list(out, "\"tokens\"");
         cr_assert_str_eq(again, last + 1, "%s", name);
         free(prompt), free(tokens), free(again);
+        type("a\nb\n");
+        out = succeed("chat %s --length 2 %s", name, line)->out;
+        cr_assert(event_number(out, "chat", "reused_tokens") > 0, "%s has no cache", name);
     }
 }
 

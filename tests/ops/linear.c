@@ -1,4 +1,5 @@
 #include "ops/linear.h"
+#include "ops/decode.h"
 #include "ops/harness.h"
 
 static void linear_reference(const op_reference_call *call) {
@@ -26,4 +27,11 @@ OP_FAMILY(linear) {
     LINEAR_CASE(FLOATS(2, 3, 5, 20), FLOATS(37, 20), ABSENT);
     LINEAR_CASE(FLOATS(37, 177), FLOATS(75, 177), FLOATS(75));
     LINEAR_CASE(FLOATS(4200, 3), FLOATS(5, 3), FLOATS(5));
+}
+
+OP_FAMILY(thin_linear) {
+    OP_CASE(&tt_op_thin_linear, linear_reference,
+            .inputs = {FLOATS(1, 177), FLOATS(403, 177), FLOATS(403)});
+    OP_CASE(&tt_op_thin_linear, linear_reference,
+            .inputs = {FLOATS(1, 3, 5), FLOATS(2, 5), ABSENT});
 }
