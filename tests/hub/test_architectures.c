@@ -131,6 +131,7 @@ static const char *const refused_configs[][3] = {
     {"llama", "\"is_causal\": false", "is_causal is false"},
     {"llama", "\"rope_scaling\": {\"type\": \"dynamic\"}",
      "rope_scaling is {\"type\":\"dynamic\"}"},
+    {"llama", "\"rope_scaling\": \"linear\"", "rope_scaling is \"linear\""},
     {"qwen2", "\"rope_parameters\": {\"rope_type\": \"yarn\"}", "rope_parameters is"},
     {"llama", "\"rope_scaling\": {\"type\": \"linear\"}", "factor"},
     {"llama", "\"partial_rotary_factor\": 0.5", "partial_rotary_factor is 0.5"},
