@@ -11,6 +11,7 @@ static const char *const na_label_choices[] = {"class", "missing", NULL};
 static const char *const window_label_choices[] = {"last", "majority", NULL};
 static const char *const text_layout_choices[] = {"json", "table", "text", "lines", NULL};
 static const char *const interpolation_choices[] = {"bilinear", "bicubic", NULL};
+static const char *const resize_order_choices[] = {"rows", "pillow", NULL};
 static const char *const crop_rounding_choices[] = {"even", "down", NULL};
 
 const tt_option tt_data_options[] = {
@@ -97,7 +98,11 @@ const tt_option tt_data_options[] = {
              "proportions."},
     {TT_CHOICE(tt_data_settings, interpolation), .fallback = "\"bilinear\"",
      .choices = interpolation_choices,
-     .help = "Images: the filter that resizes them. Both antialias, and give Pillow's pixels."},
+     .help = "Images: the filter that resizes them. Both antialias, and are Pillow's."},
+    {TT_CHOICE(tt_data_settings, resize_order), .fallback = "\"rows\"",
+     .choices = resize_order_choices,
+     .help = "Images: whether a file's rows are resized first, which takes least memory, or the "
+             "axis that Pillow 13 would start with. A pixel may differ by 1."},
     {TT_CHOICE(tt_data_settings, crop_rounding), .fallback = "\"even\"",
      .choices = crop_rounding_choices,
      .help = "Images: where a centre crop starts if that falls between two pixels. torchvision and "

@@ -18,8 +18,9 @@ enum { TT_NA_IS_CLASS, TT_NA_IS_MISSING };
 enum { TT_LABEL_LAST, TT_LABEL_MAJORITY };
 enum { TT_LAYOUT_JSON, TT_LAYOUT_TABLE, TT_LAYOUT_TEXT, TT_LAYOUT_LINES };
 
-/* Those of "interpolation" and "crop_rounding". */
+/* Those of "interpolation", "resize_order" and "crop_rounding". */
 enum { TT_BILINEAR, TT_BICUBIC };
+enum { TT_RESIZE_ROWS_FIRST, TT_RESIZE_AS_PILLOW };
 enum { TT_CROP_TO_EVEN, TT_CROP_DOWN };
 
 typedef struct {
@@ -50,7 +51,7 @@ typedef struct {
 
     /* Images */
     int64_t resize; /* or TT_UNSET */
-    int64_t interpolation, crop_rounding, crop_padding, max_pixels;
+    int64_t interpolation, resize_order, crop_rounding, crop_padding, max_pixels;
     bool stretch, random_crop, random_flip;
 } tt_data_settings;
 

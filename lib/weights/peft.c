@@ -155,7 +155,10 @@ static bool visit_peft_tensors(peft_export *export,
     const tt_store *store = &export->network->store;
     for (size_t i = 0; i < store->count + store->alias_count; i++) {
         peft_tensor tensor = peft_tensor_at(export->network, i);
-        if (tt_selection_has(TT_SELECT_MERGED, tensor.state) && !visit(export, &tensor, error))
+        /* An embedding model's second pass, over the pair_ inputs, is no module of the original. */
+        bool is_twin = i >= store->count && strncmp(tensor.layer, "pair_", strlen("pair_")) == 0;
+        if (tt_selection_has(TT_SELECT_MERGED, tensor.state) && !is_twin &&
+            !visit(export, &tensor, error))
             return false;
     }
     return true;

@@ -204,6 +204,19 @@ Test(images, bicubic_overshoots_and_is_clipped) {
         cr_assert(x[i] == larger[i], "%zu: %g", i, x[i]);
 }
 
+Test(images, pillow_starts_with_the_height_of_a_tall_image) {
+    uint8_t pixels[3 * 9];
+    for (size_t i = 0; i < sizeof pixels; i++)
+        pixels[i] = (uint8_t)(i * i * 37);
+    write_grey("d/a.png", 3, 9, pixels);
+    const float expected[] = {63, 102, 131, 107, 145, 150};
+    assert_succeeds(load("d", TTRAIN_FOR_PREDICTION, TT_SHAPE(1, 3, 2),
+                         "\"stretch\": true, \"resize_order\": \"pillow\""));
+    gather(0);
+    for (size_t i = 0; i < TT_COUNT(expected); i++)
+        cr_assert(x[i] == expected[i], "%zu: %g", i, x[i]);
+}
+
 Test(images, a_centre_between_two_pixels_is_rounded_as_asked) {
     write_grey("d/a.png", 4, 1, (uint8_t[]){1, 2, 3, 4});
     assert_succeeds(load_dots("d", TTRAIN_FOR_PREDICTION));

@@ -20,8 +20,8 @@ from pretrained.folders import ROWS, follow_peft, predict, published, roughen
 from pretrained.rig import Check, Finding, Rig, compare
 from torchspec import Options
 
-# Wide, tall and too small. Some leave a crop an odd number of pixels to spare.
-SIZES = [(411, 300), (250, 333), (97, 61)]
+# Wide, tall, too small and very tall. Some leave a crop an odd number of pixels to spare.
+SIZES = [(411, 300), (250, 333), (97, 61), (280, 701)]
 LABELS = ["a", "b", "c", "d"]
 
 
@@ -88,7 +88,9 @@ def check_timm_variants(names: list[str], rig: Rig) -> Iterator[Finding]:
         model = timm.create_model(name, num_classes=5, pretrained_cfg_overlay=cfg)
         roughen(model)
         transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-        calibrate(model, torch.stack([transform(each) for each in write_images(rig, SIZES)]))
+        images = write_images(rig, SIZES)
+        turned = [image.rotate(angle) for image in images for angle in range(0, 360, 45)]
+        calibrate(model, torch.stack([transform(image) for image in turned]))
         save_for_hf(model, rig.folder / name, safe_serialization=True)
         yield compare_timm(rig, rig.folder / name)
 

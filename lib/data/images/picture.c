@@ -171,17 +171,32 @@ static bool choose_picture_size(const tt_image *image, int orientation,
                    upright.width, upright.height);
 }
 
-/* Each row is resized as it is decoded, and the columns at the end. */
+/* Each row is resized as it is decoded, and the columns at the end, unless those come first. */
 typedef struct {
     const tt_image_transform *transform;
     tt_picture *picture;
     double allowed_bytes, work_bytes;
     int orientation; /* 0 to take the header's */
     resampling across, down;
-    uint8_t *rows; /* [down.from, across.to, channels] */
-    size_t row_count;
+    bool down_first;
+    uint8_t *rows; /* [down.from, row_bytes]: of across.to pixels, or with `down_first` all */
+    size_t row_count, row_bytes;
     tt_arena arena; /* all but the picture's pixels */
 } picture_job;
+
+/* Pixels are rounded after each axis, so the order shows in them. Pillow 13 starts with the height
+ * if that loses over twice as many pixels as the width. A JPEG that its decoder has reduced is not
+ * Pillow's in any case. */
+static bool resizes_down_first(const picture_job *job, const tt_image *image) {
+    if (job->transform->settings->resize_order != TT_RESIZE_AS_PILLOW || image->reduction > 1 ||
+        (double)job->across.from * (double)job->down.to >
+            (double)most_picture_pixels(job->transform))
+        return false;
+    tt_extent from = orient_extent(image->full, job->orientation), to = job->picture->size;
+    double lost_height = (double)from.height - (double)to.height;
+    bool height_first = lost_height > TT_MAX(2 * ((double)from.width - (double)to.width), 0);
+    return height_first != (job->orientation >= 5);
+}
 
 static bool plan_picture(void *context, const tt_image *image, tt_error *error) {
     picture_job *job = context;
@@ -196,10 +211,14 @@ static bool plan_picture(void *context, const tt_image *image, tt_error *error) 
                                   (double)image->full.width / reduction, filter);
     job->down = plan_resampling(image->size.height, size.height,
                                 (double)image->full.height / reduction, filter);
-    double row_bytes = (double)size.width * (double)job->transform->channels;
+    job->down_first = resizes_down_first(job, image);
+    job->row_bytes = (job->down_first ? image->size.width : size.width) * job->transform->channels;
+    double picture_bytes =
+        (double)size.width * (double)size.height * (double)job->transform->channels;
+    size_t held_rows = image->size.height + (job->down_first ? size.height : 0);
     job->work_bytes = image->work_bytes + resampling_bytes(&job->across) +
-                      resampling_bytes(&job->down) +
-                      row_bytes * ((double)image->size.height + 2 * (double)size.height);
+                      resampling_bytes(&job->down) + (double)job->row_bytes * (double)held_rows +
+                      2 * picture_bytes;
     return true;
 }
 
@@ -210,26 +229,33 @@ static bool begin_picture(void *context, const tt_image *image, tt_error *error)
     if (job->work_bytes > job->allowed_bytes)
         return tt_fail(error, TTRAIN_ERROR_MEMORY, "decoding it takes more memory than %s leaves",
                        tt_setting_name("memory_limit"));
-    size_t row_bytes = job->across.to * job->transform->channels;
-    return (job->rows = tt_arena_allocate(&job->arena, job->down.from, row_bytes, error)) &&
+    return (job->rows = tt_arena_allocate(&job->arena, job->down.from, job->row_bytes, error)) &&
            prepare_resampling(&job->across, &job->arena, error) &&
            prepare_resampling(&job->down, &job->arena, error);
 }
 
 static void take_picture_row(void *context, const uint8_t *pixels) {
     picture_job *job = context;
-    size_t channels = job->transform->channels;
-    resample_axis(&job->across, pixels, channels,
-                  job->rows + job->row_count++ * job->across.to * channels);
+    uint8_t *row = job->rows + job->row_count++ * job->row_bytes;
+    if (job->down_first)
+        memcpy(row, pixels, job->row_bytes);
+    else
+        resample_axis(&job->across, pixels, job->transform->channels, row);
 }
 
 static bool finish_picture(picture_job *job, tt_error *error) {
     tt_picture *picture = job->picture;
     size_t channels = job->transform->channels, row_bytes = job->across.to * channels;
     uint8_t *resized = tt_arena_allocate(&job->arena, job->down.to, row_bytes, error);
-    if (!resized || !(picture->pixels = calloc(job->down.to, row_bytes)))
+    uint8_t *lowered = job->down_first
+                           ? tt_arena_allocate(&job->arena, job->down.to, job->row_bytes, error)
+                           : resized;
+    if (!resized || !lowered || !(picture->pixels = calloc(job->down.to, row_bytes)))
         return tt_fail_memory(error);
-    resample_axis(&job->down, job->rows, row_bytes, resized);
+    resample_axis(&job->down, job->rows, job->row_bytes, lowered);
+    for (size_t y = 0; job->down_first && y < job->down.to; y++)
+        resample_axis(&job->across, lowered + y * job->row_bytes, channels,
+                      resized + y * row_bytes);
     turn_upright(resized, channels, job->orientation, picture);
     return true;
 }
