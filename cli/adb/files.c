@@ -333,8 +333,16 @@ typedef struct pulled_file {
     const char *remote, *target, *copy;
 } pulled_file;
 
-/* No target is replaced until all have come, so that a lost connection leaves no mixture. */
-static bool pull_files(phone *device, pulled_file *files) {
+/* An earlier model's chat template, say, would be taken for the new one's. */
+static void remove_small_files(const ttrain_base *earlier, void *device) {
+    for (size_t i = 0; i < earlier->files.count; i++)
+        if (!strstr(earlier->files.names[i], ".safetensors"))
+            unlink(format_text(device, "%s/%s", earlier->folder, earlier->files.names[i]));
+}
+
+/* No target is replaced until all have come, so that a lost connection leaves no mixture. `model`
+ * is their folder if they are a whole model, or else NULL. */
+static bool pull_files(phone *device, pulled_file *files, const char *model) {
     const char *scratch = make_scratch(device);
     if (!scratch)
         return false;
@@ -344,6 +352,9 @@ static bool pull_files(phone *device, pulled_file *files) {
         file->copy = format_text(device, "%s/%zu-%s", scratch, count++, name_of(file->remote));
         pulled = pulled && pull_file(device, file->remote, file->copy);
     }
+    if (pulled && model)
+        pulled =
+            ttrain_find_base(model, NULL, remove_small_files, device, device->error) == TTRAIN_OK;
     for (const pulled_file *file = files; file; file = file->next) {
         pulled = pulled && ttrain_copy_file(file->copy, file->target, device->error) == TTRAIN_OK;
         unlink(file->copy);
@@ -353,7 +364,7 @@ static bool pull_files(phone *device, pulled_file *files) {
 }
 
 bool pull_output(phone *device, const char *remote, const char *target) {
-    return pull_files(device, &(pulled_file){.remote = remote, .target = target});
+    return pull_files(device, &(pulled_file){.remote = remote, .target = target}, NULL);
 }
 
 static bool make_folder(phone *device, const char *path) {
@@ -369,6 +380,7 @@ bool pull_folder(phone *device, const char *remote, const char *target) {
     if (!ask_phone(device, script, &names) || !make_folder(device, target))
         return false;
     pulled_file *files = NULL;
+    bool is_model = false;
     for (const char *name; (name = strsep(&names, "\n")) && *name;) {
         if (*name == '.' || strchr(name, '/') != strrchr(name, '/'))
             return phone_fail(device, "device", "the phone lists a file outside %s", remote);
@@ -377,10 +389,11 @@ bool pull_folder(phone *device, const char *remote, const char *target) {
                                .remote = format_text(device, "%s/%s", remote, name),
                                .target = format_text(device, "%s/%s", target, name)};
         files = added;
+        is_model = is_model || strcmp(name, "config.json") == 0;
         if (!make_folder(device, folder_of(device, added->target)))
             return false;
     }
-    return pull_files(device, files);
+    return pull_files(device, files, is_model ? target : NULL);
 }
 
 /* Beside this program, as in a build tree, or where "make install" puts it. */

@@ -142,6 +142,9 @@ scenario_published_model() {
         diff -r "$name" "phone-$name"
     done
     exits 1 ttrain adb export tiny.ttrain --out phone-merged.new/
+    echo stale >phone-merged.new/chat_template.jinja
+    exits 0 ttrain adb export tiny.ttrain --out phone-merged.new/ --force
+    diff -r merged.new phone-merged.new
     exits 2 ttrain adb export tiny.ttrain --out "$snapshot" --force
     has err 'belongs to the base'
     exits 1 ttrain adb chat org/absent

@@ -176,7 +176,7 @@ static void check_format(int format, size_t count) {
     globfree(&found);
 }
 
-enum { FORMAT_1_FIXTURES = 23 };
+enum { FORMAT_1_FIXTURES = 23, FORMAT_2_FIXTURES = 1 };
 
 _Static_assert(TT_CHECKPOINT_FORMAT == 2, "a new format needs fixtures of its own");
 
@@ -189,4 +189,10 @@ Test(released, format_1_opens_predicts_and_resumes) {
 Test(released, format_1_does_so_with_the_portable_kernels) {
     is_portable = true;
     check_format(1, FORMAT_1_FIXTURES);
+}
+
+Test(released, format_2_finds_its_base_and_resumes) {
+    if (strstr(succeed("info --json")->out, "\"isa\":\"portable\""))
+        cr_skip_test("this CPU has only the portable kernels");
+    check_format(2, FORMAT_2_FIXTURES);
 }
