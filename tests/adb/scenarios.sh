@@ -126,10 +126,12 @@ scenario_published_model() {
     exits 0 ttrain adb train org/tiny "${chats[@]}" --val 0.25 --steps 3
     has err "$snapshot"
     exits 0 adb shell find "$home/inputs"
-    lacks out README && lacks out .bin && lacks out onnx
+    for name in README .bin onnx; do lacks out $name; done
     exits 0 ttrain adb train org/tiny "${chats[@]}" --val 0.25 --steps 5 --resume
     lacks err pushing
-    exits 0 ttrain train org/tiny "${chats[@]}" --val 0.25 --steps 5 --out local.ttrain
+    for steps in 3 5; do
+        exits 0 ttrain train org/tiny "${chats[@]}" --val 0.25 --steps $steps --out local.ttrain --resume
+    done
     cmp local.ttrain tiny.ttrain
     printf '1?\n2?\n' >turns
     same_output chat tiny.ttrain --temperature 0 --length 8
@@ -185,7 +187,7 @@ push*/tokenizer.json) head -c 99 "\$4" >half && $(command -v adb) push half "\$5
 esac
 END
     chmod +x cut/adb
-    PATH=$PWD/cut:$PATH exits 137 ttrain adb train tiny "${chats[@]}" --steps 1
+    PATH=$PWD/cut:$PATH exits 137 ttrain adb train tiny "${chats[@]}" --steps 1 2>/dev/null
     exits 0 ttrain adb train tiny "${chats[@]}" --steps 1
     has err 'pushing tiny'
     exits 0 ttrain eval tiny.ttrain --data chats.jsonl
