@@ -147,8 +147,6 @@ scenario_published_model() {
     echo stale >phone-merged.new/chat_template.jinja
     exits 0 ttrain adb export tiny.ttrain --out phone-merged.new/ --force
     diff -r merged.new phone-merged.new
-    exits 2 ttrain adb export tiny.ttrain --out "$snapshot" --force
-    has err 'belongs to the base'
     exits 1 ttrain adb chat org/absent
     has err 'hf download org/absent'
 }
@@ -159,6 +157,8 @@ scenario_moved_base() {
     exits 0 ttrain adb follow
     exits 0 ttrain adb collect
     exits 0 ttrain adb train tiny "${chats[@]}" --steps 2 --out device:run.ttrain
+    exits 2 ttrain adb export run.ttrain --out tiny --force
+    has err 'belongs to the base'
     mv tiny moved
     exits 1 ttrain adb eval run.ttrain --data chats.jsonl
     has err 'with --base'
@@ -208,6 +208,20 @@ scenario_chat_as_it_is_typed() {
     echo '1?' | exits 0 ttrain adb --detach chat tiny --length 4 --json
     exits 0 ttrain adb follow
     has out event
+}
+
+# Ctrl-C reaches the phone, where at the prompt it ends the conversation.
+scenario_chat_interrupted() {
+    local status=0
+    cp -r "$fixtures/tiny" .
+    mkfifo typed
+    ttrain adb chat tiny --length 4 --json <typed >said 2>err &
+    exec 5>typed
+    echo '1?' >&5
+    await grep -q event said
+    kill -INT $!
+    wait $! || status=$?
+    ((status == 130))
 }
 
 scenario_adapter_folder() {
