@@ -1,6 +1,5 @@
 #include "checkpoint/archive.h"
 
-#include "checkpoint/base.h"
 #include "format/pytorch.h"
 #include "io/file_limits.h"
 #include "spec/spec.h"
@@ -123,11 +122,7 @@ bool tt_checkpoint_tensors(tt_checkpoint *checkpoint, const char *member, tt_saf
         return tt_fail_at(error, "%s: %s", checkpoint->path, member);
     for (size_t i = 0; i < tensors->count; i++)
         tensors->tensors[i].array.file = &checkpoint->file;
-    if (!checkpoint->needs_base || strcmp(member, TT_MEMBER_OPTIMIZER) == 0 ||
-        tt_checkpoint_add_base_tensors(checkpoint, tensors, error))
-        return true;
-    tt_safetensors_free(tensors);
-    return false;
+    return true;
 }
 
 /* Each label has weights, so a small archive has no need of many, however well they pack. */

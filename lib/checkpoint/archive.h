@@ -75,8 +75,8 @@ cJSON *tt_checkpoint_json(tt_checkpoint *checkpoint, const char *member, tt_erro
 bool tt_checkpoint_bytes(tt_checkpoint *checkpoint, const char *member, tt_bytes *bytes,
                          tt_error *error);
 
-/* The tensors of a member that is a safetensors file, and with weights those that were left in
- * the base. They borrow from the checkpoint. */
+/* The tensors of a member that is a safetensors file. They borrow from the checkpoint. Weights may
+ * lack those that were left in a base: see tt_checkpoint_whole_tensors. */
 bool tt_checkpoint_tensors(tt_checkpoint *checkpoint, const char *member, tt_safetensors *tensors,
                            tt_error *error);
 

@@ -215,8 +215,7 @@ bool tt_checkpoint_give_base(tt_checkpoint *checkpoint, const ttrain_model_optio
 
 /* ---- Its weights ---- */
 
-bool tt_checkpoint_add_base_tensors(tt_checkpoint *checkpoint, tt_safetensors *tensors,
-                                    tt_error *error) {
+static bool add_base_tensors(tt_checkpoint *checkpoint, tt_safetensors *tensors, tt_error *error) {
     if (!tt_checkpoint_open_base(checkpoint, (tt_base_hint){0}, error))
         return false;
     const tt_safetensors *base = tt_hub_tensors(checkpoint->base, error);
@@ -243,4 +242,15 @@ bool tt_checkpoint_add_base_tensors(tt_checkpoint *checkpoint, tt_safetensors *t
     }
     return tt_safetensors_sort(tensors, error) ||
            tt_fail_at(error, "%s: " TT_MEMBER_BASE, checkpoint->path);
+}
+
+bool tt_checkpoint_whole_tensors(tt_checkpoint *checkpoint, const char *member,
+                                 tt_safetensors *tensors, tt_error *error) {
+    if (!tt_checkpoint_tensors(checkpoint, member, tensors, error))
+        return false;
+    if (!checkpoint->needs_base || strcmp(member, TT_MEMBER_OPTIMIZER) == 0 ||
+        add_base_tensors(checkpoint, tensors, error))
+        return true;
+    tt_safetensors_free(tensors);
+    return false;
 }

@@ -25,12 +25,9 @@ bool tt_checkpoint_share_base(tt_checkpoint *checkpoint, tt_hub_folder *base, tt
 bool tt_checkpoint_give_base(tt_checkpoint *checkpoint, const ttrain_model_options *options,
                              tt_hub_folder **base, tt_error *error);
 
-/* Completes a member's tensors with those that were left in the base, under the model's names. */
-bool tt_checkpoint_add_base_tensors(tt_checkpoint *checkpoint, tt_safetensors *tensors,
-                                    tt_error *error);
-
-/* The content of base.json, which the caller deletes. `store` is NULL for a run that stands alone.
- * Only the first call for a folder reads its files. */
-cJSON *tt_describe_base(const tt_hub_folder *base, const tt_store *store, tt_error *error);
+/* tt_checkpoint_tensors, and for weights also those that were left in the base, under the model's
+ * names. */
+bool tt_checkpoint_whole_tensors(tt_checkpoint *checkpoint, const char *member,
+                                 tt_safetensors *tensors, tt_error *error);
 
 #endif

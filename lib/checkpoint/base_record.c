@@ -1,6 +1,5 @@
 #include "checkpoint/base_record.h"
 
-#include "checkpoint/base.h"
 #include "io/file_limits.h"
 
 #include <inttypes.h>

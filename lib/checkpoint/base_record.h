@@ -1,8 +1,12 @@
-/* base.json: reading it, and comparing a folder with it. */
+/* base.json: writing it, reading it, and comparing a folder with it. */
 #ifndef TT_CHECKPOINT_BASE_RECORD_H
 #define TT_CHECKPOINT_BASE_RECORD_H
 
 #include "checkpoint/archive.h"
+
+/* The content of base.json, which the caller deletes. `store` is NULL for a run that stands alone.
+ * Only the first call for a folder reads its files. */
+cJSON *tt_describe_base(const tt_hub_folder *base, const tt_store *store, tt_error *error);
 
 /* Sets the checkpoint's `base_record`, whose "place", "files" and "tensors" are then well formed.
  */

@@ -1,7 +1,7 @@
 /* Writes a checkpoint's members into a ZIP archive. */
 #include "checkpoint/archive.h"
 
-#include "checkpoint/base.h"
+#include "checkpoint/base_record.h"
 
 #include <stdlib.h>
 #include <string.h>

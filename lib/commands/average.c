@@ -127,7 +127,7 @@ static bool add_run_weights(average_job *job, tt_checkpoint *checkpoint, double 
                             tt_error *error) {
     const char *member = tt_checkpoint_weights_member(checkpoint, job->options->last_weights);
     tt_safetensors file = {0};
-    bool added = tt_checkpoint_tensors(checkpoint, member, &file, error) &&
+    bool added = tt_checkpoint_whole_tensors(checkpoint, member, &file, error) &&
                  (tt_tensor_mean_add(&job->mean, &file, weight, error) ||
                   tt_fail_at(error, "%s: %s", checkpoint->path, member)) &&
                  tt_hub_folder_check(checkpoint->base, error);

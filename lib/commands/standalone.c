@@ -23,7 +23,7 @@ static bool view_run_tensors(run_copy *copy, const char *member, tt_state_kind k
     if (!tt_checkpoint_has(copy->checkpoint, member))
         return true;
     tt_safetensors file = {0};
-    bool viewed = tt_checkpoint_tensors(copy->checkpoint, member, &file, error);
+    bool viewed = tt_checkpoint_whole_tensors(copy->checkpoint, member, &file, error);
     for (size_t i = 0; viewed && i < file.count; i++) {
         const tt_named_array *tensor = &file.tensors[i];
         tt_state view = {.name = tensor->name,

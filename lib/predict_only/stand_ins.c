@@ -157,19 +157,18 @@ bool tt_weights_measure(const tt_safetensors *file, const tt_weights_rules *rule
 void tt_init_close(tt_init *init) {
 }
 
-bool tt_checkpoint_add_base_tensors(tt_checkpoint *checkpoint, tt_safetensors *tensors,
-                                    tt_error *error) {
-    return tt_fail(error, TTRAIN_ERROR_UNSUPPORTED,
-                   "%s: reading a run's base" LEFT_OUT
-                   "; \"ttrain export --out FILE.ttrain\" makes "
-                   "a run that stands alone",
-                   checkpoint->path);
-}
-
-/* Arrays and tensors need no tokenizer. */
+/* A run that stands alone opens, since arrays and tensors need no tokenizer. */
 bool tt_checkpoint_give_base(tt_checkpoint *checkpoint, const ttrain_model_options *options,
                              tt_hub_folder **base, tt_error *error) {
-    return !checkpoint->needs_base || tt_checkpoint_add_base_tensors(checkpoint, NULL, error);
+    return !checkpoint->needs_base || tt_fail(error, TTRAIN_ERROR_UNSUPPORTED,
+                                              "%s: reading a run's base" LEFT_OUT
+                                              "; export it as a .ttrain file, which stands alone",
+                                              checkpoint->path);
+}
+
+bool tt_checkpoint_whole_tensors(tt_checkpoint *checkpoint, const char *member,
+                                 tt_safetensors *tensors, tt_error *error) {
+    return tt_checkpoint_tensors(checkpoint, member, tensors, error);
 }
 
 bool tt_hub_folder_check(const tt_hub_folder *folder, tt_error *error) {

@@ -2,7 +2,7 @@
 #include "train/run.h"
 
 #include "base/clock.h"
-#include "checkpoint/base.h"
+#include "checkpoint/base_record.h"
 #include "format/safetensors.h"
 #include "io/file.h"
 

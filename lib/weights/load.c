@@ -1,6 +1,7 @@
 #include "weights/load.h"
 
 #include "base/machine.h"
+#include "checkpoint/base.h"
 #include "weights/growth.h"
 
 #include <stdlib.h>
@@ -209,7 +210,7 @@ bool tt_weights_restore(tt_checkpoint *checkpoint, const char *member, tt_store 
     tt_selection selection =
         strcmp(member, TT_MEMBER_OPTIMIZER) == 0 ? TT_SELECT_OPTIMIZER : TT_SELECT_WEIGHTS;
     tt_safetensors file;
-    if (!tt_checkpoint_tensors(checkpoint, member, &file, error))
+    if (!tt_checkpoint_whole_tensors(checkpoint, member, &file, error))
         return false;
     bool loaded = tt_weights_restore_from(&file, selection, store, error);
     tt_safetensors_free(&file);

@@ -113,8 +113,8 @@ static bool read_run_weights(tt_weights_file *weights, bool last, tt_base_hint h
                              tt_error *error) {
     tt_checkpoint *checkpoint = weights->checkpoint;
     if ((checkpoint->needs_base && !tt_checkpoint_open_base(checkpoint, hint, error)) ||
-        !tt_checkpoint_tensors(checkpoint, tt_checkpoint_weights_member(checkpoint, last),
-                               &weights->tensors, error))
+        !tt_checkpoint_whole_tensors(checkpoint, tt_checkpoint_weights_member(checkpoint, last),
+                                     &weights->tensors, error))
         return false;
     if (checkpoint->base != hint.open)
         tt_forget_origins(&weights->tensors);

@@ -221,7 +221,7 @@ scenario_chat_interrupted() {
     await grep -q event said
     kill -INT $!
     wait $! || status=$?
-    ((status == 130))
+    ((status == 130)) || { echo "status $status" && cat err && false; }
 }
 
 scenario_adapter_folder() {
