@@ -115,17 +115,20 @@ bool prepare_job(phone *device, const job *work) {
 
 /* The shell stays, to pass signals on and to record the status. Only its child offers itself to be
  * killed when memory is short; some old kernels do not allow that. The shell's command line shows
- * which inputs are in use. */
+ * which inputs are in use. A trap ends `wait` with the signal's status, so it waits again, and gets
+ * 127 if it had the child's already. */
 static const char *supervised(phone *device, const job *work, const char *environment) {
-    return format_text(device,
-                       "f=jobs/%s/state; %s; %s\n"
-                       "exec 3<&0; { print 1000 2>/dev/null >/proc/self/oom_score_adj\n"
-                       "  exec ./ttrain <&3 3<&- %s; } & p=$!\n"
-                       "trap 'kill $p 2>/dev/null' HUP TERM; trap 'kill -INT $p 2>/dev/null' USR1\n"
-                       "trap '' PIPE; print \"$$ ?\" 1<>$f\n"
-                       "while wait $p; s=$?; kill -0 $p; do :; done 2>/dev/null\n"
-                       "print \"$$ $s\" 1<>$f; exit $s",
-                       work->id, work->environment, environment, work->line);
+    return format_text(
+        device,
+        "f=jobs/%s/state; %s; %s\n"
+        "exec 3<&0; { print 1000 2>/dev/null >/proc/self/oom_score_adj\n"
+        "  exec ./ttrain <&3 3<&- %s; } & p=$!\n"
+        "trap 't=1; kill $p 2>/dev/null' HUP TERM; trap 't=1; kill -INT $p 2>/dev/null' USR1\n"
+        "trap '' PIPE; print \"$$ ?\" 1<>$f\n"
+        "s=127; while t=; wait $p; r=$?; ((r == 127)) || s=$r; [[ $t ]] || kill -0 $p\n"
+        "do :; done 2>/dev/null\n"
+        "print \"$$ $s\" 1<>$f; exit $s",
+        work->id, work->environment, environment, work->line);
 }
 
 bool discard_job(phone *device, const char *id) {
