@@ -64,7 +64,7 @@ bool push_base_of(base_list *bases, const char *name, bool is_model, const char 
         return false;
     if (is_model && finding.base)
         bases->place = finding.base->place;
-    *remote = finding.is_named ? finding.base->remote : NULL;
+    *remote = finding.base && finding.is_named ? finding.base->remote : NULL;
     return !finding.base || finding.base->remote;
 }
 

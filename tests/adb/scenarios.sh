@@ -126,11 +126,12 @@ scenario_published_model() {
     exits 0 ttrain adb train org/tiny "${chats[@]}" --val 0.25 --steps 3
     has err "$snapshot"
     exits 0 adb shell find "$home/inputs"
-    for name in README .bin onnx; do lacks out $name; done
+    for name in README .bin onnx; do lacks out "$name"; done
     exits 0 ttrain adb train org/tiny "${chats[@]}" --val 0.25 --steps 5 --resume
     lacks err pushing
     for steps in 3 5; do
-        exits 0 ttrain train org/tiny "${chats[@]}" --val 0.25 --steps $steps --out local.ttrain --resume
+        exits 0 ttrain train org/tiny "${chats[@]}" --val 0.25 --steps "$steps" --resume \
+            --out local.ttrain
     done
     cmp local.ttrain tiny.ttrain
     printf '1?\n2?\n' >turns
