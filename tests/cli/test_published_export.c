@@ -46,6 +46,17 @@ Test(published_export, a_merged_folder_is_the_tuned_model) {
     }
 }
 
+Test(published_export, a_merged_config_spells_its_numbers_as_before) {
+    write_hub_folder("base", (hub_model){0});
+    char *config = read_file("base/config.json", NULL), text[4096];
+    snprintf(text, sizeof text, "{\"a\\\"1\": [\"2\\\\\", 30.0, {\"b\": -1E+2}],%s", config + 1);
+    free(config);
+    write_text("base/config.json", text);
+    succeed("export base --out out");
+    cr_assert(file_has("out/config.json", "30.0") && file_has("out/config.json", "-1E+2"));
+    succeed("inspect out");
+}
+
 Test(published_export, a_folder_is_replaced_whole_or_not_at_all) {
     tune((hub_model){0});
     cr_assert(mkdir("out", 0777) == 0);
@@ -58,7 +69,7 @@ Test(published_export, a_folder_is_replaced_whole_or_not_at_all) {
     expect_refusal(2, "belongs to the base model",
                    "export run.ttrain --out base/model.safetensors --force");
     succeed("export run.ttrain --adapter --out adapter");
-    expect_refusal(1, "holds an adapter", "export run.ttrain --out adapter --force");
+    expect_refusal(2, "holds an adapter", "export run.ttrain --out adapter --force");
     expect_refusal(2, ".gguf (for llama.cpp)", "export run.ttrain --out model.ggfu");
 }
 

@@ -71,14 +71,14 @@ static bool check_folder_files(const char *folder, const tt_folder_kind *kind, b
     if (!adapter)
         return false;
     if (tt_is_regular_file(adapter))
-        return tt_fail(error, TTRAIN_ERROR_EXISTS,
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s holds an adapter, which would be loaded on top of the merged weights; "
                        "give another folder",
                        folder);
     /* A link is written through, and in the hub's cache it leads to a file that models share. */
     struct stat facts;
     if (lstat(tensors, &facts) == 0 && S_ISLNK(facts.st_mode))
-        return tt_fail(error, TTRAIN_ERROR_EXISTS,
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
                        "%s is a link to another model's weights; give another folder", tensors);
     return replace || visit_small_files(folder, refuse_present_file, arena, error);
 }

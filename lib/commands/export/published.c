@@ -127,6 +127,32 @@ static bool put_transformers_labels(cJSON *config, const tt_fitted_target *targe
 
 /* ---- A merged folder ---- */
 
+/* Makes each number of a tree print as it is spelt in `*text`, which the tree was parsed from.
+ * transformers refuses 30 where it expects 30.0. */
+static bool keep_number_spellings(cJSON *holder, tt_bytes *text, tt_arena *arena, tt_error *error) {
+    for (cJSON *item = holder->child; item; item = item->next) {
+        if (!cJSON_IsNumber(item)) {
+            if (!keep_number_spellings(item, text, arena, error))
+                return false;
+            continue;
+        }
+        const uint8_t *at = text->data, *end = at + text->size;
+        for (bool quoted = false; quoted || !strchr("-0123456789", *at); at++)
+            if (*at == '"')
+                quoted = !quoted;
+            else if (*at == '\\')
+                at++;
+        int length = 0;
+        while (strchr("-+.eE0123456789", at[length]))
+            length++;
+        *text = (tt_bytes){at + length, (size_t)(end - at - length)};
+        item->type = cJSON_Raw | cJSON_IsReference;
+        if (!(item->valuestring = tt_arena_print(arena, error, "%.*s", length, (const char *)at)))
+            return false;
+    }
+    return true;
+}
+
 /* Loaders round the weights to the config's dtype, and 16 bits would lose much of an adapter. */
 static bool describe_merged_model(const tt_instance *instance, const char *class, cJSON *config,
                                   tt_arena *arena, tt_error *error) {
@@ -171,13 +197,16 @@ bool tt_export_merged(ttrain_model *model, const char *folder, tt_error *error) 
     const tt_instance *instance = model->instance;
     const char *class = tt_published_class(model, "a merged folder", error);
     const cJSON *published;
-    if (!class || !tt_hub_json(model->session.base, "config.json", &published, error))
+    tt_bytes text;
+    if (!class || !tt_hub_json(model->session.base, "config.json", &published, error) ||
+        !tt_hub_file(model->session.base, "config.json", &text, error))
         return false;
     cJSON *config = cJSON_Duplicate(published, true);
     tt_store view = {0};
     tt_folder_contents contents = {&tt_merged_folder,        &view, config, model->session.base,
                                    belongs_in_merged_folder, class};
     bool written = (config || tt_fail_memory(error)) &&
+                   keep_number_spellings(config, &text, &view.arena, error) &&
                    describe_merged_model(instance, class, config, &view.arena, error) &&
                    view_weights(&instance->network->store, &view, error) &&
                    fold_target_scale(instance, &view, "", error) &&
