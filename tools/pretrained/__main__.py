@@ -14,11 +14,13 @@ from pretrained import (
     chats,
     decoders,
     encoders,
+    exports,
     generation,
     lora,
     outputs,
     rounding,
     steps,
+    teaching,
     tokens,
     transfer,
     vision,
@@ -38,6 +40,8 @@ CHECKS: dict[str, Check] = {
     **encoders.CHECKS,
     **vision.CHECKS,
     **tokens.CHECKS,
+    **exports.CHECKS,
+    **teaching.CHECKS,
 }
 
 
