@@ -31,20 +31,22 @@ zip_fields() {
     little 2 ${#1} 0
 }
 
-# npz FILE INPUT RANGE SHAPE TARGET-SHAPE
+# npz FILE INPUT,... RANGE SHAPE TARGET-SHAPE
 npz() (
     out=$PWD/$1
     mkdir parts && cd parts || exit
-    npy "$2.npy" "$3" "$4"
+    for input in ${2//,/ }; do npy "$input.npy" "$3" "$4"; done
     npy y.npy 3 "$5"
     : >"$out"
-    for member in *.npy; do
+    members=(*.npy)
+    for member in "${members[@]}"; do
         { printf 'PK\1\2\24\0' && zip_fields "$member" && little 2 0 0 0 0 0; } >>directory
         { little 4 "$(wc -c <"$out")" && printf %s "$member"; } >>directory
         { printf 'PK\3\4' && zip_fields "$member" && printf %s "$member" && cat "$member"; } >>"$out"
     done
     sizes=("$(wc -c <directory)" "$(wc -c <"$out")")
-    { cat directory && printf 'PK\5\6' && little 2 0 0 2 2 && little 4 "${sizes[@]}" && little 2 0; } >>"$out"
+    { cat directory && printf 'PK\5\6' && little 2 0 0 ${#members[@]}{,}; } >>"$out"
+    { little 4 "${sizes[@]}" && little 2 0; } >>"$out"
     rm -r ../parts
 )
 
@@ -72,6 +74,34 @@ weights() {
     mkdir -p "$(dirname "$1")"
     quietly train "${@:2}" --steps 0 --out weights.ttrain --force
     quietly export weights.ttrain --out "$1"
+}
+
+# Tiny stand-ins for the published models, and data for them. The one for MobileNetV3 is a ResNet.
+published_models() {
+    local sizes=(vocab=300 depth=1 heads=2 width=8 mlp_width=8) folder=all-MiniLM-L6-v2
+    cp -r "$root/tests/released/format-2/data/tiny" SmolLM2-135M-Instruct
+    seq -f '{"prompt": "the %g", "completion": "in"}' 20 >chats.jsonl
+
+    npz sentences.npz input_ids,attention_mask,pair_input_ids,pair_attention_mask 2 4,8 4
+    weights $folder/model.safetensors models/minilm.json --data sentences.npz \
+        "${sizes[@]/#/--set=vars.}"
+    echo '{"model_type": "bert", "vocab_size": 300, "num_hidden_layers": 1, "hidden_size": 8,
+        "num_attention_heads": 2, "intermediate_size": 8}' >$folder/config.json
+    printf '%s\n' '[PAD]' '[UNK]' '[CLS]' '[SEP]' '[MASK]' {0..200} >$folder/vocab.txt
+    table messages.csv body,folder 20 'i " " r, "f" i % 2'
+    table pairs.csv question,answer 20 'i " " i, r " " i'
+
+    folder=mobilenetv3_small_100.lamb_in1k
+    resnet_weights $folder
+    echo '{"architecture": "resnet18", "pretrained_cfg": {"input_size": [3, 40, 40]}}' \
+        >$folder/config.json
+}
+
+resnet_weights() {
+    photos photos
+    cp "$here/light.jpg" cat.jpg
+    npz pictures.npz x 10 2,3,40,40 2
+    weights "$1/model.safetensors" models/resnet18.json --data pictures.npz --set vars.classes=9
 }
 
 make_common_files() {
@@ -102,8 +132,9 @@ make_onnx() { make_run net.ttrain && quietly export net.ttrain --out net.onnx &&
 # make_files_for PAGE: what it does not make itself, or what means something else on another page.
 make_files_for() {
     case $1 in
+    fine-tuning) published_models ;;
     README)
-        photos photos
+        published_models
         seq -f 'Line %g' 200 >book.txt
         ;;
     spec)
@@ -130,10 +161,7 @@ make_files_for() {
     pretrained)
         make_run run.ttrain
         [[ ${NO_ONNX-} ]] || make_onnx
-        photos photos
-        cp "$here/light.jpg" cat.jpg
-        npz pictures.npz x 10 2,3,40,40 2
-        weights resnet18/model.safetensors models/resnet18.json --data pictures.npz --set vars.classes=9
+        resnet_weights resnet18
         weights distilgpt2/model.safetensors models/distilgpt2.json --data ids.npz
         ;;
     recommender)
