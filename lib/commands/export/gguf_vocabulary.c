@@ -128,7 +128,15 @@ static bool describe_sentencepiece_bpe(const gguf_vocabulary *out, tt_error *err
            put_gguf_scores(out, error);
 }
 
-/* llama.cpp prints a user-defined token as it is, so one with a sign for a space must be normal. */
+static bool is_made_by_merging(const tt_tokenizer_model *model, int32_t id) {
+    for (size_t i = 0; i < model->merge_count; i++)
+        if (model->merges[i].merged == id)
+            return true;
+    return false;
+}
+
+/* Gemma adds runs of the sign for a space. llama.cpp would print a user-defined token as it is, and
+ * would merge spaces into a normal one even if no merge makes it. */
 static int gguf_token_type(const gguf_vocabulary *out, int32_t id, tt_token token) {
     if (!token.text || !token.length || strlen(token.text) != token.length)
         return GGUF_UNUSED;
@@ -136,7 +144,10 @@ static int gguf_token_type(const gguf_vocabulary *out, int32_t id, tt_token toke
         return id == out->model->unknown ? GGUF_UNKNOWN : GGUF_CONTROL;
     if (out->model->byte_fallback && token.length == 6 && strncmp(token.text, "<0x", 3) == 0)
         return GGUF_BYTE;
-    return token.is_added && !strstr(token.text, GGUF_SPACE) ? GGUF_USER_DEFINED : GGUF_NORMAL;
+    if (!token.is_added || !strstr(token.text, GGUF_SPACE) || out->model->is_byte_level)
+        return token.is_added ? GGUF_USER_DEFINED : GGUF_NORMAL;
+    return strcmp(token.text, GGUF_SPACE) == 0 || is_made_by_merging(out->model, id) ? GGUF_NORMAL
+                                                                                     : GGUF_UNUSED;
 }
 
 static bool put_gguf_tokens(const gguf_vocabulary *out, tt_error *error) {
