@@ -42,7 +42,7 @@ enum {
     /* Of a Jinja template, and of one rendering. A step is an operation, or 8 bytes read. */
     TT_MAX_TEMPLATE_BYTES = 256 << 10,
     TT_MAX_TEMPLATE_NAME = 128,
-    TT_MAX_TEMPLATE_DEPTH = 200,
+    TT_MAX_TEMPLATE_DEPTH = 64, /* a level may take 1.4 KiB of stack */
     TT_MAX_TEMPLATE_STEPS = 20000000,
     TT_MAX_TEMPLATE_MEMORY = 256 << 20,
     TT_MAX_CHAT_MESSAGES = 10000,

@@ -156,13 +156,6 @@ static void *train_alone(void *argument) {
     return failed ? run : NULL;
 }
 
-/* As musl gives a thread. A sanitizer's frames are several times the size. */
-#ifdef SANITIZED
-enum { SMALL_STACK_BYTES = 1024 * 1024 };
-#else
-enum { SMALL_STACK_BYTES = 128 * 1024 };
-#endif
-
 static void expect_same_bits_from_threads(const char *gemm) {
     enum { THREADS = 4 };
     lone_run alone = {gemm, .out = "alone.ttrain"}, runs[THREADS];

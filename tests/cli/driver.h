@@ -18,6 +18,13 @@
 #endif
 #endif
 
+/* As musl gives a thread. A sanitizer's frames are several times the size. */
+#ifdef SANITIZED
+enum { SMALL_STACK_BYTES = 1024 * 1024 };
+#else
+enum { SMALL_STACK_BYTES = 128 * 1024 };
+#endif
+
 #define TRAIN_TOY "train toy.json --data train.npz"
 
 typedef struct {

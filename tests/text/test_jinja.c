@@ -1,7 +1,9 @@
+#include "cli/driver.h"
 #include "io/file_limits.h"
 #include "support/expect.h"
 #include "text/jinja.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -161,9 +163,37 @@ Test(jinja, faults_are_explained) {
     assert_refused(render("{{ raise_exception('no ' ~ n) }}"), TTRAIN_ERROR_DATA, "line 1: no 7");
 }
 
-Test(jinja, depth_steps_and_memory_are_bounded) {
-    assert_refused(render("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"), TTRAIN_ERROR_SPEC,
-                   "nested more than");
+static void *render_on_thread(void *source) {
+    return render(source) ? source : NULL;
+}
+
+Test(jinja, the_deepest_template_fits_a_small_stack) {
+    static const char *const parts[][3] = {
+        {"{{ ", "(", ""},
+        {"{{ ", "[", ""},
+        {"{{ ", "-", ""},
+        {"{{ ", "f(", ""},
+        {"{{ 1", "|trim", " }}"},
+        {"{{ 'a'|map(", "'map',", ")|list }}"},
+        {"{% macro f() %}{{ [f()]|join }}{% endmacro %}", "", "{{ f() }}"}};
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    cr_assert_eq(pthread_attr_setstacksize(&attributes, SMALL_STACK_BYTES), 0);
+    for (size_t i = 0; i < TT_COUNT(parts); i++) {
+        char source[8192], *end = stpcpy(source, parts[i][0]);
+        for (int level = 0; level < 1000; level++)
+            end = stpcpy(end, parts[i][1]);
+        stpcpy(end, parts[i][2]);
+        pthread_t thread;
+        void *rendered;
+        cr_assert_eq(pthread_create(&thread, &attributes, render_on_thread, source), 0);
+        pthread_join(thread, &rendered);
+        assert_refused(rendered != NULL, TTRAIN_ERROR_SPEC, "nested more than");
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+Test(jinja, steps_and_memory_are_bounded) {
     assert_refused(
         render("{% set t = 'a' * 99999 %}{% for i in range(9999) %}{{ 'b' in t }}{% endfor %}"),
         TTRAIN_ERROR_SPEC, "steps");
@@ -172,10 +202,6 @@ Test(jinja, depth_steps_and_memory_are_bounded) {
 
     char *source = calloc(TT_MAX_TEMPLATE_BYTES + 2, 1);
     cr_assert(source);
-    for (const char *opening = "([-"; *opening; opening++) {
-        memset(stpcpy(source, "{{ "), *opening, 10000);
-        assert_refused(render(source), TTRAIN_ERROR_SPEC, "nested more than");
-    }
     memset(source, 'a', TT_MAX_TEMPLATE_BYTES + 1);
     assert_refused(render(source), TTRAIN_ERROR_SPEC, "the limit is");
     free(source);

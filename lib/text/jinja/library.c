@@ -262,9 +262,10 @@ static jinja_value map_jinja_items(const jinja_call *call) {
     const jinja_value *fallback = tt_jinja_find(run, rest.named, tt_jinja_string("default"));
     jinja_value list = list_true_jinja_value(call), mapped = {.kind = JINJA_GENERATOR};
     bool by_path = path && filter.kind == JINJA_ABSENT;
-    for (size_t i = 0; i < list.size && tt_jinja_spend(run, 1); i++) {
+    for (size_t i = 0; i < list.size && tt_jinja_descend(run); i++) { /* it may map "map" */
         jinja_value item = by_path ? follow_jinja_path(run, list.items[i], *path)
                                    : tt_jinja_filter(run, filter, list.items[i], rest);
+        run->depth--;
         bool falls_back =
             by_path && item.kind == JINJA_UNDEFINED && fallback && tt_jinja_is_given(*fallback);
         tt_jinja_push(run, &mapped, falls_back ? *fallback : item);
