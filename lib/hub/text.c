@@ -238,7 +238,6 @@ static bool read_chat_templates(tt_hub_folder *folder, hub_text *text, tt_error 
                        : read_configured_templates(text, error));
     if (*source && !**source)
         *source = NULL;
-    text->settings.has_chat_template = *source != NULL;
     return ok;
 }
 
@@ -249,14 +248,8 @@ static bool read_hub_text(tt_hub_folder *folder, hub_text *text, tt_error *error
     text->named = cJSON_CreateObject();
     if (!text->config || !text->named)
         return tt_fail_memory(error);
-    if (!read_hub_tokenizer(folder, text, error))
-        return false;
-    /* transformers writes 1e30 for no bound. */
-    int64_t length;
-    if (tt_json_integer(tt_json_get(text->config, "model_max_length"), &length) && length > 0 &&
-        length <= INT32_MAX)
-        text->settings.max_length = (size_t)length;
-    return read_special_tokens(folder, text, error) && read_chat_templates(folder, text, error);
+    return read_hub_tokenizer(folder, text, error) && read_special_tokens(folder, text, error) &&
+           read_chat_templates(folder, text, error);
 }
 
 static hub_text *get_hub_text(tt_hub_folder *folder, tt_error *error) {

@@ -10,9 +10,7 @@
 const tt_tokenizer *tt_hub_tokenizer(tt_hub_folder *folder, tt_error *error);
 
 typedef struct {
-    int32_t bos, eos, pad; /* each -1 if the model has none */
-    size_t max_length;     /* the tokenizer's model_max_length, or 0 if it sets no bound */
-    bool has_chat_template;
+    int32_t bos, eos, pad;     /* each -1 if the model has none */
     const char *chat_template; /* the source of the default one, or NULL */
 } tt_hub_text_settings;
 

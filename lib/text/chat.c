@@ -451,6 +451,41 @@ static tt_text_range find_answer_tokens(chat_scorer *scorer, size_t index) {
     return (tt_text_range){first, end};
 }
 
+static bool holds_chat_words(const cJSON *content) {
+    for (const cJSON *part = cJSON_IsArray(content) ? content->child : NULL; part;
+         part = part->next)
+        if (holds_chat_words(tt_json_get(part, "text")))
+            return true;
+    return cJSON_IsString(content) && !tt_jinja_is_blank(content->valuestring);
+}
+
+/* Where the message has text too, the name of its first call tells. */
+static bool shows_tool_calls(const chat_scorer *scorer, tt_text_range said, const cJSON *message) {
+    const cJSON *call = tt_json_get(message, "tool_calls")->child;
+    const cJSON *function = tt_json_get(call, "function");
+    const char *name = cJSON_GetStringValue(tt_json_get(function ? function : call, "name"));
+    if (!name || !holds_chat_words(tt_json_get(message, "content")))
+        return said.end > 0;
+    return memmem(scorer->output->text + said.start, said.end - said.start, name, strlen(name));
+}
+
+/* A template drops, without a word, the roles and the tool calls that it does not know. It may
+ * rewrite an answer's text as it likes. */
+static bool check_message_shown(const chat_scorer *scorer, const cJSON *message, size_t index,
+                                tt_error *error) {
+    tt_text_range said = scorer->said[index];
+    const cJSON *calls = tt_json_get(message, "tool_calls");
+    if (!tt_chat_is_answer(message))
+        return said.end > 0 || !holds_chat_words(tt_json_get(message, "content")) ||
+               tt_fail(error, TTRAIN_ERROR_DATA,
+                       "messages[%zu], whose role is %s, would be lost: %s leaves it out", index,
+                       tt_json_describe(tt_json_get(message, "role")).text, scorer->format->name);
+    return !cJSON_IsArray(calls) || !calls->child || shows_tool_calls(scorer, said, message) ||
+           tt_fail(error, TTRAIN_ERROR_DATA,
+                   "messages[%zu] calls a tool, and %s leaves tool calls out", index,
+                   scorer->format->name);
+}
+
 static bool score_chat_answers(chat_scorer *scorer, const tt_chat *chat, bool *scored,
                                tt_error *error) {
     const tt_jinja_output *output = scorer->output;
@@ -462,6 +497,8 @@ static bool score_chat_answers(chat_scorer *scorer, const tt_chat *chat, bool *s
     }
     size_t index = 0, wanted = 0, found = 0;
     for (const cJSON *message = chat->messages->child; message; message = message->next, index++) {
+        if (!check_message_shown(scorer, message, index, error))
+            return false;
         tt_text_range answer = {0};
         if (tt_chat_is_answer(message))
             answer = find_answer_tokens(scorer, index);
@@ -469,10 +506,6 @@ static bool score_chat_answers(chat_scorer *scorer, const tt_chat *chat, bool *s
         if (index < chat->first_scored || !tt_chat_is_scored(message))
             continue;
         wanted++;
-        if (scorer->said[index].end == 0 && cJSON_GetArraySize(tt_json_get(message, "tool_calls")))
-            return tt_fail(error, TTRAIN_ERROR_DATA,
-                           "messages[%zu] only calls tools, and %s leaves tool calls out", index,
-                           scorer->format->name);
         for (size_t i = answer.start; i < answer.end; i++, found++)
             scored[i] = true;
     }

@@ -50,4 +50,7 @@ void tt_jinja_output_free(tt_jinja_output *output);
  * spelling, so that a template prints them as Python would. */
 bool tt_jinja_keep_spelling(cJSON *root, const char *text, size_t size, tt_error *error);
 
+/* Whether the filter `trim` would leave nothing of it. */
+bool tt_jinja_is_blank(const char *text);
+
 #endif

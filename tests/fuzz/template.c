@@ -26,8 +26,8 @@ static void add_file(tt_hub_folder *folder, const char *name, const char *text) 
 static void encode_record(tt_hub_folder *folder, const cJSON *record) {
     const tt_hub_text_settings *settings = tt_hub_text(folder, &fuzz_error);
     tt_conversation conversation;
-    if (!check(settings && tt_conversation_read(record, settings->has_chat_template, &conversation,
-                                                &fuzz_error)))
+    if (!check(settings && tt_conversation_read(record, settings->chat_template != NULL,
+                                                &conversation, &fuzz_error)))
         return;
     const tt_chat_format *format = tt_hub_chat_format(folder, &fuzz_error);
     tt_chat_tokens tokens;

@@ -80,7 +80,7 @@ static bool show(const char *text) {
     tt_conversation conversation = {0};
     tt_chat_tokens tokens = {0};
     bool ok = record && settings &&
-              tt_conversation_read(record, settings->has_chat_template, &conversation, &error);
+              tt_conversation_read(record, settings->chat_template != NULL, &conversation, &error);
     cJSON_Delete(record);
     if (ok && conversation.kind == TT_CONVERSATION_CHAT) {
         const tt_chat_format *format = tt_hub_chat_format(folder, &error);
@@ -245,13 +245,13 @@ Test(chat_format, stop_tokens_come_from_every_config_and_the_template) {
     write_text("m/config.json", "{\"eos_token_id\": 9999}");
     write_text("m/generation_config.json", "{\"eos_token_id\": [7, 256]}");
     write_text("m/special_tokens_map.json", "{\"eos_token\": \"<|endoftext|>\"}");
-    open_model(TURNS("{{ m.content }}"), "{`eos_token`: `<|im_start|>`, `model_max_length`: 1e30}");
+    open_model(TURNS("{{ m.content }}"), "{`eos_token`: `<|im_start|>`}");
     tt_hub_stop_tokens stops;
     assert_succeeds(tt_hub_stops(folder, true, &stops, &error));
     cr_assert(stops.count == 3 && stops.ids[0] == HUB_END_OF_TEXT && stops.ids[1] == 7 &&
               stops.ids[2] == HUB_IM_END);
     assert_succeeds(tt_hub_stops(folder, false, &stops, &error));
-    cr_assert(stops.count == 2 && tt_hub_text(folder, &error)->max_length == 0);
+    cr_assert_eq(stops.count, 2);
 }
 
 Test(chat_format, the_config_overrules_the_tokenizer) {
@@ -302,4 +302,17 @@ Test(chat_format, any_allocation_may_fail) {
                   "allocation %zu: %s", failures, ok ? shown : error.message);
     }
     cr_assert(failures > 20);
+}
+
+Test(chat_format, what_a_template_leaves_out_is_refused) {
+    open_model(TURNS("{{ m.content|trim if m.role != 'system' }}"), NULL);
+    assert_refused(show(CHAT(SAYS("system", "s") "," SAYS("assistant", "a"))), TTRAIN_ERROR_DATA,
+                   "messages[0], whose role is \"system\", would be lost");
+    assert_shows(CHAT(SAYS("user", " \xc2\xa0") "," SAYS("assistant", "a")),
+                 "^user:$;^assistant:[a$];");
+    const char *call =
+        CHAT("{`role`: `assistant`, `content`: `a`, `tool_calls`: [{`function`: {`name`: `f`}}]}");
+    assert_refused(show(call), TTRAIN_ERROR_DATA, "messages[0] calls a tool");
+    open_model(TURNS("{{ m.content }}{{ m.tool_calls[0].function.name if m.tool_calls }}"), NULL);
+    assert_shows(call, "^assistant:[af$];");
 }

@@ -266,7 +266,8 @@ static bool encode_chat_row(tt_row_encoder *encoder, const tt_chat *chat, size_t
 
 bool tt_encode_record(tt_row_encoder *encoder, const cJSON *record, size_t line, tt_error *error) {
     tt_conversation conversation;
-    if (!tt_conversation_read(record, encoder->settings->has_chat_template, &conversation, error))
+    if (!tt_conversation_read(record, encoder->settings->chat_template != NULL, &conversation,
+                              error))
         return false;
     bool encoded;
     if (conversation.kind == TT_CONVERSATION_CHAT)

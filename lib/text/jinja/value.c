@@ -266,6 +266,14 @@ bool tt_jinja_is_space(int32_t character) {
            category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
 }
 
+bool tt_jinja_is_blank(const char *text) {
+    jinja_value string = tt_jinja_string(text);
+    for (size_t at = 0; at < string.size;)
+        if (!tt_jinja_is_space(tt_jinja_next_character(string, &at)))
+            return false;
+    return true;
+}
+
 static bool grow_jinja_writer(jinja_writer *writer, size_t more) {
     size_t capacity = TT_MAX(writer->size + more, 2 * writer->capacity);
     char *text = tt_jinja_allocate(writer->run, capacity, 1);
