@@ -53,6 +53,7 @@ static void pass_record_separators(tt_records *records) {
     while (records->offset < bytes.size) {
         uint8_t byte = bytes.data[records->offset];
         size_t gap = measure_record_gap(bytes, records->offset);
+        records->ended_arrays += records->array_line && byte == ']';
         if (byte == (records->array_line ? ']' : '['))
             records->array_line = records->array_line ? 0 : records->place.line;
         else if (!gap && byte != ',')
@@ -116,6 +117,10 @@ static bool require_record_object(tt_records *records, tt_error *error) {
     if (!cJSON_IsString(found))
         return tt_fail(error, TTRAIN_ERROR_DATA, "expected a record, which is an object, found %s",
                        tt_json_describe(found).text);
+    if (records->array_line && records->ended_arrays) /* as in lines of ["question", "answer"] */
+        return tt_fail(error, TTRAIN_ERROR_DATA,
+                       "a second list of strings may be a row or more texts; make each row an "
+                       "object with keys, or give one list");
     records->record = cJSON_CreateObject();
     return tt_json_put(records->record, "text", found, error);
 }

@@ -25,7 +25,8 @@ typedef struct {
 
     size_t offset;       /* of the first byte that has not been read */
     tt_json_place place; /* of that byte */
-    size_t array_line;   /* of the bracket that is open, or 0 */
+    size_t ended_arrays;
+    size_t array_line; /* of the bracket that is open, or 0 */
 } tt_records;
 
 /* Whether the bytes start as a list of records does, and no ordinary text. */

@@ -143,6 +143,8 @@ Test(tokens, every_layout_of_one_chat_has_one_digest) {
         {"a.json", "{\"instruction\": \"Q\", \"output\": \"A\"}", DECODER("")},
         {"a.json", "{\"q\": \"Q\", \"a\": \"A\"}", DECODER("\"text\": \"q\", \"target\": \"a\"")},
         {"a.csv", "completion,prompt\nA,Q\n", DECODER("")},
+        {"a.csv", "Instruction,OUTPUT\nQ,A\nR,\n", DECODER("")},
+        {"a.csv", "instruction,Input,output\n,Q,A\n", DECODER("")},
         {"a.csv", "y,x\nA,Q\n", DECODER("\"text\": \"x\", \"target\": \"y\"")},
     };
     use_family("llama");
@@ -166,6 +168,12 @@ Test(tokens, a_base_model_learns_a_completion_and_the_token_that_straddles_it) {
                          "{\"prompt\": \"a t\", \"completion\": \"hen\"}",
                          DECODER("")));
     expect_targets("2$then$");
+}
+
+Test(tokens, a_quoted_cell_keeps_its_indentation) {
+    use_family("llama");
+    assert_succeeds(load("a.csv", "prompt,completion\nq,\"  a\n  b \"\nr, c \n", DECODER("")));
+    expect_targets("  a\n  b $c$");
 }
 
 Test(tokens, a_long_chat_is_refused_unless_it_may_be_cut) {
@@ -312,6 +320,7 @@ Test(tokens, mistakes_in_columns_and_keys_are_named) {
         {"a.txt", "[\"Hi\" he said.]", DECODER(""), "data.layout=text"},
         {"a.csv", "q,a\nWhy?,\n", DECODER("\"text\": \"q\", \"target\": \"a\""),
          "no row has a token"},
+        {"a.csv", "messages\n[]\n", DECODER(""), "line 2: messages: expected a list of messages"},
         {"a.json", "[]", DECODER(""), "it has no rows"},
     };
     use_family("bert");
@@ -350,6 +359,30 @@ Test(tokens, a_first_row_of_sentences_is_no_header_unless_it_is_named) {
     assert_succeeds(load("a.tsv", "query\tanswer\nWhy\tSo\n", TWINS("\"text\": [1, 2]")));
     cr_assert_eq(dataset->rows, 1);
     expect_said("line 1 is taken for a header");
+}
+
+Test(tokens, columns_by_number_lose_no_row_to_a_guessed_header) {
+    static const struct {
+        const char *text;
+        size_t rows;
+    } cases[] = {{"rare,Is it far?\nham,a\nham,b\n", 3},
+                 {"label,text\nspam,a\nham,b\n", 2},
+                 {"v1,v2\nspam,Win now!\nham,See you.\n", 2},
+                 {"Stars,How was it?\n1,a\n0,b\n", 2}};
+    const char *spec = CLASSIFIER("\"text\": 2, \"target\": 1");
+    use_family("bert");
+    for (size_t i = 0; i < TT_COUNT(cases); i++) {
+        assert_succeeds(load("a.csv", cases[i].text, spec));
+        cr_expect_eq(dataset->rows, cases[i].rows, "%s", cases[i].text);
+    }
+    expect_said("line 1 is taken for a header");
+    assert_refused(load("a.csv", "fruit,pear\ntool,saw\ntool,axe\n", spec), TTRAIN_ERROR_DATA,
+                   "a.csv: line 1, with \"pear\", may be a header or a row");
+    char *middle = number_lines("c?,w#\n", 0, 300), *table;
+    cr_assert(asprintf(&table, "rare,hi\n%srare,ho\n", middle) > 0);
+    assert_succeeds(load("a.csv", table, spec));
+    cr_assert_eq(dataset->rows, 302);
+    free(middle), free(table);
 }
 
 Test(tokens, a_target_that_never_repeats_is_no_list_of_classes) {
@@ -410,9 +443,13 @@ Test(tokens, a_trained_classifier_tells_lines_from_a_table_like_its_own) {
         const char *path, *text;
         size_t rows, first_length;
     } cases[] = {
-        {"new.txt", "a, b\n\nc, d\n\n", 3, 5}, {"new.txt", "ham,a\nspam,b\n", 2, 3},
-        {"new.csv", "a\nb\n", 2, 3},           {"new.csv", "label,text\nham,a\n", 1, 3},
-        {"new.tsv", "a, b\nc, d\n", 2, 5},     {"new", "{\"text\": \"a b\"}", 1, 4},
+        {"new.txt", "a, b\n\nc, d\n\n", 3, 5},
+        {"new.txt", "ham,a\nspam,b\n", 2, 3},
+        {"new.csv", "a\nb\n", 2, 3},
+        {"new.csv", "label,text\nham,a\n", 1, 3},
+        {"new.tsv", "a, b\nc, d\n", 2, 5},
+        {"new", "{\"text\": \"a b\"}", 1, 4},
+        {"new.csv", "eggs,a b!\nham,c\n", 2, 5},
     };
     const char *spec = CLASSIFIER("\"text\": [\"2\"], \"target\": [\"1\"]");
     use_family("bert");
@@ -425,6 +462,9 @@ Test(tokens, a_trained_classifier_tells_lines_from_a_table_like_its_own) {
         cr_expect(dataset->rows == cases[i].rows && gather(0) == cases[i].first_length, "%s",
                   cases[i].text);
     }
+    assert_refused(load_as(TTRAIN_FOR_PREDICTION, "new.csv", "Hello, you\nBye, now\n", spec,
+                           (tt_data_context){.fitted = fitted}),
+                   TTRAIN_ERROR_DATA, "column 1 holds none of the model's labels");
     assert_refused(load_as(TTRAIN_FOR_TRAINING, "b.csv", "ham,a\neggs,b\nham,c\n", spec,
                            (tt_data_context){.fitted = fitted}),
                    TTRAIN_ERROR_DATA, "line 2: the model has no class for the label \"eggs\"");

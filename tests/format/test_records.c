@@ -51,6 +51,7 @@ Test(records, blames_the_line_of_the_fault) {
         {"{}\n7\n{}", "line 2: expected a record, which is an object, found 7"},
         {"[{}, [1]]", "line 1, record 2: expected a record, which is an object, found a list"},
         {"\n[{},\n{}", "the array that starts on line 2 is never closed"},
+        {"[\"q\", \"a\"]\n[\"r\", \"b\"]", "line 2, record 3: a second list of strings"},
         {"{}\n]", "line 2, column 1: not valid JSON"},
     };
     for (size_t i = 0; i < TT_COUNT(cases); i++) {

@@ -239,16 +239,19 @@ static bool match_by_position(tt_table *table) {
     return (size_t)at == table->csv.columns;
 }
 
+bool tt_table_could_be_target(const tt_table *table, const char *cell) {
+    for (int32_t i = 0; i < table->labels.count; i++)
+        if (tt_equal_in_any_case(table->labels.words[i], cell))
+            return true;
+    return tt_cell_is_number(cell);
+}
+
 /* Any cell could be a text, so it is a target that tells, or else how training's file began. */
 static bool first_row_holds_texts(const tt_table *table) {
     if (!table->target_count || table->targets[0]->at < 0)
         return !table->had_header &&
                !tt_equal_in_any_case(table->csv.cells[table->texts[0]->at], "text");
-    const char *cell = table->csv.cells[table->targets[0]->at];
-    for (int32_t i = 0; i < table->labels.count; i++)
-        if (tt_equal_in_any_case(table->labels.words[i], cell))
-            return true;
-    return tt_cell_is_number(cell);
+    return tt_table_could_be_target(table, table->csv.cells[table->targets[0]->at]);
 }
 
 /* Whether any cell of the first row is what its column held in training. */

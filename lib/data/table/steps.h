@@ -18,6 +18,9 @@ bool tt_table_match_columns(tt_table *table, tt_error *error);
  * had none, by their number and the first row. */
 bool tt_table_is_like_training(tt_table *table, tt_error *error);
 
+/* Whether the cell is one of the model's labels, or a number. */
+bool tt_table_could_be_target(const tt_table *table, const char *cell);
+
 /* roles.c: makes each input a number or a category, or leaves it out. `width` is how many
  * features the spec asks for, or 0. */
 bool tt_table_decide_roles(tt_table *table, size_t width, tt_error *error);

@@ -3,6 +3,7 @@
 #include "data/table/profile.h"
 #include "data/table/rows.h"
 #include "data/table/steps.h"
+#include "format/ascii.h"
 #include "format/csv/keys.h"
 
 #include <string.h>
@@ -22,38 +23,97 @@ static bool take_lone_text_column(tt_table *table, tt_error *error) {
     return ask_for_text_column(table, error);
 }
 
-static bool reads_as_sentence(const char *cell) {
+/* ---- The first row ---- */
+
+static bool could_name_column(const char *cell) {
     enum { LONGEST_NAME = 32, MOST_NAME_SPACES = 2 };
     size_t length = strlen(cell), spaces = 0;
     for (size_t i = 0; i < length; i++)
         spaces += cell[i] == ' ';
-    return length > LONGEST_NAME || spaces > MOST_NAME_SPACES ||
-           (spaces && strchr(".!?", cell[length - 1]));
+    return length <= LONGEST_NAME && spaces <= MOST_NAME_SPACES &&
+           !(length && strchr(".!?", cell[length - 1]));
 }
 
-/* Where only texts are read, no label that comes again shows a first row to be data. A name that
- * the user gives still makes it the header. */
-static void doubt_header_of_sentences(tt_csv *csv) {
-    for (size_t i = 0; csv->has_header && !csv->keys && i < csv->columns; i++)
-        if (reads_as_sentence(csv->names[i]))
-            tt_csv_set_header(csv, false);
+static bool is_usual_heading(const char *cell) {
+    static const char words[] =
+        "id|text|body|content|message|sentence|title|review|comment|question|query|prompt|input|"
+        "anchor|answer|response|completion|output|source|target|label|labels|class|category";
+    return tt_match_name(cell, words).all;
+}
+
+static bool is_figure_cell(const char *cell) {
+    return tt_cell_is_number(cell) || tt_cell_is_date(cell);
+}
+
+/* What the rows show about the one above them, while that is taken for a header. */
+typedef struct {
+    size_t rows;
+    size_t figures;   /* cells that are no text, and a number or a date */
+    size_t sentences; /* texts that could not be a column's name */
+    bool label_recurs;
+} first_row_evidence;
+
+static void weigh_row_against_first(const tt_table *table, first_row_evidence *evidence) {
+    const tt_csv *csv = &table->csv;
+    evidence->rows++;
+    for (size_t i = 0; i < csv->columns; i++) {
+        tt_column_role role = table->columns[i].role;
+        if (role == TT_COLUMN_TEXT)
+            evidence->sentences += !could_name_column(csv->cells[i]);
+        else if (is_figure_cell(csv->cells[i]))
+            evidence->figures +=
+                !is_figure_cell(csv->names[i]) && !tt_cell_is_missing(csv->names[i]);
+        evidence->label_recurs |=
+            role == TT_COLUMN_TARGET && tt_equal_in_any_case(csv->cells[i], csv->names[i]);
+    }
+}
+
+static bool starts_with_sentence(const tt_table *table) {
+    TT_EACH_INPUT (column, table)
+        if (!could_name_column(table->csv.names[column->at]))
+            return true;
+    return false;
+}
+
+/* Any word above other words passes for a heading, so where columns go by number the guess needs
+ * proof. Without it a row of data would be lost. */
+static bool confirm_text_header(tt_table *table, tt_error *error) {
+    tt_csv *csv = &table->csv;
+    first_row_evidence below = {0};
+    while (tt_csv_next(csv, error))
+        weigh_row_against_first(table, &below);
+    if (csv->failed)
+        return false;
+    bool is_over_figures = 2 * below.figures > below.rows;
+    bool is_data = below.label_recurs || (!is_over_figures && starts_with_sentence(table));
+    bool is_header = is_over_figures || 2 * below.sentences > below.rows;
+    for (size_t i = 0; i < csv->columns; i++)
+        is_header |= is_usual_heading(csv->names[i]);
+    if (!is_data && !is_header)
+        return tt_fail_data(table->dataset, error,
+                            "line %zu, with \"%.60s\", may be a header or a row; give the columns "
+                            "by name, or %s data.header=present or data.header=absent",
+                            csv->first_line, table->texts[0]->name,
+                            tt_setting_name("the override"));
+    tt_csv_set_header(csv, !is_data);
+    table->had_header = csv->has_header;
+    for (size_t i = 0; i < csv->columns; i++)
+        table->columns[i].name = csv->names[i];
+    return true;
 }
 
 static void note_guessed_header(const tt_table *table) {
-    const cJSON *given =
-        cJSON_IsArray(table->given_text) ? table->given_text->child : table->given_text;
-    const char *name = cJSON_GetStringValue(given);
-    if (table->had_header && !table->csv.keys && table->dataset->settings.header == TT_UNSET &&
-        (!name || tt_is_digit(*name)))
+    const tt_csv *csv = &table->csv;
+    if (csv->has_header)
         tt_dataset_note(table->dataset,
                         "line %zu is taken for a header, and \"%.60s\" for the text",
-                        table->csv.first_line, table->texts[0]->name);
+                        csv->first_line, csv->names[table->texts[0]->at]);
 }
+
+/* ---- The columns ---- */
 
 bool tt_table_assign_texts(tt_table *table, bool with_target, tt_error *error) {
     static const cJSON usual_name = {.type = cJSON_String, .valuestring = "text"};
-    if (!with_target || !table->dataset->settings.target)
-        doubt_header_of_sentences(&table->csv);
     if (!table->given_text && tt_csv_column(&table->csv, usual_name.valuestring) >= 0)
         table->given_text = &usual_name;
     if (table->given_answer && !table->given_text)
@@ -73,8 +133,12 @@ bool tt_table_assign_texts(tt_table *table, bool with_target, tt_error *error) {
     }
     if (!tt_table_list_columns(table, error))
         return false;
-    if (!table->reads_targets) /* otherwise each column is described */
-        note_guessed_header(table);
+    if (!table->had_header || table->csv.keys || table->csv.is_named ||
+        table->dataset->settings.header != TT_UNSET)
+        return true;
+    if (!confirm_text_header(table, error))
+        return false;
+    note_guessed_header(table);
     return true;
 }
 
@@ -90,6 +154,40 @@ bool tt_table_read_fitted_texts(tt_table *table, const tt_data_context *context,
         table->texts[1]->role = TT_COLUMN_UNUSED;
     return tt_table_list_columns(table, error);
 }
+
+/* Lines of prose with a comma in each look like a table, and would lose what is on one side of it.
+ */
+static bool check_labels_known(tt_table *table, tt_error *error) {
+    tt_csv *csv = &table->csv;
+    size_t at = (size_t)(table->targets[0] - table->columns);
+    bool is_known = false;
+    while (!is_known && tt_csv_next(csv, error))
+        is_known =
+            tt_cell_is_missing(csv->cells[at]) || tt_table_could_be_target(table, csv->cells[at]);
+    if (csv->failed)
+        return false;
+    tt_csv_rewind(csv);
+    return is_known ||
+           tt_fail_data(table->dataset, error,
+                        "column %zu holds none of the model's labels; leave it empty or, if each "
+                        "line is one text, give %s data.layout=lines",
+                        at + 1, tt_setting_name("the override"));
+}
+
+bool tt_table_match_texts(tt_table *table, tt_error *error) {
+    tt_csv *csv = &table->csv;
+    if (!tt_table_match_columns(table, error))
+        return false;
+    if (table->had_header)
+        return true;
+    if (csv->has_header && starts_with_sentence(table))
+        tt_csv_set_header(csv, false);
+    note_guessed_header(table);
+    return table->reads_targets || !table->target_count || csv->columns != table->column_count ||
+           check_labels_known(table, error);
+}
+
+/* ---- The targets ---- */
 
 /* What a model knows of its target when the columns are not those that it was fitted to. A
  * published one may have labels, or give numbers as they are. */

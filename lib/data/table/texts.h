@@ -10,8 +10,9 @@
 bool tt_table_assign_texts(tt_table *table, bool with_target, tt_error *error);
 
 /* Takes the columns of a model that was fitted to such a table. If `takes_one_text`, a second is
- * not looked for. They are then found by tt_table_match_columns (steps.h). */
+ * not looked for. The second call finds them in this file. */
 bool tt_table_read_fitted_texts(tt_table *table, const tt_data_context *context, tt_error *error);
+bool tt_table_match_texts(tt_table *table, tt_error *error);
 
 /* Fits or matches the targets, holds rows out, and lists the examples. `keeps_columns` is false
  * after tt_table_assign_texts. Labels that are plainly a quantity change the table's task. */

@@ -2,6 +2,7 @@
 #include "data/table/steps.h"
 #include "data/table/texts.h"
 #include "data/tokens/sources.h"
+#include "format/ascii.h"
 #include "format/csv/keys.h"
 #include "text/jinja.h"
 
@@ -23,6 +24,7 @@ static bool open_text_table(tt_token_load *load, bool is_json, tt_error *error) 
     if (data->model == TT_MODEL_LANGUAGE) {
         table->task = TT_TABLE_UNLABELLED;
         table->given_answer = settings->target;
+        table->csv.keeps_quoted_spaces = true; /* such as the indentation of code */
     }
     return true;
 }
@@ -85,31 +87,44 @@ static bool check_record_values(const tt_table *table, tt_error *error) {
     return true;
 }
 
+/* The key of a language model's records that a column stands for, or NULL. */
+static const char *find_record_key(const char *name) {
+    static const char *const keys[] = {"prompt", "completion", "instruction",   "input",
+                                       "output", "system",     "history",       "tools",
+                                       "text",   "messages",   "conversations", "conversation"};
+    for (size_t i = 0; i < TT_COUNT(keys); i++)
+        if (tt_equal_in_any_case(name, keys[i]))
+            return keys[i];
+    return NULL;
+}
+
+/* A row with no answer is left out, as one with no label is. */
 static bool encode_cells_as_record(tt_row_encoder *encoder, const char *const *names,
                                    const char *const *cells, size_t count, size_t line,
                                    tt_error *error) {
     cJSON *record = cJSON_CreateObject();
-    bool made = record != NULL;
-    for (size_t i = 0; made && i < count; i++)
-        made = cJSON_AddStringToObject(record, names[i], cells[i]) != NULL;
-    bool encoded = made ? tt_encode_record(encoder, record, line, error) : tt_fail_memory(error);
+    bool ok = record || tt_fail_memory(error), lacks_answer = false;
+    for (size_t i = 0; ok && i < count; i++) {
+        const char *key = find_record_key(names[i]);
+        if (!key)
+            continue;
+        lacks_answer |= !*cells[i] && tt_is_listed(key, "completion|output");
+        if (!*cells[i] && tt_is_listed(key, "prompt|instruction"))
+            tt_tally_row(&encoder->blank, line);
+        ok = tt_json_put(record, key, cJSON_CreateString(cells[i]), error);
+    }
+    if (lacks_answer)
+        tt_tally_row(&encoder->unscored, line);
+    ok = ok && (lacks_answer || tt_encode_record(encoder, record, line, error));
     cJSON_Delete(record);
-    return encoded;
+    return ok;
 }
 
-/* A row with no answer is left out, as one with no label is. */
 static bool encode_language_cells(tt_row_encoder *encoder, const char *const texts[2], size_t line,
                                   tt_error *error) {
     static const char *const names[] = {"prompt", "completion"};
-    if (!texts[1])
-        return tt_encode_document(encoder, texts[0], line, error);
-    if (!*texts[1]) {
-        tt_tally_row(&encoder->unscored, line);
-        return true;
-    }
-    if (!*texts[0])
-        tt_tally_row(&encoder->blank, line);
-    return encode_cells_as_record(encoder, names, texts, TT_COUNT(names), line, error);
+    return texts[1] ? encode_cells_as_record(encoder, names, texts, TT_COUNT(names), line, error)
+                    : tt_encode_document(encoder, texts[0], line, error);
 }
 
 static bool encode_table_row(tt_token_load *load, tt_error *error) {
@@ -167,13 +182,15 @@ static bool read_text_columns(tt_token_load *load, bool keeps_columns, tt_error 
            encode_table_rows(load, error);
 }
 
-/* A table may have the keys of a language model's records for its columns. */
+/* A table may have the keys of a language model's records for its columns. A lone column of chats
+ * is then refused, where it would otherwise be learnt as text. */
 static bool has_record_columns(tt_token_load *load) {
     tt_table *table = &load->data->table;
     return load->data->model == TT_MODEL_LANGUAGE && !table->given_text && !table->given_answer &&
-           table->csv.columns > 1 &&
-           (tt_csv_column(&table->csv, "prompt") >= 0 ||
-            tt_csv_column(&table->csv, "instruction") >= 0);
+           (table->csv.columns > 1
+                ? tt_csv_column(&table->csv, "prompt") >= 0 ||
+                      tt_csv_column(&table->csv, "instruction") >= 0
+                : tt_is_listed(table->csv.names[0], "messages|conversations|conversation"));
 }
 
 bool tt_tokens_read_table(tt_token_load *load, tt_error *error) {
@@ -185,7 +202,7 @@ bool tt_tokens_read_table(tt_token_load *load, tt_error *error) {
     if (!keeps_fitted_columns(load))
         return assign_text_columns(load, error) && read_text_columns(load, false, error);
     return tt_table_read_fitted_texts(table, load->context, error) &&
-           tt_table_match_columns(table, error) && read_text_columns(load, true, error);
+           tt_table_match_texts(table, error) && read_text_columns(load, true, error);
 }
 
 /* ---- Records ---- */

@@ -171,7 +171,8 @@ void tt_csv_seek(tt_csv *csv, tt_csv_place place) {
 void tt_csv_set_header(tt_csv *csv, bool has_header) {
     if (csv->keys)
         return;
-    csv->state->first_row = NULL;
+    csv->state->first_row = csv->state->furthest_note = NULL;
+    csv->notes = 0;
     csv->has_header = has_header;
     csv->names = has_header ? csv->state->headings.words : csv->state->numbers.words;
     tt_csv_rewind(csv);
@@ -378,6 +379,7 @@ bool tt_csv_next(tt_csv *csv, tt_error *error) {
     struct tt_csv_state *state = csv->state;
     tt_csv_scanner *scanner = &state->scanner;
     scanner->joins_any_lines = csv->legacy_rows;
+    scanner->keeps_quoted_spaces = csv->keeps_quoted_spaces;
     scanner->ends_at_semicolon =
         state->ends_at_semicolon && !csv->legacy_rows && !csv->legacy_semicolons;
     tt_csv_above above = TT_BELOW_DATA;
@@ -407,15 +409,14 @@ static bool is_csv_position(const tt_csv *csv, double number) {
 ptrdiff_t tt_csv_column(tt_csv *csv, const char *name) {
     if (csv->keys)
         return tt_dictionary_find(&csv->keys->names, name);
-    if (csv->has_header)
-        return find_csv_heading(csv, name);
     ptrdiff_t found = tt_dictionary_find(&csv->state->numbers, name);
     double number;
-    if (found >= 0 ||
-        (tt_cell_number(name, '.', &number) && (number == 0 || is_csv_position(csv, number))))
+    if (!csv->has_header && (found >= 0 || (tt_cell_number(name, '.', &number) &&
+                                            (number == 0 || is_csv_position(csv, number)))))
         return found;
     found = find_csv_heading(csv, name);
-    if (found >= 0)
+    csv->is_named |= found >= 0;
+    if (found >= 0 && !csv->has_header)
         tt_csv_set_header(csv, true);
     return found;
 }

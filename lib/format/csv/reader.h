@@ -23,6 +23,7 @@ typedef struct {
     char separator;
     size_t columns;
     bool has_header;    /* a guess, until tt_csv_find or tt_csv_set_header decides it */
+    bool is_named;      /* tt_csv_column has found a name in the first row, so it is no guess */
     const char **names; /* [columns], distinct; "column 3" where the file gives none */
     size_t first_line;  /* of the header, or without one of the first row */
     size_t titles;      /* how many lines of text above that were skipped */
@@ -30,6 +31,7 @@ typedef struct {
 
     /* A caller sets this to be given the rows between others that hold no value, such as ",,". */
     bool keeps_empty_rows;
+    bool keeps_quoted_spaces; /* and this, for the spaces at the ends of a quoted cell */
     /* Two rules of 0.1.0. By the first, units and totals are rows, and any lines between two quotes
      * are one cell. By either, a semicolon at the end of a row belongs to the last cell. */
     bool legacy_rows, legacy_semicolons;

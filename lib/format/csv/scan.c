@@ -79,7 +79,8 @@ static bool store_csv_cell(tt_csv_scanner *scanner, const char *from, const char
     if (scanner->width == TT_MAX_COLUMNS)
         return tt_fail(error, TTRAIN_ERROR_DATA, "line %zu has more than %d cells",
                        scanner->start.line, TT_MAX_COLUMNS);
-    trim_csv_cell(&from, &to);
+    if (!quoted || !scanner->keeps_quoted_spaces)
+        trim_csv_cell(&from, &to);
     if (!reserve_csv_text(scanner, (size_t)(to - from) + 1, error))
         return false;
     char *cell = scanner->text + scanner->text_size, *out = cell;

@@ -17,7 +17,8 @@ typedef struct {
     size_t columns;         /* the usual width of a line, or 0 */
     bool ends_at_semicolon; /* as a row does at a line break */
     bool expects_quoting;   /* the first rows have cells that needed their quotes */
-    bool joins_any_lines;   /* between two quotes, even if they look like rows */
+    bool keeps_quoted_spaces; /* at the ends of a cell */
+    bool joins_any_lines;     /* between two quotes, even if they look like rows */
 
     /* How many cells have started with a quote that they needed, and with one that is only text. */
     size_t needed_quotes, literal_quotes;
