@@ -122,9 +122,10 @@ static bool lend_config(tt_template_scope *scope, const cJSON *config) {
 }
 
 /* `tensors` may be NULL. */
-static bool bind_tensor_shapes(tt_template_scope *scope, const tt_safetensors *tensors) {
+static bool bind_tensor_shapes(tt_template_scope *scope, const char *name,
+                               const tt_safetensors *tensors) {
     cJSON *shapes = cJSON_CreateObject();
-    if (!tt_template_bind(scope, "tensors", shapes))
+    if (!tt_template_bind(scope, name, shapes))
         return false;
     for (size_t i = 0; tensors && i < tensors->count; i++) {
         const tt_shape *shape = &tensors->tensors[i].array.shape;
@@ -150,7 +151,9 @@ static bool bind_architecture_request(tt_template_scope *scope,
             !tt_json_put(settings, always[i], cJSON_CreateObject(), scope->error))
             return false;
     return tt_template_bind(scope, "has_data", cJSON_CreateBool(request->has_data)) &&
-           tt_template_bind(scope, "trains", cJSON_CreateBool(request->trains));
+           tt_template_bind(scope, "trains", cJSON_CreateBool(request->trains)) &&
+           bind_tensor_shapes(scope, "starting_tensors", request->starting_tensors) &&
+           lend_to_template(scope, "starting_spec", request->starting_spec);
 }
 
 /* NULL if the value can stand where the default does. A size may be one for each axis. */
@@ -300,8 +303,11 @@ static const char *name_after_folder(const tt_hub_folder *folder) {
 }
 
 static bool expand_architecture_sections(tt_template_scope *scope, const cJSON *file,
-                                         const char *name, cJSON *document) {
+                                         const char *name, cJSON **made) {
     tt_error *error = scope->error;
+    cJSON *document = *made = cJSON_CreateObject();
+    if (!document)
+        return tt_fail_memory(error);
     if (!tt_json_put(document, "format", cJSON_CreateNumber(TT_SPEC_FORMAT), error) ||
         !tt_json_put(document, "name", cJSON_CreateString(name), error) ||
         !tt_json_put(document, "vars", cJSON_CreateObject(), error) ||
@@ -318,16 +324,17 @@ static bool expand_architecture_sections(tt_template_scope *scope, const cJSON *
 }
 
 static bool expand_architecture_file(tt_template_scope *scope, const cJSON *file,
-                                     const cJSON *config, const char *name, const char *section,
+                                     const cJSON *config, const char *name,
+                                     const tt_architecture_request *request,
                                      tt_architecture *result) {
     scope->parts = get_hub_key(file, "parts");
     return lend_config_defaults(scope, config, get_hub_key(file, "defaults")) &&
            check_config_sizes(config, get_hub_key(file, "sizes"), scope->error) &&
            tt_template_let(scope, get_hub_key(file, "let")) &&
-           check_requirements(scope, get_hub_key(file, "requires")) &&
-           ((result->document = cJSON_CreateObject()) || tt_fail_memory(scope->error)) &&
-           expand_architecture_sections(scope, file, name, result->document) &&
-           tt_template_expand(scope, get_hub_key(file, section), &result->section);
+           (request->skips_spec ||
+            (check_requirements(scope, get_hub_key(file, "requires")) &&
+             expand_architecture_sections(scope, file, name, &result->document))) &&
+           tt_template_expand(scope, get_hub_key(file, request->section), &result->section);
 }
 
 static bool fail_in_config(const tt_hub_folder *folder, tt_error *error) {
@@ -335,15 +342,16 @@ static bool fail_in_config(const tt_hub_folder *folder, tt_error *error) {
 }
 
 static bool expand_for_folder(tt_template_scope *scope, tt_hub_folder *folder, const cJSON *file,
-                              const cJSON *config, const char *section, tt_architecture *result) {
+                              const cJSON *config, const tt_architecture_request *request,
+                              tt_architecture *result) {
     tt_error unweighted;
     const tt_safetensors *tensors = tt_hub_tensors(folder, &unweighted);
     if (!tensors && unweighted.status == TTRAIN_ERROR_MEMORY)
         return tt_fail_memory(scope->error);
-    if (!bind_tensor_shapes(scope, tensors) ||
+    if (!bind_tensor_shapes(scope, "tensors", tensors) ||
         !lend_other_configs(scope, folder, get_hub_key(file, "files")))
         return false;
-    if (expand_architecture_file(scope, file, config, name_after_folder(folder), section, result))
+    if (expand_architecture_file(scope, file, config, name_after_folder(folder), request, result))
         return true;
     /* A family may take its sizes from the weights, so their absence explains most faults. */
     if (tensors || scope->error->status != TTRAIN_ERROR_SPEC)
@@ -365,7 +373,7 @@ bool tt_architecture_expand(tt_hub_folder *folder, const tt_architecture_request
                      check_config_is_plain(config, error);
     bool expanded = (is_chosen || fail_in_config(folder, error)) &&
                     bind_architecture_request(&scope, request) &&
-                    expand_for_folder(&scope, folder, file, config, request->section, result);
+                    expand_for_folder(&scope, folder, file, config, request, result);
     cJSON_Delete(scope.names);
     cJSON_Delete(file);
     if (!expanded) {
@@ -377,10 +385,9 @@ bool tt_architecture_expand(tt_hub_folder *folder, const tt_architecture_request
 
 cJSON *tt_architecture_section(tt_hub_folder *folder, const char *key, tt_error *error) {
     tt_architecture expanded;
-    if (!tt_architecture_expand(folder, &(tt_architecture_request){.section = key}, &expanded,
-                                error))
+    tt_architecture_request request = {.section = key, .skips_spec = true};
+    if (!tt_architecture_expand(folder, &request, &expanded, error))
         return NULL;
-    cJSON_Delete(expanded.document);
     cJSON *section = expanded.section ? expanded.section : cJSON_CreateNull();
     if (!section)
         (void)tt_fail_memory(error);

@@ -16,7 +16,8 @@
  *   renamed    the modules that transformers loads under other names: see weights/peft_names.h
  *
  * Expressions also see the keys of config.json, the whole as `config`, each tensor's shape in
- * `tensors`, and the `settings`, `trains` and `has_data` of the request. */
+ * `tensors`, and the `settings`, `trains`, `has_data`, `starting_tensors` and `starting_spec` of
+ * the request. */
 #ifndef TT_HUB_ARCHITECTURE_H
 #define TT_HUB_ARCHITECTURE_H
 
@@ -27,6 +28,11 @@ typedef struct {
     bool trains;
     const char *section; /* the key of "hub" that is wanted beside the spec, such as "weights" */
     bool has_data;       /* to train on, which says what a new head is for */
+    /* Of an adapter or a run that is laid over the base, and may bring a head. Either may be NULL.
+     */
+    const tt_safetensors *starting_tensors;
+    const cJSON *starting_spec;
+    bool skips_spec; /* and so what only the spec requires */
 } tt_architecture_request;
 
 /* The caller deletes both. */

@@ -59,8 +59,8 @@ static bool add_output_label(tt_dictionary *labels, const char *name, tt_arena *
 }
 
 bool tt_hub_labels(tt_hub_folder *folder, int64_t count, tt_dictionary *labels, tt_error *error) {
-    const cJSON *config;
-    if (!tt_hub_json(folder, "config.json", &config, error))
+    const cJSON *config = NULL;
+    if (folder && !tt_hub_json(folder, "config.json", &config, error))
         return false;
     const cJSON *listed = find_listed_labels(config);
     if (!listed && tt_json_get(config, "architecture"))
@@ -72,6 +72,6 @@ bool tt_hub_labels(tt_hub_folder *folder, int64_t count, tt_dictionary *labels, 
     for (int64_t i = 0; named && i < count; i++)
         named = add_output_label(labels, names[i], &arena, error);
     tt_arena_free(&arena);
-    return named || tt_fail_at(error, "%s/config.json: %s", tt_hub_folder_path(folder),
-                               listed ? listed->string : "id2label");
+    return named || (listed && tt_fail_at(error, "%s/config.json: %s", tt_hub_folder_path(folder),
+                                          listed->string));
 }

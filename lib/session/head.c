@@ -11,9 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define TAGS_LOSS "binary_cross_entropy_with_logits"
+
 struct tt_head {
     int64_t outputs;
-    bool may_regress;
+    bool has_open_loss, is_brought;
     tt_weights_rules rules_if_kept, rules_if_new;
 };
 
@@ -41,10 +43,12 @@ static bool give_published_labels(tt_instance *instance, const tt_dictionary *la
                              labels->words, (size_t)labels->count, arena, error);
 }
 
-static bool name_published_outputs(tt_instance *instance, int64_t outputs, tt_error *error) {
+static bool name_published_outputs(tt_instance *instance, int64_t outputs, bool is_brought,
+                                   tt_error *error) {
     tt_dictionary labels = {0};
-    bool named = tt_hub_labels(instance->session->base, outputs, &labels, error) &&
-                 (!labels.count || give_published_labels(instance, &labels, error));
+    bool named =
+        tt_hub_labels(is_brought ? NULL : instance->session->base, outputs, &labels, error) &&
+        (!labels.count || give_published_labels(instance, &labels, error));
     tt_dictionary_free(&labels);
     return named;
 }
@@ -60,14 +64,15 @@ bool tt_head_prepare(tt_instance *instance, const cJSON *described, tt_arena *ar
         return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
                        "%s: %s has %" PRId64 " outputs; the most is %d", instance->session->path,
                        layer, outputs, TT_MAX_LABELS);
+    bool is_brought = cJSON_IsTrue(tt_json_get(described, "is_brought"));
     if (!cJSON_IsTrue(tt_json_get(described, "is_open")))
-        return name_published_outputs(instance, outputs, error);
+        return name_published_outputs(instance, outputs, is_brought, error);
 
     struct tt_head *head = tt_arena_allocate(arena, 1, sizeof *head, error);
     if (!head || !(layer = tt_arena_print(arena, error, "%s", layer)))
         return false;
-    *head = (struct tt_head){outputs, cJSON_IsTrue(tt_json_get(described, "may_regress")),
-                             *instance->base_rules, *instance->base_rules};
+    *head = (struct tt_head){outputs, cJSON_IsTrue(tt_json_get(described, "has_open_loss")),
+                             is_brought, *instance->base_rules, *instance->base_rules};
     instance->head = head;
     instance->base_rules = &head->rules_if_new;
     return tt_add_name(&head->rules_if_new.fresh, layer, arena, error);
@@ -107,8 +112,11 @@ static bool suits_published_head(const tt_instance *instance, const tt_fitted *f
                                  tt_error *error) {
     int64_t outputs = instance->head->outputs, classes = tt_size_var(instance->document, "classes");
     *suits = false;
-    if (!outputs || (classes && classes != outputs) ||
-        !has_loss_type(instance->document, "cross_entropy"))
+    if (!outputs || (classes && classes != outputs))
+        return true;
+    if (fitted && has_loss_type(instance->document, TAGS_LOSS))
+        return are_same_labels(own, fitted->target.names, suits, error);
+    if (!has_loss_type(instance->document, "cross_entropy"))
         return true;
     if (fitted)
         return has_null_label(fitted->target.labels) ||
@@ -151,12 +159,19 @@ static bool keep_or_replace_head(tt_instance *instance, const tt_fitted *fitted,
     if (!chosen)
         return false;
     instance->base_rules = keeps ? &head->rules_if_kept : &head->rules_if_new;
-    if (head->outputs && is_first_run)
+    if (head->outputs && is_first_run && !head->is_brought)
         tt_inform(instance->session,
                   keeps ? "%s: the data's labels are its head's own, so that trains further"
                         : "%s: its head is for other labels, so a new one takes its place",
                   instance->session->path);
     return train_fresh_layers(instance, error);
+}
+
+/* NULL for classes, whose loss the document has. */
+static const char *loss_for_target(const tt_fitted_target *target) {
+    if (target->mean.items)
+        return "mse";
+    return target->names.count > 1 ? TAGS_LOSS : NULL;
 }
 
 bool tt_head_fit(tt_instance *instance, ttrain_data *data, const tt_data_use *use,
@@ -169,7 +184,8 @@ bool tt_head_fit(tt_instance *instance, ttrain_data *data, const tt_data_use *us
     if (!instance->fitted && !tt_load_data(instance, data, &look, error))
         return false;
     const tt_fitted *fitted = instance->fitted ? instance->fitted : data->dataset->fitted;
-    bool regresses = fitted && fitted->target.mean.items && instance->head->may_regress;
-    return (!regresses || tt_document_set(instance->document, "loss.type", "mse", error)) &&
+    const char *loss =
+        fitted && instance->head->has_open_loss ? loss_for_target(&fitted->target) : NULL;
+    return (!loss || tt_document_set(instance->document, "loss.type", loss, error)) &&
            keep_or_replace_head(instance, fitted, data->dataset, error);
 }

@@ -97,16 +97,35 @@ static const tt_weights_rules *read_base_rules(const cJSON *weights, tt_arena *a
     return rules;
 }
 
+static bool expand_for_form(ttrain_model *model, tt_model_form form, tt_architecture *expanded,
+                            tt_error *error) {
+    tt_init *init = &model->init;
+    if (init->path && !tt_init_open(init, error))
+        return false;
+    tt_checkpoint *run = init->file.checkpoint;
+    bool may_bring_head = (run || init->file.is_peft) && !init->rules.reinit.count;
+    cJSON *spec = NULL;
+    if (may_bring_head && run && !(spec = tt_checkpoint_json(run, TT_MEMBER_MODEL, error)))
+        return false;
+    cJSON *settings = gather_overrides(model->overrides, error);
+    tt_architecture_request request = {settings,
+                                       form != TT_FORM_PREDICTS,
+                                       "weights",
+                                       .has_data = form == TT_FORM_TRAINS,
+                                       .starting_tensors =
+                                           may_bring_head ? &init->file.tensors : NULL,
+                                       .starting_spec = spec};
+    bool is_expanded =
+        settings && tt_architecture_expand(model->session.base, &request, expanded, error);
+    cJSON_Delete(settings);
+    cJSON_Delete(spec);
+    return is_expanded;
+}
+
 /* Gives a new instance the document of its form. */
 static bool expand_published(ttrain_model *model, tt_instance *instance, tt_error *error) {
-    cJSON *settings = gather_overrides(model->overrides, error);
-    tt_architecture_request request = {settings, instance->form != TT_FORM_PREDICTS, "weights",
-                                       .has_data = instance->form == TT_FORM_TRAINS};
     tt_architecture expanded;
-    bool is_expanded =
-        settings && tt_architecture_expand(model->session.base, &request, &expanded, error);
-    cJSON_Delete(settings);
-    if (!is_expanded)
+    if (!expand_for_form(model, instance->form, &expanded, error))
         return false;
     instance->document = expanded.document;
     instance->base_rules = read_base_rules(expanded.section, &model->arena, error);

@@ -119,7 +119,16 @@ static bool parse_peft_settings(const cJSON *settings, tt_lora_settings *lora, t
     return true;
 }
 
-/* Its settings but for the globs. Unless `asked` is NULL, they must agree with those. */
+/* A head for each token has the tensors of a head for the whole text, and would pass for one. */
+static bool check_peft_task(const cJSON *settings, tt_error *error) {
+    const char *task = cJSON_GetStringValue(tt_json_get(settings, "task_type"));
+    return !task || strcmp(task, "TOKEN_CLS") != 0 ||
+           tt_fail(error, TTRAIN_ERROR_UNSUPPORTED,
+                   "task_type is \"%s\", which ttrain does not implement", task);
+}
+
+/* Its settings but for the globs. They must agree with `asked`, or if that is NULL, suit a
+ * published model. */
 static bool read_peft_adapters(const tt_weights_file *weights, const char *path,
                                const tt_lora_settings *asked, tt_lora_settings *lora,
                                tt_error *error) {
@@ -135,7 +144,8 @@ static bool read_peft_adapters(const tt_weights_file *weights, const char *path,
     cJSON *settings = tt_json_parse_within((const char *)file.bytes.data, file.bytes.size,
                                            TT_MAX_JSON_VALUES, TTRAIN_ERROR_CHECKPOINT, error);
     bool matches = settings && parse_peft_settings(settings, lora, error) &&
-                   (!asked || match_lora_settings(lora->rank, lora->alpha, asked, error)) &&
+                   (asked ? match_lora_settings(lora->rank, lora->alpha, asked, error)
+                          : check_peft_task(settings, error)) &&
                    (!weights->adapts_attention || check_attention_scale(settings, error));
     cJSON_Delete(settings);
     tt_file_close(&file);

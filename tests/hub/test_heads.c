@@ -159,6 +159,97 @@ Test(heads, one_output_is_a_score_and_labels_must_fit_the_head) {
                    "predict gap --data rows.csv --text body");
 }
 
+static void write_tags(void) {
+    FILE *file = fopen("tags.csv", "w");
+    fputs("body,early,late,x,y\n", file);
+    for (int i = 0; i < 24; i++)
+        fprintf(file, "%s %s,%d,%d,%.2f,%.2f\n", i % 2 ? "z z" : "q q", i % 3 ? "k k" : "7 7",
+                i % 2, i % 3 == 0, 500 + 100 * (i % 2) + i / 7.0, i % 3 ? 0.5 : 9.5);
+    cr_assert(fclose(file) == 0);
+}
+
+#define ON_TAGS "--data tags.csv --text body --target early,late"
+
+Test(heads, several_targets_are_tags_or_numbers) {
+    write_tags();
+    const char *line = "train bert " ON_TAGS " --steps 80 --lr 0.02 --threads 1 --resume";
+    cr_assert(ttrain("%s --time-limit 0.000001", line)->status == 3);
+    succeed("%s", line);
+    cr_assert(accuracy_of("bert.ttrain --data tags.csv") == 1);
+    cr_assert(accuracy_of("bert --init bert.ttrain " ON_TAGS) == 1);
+
+    succeed("train bert --data tags.csv --text body --target x,y --steps 80 --lr 0.02 --force");
+    const char *out = succeed("eval bert.ttrain --data tags.csv --json")->out;
+    cr_assert(event_number(out, "eval", "mae") < 10, "%s", out);
+}
+
+Test(heads, a_published_head_for_tags_trains_further) {
+    float published[2], kept[2];
+    write_tags();
+    write_classifier("tagger",
+                     "\"problem_type\": \"multi_label_classification\", "
+                     "\"id2label\": {\"0\": \"early\", \"1\": \"late\"}",
+                     2);
+    predict_raw("tagger --data tags.csv --text body", published, 2);
+    succeed("train tagger " ON_TAGS " --steps 0 --seed 1");
+    predict_raw("tagger.ttrain --data tags.csv", kept, 2);
+    cr_assert(fabsf(kept[0] - published[0]) + fabsf(kept[1] - published[1]) < 1e-5);
+    cr_assert(accuracy_of("tagger.ttrain --data tags.csv") == accuracy_of("tagger " ON_TAGS));
+}
+
+Test(heads, an_adapter_or_a_run_brings_its_head) {
+    write_classifier("moods", MOODS, 2);
+    write_classifier("ranker", "\"id2label\": {\"0\": \"LABEL_0\"}", 1);
+    static const char *const bases[] = {"bert", "moods", "ranker"};
+    for (size_t i = 0; i < TT_COUNT(bases); i++) {
+        char line[128];
+        float own[2], brought[2];
+        succeed("train %s --data rows.csv --text body --target folder --steps 3 --lr 0.02 "
+                "--out run.ttrain --force",
+                bases[i]);
+        succeed("export run.ttrain --adapter --out adapter --force");
+        predict_raw("run.ttrain --data rows.csv", own, 2);
+        for (int is_run = 0; is_run < 2; is_run++) {
+            snprintf(line, sizeof line, "%s --init %s --data rows.csv --text body", bases[i],
+                     is_run ? "run.ttrain" : "adapter");
+            predict_raw(line, brought, 2);
+            cr_assert(fabsf(own[0] - brought[0]) + fabsf(own[1] - brought[1]) < 1e-5, "%s", line);
+            const char *out = succeed("predict %s", line)->out;
+            cr_assert(is_run ? strstr(out, "home") || strstr(out, "work") : !!strstr(out, "LABEL_"),
+                      "%s", out);
+        }
+    }
+    write_text("adapter/adapter_config.json",
+               "{\"r\": 8, \"lora_alpha\": 8, \"task_type\": \"TOKEN_CLS\"}");
+    expect_refusal(1, "task_type is \"TOKEN_CLS\"",
+                   "predict ranker --init adapter --data rows.csv --text body");
+}
+
+Test(heads, a_run_on_pairs_starts_a_classifier) {
+    float paired[HUB_WIDTH], started[HUB_WIDTH];
+    succeed("train bert --data rows.csv --text body --text reply --steps 3 --lr 0.02");
+    succeed("train bert --init bert.ttrain " ON_MOODS " --steps 1 --lr 1e-12 --out next.ttrain");
+    predict_raw("bert.ttrain --data rows.csv --text body --layer last_hidden_state", paired,
+                HUB_WIDTH);
+    predict_raw("next.ttrain --data rows.csv --layer last_hidden_state", started, HUB_WIDTH);
+    for (size_t i = 0; i < HUB_WIDTH; i++)
+        cr_assert(fabsf(paired[i] - started[i]) < 1e-5);
+}
+
+Test(heads, a_whole_embedding_model_trains_at_the_rate_of_a_trunk) {
+    const char *line = "train bert --data rows.csv --text body --text reply --steps 2";
+    succeed("%s --set lora=null --out default.ttrain", line);
+    succeed("%s --set lora=null --lr 0.00003 --out low.ttrain", line);
+    cr_assert(files_equal("default.ttrain", "low.ttrain"));
+}
+
+Test(heads, a_classifier_exports_its_adapter_whatever_the_pooling_was) {
+    write_text("bert/modules.json", "[{\"type\": \"other.Module\", \"path\": \"\"}]");
+    succeed("train bert " ON_MOODS " --steps 1");
+    succeed("export bert.ttrain --adapter --out adapter");
+    succeed("predict bert --init adapter --data rows.csv --text body");
+}
+
 Test(heads, flags_choose_what_trains_beside_a_new_head) {
     static const struct {
         const char *flags, *trained;

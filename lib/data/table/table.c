@@ -136,6 +136,9 @@ bool tt_table_list_columns(tt_table *table, tt_error *error) {
     if (table->features > TT_MAX_FEATURES)
         return tt_fail_data(table->dataset, error, "its columns give %zu features; the limit is %d",
                             table->features, TT_MAX_FEATURES);
+    /* Several targets of a text are tags, and its model's head is chosen by what is fitted. */
+    if (table->holds_text && table->task == TT_TABLE_CLASSES && table->target_count > 1)
+        table->task = TT_TABLE_BINARY;
     return table->task != TT_TABLE_CLASSES || table->target_count <= 1 ||
            tt_fail(error, TTRAIN_ERROR_USAGE, "%s: cross_entropy takes one target column, not %zu",
                    table->csv.path, table->target_count);

@@ -238,8 +238,10 @@ static bool check_labels_repeat(const tt_table *table, tt_error *error) {
 }
 
 static bool fit_text_targets(tt_table *table, tt_error *error) {
+    bool may_be_quantity = table->task == TT_TABLE_CLASSES ||
+                           (table->task == TT_TABLE_BINARY && table->target_count > 1);
     return tt_table_profile_columns(table, error) &&
-           (table->task != TT_TABLE_CLASSES || !tt_table_labels_are_quantity(table) ||
+           (!may_be_quantity || !tt_table_labels_are_quantity(table) ||
             profile_as_quantity(table, error)) &&
            check_labels_repeat(table, error) && tt_table_load_rows(table, true, error) &&
            tt_table_split(table, error) && tt_table_fit(table, 0, error) &&
