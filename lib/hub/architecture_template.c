@@ -36,6 +36,16 @@ static size_t measure_named_value(const cJSON *value) {
     return size;
 }
 
+/* cJSON_AddItemReferenceToObject would copy the name, and leaks its reference if that fails. */
+static bool lend_with_its_name(cJSON *member, cJSON *object) {
+    if (!cJSON_AddItemReferenceToArray(object, member))
+        return false;
+    cJSON *reference = object->child->prev;
+    reference->string = member->string;
+    reference->type |= cJSON_StringIsConst;
+    return true;
+}
+
 /* An evaluation costs as much as its whole context, so that gets only the names that it spells. */
 static bool lend_spelled_names(tt_template_scope *scope, const char *expression, cJSON *context) {
     static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
@@ -49,7 +59,7 @@ static bool lend_spelled_names(tt_template_scope *scope, const char *expression,
         if (scope->reads > TT_MAX_CONFIG_READS)
             return tt_fail(scope->error, TTRAIN_ERROR_SPEC,
                            "making its spec reads more than %d values", TT_MAX_CONFIG_READS);
-        if (value && !cJSON_AddItemReferenceToObject(context, name, value))
+        if (value && !lend_with_its_name(value, context))
             return tt_fail_memory(scope->error);
     }
     return true;
