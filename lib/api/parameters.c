@@ -110,6 +110,7 @@ static bool write_weight(ttrain_model *model, tt_state *state, const float *valu
         return false;
     tt_drop_pending_pass(&model->loop, "a parameter was set since the last one");
     ttrain_forget_chat(model);
+    state->tuned |= state->origin != NULL;
     if (!tt_state_is_writable(state)) { /* it has a compact type, or lies in a mapped file */
         tt_cache_clear(&model->instance->programs);
         if (!tt_state_reallocate(state, state->dtype, error))

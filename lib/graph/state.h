@@ -39,7 +39,7 @@ typedef struct {
     tt_fill fill;                  /* its initial value */
     int64_t zeros_from, zeros_end; /* except for these elements, such as a padding row */
     bool frozen;
-    bool tuned; /* in a model with adapters: an earlier run or a loaded adapter changed it */
+    bool tuned; /* in a model with adapters or a base: it was changed before this run */
     const struct tt_adapter *adapter; /* that it has or is a factor of */
 
     /* Its memory, which it owns unless it `borrows` or has a `mapping`. */

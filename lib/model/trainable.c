@@ -106,11 +106,13 @@ bool tt_state_learns(const tt_store *store, const tt_state *state) {
 
 /* ---- Adapters ---- */
 
-void tt_mark_tuned(tt_store *store, const tt_spec *earlier) {
-    for (size_t i = 0; earlier->lora.match.count && i < store->count; i++) {
+void tt_mark_tuned(tt_store *store, const tt_spec *earlier, bool had_base) {
+    bool had_adapters = earlier->lora.match.count;
+    bool trained_all = !had_adapters && !earlier->train.train_only.count;
+    for (size_t i = 0; (had_adapters || had_base) && i < store->count; i++) {
         tt_state *state = store->states[i];
         state->tuned |= may_be_frozen(state) && !tt_state_is_factor(state) &&
-                        any_glob_matches(earlier->train.train_only, state->name) &&
+                        (trained_all || any_glob_matches(earlier->train.train_only, state->name)) &&
                         !any_glob_matches(earlier->train.freeze, state->name);
     }
 }

@@ -12,8 +12,9 @@ bool tt_choose_trainable(tt_network *network, tt_graph *graph, tt_error *error);
 /* Whether training changes it: a parameter that is not frozen, or the statistics of such a norm. */
 bool tt_state_learns(const tt_store *store, const tt_state *state);
 
-/* Marks as tuned what a run of the `earlier` spec trained beside its adapters, if it had any. */
-void tt_mark_tuned(tt_store *store, const tt_spec *earlier);
+/* Marks as tuned what a run of the `earlier` spec trained beside its adapters. One that had none
+ * made a new base, unless it `had_base`: a published one, which an adapter will name. */
+void tt_mark_tuned(tt_store *store, const tt_spec *earlier, bool had_base);
 
 /* Makes a copy of the network's document that of the model with its adapters merged in. */
 bool tt_remove_adapters(const tt_network *network, cJSON *document, tt_error *error);

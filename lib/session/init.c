@@ -164,7 +164,7 @@ static bool load_starting_file(const tt_init *init, tt_instance *instance, tt_er
     bool loaded = tt_weights_import(&init->file.tensors, &init->rules, &instance->network->store,
                                     &arena, &report, error) &&
                   check_starting_values(instance, error) &&
-                  (!init->file.checkpoint || !instance->spec->lora.match.count ||
+                  (!init->file.checkpoint || !tt_instance_tracks_tuned(instance) ||
                    tt_adapter_mark_tuned(init->file.checkpoint, &instance->network->store, error));
     if (loaded) {
         report.path = init->path;

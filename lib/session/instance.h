@@ -73,4 +73,10 @@ static inline bool tt_instance_is_trained(const tt_instance *instance) {
 /* For when the caller has changed a weight. The record's metrics were of other weights. */
 void tt_instance_note_new_weights(tt_instance *instance);
 
+/* Whether an adapter of this resolved model, or of a later run on it, must know what has changed.
+ */
+static inline bool tt_instance_tracks_tuned(const tt_instance *instance) {
+    return instance->spec->lora.match.count || instance->session->base;
+}
+
 #endif

@@ -69,7 +69,7 @@ static bool restore_checkpoint_weights(tt_instance *instance, tt_checkpoint *che
         !options->override_count && !options->init && !checkpoint->file.borrowed;
     instance->record.best_epoch.is_kept =
         !options->last_weights && tt_checkpoint_has(checkpoint, TT_MEMBER_BEST);
-    bool may_refreeze = options->override_count && instance->spec->lora.match.count;
+    bool may_refreeze = options->override_count && tt_instance_tracks_tuned(instance);
     return tt_weights_restore(checkpoint, member, store, error) &&
            (!may_refreeze || tt_adapter_mark_tuned(checkpoint, store, error)) &&
            tt_trained_rows_read(&instance->trained_rows, checkpoint, error);

@@ -49,7 +49,7 @@ bool tt_adapter_mark_tuned(tt_checkpoint *checkpoint, tt_store *store, tt_error 
     tt_spec *spec = read_checkpoint_spec(checkpoint, error);
     if (!spec)
         return false;
-    tt_mark_tuned(store, spec);
+    tt_mark_tuned(store, spec, tt_checkpoint_has_base(checkpoint));
     tt_spec_free(spec);
     return true;
 }

@@ -18,8 +18,8 @@ cJSON *tt_adapter_settings_read(const tt_weights_file *weights, tt_error *error)
 bool tt_adapter_settings_check(const tt_weights_file *weights, const tt_lora_settings *lora,
                                tt_error *error);
 
-/* Marks the states that the checkpoint's own run trained beside its adapters, so that they stay
- * part of an exported adapter even if the model now freezes them. */
+/* Marks the states that the checkpoint's own run trained beside its adapters or its base, so that
+ * they stay part of an exported adapter even if the model now freezes them. */
 bool tt_adapter_mark_tuned(tt_checkpoint *checkpoint, tt_store *store, tt_error *error);
 
 #endif

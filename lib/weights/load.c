@@ -150,11 +150,12 @@ bool tt_load_matched_tensors(const tt_weights_match *match, tt_error *error) {
         /* A borrower's owner is loaded instead. */
         if (!tensor || pair->state->borrows || repeats_origin(pair))
             continue;
+        bool leaves_base = pair->state->origin && !tensor->origin;
         if (can_map_tensor(pair->state, tensor))
             map_state(pair->state, tensor);
         else if (!load_state(pair->state, &tensor->array, error))
             return false;
-        pair->state->tuned |= tensor->tuned;
+        pair->state->tuned |= tensor->tuned || leaves_base;
         pair->state->origin = origin_once_loaded(pair);
     }
     if (limit)

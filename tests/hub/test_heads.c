@@ -250,6 +250,34 @@ Test(heads, a_classifier_exports_its_adapter_whatever_the_pooling_was) {
     succeed("predict bert --init adapter --data rows.csv --text body");
 }
 
+Test(heads, an_adapter_holds_all_that_differs_from_the_base_or_is_refused) {
+    static const char *const starts[] = {"first.ttrain", "second.ttrain", "alone.ttrain",
+                                         "bert --init first.ttrain", "bert --init all.safetensors"};
+    static const char *const trained[] = {"*.LayerNorm", "*"};
+    const char *rest = ON_MOODS " --steps 1 --lr 0.05 --force";
+    for (size_t whole = 0; whole < TT_COUNT(trained); whole++) {
+        succeed("train bert %s --train-only %s --out first.ttrain", rest, trained[whole]);
+        succeed("train first.ttrain %s --train-only classifier --out second.ttrain", rest);
+        succeed("export second.ttrain --out alone.ttrain --force");
+        succeed("export first.ttrain --out all.safetensors --force");
+        for (size_t i = 0; i < TT_COUNT(starts); i++) {
+            float own[2], adapted[2];
+            const char *export = "export last.ttrain --adapter --out adapter --force";
+            succeed("train %s %s --lora *.query --train-only classifier --out last.ttrain",
+                    starts[i], rest);
+            if (whole) {
+                expect_refusal(1, "is no longer the base model's", "%s", export);
+                continue;
+            }
+            succeed("%s", export);
+            predict_raw("last.ttrain --data rows.csv", own, 2);
+            predict_raw("bert --init adapter --data rows.csv --text body", adapted, 2);
+            cr_assert(fabsf(own[0] - adapted[0]) + fabsf(own[1] - adapted[1]) < 1e-5, "%s",
+                      starts[i]);
+        }
+    }
+}
+
 Test(heads, flags_choose_what_trains_beside_a_new_head) {
     static const struct {
         const char *flags, *trained;
