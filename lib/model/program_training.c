@@ -159,7 +159,10 @@ void tt_program_optimize_training(tt_program *program, const tt_spec *spec,
     } else if (!accumulates_gradients(program, spec)) {
         tt_update_early(graph);
         tt_graph_verify(graph);
-        tt_fuse_updates(graph);
+        /* A fused update takes wider blocks for fewer rows, so its scratch may grow as a packed
+         * batch shrinks. */
+        if (!program->packed)
+            tt_fuse_updates(graph);
         tt_graph_verify(graph);
     }
 }

@@ -220,6 +220,44 @@ Test(packing, parts_keep_the_dropout_and_threads_and_recomputation_keep_the_bits
     }
 }
 
+static void expect_scratch_to_shrink(const char *spec, size_t capacity) {
+    model_rig rig;
+    cr_assert(rig_open(&rig, spec), "%s", rig.error.message);
+    tt_port inputs[] = {rig.spec->inputs[0], rig.spec->inputs[1]};
+    inputs[0].shape.dims[0] = inputs[1].shape.dims[0] = LONGEST;
+    tt_program_request request = {.purpose = TT_TRAIN,
+                                  .rows = ROWS,
+                                  .inputs = inputs,
+                                  .packed = {{LONGEST}, {capacity}, capacity}};
+    cr_assert(rig_compile(&rig, request, 2, NULL), "%s", rig.error.message);
+    tt_program *program = rig.program;
+    tt_packing *packing = &program->packed->sequences[0];
+    TT_EACH_NODE (node, &program->graph) {
+        size_t planned = 0;
+        for (size_t count = packing->capacity; node->op->scratch && count > 0; count--) {
+            size_t rows = TT_MIN(count, packing->row_capacity);
+            packing->starts[rows] = count;
+            tt_resize_packed(program, rows);
+            size_t bytes = node->op->scratch(node, &rig.compute);
+            planned = count == packing->capacity ? bytes : planned;
+            cr_assert(bytes <= planned, "%s takes %zu bytes for %zu positions, and has %zu",
+                      node->op->name, bytes, count, planned);
+        }
+    }
+    rig_close(&rig);
+}
+
+Test(packing, no_operator_needs_more_scratch_for_a_smaller_batch) {
+    const char *specs[] = {
+        DECODER("0.2"),
+        ENCODER("{'type': 'linear', 'out_features': 1536}, {'type': 'linear', 'out_features': 64},"
+                "{'type': 'layer_norm', 'normalized_shape': 64}, {'type': 'mean', 'dim': 1}",
+                "0", "mse")};
+    for (size_t i = 0; i < TT_COUNT(specs); i++)
+        for (size_t capacity = LONGEST; capacity < 600; capacity += capacity / 3)
+            expect_scratch_to_shrink(specs[i], capacity);
+}
+
 Test(packing, refuses_a_layer_that_would_take_a_position_for_a_sequence) {
 #define CHANNELS_FIRST "{'type': 'transpose', 'dim0': 1, 'dim1': 2}, "
 #define REFUSED(layers) ENCODER(layers ", {'type': 'mean', 'dim': 1}", "0", "mse")
