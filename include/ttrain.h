@@ -303,6 +303,9 @@ typedef struct ttrain_predictions {
     const char *const *target_names; /* [outputs_per_row], if there are several; or NULL */
     const char *const *row_names;    /* [rows], or NULL */
     const char *row_title;           /* what those name: "user", "file" */
+    /* Rows of text differ in length. If the output is for each of their tokens, they come one at a
+     * time, and the row's outputs and classes are those of so many positions in turn. Else 0. */
+    size_t positions;
 } ttrain_predictions;
 
 typedef struct ttrain_predict_options {

@@ -13,6 +13,15 @@ static size_t answers_per_row(const ttrain_predictions *batch) {
     return batch->classes ? batch->classes_per_row : batch->outputs_per_row;
 }
 
+/* An output for each token takes a line for each, so that rows of any length fit one header. */
+static size_t lines_per_row(const ttrain_predictions *batch) {
+    return batch->positions ? batch->positions : 1;
+}
+
+static size_t answers_per_line(const ttrain_predictions *batch) {
+    return answers_per_row(batch) / lines_per_row(batch);
+}
+
 /* Named targets each have a column of their own, so the first is there twice. */
 static size_t first_further_answer(const ttrain_predictions *batch) {
     return batch->target_names ? 0 : 1;
@@ -22,7 +31,9 @@ static void print_csv_header(const ttrain_predictions *batch) {
     fputs(batch->classes ? "prediction,probability" : "prediction", stdout);
     if (batch->row_names)
         printf(",%s", batch->row_title);
-    for (size_t i = first_further_answer(batch); i < answers_per_row(batch); i++) {
+    if (batch->positions)
+        fputs(",row,position", stdout);
+    for (size_t i = first_further_answer(batch); i < answers_per_line(batch); i++) {
         putchar(',');
         if (batch->target_names)
             print_csv_text("", batch->target_names[i]);
@@ -55,18 +66,21 @@ static void print_csv_answer(const ttrain_predictions *batch, size_t at) {
 
 static void print_csv(const ttrain_predictions *batch, void *context) {
     (void)context;
-    size_t count = answers_per_row(batch);
+    size_t count = answers_per_line(batch), lines = lines_per_row(batch);
     if (batch->first_row == 0)
         print_csv_header(batch);
-    for (size_t row = 0; row < batch->rows; row++) {
-        print_csv_answer(batch, row * count);
+    for (size_t line = 0; line < batch->rows * lines; line++) {
+        size_t row = line / lines;
+        print_csv_answer(batch, line * count);
         if (batch->row_names) {
             putchar(',');
             print_csv_text("", batch->row_names[row]);
         }
+        if (batch->positions)
+            printf(",%zu,%zu", batch->first_row + row, line % lines);
         for (size_t i = first_further_answer(batch); i < count; i++) {
             putchar(',');
-            print_csv_answer(batch, row * count + i);
+            print_csv_answer(batch, line * count + i);
         }
         putchar('\n');
     }
@@ -89,9 +103,10 @@ static void json_probability(const char *key, const ttrain_predictions *batch, s
     json_number(key, batch->classes[at] < 0 ? NAN : batch->probabilities[at]);
 }
 
+/* A row of one token is a list, as its neighbours are. */
 static void json_one_or_list(const char *key, json_field *put, const ttrain_predictions *batch,
                              size_t first, size_t count) {
-    if (count == 1) {
+    if (count == 1 && !batch->positions) {
         put(key, batch, first);
         return;
     }

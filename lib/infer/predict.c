@@ -43,7 +43,7 @@ static bool count_choices(prediction_job *job, size_t top, const char *path, tt_
 
 static bool prepare_answers(prediction_job *job, const tt_instance *instance, tt_error *error) {
     const ttrain_data *data = job->runner.data;
-    size_t rows = job->runner.batch_size;
+    size_t rows = job->runner.whole->output->packing ? 1 : job->runner.batch_size;
     tt_shape shape = tt_shape_insert(&data->signature.scores, 0, (int64_t)rows);
     /* Only what the loss compared with the data's target has a meaning that we know. */
     bool has_meaning = !job->options.layer && data->signature.has_target &&
@@ -227,7 +227,8 @@ static bool give_part(const prediction_job *job, const tt_part *part, tt_error *
                                         part->batch * job->runner.batch_size + part->first + row,
                                     .rows = rows,
                                     .outputs = outputs,
-                                    .outputs_per_row = own.outputs_per_row};
+                                    .outputs_per_row = own.outputs_per_row,
+                                    .positions = packing ? length : 0};
         if (!give_predictions(&own, part->rows + row, scores, batch, rows * job->outputs_per_row,
                               error))
             return false;

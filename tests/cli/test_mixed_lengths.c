@@ -140,3 +140,37 @@ Test(cli_mixed_lengths, a_prediction_is_in_its_place_whatever_its_neighbours) {
     free(alone);
     free(together);
 }
+
+/* The texts have 1, 4 and 2 tokens, each a byte. */
+Test(cli_mixed_lengths, an_output_for_each_token_takes_a_line_for_each) {
+    write_hub_folder("llama", (hub_model){0});
+    write_text("texts.jsonl", "{\"text\": \"a\"}\n{\"text\": \"wxyz\"}\n{\"text\": \"bc\"}\n");
+    enum { TEXTS = 3, MOST = 4 };
+    static const int lengths[TEXTS] = {1, MOST, 2};
+    static float logits[TEXTS][MOST][HUB_VOCAB];
+    succeed("predict llama --data texts.jsonl --out logits.npy");
+    size_t size;
+    char *file = read_file("logits.npy", &size);
+    memcpy(logits, file + size - sizeof logits, sizeof logits);
+    free(file);
+
+    const char *line = succeed("predict llama --data texts.jsonl")->out;
+    cr_assert(strstr(line, "prediction,probability,row,position\n") == line, "%s", line);
+    for (int row = 0; row < TEXTS; row++) {
+        for (int position = 0; position < lengths[row]; position++) {
+            int best = 0;
+            for (int id = 0; id < HUB_VOCAB; id++)
+                best = logits[row][position][id] > logits[row][position][best] ? id : best;
+            char *probability, place[32];
+            line = strchr(line, '\n') + 1;
+            cr_assert(strtol(line, &probability, 10) == best, "%s", line);
+            int length = snprintf(place, sizeof place, ",%d,%d\n", row, position);
+            cr_assert(strncmp(strchr(probability + 1, ','), place, (size_t)length) == 0, "%s",
+                      line);
+        }
+    }
+    cr_assert(strcmp(strchr(line, '\n'), "\n") == 0, "%s", line);
+
+    line = succeed("predict llama --data texts.jsonl --json")->out;
+    cr_assert(strstr(line, "{\"event\":\"prediction\",\"prediction\":[") == line, "%s", line);
+}
