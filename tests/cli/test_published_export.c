@@ -70,6 +70,8 @@ Test(published_export, a_folder_is_replaced_whole_or_not_at_all) {
                    "export run.ttrain --out base/model.safetensors --force");
     succeed("export run.ttrain --adapter --out adapter");
     expect_refusal(2, "holds an adapter", "export run.ttrain --out adapter --force");
+    expect_refusal(2, "holds a model", "export run.ttrain --adapter --out out --force");
+    cr_assert(!file_exists("out/adapter_config.json"));
     expect_refusal(2, ".gguf (for llama.cpp)", "export run.ttrain --out model.ggfu");
 }
 

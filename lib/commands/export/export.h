@@ -10,10 +10,15 @@ bool tt_export_json(const cJSON *json, const char *path, tt_error *error);
 
 /* A folder as Python's loaders read it: tensors, and the settings that say what those are. */
 typedef struct {
+    const char *title; /* for messages */
     const char *tensors_name, *settings_name;
 } tt_folder_kind;
 
 extern const tt_folder_kind tt_adapter_folder, tt_merged_folder;
+
+/* A model and an adapter must not share a folder, since the adapter would count twice or be put on
+ * the wrong weights. */
+bool tt_check_folder_lacks(const char *folder, const tt_folder_kind *kind, tt_error *error);
 
 /* Fails as writing would. A folder that is not there yet is made and removed again. */
 bool tt_check_export_folder(const char *folder, const tt_folder_kind *kind, bool replace,

@@ -13,8 +13,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-const tt_folder_kind tt_adapter_folder = {TT_PEFT_TENSORS, TT_PEFT_SETTINGS};
-const tt_folder_kind tt_merged_folder = {"model.safetensors", "config.json"};
+const tt_folder_kind tt_adapter_folder = {"an adapter", TT_PEFT_TENSORS, TT_PEFT_SETTINGS};
+const tt_folder_kind tt_merged_folder = {"a model", "model.safetensors", "config.json"};
 
 bool tt_export_json(const cJSON *json, const char *path, tt_error *error) {
     char *text = tt_json_print(json, true, error);
@@ -58,6 +58,18 @@ static bool visit_small_files(const char *folder, bool (*visit)(const char *, tt
     return visited;
 }
 
+bool tt_check_folder_lacks(const char *folder, const tt_folder_kind *kind, tt_error *error) {
+    tt_arena arena = {0};
+    const char *settings = tt_arena_print(&arena, error, "%s/%s", folder, kind->settings_name);
+    bool lacks = settings && (!tt_is_regular_file(settings) ||
+                              tt_fail(error, TTRAIN_ERROR_USAGE,
+                                      "%s holds %s, and transformers loads an adapter on top of "
+                                      "the weights beside it; give another folder",
+                                      folder, kind->title));
+    tt_arena_free(&arena);
+    return lacks;
+}
+
 static bool check_folder_files(const char *folder, const tt_folder_kind *kind, bool replace,
                                tt_arena *arena, tt_error *error) {
     const char *settings = tt_arena_print(arena, error, "%s/%s", folder, kind->settings_name);
@@ -67,14 +79,8 @@ static bool check_folder_files(const char *folder, const tt_folder_kind *kind, b
         return false;
     if (kind == &tt_adapter_folder)
         return true;
-    const char *adapter = tt_arena_print(arena, error, "%s/" TT_PEFT_SETTINGS, folder);
-    if (!adapter)
+    if (!tt_check_folder_lacks(folder, &tt_adapter_folder, error))
         return false;
-    if (tt_is_regular_file(adapter))
-        return tt_fail(error, TTRAIN_ERROR_USAGE,
-                       "%s holds an adapter, which would be loaded on top of the merged weights; "
-                       "give another folder",
-                       folder);
     /* A link is written through, and in the hub's cache it leads to a file that models share. */
     struct stat facts;
     if (lstat(tensors, &facts) == 0 && S_ISLNK(facts.st_mode))
@@ -87,7 +93,7 @@ bool tt_check_export_folder(const char *folder, const tt_folder_kind *kind, bool
                             tt_error *error) {
     if (tt_is_regular_file(folder))
         return tt_fail(error, TTRAIN_ERROR_USAGE, "%s is a file, and %s is a folder", folder,
-                       kind == &tt_adapter_folder ? "an adapter" : "a merged model");
+                       kind->title);
     if (mkdir(folder, 0777) == 0)
         return rmdir(folder) == 0 || fail_to_make_folder(folder, error);
     if (errno != EEXIST)

@@ -242,6 +242,9 @@ bool tt_export_adapter(ttrain_model *model, const char *folder, tt_error *error)
     if (!model->instance->spec->lora.match.count)
         return tt_fail(error, TTRAIN_ERROR_USAGE, "%s has no adapter: it was not trained with %s",
                        model->session.path, tt_setting_name("lora.match"));
+    /* A run from a spec does not know its base, which may well be the model there. */
+    if (model->session.base && !tt_check_folder_lacks(folder, &tt_merged_folder, error))
+        return false;
     tt_peft_adapter adapter;
     bool described =
         (tt_peft_describe(model->instance->network, &adapter, error) &&
