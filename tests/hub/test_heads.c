@@ -177,6 +177,9 @@ Test(heads, several_targets_are_tags_or_numbers) {
     succeed("%s", line);
     cr_assert(accuracy_of("bert.ttrain --data tags.csv") == 1);
     cr_assert(accuracy_of("bert --init bert.ttrain " ON_TAGS) == 1);
+    succeed("export bert.ttrain --out merged");
+    succeed("export merged --out again");
+    cr_assert(accuracy_of("again " ON_TAGS) == 1);
 
     succeed("train bert --data tags.csv --text body --target x,y --steps 80 --lr 0.02 --force");
     const char *out = succeed("eval bert.ttrain --data tags.csv --json")->out;

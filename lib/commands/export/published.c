@@ -76,10 +76,11 @@ static bool fold_target_scale(const tt_instance *instance, tt_store *tensors, co
            rescale_rows(bias, target->std.items, target->mean.items, error);
 }
 
-/* A lone score of two labels is the second's, and a number goes by its column. */
+/* A lone score of two labels is the second's, and a number or a tag goes by its column. */
 static const char *name_output(const tt_fitted_target *target, size_t output, size_t outputs,
                                tt_arena *arena, tt_error *error) {
-    const tt_text_list *names = target->labels.count ? &target->labels : &target->names;
+    const tt_text_list *names =
+        target->labels.count && target->names.count <= 1 ? &target->labels : &target->names;
     size_t index = outputs == 1 && target->labels.count == 2 ? 1 : output;
     return index < names->count && names->items[index]
                ? names->items[index]
@@ -103,11 +104,15 @@ static bool put_timm_labels(cJSON *config, const tt_fitted_target *target, size_
     return put;
 }
 
-static bool put_transformers_labels(cJSON *config, const tt_fitted_target *target, size_t outputs,
-                                    tt_arena *arena, tt_error *error) {
-    const char *problem = !target->labels.count ? "regression"
-                          : outputs == 1        ? "multi_label_classification"
-                                                : "single_label_classification";
+static const char *name_problem(const tt_spec *spec) {
+    if (!spec->loss || spec->loss->metric == TT_METRIC_CLASSES)
+        return "single_label_classification";
+    return spec->loss->metric == TT_METRIC_SIGNS ? "multi_label_classification" : "regression";
+}
+
+static bool put_transformers_labels(cJSON *config, const char *problem,
+                                    const tt_fitted_target *target, size_t outputs, tt_arena *arena,
+                                    tt_error *error) {
     cJSON_DeleteItemFromObjectCaseSensitive(config, "num_labels");
     if (!tt_json_put(config, "problem_type", cJSON_CreateString(problem), error) ||
         !tt_json_put(config, "id2label", cJSON_CreateObject(), error) ||
@@ -167,8 +172,11 @@ static bool describe_merged_model(const tt_instance *instance, const char *class
     if (!class_has_head(class) || !head || !instance->fitted ||
         !tt_fitted_has_target(instance->fitted))
         return true;
-    return (is_timm ? put_timm_labels : put_transformers_labels)(
-        config, &instance->fitted->target, (size_t)head->shape.dims[0], arena, error);
+    const tt_fitted_target *target = &instance->fitted->target;
+    size_t outputs = (size_t)head->shape.dims[0];
+    return is_timm ? put_timm_labels(config, target, outputs, arena, error)
+                   : put_transformers_labels(config, name_problem(instance->spec), target, outputs,
+                                             arena, error);
 }
 
 /* `view` borrows the weights, so that the head's can be changed in it alone. */
