@@ -29,19 +29,58 @@ static bool is_named_like_data(const char *path) {
     return false;
 }
 
+/* ORG/NAME in the address of a model's page or file, with its length; NULL for any other text. */
+static const char *name_in_address(const char *address, int *length) {
+    static const char *const hosts[] = {"huggingface.co/", "www.huggingface.co/", "hf.co/"};
+    const char *scheme = strstr(address, "://"), *host = scheme ? scheme + 3 : address;
+    for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++) {
+        if (strncmp(host, hosts[i], strlen(hosts[i])) != 0)
+            continue;
+        const char *name = host + strlen(hosts[i]), *end = name + strcspn(name, "/?#");
+        if (*end == '/' && end[1])
+            end += 1 + strcspn(end + 1, "/?#");
+        *length = (int)(end - name);
+        return *length ? name : NULL;
+    }
+    return NULL;
+}
+
+static bool may_be_published(const arguments *given) {
+    const char *path = given->operand;
+    return given->command != &plot_command && given->command != &average_command &&
+           !has_ending(path, ".json") && !has_ending(path, ".ttrain") && !is_named_like_data(path);
+}
+
 /* It may lack its ending, or be one of the specs of a source tree or an installed one. */
-static void advise_on_missing_model(const arguments *given, ttrain_error *error) {
+static bool offer_similar_file(const arguments *given, ttrain_error *error) {
     const char *path = given->operand, *slash = strrchr(path, '/'),
                *name = slash ? slash + 1 : path;
     const char *ending = strchr(name, '.') ? "" : ".json";
     char folder[PATH_MAX];
     if (strcmp(given->command->operand, "RUN") == 0 && !given->text[OPTION_INIT])
-        offer_file("", path, ".ttrain", error);
-    else if (!offer_file("", path, ending, error) && !offer_file("", path, ".ttrain", error) &&
-             !offer_file("models", name, ending, error) &&
-             !(find_installed_models(folder) && offer_file(folder, name, ending, error)) &&
-             !slash && !has_ending(path, ".json") && !has_ending(path, ".ttrain") &&
-             !is_named_like_data(path))
+        return offer_file("", path, ".ttrain", error);
+    return offer_file("", path, ending, error) || offer_file("", path, ".ttrain", error) ||
+           offer_file("models", name, ending, error) ||
+           (find_installed_models(folder) && offer_file(folder, name, ending, error));
+}
+
+static void advise_on_missing_model(const arguments *given, ttrain_error *error) {
+    int length;
+    const char *path = given->operand, *name = name_in_address(path, &length),
+               *base = given->text[OPTION_BASE];
+    if (name)
+        fail(error, error->status,
+             "%s: ttrain never uses the network; run \"hf download %.*s\", and give %.*s as the "
+             "model",
+             path, length, name, length, name);
+    else if (offer_similar_file(given, error) || !may_be_published(given))
+        return;
+    else if (base)
+        fail(error, error->status,
+             "%s is not there, and --base only finds a checkpoint's base; if the model has moved, "
+             "give %s in its place",
+             path, base);
+    else if (!strchr(path, '/'))
         advise(error, "; to download a published model, run \"hf download ORG/%s\"", path);
 }
 
@@ -111,9 +150,9 @@ static bool is_published_config(const char *path) {
 void add_advice(const arguments *given, ttrain_error *error) {
     if (error->status == TTRAIN_ERROR_EXISTS)
         advise(error, "; --force replaces it%s",
-               given->command == &train_command
-                   ? ", --resume continues its run, and --out names another file"
-                   : "");
+               given->command == &train_command ? ", --resume continues its run, --continue does "
+                                                  "so on new data, and --out names another file"
+                                                : "");
     else if (error->status == TTRAIN_ERROR_SPEC && blames_short_override(given, error))
         advise(error, "; --set takes a whole path, such as vars.width or optimizer.lr");
     else if (error->status == TTRAIN_ERROR_SPEC && given->operand &&

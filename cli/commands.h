@@ -34,8 +34,9 @@ typedef struct {
     const option_use *options;
     ttrain_purpose purpose; /* of its --data */
     const char *examples;
-    /* The output if none is given, which the caller frees. NULL if there is then none. */
-    char *(*default_out)(const ttrain_model *model);
+    /* The output if none is given, which the caller frees, or NULL with `error` filled. The field
+     * is NULL if there is then none. */
+    char *(*default_out)(const arguments *given, const ttrain_model *model, ttrain_error *error);
     /* Returns the exit status, or EXIT_FAILED with `error` filled. */
     int (*run)(const arguments *given, ttrain_error *error);
 } command;

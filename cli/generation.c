@@ -70,6 +70,10 @@ void finish_printing(generation *text, bool is_answer) {
     else if (result->ending == TTRAIN_TEXT_LENGTH && is_answer && !text->given->text[OPTION_LENGTH])
         fprintf(stderr, "the answer was cut at %zu tokens; --length allows more\n",
                 result->token_count);
+    else if (result->ending == TTRAIN_TEXT_STOP_TOKEN && !is_answer && !text->request.token_count &&
+             !result->text_size)
+        fputs("the model ended the text at once; to have a chat model answer it, add --chat\n",
+              stderr);
 }
 
 static void json_tokens(const char *key, const int32_t *ids, size_t count) {

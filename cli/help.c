@@ -1,6 +1,8 @@
 #include "help.h"
 
-const char operand_help[] = "MODEL is a spec (.json) or a checkpoint. RUN is a checkpoint.\n";
+const char operand_help[] =
+    "MODEL is a spec (.json), a checkpoint, or a published model's folder or name.\n"
+    "RUN is a checkpoint or, except for plot and average, a published model.\n";
 
 const char *option_help(const option_use *use) {
     return use->help ? use->help : options[use->id].help;

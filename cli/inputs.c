@@ -65,7 +65,7 @@ ttrain_model_options model_options(const arguments *given) {
     };
 }
 
-static bool is_same_file(const char *first, const char *second) {
+bool is_same_file(const char *first, const char *second) {
     struct stat a, b;
     return first && second && stat(first, &a) == 0 && stat(second, &b) == 0 && S_ISREG(a.st_mode) &&
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;

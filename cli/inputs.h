@@ -22,6 +22,9 @@ ttrain_model_options model_options(const arguments *given);
 bool open_inputs(const arguments *given, inputs *opened, ttrain_error *error);
 void close_inputs(inputs *opened);
 
+/* Whether both name one regular file. Either may be NULL. */
+bool is_same_file(const char *first, const char *second);
+
 /* Not even --force lets a result take the place of the data that it came from. */
 bool check_out_spares_inputs(const arguments *given, ttrain_error *error);
 

@@ -12,6 +12,7 @@ endif
 
 EXAMPLE_SOURCES := $(sort $(wildcard docs/examples/*.c))
 EXAMPLES := $(EXAMPLE_SOURCES:docs/%.c=$(BUILD)/%)
+EXAMPLE_WORDS_chat := '$(CURDIR)/tests/released/format-2/data/tiny' Hello
 STRICT_WARNINGS := -Wall -Wextra -pedantic
 
 .PHONY: examples
@@ -29,7 +30,7 @@ $(EXAMPLES): $(BUILD)/examples/%: docs/examples/%.c $(BUILD)/examples/ttrain.h $
 	$(CC) -std=c99 $(STRICT_WARNINGS) -I$(@D) $(CFLAGS) $(LDFLAGS) $< $(LIBRARY) $(LIBS) -o $@
 
 $(EXAMPLES:%=%.txt): $(BUILD)/examples/%.txt: $(BUILD)/examples/% $(wildcard docs/examples/*.txt)
-	cd $(@D) && ./$* >$*.txt
+	cd $(@D) && ./$* $(EXAMPLE_WORDS_$*) >$*.txt
 	$(if $(wildcard docs/examples/$*.txt),diff docs/examples/$*.txt $@)
 
 # ---- The pages' examples, links and options

@@ -130,11 +130,9 @@ static const char *find_default_out(phone *device, const arguments *given) {
         explain_wrong_model(given, device->error);
         return NULL;
     }
-    char *made = given->command->default_out(model);
+    char *made = given->command->default_out(given, model, device->error);
     ttrain_model_free(model);
     const char *path = made ? format_text(device, "%s", made) : NULL;
-    if (!made)
-        out_of_memory(device->error);
     free(made);
     return path;
 }
@@ -187,7 +185,7 @@ static bool plan_output(phone *device, const arguments *given, const part *parts
         return false;
     work->id = short_key(device, work->target);
     /* The slash may be all that shows a name with a dot to be a folder's. */
-    bool needs_slash = is_folder && !is_adapter && !ttrain_names_folder(path);
+    bool needs_slash = is_folder && strcmp(path, output->value) != 0 && !ttrain_names_folder(path);
     output->value =
         format_text(device, "%s%s", job_output(device, work->id, path), needs_slash ? "/" : "");
     rename_in_output(device, job_output(device, work->id, ""), folder_of(device, path));

@@ -23,13 +23,22 @@ typedef struct {
     size_t count;
 } conversation;
 
-static bool add_message(conversation *chat, const char *role, const char *content,
+/* A message is a C string, and a model may write a zero byte. */
+static char *copy_without_zeros(const char *text, size_t size) {
+    char *copy = calloc(size + 1, 1);
+    for (size_t i = 0, length = 0; copy && i < size; i++)
+        if (text[i])
+            copy[length++] = text[i];
+    return copy;
+}
+
+static bool add_message(conversation *chat, const char *role, const char *content, size_t size,
                         ttrain_error *error) {
     ttrain_message *messages = realloc(chat->messages, (chat->count + 1) * sizeof *messages);
     if (!messages)
         return out_of_memory(error);
     chat->messages = messages;
-    messages[chat->count] = (ttrain_message){role, strdup(content)};
+    messages[chat->count] = (ttrain_message){role, copy_without_zeros(content, size)};
     return messages[chat->count++].content || out_of_memory(error);
 }
 
@@ -132,14 +141,14 @@ static bool refuse_turn(conversation *chat, ttrain_error *error) {
 
 static bool take_turn(conversation *chat, const char *line, ttrain_error *error) {
     generation text;
-    if (!add_message(chat, "user", line, error))
+    if (!add_message(chat, "user", line, strlen(line), error))
         return false;
     if (!write_answer(chat, &text, error))
         return refuse_turn(chat, error);
     report_answer(chat, &text, line);
     remove_messages(chat, chat->given->text[OPTION_SYSTEM] ? 1 : 0, text.result->dropped_messages);
     if (text.result->token_count)
-        return add_message(chat, "assistant", text.result->text, error);
+        return add_message(chat, "assistant", text.result->text, text.result->text_size, error);
     remove_messages(chat, chat->count - 1, 1); /* it was interrupted before it began */
     return true;
 }
@@ -163,7 +172,8 @@ static bool check_model_chats(const conversation *chat, ttrain_error *error) {
 
 static bool converse(conversation *chat, ttrain_error *error) {
     const char *system = chat->given->text[OPTION_SYSTEM];
-    if (!check_model_chats(chat, error) || (system && !add_message(chat, "system", system, error)))
+    if (!check_model_chats(chat, error) ||
+        (system && !add_message(chat, "system", system, strlen(system), error)))
         return false;
     if (chat->is_typed)
         fputs("Ctrl-C ends an answer, and Ctrl-D the conversation.\n", stderr);
@@ -204,6 +214,7 @@ static const option_use chat_options[] = {
     {.id = OPTION_LENGTH, .help = "the most tokens of an answer (default: 512)"},
     SAMPLING_OPTIONS,
     {.id = OPTION_SET},
+    INIT_OPTIONS,
     {.id = OPTION_BASE},
     {.id = OPTION_LAST},
     ENGINE_OPTIONS,

@@ -2,6 +2,7 @@
 #include "failure.h"
 #include "inputs.h"
 #include "output/json.h"
+#include "output/plain.h"
 #include "parse/values.h"
 
 typedef ttrain_status exporter(ttrain_model *model, const char *path, bool replace,
@@ -19,8 +20,13 @@ static int run_export(const arguments *given, ttrain_error *error) {
     inputs opened = {0};
     bool done = open_inputs(given, &opened, error) &&
                 export(opened.model, out, given->text[OPTION_FORCE] != NULL, error) == TTRAIN_OK;
-    if (done && given->text[OPTION_JSON])
+    if (done && given->text[OPTION_JSON]) {
         json_written("export", out);
+    } else if (done) {
+        fputs("wrote ", stderr);
+        print_plain(stderr, out, 0);
+        fputc('\n', stderr);
+    }
     close_inputs(&opened);
     return done ? EXIT_DONE : EXIT_FAILED;
 }

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool open_validation(const arguments *given, ttrain_train_options *run,
                             ttrain_error *error) {
@@ -29,7 +30,7 @@ static bool open_validation(const arguments *given, ttrain_train_options *run,
 
 /* A plain name in the working folder, whatever a spec calls itself: not a path, an option or a
  * "device:" path, and nothing that a terminal acts on. The caller frees it. */
-static char *default_out(const ttrain_model *model) {
+static char *name_after_model(const ttrain_model *model) {
     char *path;
     if (asprintf(&path, "%s.ttrain", ttrain_model_name(model)) < 0)
         return NULL;
@@ -39,18 +40,45 @@ static char *default_out(const ttrain_model *model) {
     return path;
 }
 
+static void note_tuned_run(const ttrain_base *base, void *is_tuned_run) {
+    *(bool *)is_tuned_run = !base->is_named;
+}
+
+/* A run on a published model has that model's name, so the default would be another run's file. */
+static bool check_run_to_continue(const arguments *given, const char *out, ttrain_error *error) {
+    const char *flag =
+        given->text[OPTION_CONTINUE] ? given->text[OPTION_CONTINUE] : given->text[OPTION_RESUME];
+    bool is_tuned_run = false;
+    if (!flag || is_same_file(out, given->operand))
+        return true;
+    /* Whatever it cannot find a base for is no such run. */
+    ttrain_find_base(given->operand, given->text[OPTION_BASE], note_tuned_run, &is_tuned_run,
+                     &(ttrain_error){0});
+    return !is_tuned_run || wrong_call(error,
+                                       "%s goes on with the run in --out; add \"--out %s\", or "
+                                       "name another file to leave that one as it is",
+                                       flag, given->operand);
+}
+
+static char *default_out(const arguments *given, const ttrain_model *model, ttrain_error *error) {
+    char *path = name_after_model(model);
+    if (path ? check_run_to_continue(given, path, error) : out_of_memory(error))
+        return path;
+    free(path);
+    return NULL;
+}
+
 static int train_opened(const arguments *given, const inputs *opened, ttrain_train_options run,
                         ttrain_error *error) {
-    char *out =
-        given->text[OPTION_OUT] ? strdup(given->text[OPTION_OUT]) : default_out(opened->model);
-    if (!out) {
-        out_of_memory(error);
+    const char *out = given->text[OPTION_OUT];
+    char *named = NULL;
+    if (!out && !(out = named = default_out(given, opened->model, error)))
         return EXIT_FAILED;
-    }
     progress shown = {
         .out = out,
         .json = given->text[OPTION_JSON] != NULL,
         .forced = given->text[OPTION_FORCE] != NULL,
+        .has_nothing_to_resume = (run.resume || run.extend) && access(out, F_OK) != 0,
         .terminal = terminal_width() > 0,
         .log_every = (int64_t)given->number[OPTION_LOG_EVERY],
     };
@@ -63,7 +91,7 @@ static int train_opened(const arguments *given, const inputs *opened, ttrain_tra
     ttrain_status status = ttrain_train(opened->model, opened->data, &run, &report, error);
     cancel_on_signals(NULL);
     clear_bar(&shown);
-    free(out);
+    free(named);
     if (status != TTRAIN_OK)
         return EXIT_FAILED;
     return was_stopped(report) ? EXIT_STOPPED : EXIT_DONE;

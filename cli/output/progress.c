@@ -2,6 +2,7 @@
 
 #include "output/figures.h"
 #include "output/json.h"
+#include "output/plain.h"
 #include "signals.h"
 
 #include <inttypes.h>
@@ -128,6 +129,18 @@ static bool is_logged_step(const progress *shown, const ttrain_report *report) {
     return shown->log_every ? report->step % shown->log_every == 0 : shown->json;
 }
 
+static void show_start(progress *shown, const ttrain_report *report) {
+    shown->start = *report;
+    if (shown->has_nothing_to_resume) {
+        fputs("there is no run in ", stderr);
+        print_plain(stderr, shown->out, 0);
+        fputs(" yet, so a new one starts\n", stderr);
+    } else if (report->step > 0 && !report->ending) {
+        fprintf(stderr, "resuming after step %" PRId64 ", to end at step %" PRId64 "\n",
+                report->step, report->total_steps);
+    }
+}
+
 static void show_step(progress *shown, const ttrain_report *report) {
     if (is_logged_step(shown, report))
         print_step_line(shown, report, ttrain_report_metric(report, "loss"));
@@ -202,10 +215,7 @@ void show_progress(const ttrain_report *report, void *context) {
         return;
     }
     if (report->event == TTRAIN_EVENT_START) {
-        shown->start = *report;
-        if (report->step > 0 && !report->ending)
-            fprintf(stderr, "resuming after step %" PRId64 " of %" PRId64 "\n", report->step,
-                    report->total_steps);
+        show_start(shown, report);
     } else if (report->event == TTRAIN_EVENT_STEP) {
         show_step(shown, report);
     } else if (report->event == TTRAIN_EVENT_EPOCH) {

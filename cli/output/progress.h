@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *out;
-    bool json, terminal, forced;
+    bool json, terminal, forced, has_nothing_to_resume;
     int64_t log_every;
     ttrain_report start; /* without its metrics */
     bool bar_drawn, stalled, paused;

@@ -146,7 +146,12 @@ static bool open_named_base(tt_checkpoint *checkpoint, const char *name, tt_erro
         return true;
     }
     tt_hub_folder_close(folder);
-    return refuse_other_base(checkpoint, error);
+    if (error->status != TTRAIN_ERROR_MISMATCH)
+        return refuse_other_base(checkpoint, error);
+    tt_error_locate(error, "%s was made from %s, and %s is another model, or another version of it",
+                    checkpoint->path, recorded_base_place(checkpoint), name);
+    tt_error_set_subject(error, "base");
+    return false;
 }
 
 static bool search_for_base(tt_checkpoint *checkpoint, const char *moved_to, tt_arena *arena,

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { LONGEST_HUB_WORD = 96, LONGEST_REVISION = 64 };
 
@@ -48,26 +49,29 @@ static const char *find_hub_cache(tt_arena *arena, tt_error *error) {
 }
 
 /* The length of ORG in "models--ORG--NAME", or 0 if the entry is another's. */
-static int measure_cached_owner(const char *entry, const char *name) {
+static int measure_cached_owner(const char *entry, const char *name, bool any_case) {
     size_t prefix = strlen(CACHED_MODEL);
     const char *dashes =
         strncmp(entry, CACHED_MODEL, prefix) == 0 ? strstr(entry + prefix, "--") : NULL;
-    return dashes && strcmp(dashes + 2, name) == 0 ? (int)(dashes - entry - (ptrdiff_t)prefix) : 0;
+    return dashes && (any_case ? strcasecmp : strcmp)(dashes + 2, name) == 0
+               ? (int)(dashes - entry - (ptrdiff_t)prefix)
+               : 0;
 }
 
-bool tt_hub_cache_complete(const char *name, tt_arena *arena, const char **repository,
-                           tt_error *error) {
+static bool complete_cached_name(const char *name, bool any_case, tt_arena *arena,
+                                 const char **repository, tt_error *error) {
     *repository = NULL;
     const char *cache = find_hub_cache(arena, error);
     DIR *folder = cache ? opendir(cache) : NULL;
     bool found = cache && (folder || errno != ENOMEM || tt_fail_memory(error));
     for (const struct dirent *entry; found && folder && (entry = readdir(folder));) {
-        int owner = measure_cached_owner(entry->d_name, name);
+        int owner = measure_cached_owner(entry->d_name, name, any_case);
         if (!owner)
             continue;
         const char *other = *repository;
-        *repository = tt_arena_print(arena, error, "%.*s/%s", owner,
-                                     entry->d_name + strlen(CACHED_MODEL), name);
+        *repository =
+            tt_arena_print(arena, error, "%.*s/%s", owner, entry->d_name + strlen(CACHED_MODEL),
+                           entry->d_name + strlen(entry->d_name) - strlen(name));
         found = *repository &&
                 (!other || tt_fail(error, TTRAIN_ERROR_USAGE,
                                    "the hub's cache has both %s and %s; give the whole name", other,
@@ -76,6 +80,13 @@ bool tt_hub_cache_complete(const char *name, tt_arena *arena, const char **repos
     if (folder)
         closedir(folder);
     return found;
+}
+
+/* The hub takes a name in any case. */
+bool tt_hub_cache_complete(const char *name, tt_arena *arena, const char **repository,
+                           tt_error *error) {
+    return complete_cached_name(name, false, arena, repository, error) &&
+           (*repository || complete_cached_name(name, true, arena, repository, error));
 }
 
 /* `inside` is a path within the repository's part of the cache. */

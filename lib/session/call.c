@@ -18,13 +18,13 @@ bool tt_check_destination(const char *path, bool replace, tt_error *error) {
 }
 
 bool tt_check_checkpoint_name(const char *out, tt_error *error) {
-    static const char *const others[] = {".safetensors", ".json", ".onnx", ".pt", ".pth",
-                                         ".npy",         ".npz",  ".csv",  ".svg"};
+    static const char *const others[] = {".safetensors", ".json", ".onnx", ".gguf", ".pt",
+                                         ".pth",         ".npy",  ".npz",  ".csv",  ".svg"};
     for (size_t i = 0; out && i < TT_COUNT(others); i++)
         if (tt_has_extension(out, others[i]))
             return tt_fail(error, TTRAIN_ERROR_USAGE,
                            "%s: this writes a checkpoint, not a %s file; end the name in "
-                           ".ttrain, and \"%s\" then gives the weights or the spec",
+                           ".ttrain, and \"%s\" then gives the other formats",
                            out, others[i], tt_setting_name("ttrain_export"));
     return true;
 }

@@ -68,8 +68,12 @@ static void say_tensor_names(const tt_init *init, const tt_session *session, boo
 static void say_what_was_loaded(const tt_init *init, const tt_instance *instance,
                                 const ttrain_init_report *report) {
     tt_error line = {0};
-    tt_error_append(&line, "loaded %zu of the model's %zu tensors", report->loaded.count,
-                    report->loaded.count + report->fresh.count + report->missing.count);
+    if (init->published)
+        tt_error_append(&line, "loaded %zu tensors on top of the published weights",
+                        report->loaded.count);
+    else
+        tt_error_append(&line, "loaded %zu of the model's %zu tensors", report->loaded.count,
+                        report->loaded.count + report->fresh.count + report->missing.count);
     if (*report->file_prefix)
         tt_error_append(&line, ", without the file's prefix \"%s\"", report->file_prefix);
     if (*report->model_prefix)

@@ -156,6 +156,26 @@ bool tt_take_vars_from_weights(cJSON *document, const char *file, const ttrain_d
     return done;
 }
 
+static void say_size_grows(const tt_session *session, const tt_dataset *dataset, tt_data_size size,
+                           int64_t had, int64_t needed) {
+    enum { LISTED = 3 };
+    tt_text_list labels = size == TT_SIZE_CLASSES && dataset->fitted
+                              ? dataset->fitted->target.labels
+                              : (tt_text_list){0};
+    tt_error added = {0};
+    int listed = 0;
+    for (int64_t i = had; i >= 0 && i < (int64_t)labels.count && listed <= LISTED; i++) {
+        if (!labels.items[i])
+            continue;
+        if (listed++ == LISTED)
+            tt_error_append(&added, " and more");
+        else
+            tt_error_append(&added, ", %s\"%.40s\"", listed == 1 ? "for " : "", labels.items[i]);
+    }
+    tt_inform(session, "$%s grows from %" PRId64 " to %" PRId64 "%s", tt_data_vars[size], had,
+              needed, added.message);
+}
+
 /* Where the data cannot tell, binding it will report any id that is out of range. */
 bool tt_grow_vars_to_data(cJSON *document, const tt_dataset *dataset, const tt_session *session,
                           tt_error *error) {
@@ -166,7 +186,7 @@ bool tt_grow_vars_to_data(cJSON *document, const tt_dataset *dataset, const tt_s
             !tt_json_integer(tt_json_get(tt_json_get(document, "vars"), name), &had) ||
             !dataset->reader->measure(dataset, size, &needed, error) || needed <= had)
             continue;
-        tt_inform(session, "$%s grows from %" PRId64 " to %" PRId64, name, had, needed);
+        say_size_grows(session, dataset, size, had, needed);
         if (!tt_document_set_var(document, name, needed, error))
             return false;
     }

@@ -118,6 +118,13 @@ static bool refuse_resuming(const tt_run *run, const char *cause, tt_error *erro
                    run->options.out, cause);
 }
 
+static bool refuse_new_data(const tt_run *run, const char *cause, tt_error *error) {
+    return tt_fail(error, TTRAIN_ERROR_MISMATCH,
+                   "cannot resume %s: %s; to train it further on the new data, use %s, or to "
+                   "resume, repeat the options that it began with",
+                   run->options.out, cause, tt_setting_name("extend"));
+}
+
 bool tt_run_match_base(tt_run *run, tt_error *error) {
     tt_hub_folder *base = run->model->session.base;
     run->stands_alone = base && !run->resumed->needs_base;
@@ -160,7 +167,12 @@ bool tt_run_explain_refused_data(const tt_run *run, tt_error *error) {
         !tt_checkpoint_has(run->resumed, TT_MEMBER_DATA))
         return false;
     tt_error_locate(&cause, "the data is not as it was");
-    return refuse_resuming(run, cause.message, error);
+    return refuse_new_data(run, cause.message, error);
+}
+
+static bool has_new_data(const tt_run *run) {
+    const tt_data_identity *was = &run->stored.data, *is = &run->record.data;
+    return was->rows != is->rows || !same_inputs(was, is) || !same_targets(was, is);
 }
 
 static bool match_run(const tt_run *run, tt_error *error) {
@@ -170,7 +182,8 @@ static bool match_run(const tt_run *run, tt_error *error) {
     if (!compare_specs(run, false, 0, &found, error))
         return false;
     compare_records(&run->stored, &run->record, &found);
-    return !found.message[0] || refuse_resuming(run, found.message, error);
+    return !found.message[0] ||
+           (has_new_data(run) ? refuse_new_data : refuse_resuming)(run, found.message, error);
 }
 
 static bool match_model(const tt_run *run, tt_error *error) {
@@ -238,8 +251,8 @@ static bool begin_segment(tt_run *run, tt_error *error) {
     if (!restore_progress(run, error))
         return tt_fail_at(error, "cannot continue %s", run->options.out);
     tt_inform(&run->model->session,
-              "the data has changed since step %" PRId64 ", so %" PRId64 " more steps follow",
-              stored->step, record->total_steps);
+              "the data has changed since step %" PRId64 ", so %" PRId64 " more %s", stored->step,
+              record->total_steps, record->total_steps == 1 ? "step follows" : "steps follow");
     record->step = stored->step;
     record->epoch = stored->epoch;
     enter_segment(record, (tt_segment){stored->segment.number + 1, stored->step, stored->epoch});
@@ -248,9 +261,7 @@ static bool begin_segment(tt_run *run, tt_error *error) {
 }
 
 static bool begins_segment(const tt_run *run) {
-    const tt_data_identity *was = &run->stored.data, *is = &run->record.data;
-    bool changed = was->rows != is->rows || !same_inputs(was, is) || !same_targets(was, is);
-    return run->options.extend && changed && holds_a_run(run);
+    return run->options.extend && has_new_data(run) && holds_a_run(run);
 }
 
 bool tt_run_resume_weights(tt_run *run, tt_error *error) {

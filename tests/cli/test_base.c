@@ -132,6 +132,7 @@ Test(base, a_hub_name_stays_a_name_and_outlasts_a_newer_revision) {
     double loss = loss_of("run.ttrain");
     write_hub_folder(REPOSITORY "/snapshots/b2", (hub_model){.is_bfloat16 = true, .seed = 2});
     write_text(REPOSITORY "/refs/main", "b2");
+    cr_expect(loss_of("TINY") == loss_of("org/tiny"));
     cr_assert(rename("cache", "elsewhere") == 0);
     expect_refusal(1, "run \"hf download org/tiny\"", EVAL, "run.ttrain");
     setenv("HF_HUB_CACHE", "elsewhere", true);
@@ -157,6 +158,54 @@ Test(base, a_changed_base_is_refused_by_the_file) {
                    "inspect run.ttrain");
     cr_assert(remove("tiny/added_tokens.json") + remove("tiny/tokenizer_config.json") == 0);
     expect_refusal(1, "tokenizer_config.json is missing", "inspect run.ttrain");
+}
+
+Test(base, a_model_that_is_not_the_one_meant_gets_advice) {
+    succeed(TRAIN " --steps 1 --out run.ttrain");
+    write_hub_folder("other", (hub_model){.family = "gpt2"});
+    expect_refusal(1, "tiny, and other is another model", EVAL, "run.ttrain --base other");
+    expect_refusal(1, "give tiny in its place",
+                   "train old/tiny --base tiny" DATA " --out run.ttrain --resume");
+    expect_refusal(1, "run \"hf download org/m\", and give org/m as",
+                   "chat https://huggingface.co/org/m/tree/main");
+    expect_refusal(1, "hf download ORG/absent", "chat absent");
+}
+
+Test(base, going_on_with_a_run_says_which_run_and_how) {
+    const char *err = succeed(TRAIN " --steps 1 --out me.ttrain --resume")->err;
+    cr_expect(strstr(err, "there is no run in me.ttrain yet"), "%s", err);
+    write_chats("chats.jsonl", 10);
+    expect_refusal(1, "--continue does so on new data", TRAIN " --out me.ttrain");
+    const outcome *refused = ttrain(TRAIN " --steps 1 --out me.ttrain --resume");
+    cr_expect(refused->status == 1 && strstr(refused->err, "on the new data, use --continue"));
+    expect_refusal(2, "add \"--out me.ttrain\"", "train me.ttrain" DATA " --continue");
+    err = succeed("train me.ttrain" DATA " --continue --out me.ttrain")->err;
+    cr_expect(strstr(err, "1 more step follows") && strstr(err, "to end at step 2") &&
+                  !strstr(err, "no run"),
+              "%s", err);
+    cr_assert(rename("me.ttrain", "tiny.ttrain") == 0);
+    succeed("train tiny.ttrain" DATA " --continue");
+}
+
+Test(base, an_output_is_what_its_name_says_and_chat_takes_an_adapter) {
+    expect_refusal(2, "not a .gguf file", TRAIN " --out run.gguf");
+    succeed(TRAIN " --steps 1 --out run.ttrain");
+    expect_refusal(2, "an adapter is a folder", "export run.ttrain --adapter --out a.gguf");
+    cr_expect_str_eq(succeed("export run.ttrain --adapter --out a.gguf/")->err, "wrote a.gguf/\n");
+    cr_assert(freopen("/dev/null", "r", stdin));
+    const char *err = succeed("chat tiny --init a.gguf --threads 1")->err;
+    cr_expect(strstr(err, "loaded 28 tensors on top of the published weights"), "%s", err);
+}
+
+Test(base, a_new_label_is_named) {
+    write_hub_folder("bert", (hub_model){.family = "bert"});
+#define CLASSIFY \
+    "train bert --data t.csv --text body --target kind --steps 1 --threads 1 --continue"
+    write_text("t.csv", "body,kind\na,home\nb,work\n");
+    succeed(CLASSIFY);
+    write_text("t.csv", "body,kind\na,home\nb,work\nc,spam\n");
+    const char *err = succeed(CLASSIFY)->err;
+    cr_expect(strstr(err, "grows from 2 to 3, for \"spam\"\n"), "%s", err);
 }
 
 static void overwrite_after_step_2(const ttrain_report *report, void *context) {

@@ -146,3 +146,38 @@ Test(chat, wrong_calls_are_refused) {
     type_bytes("\xff\xfeH\0i\0", 6);
     expect_refusal(1, "line 1 has a zero byte", CHAT);
 }
+
+Test(chat, a_text_that_ends_at_once_is_explained) {
+    const char *line = "generate tiny --prompt a --length 1";
+    char *first = copy_list(succeed("%s --json", line)->out, "\"tokens\"");
+    cr_expect(strstr(succeed("%s --stop-token %s", line, first)->err, "add --chat"));
+    cr_expect_str_eq(succeed("%s", line)->err, "");
+    free(first);
+}
+
+Test(chat, an_answer_is_remembered_past_a_zero_byte) {
+    for (int seed = 0; seed < 500; seed++) {
+        type("a\nb\n");
+        const char *out = succeed(CHAT " --length 30 --seed %d --json", seed)->out;
+        const char *second = strchr(out, '\n'), *zero = strstr(out, "\\u0000");
+        if (!zero || zero > second)
+            continue;
+        /* The first printable byte after it, which is a token of its own. */
+        char *tokens = copy_list(out, "\"tokens\""),
+             *prompt = copy_list(second, "\"prompt_tokens\"");
+        char kept[16] = "";
+        for (char *at = strstr(tokens, ",0,"); at && !*kept; at = strchr(at + 1, ',')) {
+            long id = strtol(at + 1, NULL, 10);
+            if (id > ' ' && id < 'a')
+                snprintf(kept, sizeof kept, ",%ld,", id);
+        }
+        bool has_byte = *kept, is_kept = count_text(prompt, has_byte ? kept : ",") >=
+                                         count_text(tokens, has_byte ? kept : ",");
+        free(tokens), free(prompt);
+        if (!has_byte)
+            continue;
+        cr_assert(is_kept, "%s", out);
+        return;
+    }
+    cr_assert_fail("no answer had a zero byte");
+}

@@ -81,6 +81,7 @@ published_models() {
     local sizes=(vocab=300 depth=1 heads=2 width=8 mlp_width=8) folder=all-MiniLM-L6-v2
     cp -r "$root/tests/released/format-2/data/tiny" SmolLM2-135M-Instruct
     seq -f '{"prompt": "the %g", "completion": "in"}' 20 >chats.jsonl
+    seq -f '{"prompt": "the %g", "completion": "in"}' 30 | tee more.jsonl | tail -4 >test.jsonl
 
     npz sentences.npz input_ids,attention_mask,pair_input_ids,pair_attention_mask 2 4,8 4
     weights $folder/model.safetensors models/minilm.json --data sentences.npz \
@@ -89,6 +90,8 @@ published_models() {
         "num_attention_heads": 2, "intermediate_size": 8}' >$folder/config.json
     printf '%s\n' '[PAD]' '[UNK]' '[CLS]' '[SEP]' '[MASK]' {0..200} >$folder/vocab.txt
     table messages.csv body,folder 20 'i " " r, "f" i % 2'
+    table inbox.csv from,body 4 '"u" i, r " " i'
+    table questions.csv from,question 4 '"u" i, r " " r'
     table pairs.csv question,answer 20 'i " " i, r " " i'
 
     folder=mobilenetv3_small_100.lamb_in1k

@@ -117,20 +117,27 @@ ttrain_status ttrain_export(ttrain_model *model, const char *path, bool replace,
                         error);
 }
 
+static bool check_adapter_path(const char *path, bool replace, tt_error *error) {
+    if (find_file_exporter(path) || tt_has_extension(path, ".onnx"))
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "%s: an adapter is a folder for peft, not a %s file; give a folder's name, "
+                       "or export the whole model",
+                       path, strrchr(path, '.'));
+    return tt_check_export_folder(path, &tt_adapter_folder, replace, error);
+}
+
 ttrain_status ttrain_check_export_output(const char *path, bool is_adapter, bool replace,
                                          ttrain_error *error) {
-    return tt_status_of(is_adapter
-                            ? tt_check_export_folder(path, &tt_adapter_folder, replace, error)
-                            : check_export_path(path, replace, error),
+    return tt_status_of(is_adapter ? check_adapter_path(path, replace, error)
+                                   : check_export_path(path, replace, error),
                         error);
 }
 
 ttrain_status ttrain_export_adapter(ttrain_model *model, const char *folder, bool replace,
                                     ttrain_error *error) {
-    return tt_status_of(check_spares_base(model, folder, error) &&
-                            tt_check_export_folder(folder, &tt_adapter_folder, replace, error) &&
-                            tt_model_resolve(model, error) &&
-                            prepare_exported_weights(model, folder, error) &&
-                            tt_export_adapter(model, folder, error),
-                        error);
+    return tt_status_of(
+        check_spares_base(model, folder, error) && check_adapter_path(folder, replace, error) &&
+            tt_model_resolve(model, error) && prepare_exported_weights(model, folder, error) &&
+            tt_export_adapter(model, folder, error),
+        error);
 }
