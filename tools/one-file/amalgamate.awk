@@ -87,6 +87,8 @@ function copy(path,    line, parts) {
             # A static array cannot be declared and never defined.
             print "#ifndef TTRAIN_PREDICT_ONLY\n" hide(line, path) "\n#endif"
         } else {
+            if (line ~ /\.(help|summary) =( "|[ \\]*$)/)
+                gsub(/\.(help|summary) =/, "& TT_FOR_THE_REFERENCE", line)
             print hide(line, path)
         }
     }

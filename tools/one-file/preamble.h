@@ -32,6 +32,13 @@
 #pragma GCC diagnostic ignored "-Wunused-function"
 #pragma GCC diagnostic ignored "-Wunused-const-variable"
 
+/* In front of a text that only the reference page shows, which a prediction-only build drops. */
+#ifdef TTRAIN_PREDICT_ONLY
+#define TT_FOR_THE_REFERENCE 1 ? (const char *)0:
+#else
+#define TT_FOR_THE_REFERENCE
+#endif
+
 /* Around the files that a prediction-only build compiles for size. */
 #if !defined(TTRAIN_PREDICT_ONLY) || !defined(__OPTIMIZE__)
 #define TT_SMALL_BEGIN
@@ -42,7 +49,7 @@
     _Pragma("clang attribute push(__attribute__((minsize)), apply_to = function)")
 #define TT_SMALL_END _Pragma("clang attribute pop")
 #else /* scheduling scatters a prologue, which lengthens its unwind entry */
-#define TT_SMALL_BEGIN \
+#define TT_SMALL_BEGIN          \
     _Pragma("GCC push_options") \
         _Pragma("GCC optimize(\"Os\", \"no-schedule-insns2\", \"fp-contract=off\")")
 #define TT_SMALL_END _Pragma("GCC pop_options")

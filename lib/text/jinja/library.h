@@ -4,9 +4,12 @@
 
 #include "text/jinja/builtin.h"
 
-typedef jinja_value jinja_dispatch(jinja_run *run, jinja_value name, jinja_value self,
-                                   jinja_arguments arguments);
-jinja_dispatch tt_jinja_filter, tt_jinja_test, tt_jinja_method;
+jinja_value tt_jinja_filter(jinja_run *run, jinja_value name, jinja_value self,
+                            jinja_arguments arguments);
+jinja_value tt_jinja_test(jinja_run *run, jinja_value name, jinja_value self,
+                          jinja_arguments arguments);
+jinja_value tt_jinja_method(jinja_run *run, jinja_value name, jinja_value self,
+                            jinja_arguments arguments);
 
 extern const jinja_builtin tt_jinja_functions[];
 
