@@ -83,8 +83,9 @@ static void print_totals(const ttrain_token_totals *totals) {
     if (totals->scored)
         printf("scored   %s, between " SCORED_FROM " and " SCORED_TO "\n",
                as_count((int64_t)totals->scored).text);
-    printf("longest  %s, on line %zu\n", as_count((int64_t)totals->longest).text,
-           totals->longest_line);
+    if (totals->longest)
+        printf("longest  %s, on line %zu\n", as_count((int64_t)totals->longest).text,
+               totals->longest_line);
     if (totals->cut_rows)
         printf("cut      %s of the rows\n", as_count((int64_t)totals->cut_rows).text);
 }

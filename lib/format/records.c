@@ -19,8 +19,19 @@ static size_t measure_record_gap(tt_bytes bytes, size_t at) {
     return is_record_space(bytes.data[at]) || bytes.data[at] == '\x1a';
 }
 
+/* Between records, "# " or "//" starts a remark that runs to the end of its line. */
+static size_t measure_record_remark(tt_bytes bytes, size_t at) {
+    if (bytes.size - at < 2 ||
+        (memcmp(bytes.data + at, "# ", 2) != 0 && memcmp(bytes.data + at, "//", 2) != 0))
+        return 0;
+    size_t end = at;
+    while (end < bytes.size && bytes.data[end] != '\n' && bytes.data[end] != '\r')
+        end++;
+    return end - at;
+}
+
 static uint8_t peek_past_gaps(tt_bytes bytes, size_t *at) {
-    for (size_t gap; (gap = measure_record_gap(bytes, *at));)
+    for (size_t gap; (gap = measure_record_gap(bytes, *at) + measure_record_remark(bytes, *at));)
         *at += gap;
     return *at < bytes.size ? bytes.data[(*at)++] : 0;
 }
@@ -53,12 +64,13 @@ static void pass_record_separators(tt_records *records) {
     while (records->offset < bytes.size) {
         uint8_t byte = bytes.data[records->offset];
         size_t gap = measure_record_gap(bytes, records->offset);
+        size_t remark = measure_record_remark(bytes, records->offset);
         records->ended_arrays += records->array_line && byte == ']';
         if (byte == (records->array_line ? ']' : '['))
             records->array_line = records->array_line ? 0 : records->place.line;
-        else if (!gap && byte != ',')
+        else if (!gap && !remark && byte != ',')
             return;
-        pass_record_bytes(records, TT_MAX(gap, 1));
+        pass_record_bytes(records, TT_MAX(gap + remark, 1));
         records->place.column -= gap > 1; /* a mark takes no column */
     }
 }

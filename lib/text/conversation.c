@@ -1,5 +1,6 @@
 #include "text/conversation.h"
 
+#include "format/ascii.h"
 #include "io/file_limits.h"
 #include "text/jinja.h"
 
@@ -105,7 +106,6 @@ static bool convert_sharegpt_message(cJSON *messages, const cJSON *item, tt_erro
                                               {"function_call", "assistant"},
                                               {"observation", "tool"}};
     const cJSON *from = tt_json_get(item, "from"), *value = tt_json_get(item, "value");
-    const cJSON *weight = get_record_member(item, "weight");
     const char *speaker = cJSON_IsString(from) ? from->valuestring : "", *role = speaker;
     for (size_t i = 0; i < TT_COUNT(speakers); i++)
         if (strcmp(speaker, speakers[i][0]) == 0)
@@ -117,21 +117,55 @@ static bool convert_sharegpt_message(cJSON *messages, const cJSON *item, tt_erro
         return fail_record_member("value", "a string", value, error);
     bool is_call = strcmp(speaker, "function_call") == 0;
     cJSON *message = add_record_message(messages, role, is_call ? "" : value->valuestring, error);
-    return message && (!is_call || add_sharegpt_calls(message, value->valuestring, error)) &&
-           (!weight || tt_json_put(message, "weight", cJSON_Duplicate(weight, true), error));
+    return message && (!is_call || add_sharegpt_calls(message, value->valuestring, error));
+}
+
+static bool leave_message_unscored(cJSON *message, tt_error *error) {
+    cJSON_DeleteItemFromObjectCaseSensitive(message, "weight");
+    return tt_json_put(message, "weight", cJSON_CreateNumber(0), error);
+}
+
+/* Trainers have many names for whether a message is learnt. Only "weight" is known further on. */
+static bool follow_message_flags(const cJSON *item, cJSON *message, tt_error *error) {
+    const char *on = NULL, *off = NULL;
+    for (const cJSON *flag = item->child; flag; flag = flag->next) {
+        const char *key = flag->string;
+        if (cJSON_IsNull(flag))
+            continue;
+        if (tt_is_listed(key, "train_detail|training_detail"))
+            return tt_fail(error, TTRAIN_ERROR_DATA,
+                           "%s: an answer is scored whole or not at all; remove this key", key);
+        if (!tt_is_listed(key,
+                          "weight|train|training|trainable|loss|loss_mask|step_loss_mask|masked"))
+            continue;
+        bool is_number = cJSON_IsNumber(flag) || cJSON_IsRaw(flag);
+        if (is_number ? flag->valuedouble != 0 && flag->valuedouble != 1 : !cJSON_IsBool(flag))
+            return fail_record_member(key, "0 or 1, or true or false", flag, error);
+        bool is_set = is_number ? flag->valuedouble == 1 : cJSON_IsTrue(flag);
+        if (is_set == tt_is_listed(key, "masked"))
+            off = key;
+        else if (tt_chat_is_answer(message))
+            on = key;
+        else if (!tt_is_listed(key, "weight|step_loss_mask")) /* which are only about answers */
+            return tt_fail(error, TTRAIN_ERROR_DATA,
+                           "%s: only the assistant's messages can be scored; remove this key", key);
+    }
+    if (on && off)
+        return tt_fail(error, TTRAIN_ERROR_DATA,
+                       "\"%s\" and \"%s\" disagree on whether to score it", on, off);
+    if (on)
+        cJSON_DeleteItemFromObjectCaseSensitive(message, "weight");
+    return !off || leave_message_unscored(message, error);
 }
 
 static bool read_record_message(cJSON *messages, const cJSON *item, tt_error *error) {
-    const cJSON *weight = get_record_member(item, "weight");
     if (!cJSON_IsObject(item))
         return tt_fail(error, TTRAIN_ERROR_DATA, "expected a role and content, found %s",
                        tt_json_describe(item).text);
-    bool is_number = cJSON_IsNumber(weight) || cJSON_IsRaw(weight);
-    if (weight && (!is_number || (weight->valuedouble != 0 && weight->valuedouble != 1)))
-        return fail_record_member("weight", "0 or 1", weight, error);
-    return get_record_member(item, "from") && !get_record_member(item, "role")
-               ? convert_sharegpt_message(messages, item, error)
-               : copy_record_message(messages, item, error);
+    bool added = get_record_member(item, "from") && !get_record_member(item, "role")
+                     ? convert_sharegpt_message(messages, item, error)
+                     : copy_record_message(messages, item, error);
+    return added && follow_message_flags(item, messages->child->prev, error); /* the last one */
 }
 
 /* `member` is a list of messages or, if a `role` is given, may be a string that it says. */
@@ -213,14 +247,16 @@ static bool read_alpaca_history(cJSON *messages, const cJSON *history, tt_error 
 }
 
 static bool read_alpaca_layout(const record_reader *reader, tt_error *error) {
-    const char *instruction, *input, *output;
+    const char *instruction, *input, *context, *output;
     const cJSON *history = get_record_member(reader->record, "history");
     if (!get_record_string(reader->record, "instruction", &instruction, error) ||
         !get_record_string(reader->record, "input", &input, error) ||
-        !get_record_string(reader->record, "output", &output, error) ||
+        !get_record_string(reader->record, "context", &context, error) ||
+        !get_record_string(reader->record, reader->second->string, &output, error) ||
         (history && !read_alpaca_history(reader->messages, history, error)))
         return false;
     const char *question = join_record_texts(reader, instruction, input, "", error);
+    question = question ? join_record_texts(reader, question, context, "", error) : NULL;
     if (question && !reader->has_template && !(history && history->child))
         return keep_record_completion(reader, question, "\n\n", error);
     return question && add_record_message(reader->messages, "user", question, error) &&
@@ -234,11 +270,36 @@ static const struct record_layout {
                       {"conversations", "conversations", read_chat_layout},
                       {"conversation", "conversation", read_chat_layout},
                       {"prompt", "completion", read_completion_layout},
-                      {"instruction", "output", read_alpaca_layout}};
+                      {"instruction", "output", read_alpaca_layout},
+                      {"instruction", "response", read_alpaca_layout}};
 
 static bool fail_ambiguous_record(const char *one, const char *other, tt_error *error) {
     return tt_fail(error, TTRAIN_ERROR_DATA,
                    "has both \"%s\" and \"%s\"; keep only the one to train on", one, other);
+}
+
+/* For a record in no layout. Of several texts, the first two are a question and its answer, unless
+ * their names say otherwise. */
+static bool advise_record_keys(const cJSON *record, tt_error *error) {
+    const char *question = NULL, *answer = NULL, *others[2] = {NULL, NULL};
+    for (const cJSON *member = record->child; member; member = member->next) {
+        const char *key = member->string;
+        if (!cJSON_IsString(member) || tt_is_listed(key, "id|system"))
+            continue;
+        if (!question && tt_is_listed(key, "question|query|prompt|instruction|input|problem|q"))
+            question = key;
+        else if (!answer && tt_is_listed(key, "answer|response|completion|output|solution|a"))
+            answer = key;
+        else if (!others[1])
+            others[others[0] != NULL] = key;
+    }
+    answer = answer ? answer : others[!question];
+    question = question ? question : others[0];
+    if (question && answer)
+        tt_error_append(error, "; to learn one from the other, give %s %.60s %s %.60s",
+                        tt_setting_name("data.text"), question, tt_setting_name("data.target"),
+                        answer);
+    return false;
 }
 
 /* `*layout` stays NULL for a record of plain text. A key that lacks its partner is ignored only
@@ -250,16 +311,22 @@ static bool choose_record_layout(const cJSON *record, const struct record_layout
         const struct record_layout *next = &record_layouts[i];
         bool has_first = get_record_member(record, next->first) != NULL;
         if (has_first != (get_record_member(record, next->second) != NULL)) {
+            if (missing)
+                continue;
             present = has_first ? next->first : next->second;
             missing = has_first ? next->second : next->first;
         } else if (has_first && *layout) {
-            return fail_ambiguous_record((*layout)->first, next->first, error);
+            return strcmp((*layout)->first, next->first) == 0
+                       ? fail_ambiguous_record((*layout)->second, next->second, error)
+                       : fail_ambiguous_record((*layout)->first, next->first, error);
         } else if (has_first) {
             *layout = next;
         }
     }
-    if (!*layout && missing)
-        return tt_fail(error, TTRAIN_ERROR_DATA, "has \"%s\" but no \"%s\"", present, missing);
+    if (!*layout && missing) {
+        tt_error_set(error, TTRAIN_ERROR_DATA, "has \"%s\" but no \"%s\"", present, missing);
+        return advise_record_keys(record, error);
+    }
     if (*layout || get_record_member(record, "text"))
         return true;
     tt_error_set(error, TTRAIN_ERROR_DATA,
@@ -268,7 +335,7 @@ static bool choose_record_layout(const cJSON *record, const struct record_layout
     for (const cJSON *member = record->child; member; member = member->next)
         tt_error_append(error, "\"%s\"%s", member->string, member->next ? ", " : "");
     tt_error_append(error, "%s", record->child ? "" : "none");
-    return false;
+    return advise_record_keys(record, error);
 }
 
 static bool read_record_tools(const record_reader *reader, tt_error *error) {
@@ -310,6 +377,20 @@ static bool finish_record_chat(const record_reader *reader, const char **answer,
     return read_record_tools(reader, error);
 }
 
+static void list_layout_keys(const struct record_layout *layout, tt_conversation *conversation) {
+    const char **key = conversation->keys;
+    *key++ = layout->first;
+    *key++ = layout->second;
+    *key++ = "system";
+    if (conversation->kind == TT_CONVERSATION_CHAT)
+        *key++ = "tools";
+    if (layout->read == read_alpaca_layout) {
+        *key++ = "input";
+        *key++ = "context";
+        *key = "history";
+    }
+}
+
 static bool read_conversation(record_reader *reader, tt_error *error) {
     const cJSON *record = reader->record;
     tt_conversation *conversation = reader->conversation;
@@ -320,6 +401,7 @@ static bool read_conversation(record_reader *reader, tt_error *error) {
         return false;
     if (!layout) {
         conversation->kind = TT_CONVERSATION_TEXT;
+        conversation->keys[0] = "text";
         conversation->text = join_record_texts(reader, text, "", "", error);
         return conversation->text != NULL;
     }
@@ -332,6 +414,7 @@ static bool read_conversation(record_reader *reader, tt_error *error) {
          !add_record_message(reader->messages, "system", reader->system, error)) ||
         !layout->read(reader, error))
         return false;
+    list_layout_keys(layout, conversation);
     const char *answer = conversation->kind == TT_CONVERSATION_CHAT ? NULL : conversation->text;
     if (!answer && !finish_record_chat(reader, &answer, error))
         return false;
@@ -358,4 +441,52 @@ bool tt_conversation_read(const cJSON *record, bool has_template, tt_conversatio
 void tt_conversation_free(tt_conversation *conversation) {
     cJSON_Delete(conversation->storage);
     *conversation = (tt_conversation){0};
+}
+
+bool tt_conversation_leaves_out(const tt_conversation *conversation, const cJSON *member) {
+    for (const char *const *key = conversation->keys; *key; key++)
+        if (strcmp(*key, member->string) == 0)
+            return false;
+    return cJSON_IsString(member) ? *member->valuestring != '\0' : !cJSON_IsNull(member);
+}
+
+/* ---- Empty answers ---- */
+
+static bool holds_answer_text(const cJSON *content) {
+    for (const cJSON *part = cJSON_IsArray(content) ? content->child : NULL; part;
+         part = part->next)
+        if (holds_answer_text(tt_json_get(part, "text")))
+            return true;
+    return cJSON_IsString(content) && !tt_jinja_is_blank(content->valuestring);
+}
+
+static bool is_empty_answer(const cJSON *message) {
+    for (const cJSON *member = message->child; member; member = member->next)
+        if (tt_is_listed(member->string, "content|reasoning|reasoning_content|thinking")
+                ? holds_answer_text(member)
+                : tt_is_listed(member->string, "tool_calls|function_call") && member->child)
+            return false;
+    return true;
+}
+
+bool tt_conversation_skip_empty_answers(tt_conversation *conversation, tt_answer_count *count,
+                                        tt_error *error) {
+    *count = (tt_answer_count){0};
+    if (conversation->kind != TT_CONVERSATION_CHAT) {
+        count->empty = tt_jinja_is_blank(conversation->text);
+        count->filled = !count->empty;
+        return true;
+    }
+    const tt_chat *chat = &conversation->chat;
+    size_t index = 0;
+    for (cJSON *message = chat->messages->child; message; message = message->next, index++) {
+        if (index < chat->first_scored || !tt_chat_is_scored(message))
+            continue;
+        bool is_empty = is_empty_answer(message);
+        count->empty += is_empty;
+        count->filled += !is_empty;
+        if (is_empty && !leave_message_unscored(message, error))
+            return false;
+    }
+    return true;
 }

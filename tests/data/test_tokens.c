@@ -142,6 +142,14 @@ Test(tokens, every_layout_of_one_chat_has_one_digest) {
         {"a.json", "{\"prompt\": \"Q\", \"completion\": \"A\"}", DECODER("")},
         {"a.json", "{\"instruction\": \"Q\", \"output\": \"A\"}", DECODER("")},
         {"a.json", "{\"q\": \"Q\", \"a\": \"A\"}", DECODER("\"text\": \"q\", \"target\": \"a\"")},
+        {"a.txt", "# my chats\n// all\n" CHAT("Q", "A") "\n# " CHAT("R", "B"), DECODER("")},
+        {"a.csv", CHAT("Q", "A"), DECODER("")},
+        {"pipe", "prompt,completion\r\nQ,A\r\n", DECODER("")},
+        {"a.txt", "prompt\tcompletion\nQ\tA\n", DECODER("")},
+        {"a.json", "{\"instruction\": \"\", \"context\": \"Q\", \"response\": \"A\"}", DECODER("")},
+        {"a.json", "{\"instruction\": \"\", \"context\": \"Q\", \"output\": \"A\"}", DECODER("")},
+        {"a.csv", "instruction,context,response\n,Q,A\n", DECODER("")},
+        {"a.jsonl", CHAT("R", "") "\n" CHAT("Q", "A") "\n" CHAT("S", " "), DECODER("")},
         {"a.csv", "completion,prompt\nA,Q\n", DECODER("")},
         {"a.csv", "Instruction,OUTPUT\nQ,A\nR,\n", DECODER("")},
         {"a.csv", "instruction,Input,output\n,Q,A\n", DECODER("")},
@@ -170,6 +178,53 @@ Test(tokens, a_base_model_learns_a_completion_and_the_token_that_straddles_it) {
     expect_targets("2$then$");
 }
 
+Test(tokens, what_is_left_out_is_named_once) {
+    use_family("llama");
+    assert_succeeds(load("a.csv", "text,label\nHi,x\nHo,y\n", DECODER("")));
+    expect_said("left out \"label\", which");
+    assert_succeeds(load("a.csv", "id,prompt,completion,input\n1,q,a,x\n2,r,b,y\n", DECODER("")));
+    expect_said("left out \"id\", \"input\", which");
+    assert_succeeds(
+        load("a.jsonl",
+             "{\"text\": \"ab\", \"url\": \"u\", \"no\": null}\n{\"text\": \"cd\", \"url\": \"v\"}",
+             DECODER("")));
+    expect_said("left out \"url\", which");
+    assert_succeeds(load(
+        "a.jsonl", "{\"prompt\": \"q\", \"completion\": \"a\", \"tools\": [{\"name\": \"f\"}]}",
+        DECODER("")));
+    expect_said("left out \"tools\", which the chat template ignores");
+}
+
+#define FLAGGED(flags)                                                                            \
+    "{\"messages\": [" TURN("user", "q") ", {\"role\": \"assistant\", \"content\": \"a\", " flags \
+                                         "}," TURN("user", "r") "," TURN("assistant", "b") "]}"
+
+Test(tokens, an_answer_that_is_flagged_or_empty_is_only_context) {
+    static const char *const chats[] = {
+        FLAGGED("\"train\": false"), FLAGGED("\"loss\": 0"), FLAGGED("\"masked\": true"),
+        "{\"conversations\": [{\"from\": \"gpt\", \"value\": \"a\", \"training\": false}, "
+        "{\"from\": \"gpt\", \"value\": \"b\"}]}",
+        "{\"messages\": [" TURN("assistant", "") "," TURN("assistant", "b") "]}"};
+    use_family("llama");
+    for (size_t i = 0; i < TT_COUNT(chats); i++) {
+        assert_succeeds(load("a.jsonl", chats[i], DECODER("")));
+        expect_targets("b$");
+    }
+    expect_said("an empty answer is not scored in 1 chat, on line 1");
+    assert_succeeds(load("a.jsonl", FLAGGED("\"train\": true"), DECODER("")));
+    expect_targets("a$b$");
+    assert_succeeds(load("a.json", "[" CHAT("q", "a") "," CHAT("r", "") "]", DECODER("")));
+    expect_said("left out 1 row with no token to score, on line 1, record 2");
+}
+
+Test(tokens, an_empty_text_keeps_its_row_among_predictions) {
+    use_family("llama");
+    assert_succeeds(load_as(TTRAIN_FOR_PREDICTION, "a.csv", "body\nab\n\ncde\n",
+                            DECODER("\"text\": \"body\""), (tt_data_context){0}));
+    cr_assert(dataset->rows == 3 && gather(1) == 1 && gather(2) == 3);
+    expect_said("the text is empty in 1 row, on line 3");
+}
+
 Test(tokens, a_quoted_cell_keeps_its_indentation) {
     use_family("llama");
     assert_succeeds(load("a.csv", "prompt,completion\nq,\"  a\n  b \"\nr, c \n", DECODER("")));
@@ -188,8 +243,8 @@ Test(tokens, a_long_chat_is_refused_unless_it_may_be_cut) {
                    TTRAIN_ERROR_USAGE, "takes at most 28");
     assert_succeeds(load("a.jsonl", chats, DECODER("\"context\": 28, \"truncate\": true")));
     expect_targets("a$01234567");
-    expect_said("cut 2 rows to 28 tokens, from line 2 on");
-    expect_said("left out 1 row with no token to score, from line 3 on");
+    expect_said("cut 2 rows to 28 tokens, the first on line 2");
+    expect_said("left out 1 row with no token to score, on line 3");
 }
 
 Test(tokens, a_long_text_is_split_and_loses_nothing) {
@@ -289,7 +344,7 @@ Test(tokens, copies_and_the_parts_of_a_text_stay_on_one_side) {
 Test(tokens, a_table_and_records_give_the_same_labelled_rows) {
     use_family("bert");
     assert_succeeds(load("a.csv", "id,body,kind\n1,a b,spam\n2,none,\n3,\"c, d\",ham\n", LABELLED));
-    expect_said("dropped 1 row with no target, from line 3 on");
+    expect_said("dropped 1 row with no target, on line 3");
     cr_assert_str_eq(dataset->fitted->target.labels.items[1], "spam");
     cr_assert(gather(0) == 4 && *targets == 1 && gather(1) == 5 && *targets == 0);
     cr_assert(inputs[0][0] == HUB_CLS && inputs[0][4] == HUB_SEP && inputs[1][4] && !inputs[2][4]);
@@ -321,6 +376,17 @@ Test(tokens, mistakes_in_columns_and_keys_are_named) {
         {"a.csv", "q,a\nWhy?,\n", DECODER("\"text\": \"q\", \"target\": \"a\""),
          "no row has a token"},
         {"a.csv", "messages\n[]\n", DECODER(""), "line 2: messages: expected a list of messages"},
+        {"a.txt", "My chats\n" CHAT("q", "a"), DECODER(""), "data.layout=text"},
+        {"pipe", "question,answer\nq,a\n", DECODER(""), "and any answer to it with"},
+        {"pipe", "prompt,completion\nq,a\nr,b\ns,c,d\nt,e\n", DECODER(""), "line 4, column 3"},
+        {"a.jsonl", "{\"answer\": \"a\", \"question\": \"q\"}", DECODER(""), "text question "},
+        {"a.jsonl", FLAGGED("\"train\": \"no\""), DECODER(""), "train: expected 0 or 1"},
+        {"a.jsonl", FLAGGED("\"train\": true, \"weight\": 0"), DECODER(""), "disagree"},
+        {"a.jsonl", FLAGGED("\"train_detail\": []"), DECODER(""), "scored whole"},
+        {"a.jsonl", "{\"messages\": [{\"role\": \"user\", \"content\": \"q\", \"train\": true}]}",
+         DECODER(""), "only the assistant's"},
+        {"a.json", "[{\"body\": \"x\", \"kind\": \"p\"}, {\"body\": \"y\", \"kind\": \"N/A\"}]",
+         LABELLED, "\"N/A\" in record 2 may be"},
         {"a.json", "[]", DECODER(""), "it has no rows"},
     };
     use_family("bert");
@@ -434,7 +500,14 @@ Test(tokens, published_labels_are_matched_by_name_or_by_number) {
     }
     assert_refused(load_as(TTRAIN_FOR_EVALUATION, "a.csv", "body,kind\na,1\nb,3\n", LABELLED,
                            (tt_data_context){.fitted = fitted}),
-                   TTRAIN_ERROR_DATA, "no class for the label \"1\"");
+                   TTRAIN_ERROR_DATA,
+                   "\"1\"; its classes are \"NO\", \"MAYBE\", \"YES\", or by number 0 to 2");
+    assert_succeeds(load_as(TTRAIN_FOR_EVALUATION, "a.json",
+                            "[{\"body\": \"a\", \"kind\": \"no\"}, {\"body\": \"b\"}, {\"body\": "
+                            "\"c\", \"kind\": \"x\"}]",
+                            LABELLED, (tt_data_context){.fitted = fitted}));
+    expect_said("no target, on line 1, record 2");
+    expect_said("line 1, record 3: the model has no class");
     tt_fitted_free(fitted);
 }
 
@@ -474,6 +547,34 @@ Test(tokens, a_trained_classifier_tells_lines_from_a_table_like_its_own) {
     tt_fitted_free(fitted);
 }
 
+Test(tokens, a_table_is_told_from_prose_by_its_content) {
+    static const char *const tables[] = {"text,label\na,1\n\"b, c\",0\n",
+                                         "Subject\tText\r\nx\ta\r\ny\tb\r\n",
+                                         "id; text\n1; a\n2; b\n", "body\na\nb\n"};
+    static const char *const prose[] = {"Well, no\nYes, sir\n",
+                                        "\tOne day\n\tThe next\n",
+                                        "1,000 came\n2,000 left\n",
+                                        "He said \"no,\" and left\nShe said \"go,\" too\n",
+                                        "a,b\nc\n",
+                                        "Good review\nBad one\n",
+                                        "# One\n[two] three\n"};
+    const tt_data_context none = {0};
+    use_family("bert");
+    for (size_t i = 0; i < TT_COUNT(tables); i++) {
+        assert_succeeds(load_as(TTRAIN_FOR_PREDICTION, "a.txt", tables[i], TWINS(""), none));
+        cr_expect(dataset->rows == 2 && gather(0) == 3 && !strstr(said, "plain"), "%s", tables[i]);
+    }
+    for (size_t i = 0; i < TT_COUNT(prose); i++) {
+        assert_succeeds(load_as(TTRAIN_FOR_PREDICTION, "pipe", prose[i], TWINS(""), none));
+        cr_expect(dataset->rows == 2 && strstr(said, "a row on each line"), "%s", prose[i]);
+    }
+    assert_succeeds(load_as(TTRAIN_FOR_PREDICTION, "pipe", "review,please", TWINS(""), none));
+    cr_assert_eq(dataset->rows, 1);
+    assert_refused(
+        load_as(TTRAIN_FOR_PREDICTION, "pipe", "I loved it,1\nAwful,0\n", TWINS(""), none),
+        TTRAIN_ERROR_USAGE, "data.layout=lines");
+}
+
 Test(tokens, a_text_past_the_limit_of_sentence_transformers_is_read_whole) {
     write_hub_folder("model", (hub_model){.family = "bert"});
     write_text("model/sentence_bert_config.json", "{\"max_seq_length\": 6}");
@@ -485,5 +586,5 @@ Test(tokens, a_text_past_the_limit_of_sentence_transformers_is_read_whole) {
     assert_succeeds(load_as(TTRAIN_FOR_PREDICTION, "a.txt", NULL, TWINS("\"truncate\": true"),
                             (tt_data_context){0}));
     cr_assert(gather(1) == 6 && inputs[0][5] == HUB_SEP);
-    expect_said("cut 1 row to 6 tokens, from line 2 on");
+    expect_said("cut 1 row to 6 tokens, on line 2");
 }

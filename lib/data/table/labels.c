@@ -97,8 +97,10 @@ static bool find_unknown_examples(tt_table *table, bool *is_unknown, tt_occurren
             size_t word = (size_t)tt_example_targets(table, place)[j];
             is_unknown[i] = table->file_labels.matches[word] < 0;
             if (is_unknown[i] && !unknown->count++)
-                *unknown = (tt_occurrences){1, table->block.lines[table->block.target_rows[place]],
-                                            table->file_labels.words.words[word]};
+                *unknown = (tt_occurrences){
+                    1, table->block.lines[table->block.target_rows[place]],
+                    table->file_labels.words.words[word],
+                    tt_table_record_number(table, table->block.target_rows[place])};
         }
     }
     return true;
@@ -127,6 +129,23 @@ static bool match_labels_by_number(tt_table *table) {
     return true;
 }
 
+static bool refuse_unknown_label(const tt_table *table, tt_occurrences unknown, tt_error *error) {
+    enum { LISTED_CLASSES = 8 };
+    const tt_dictionary *labels = &table->labels;
+    (void)tt_fail_data(table->dataset, error, "%s: the model has no class for the label \"%.80s\"",
+                       tt_place_row(unknown.line, unknown.record).text, unknown.cell);
+    for (int32_t i = 0; i < TT_MIN(labels->count, LISTED_CLASSES); i++)
+        tt_error_append(error, "%s\"%.40s\"", i ? ", " : "; its classes are ", labels->words[i]);
+    if (labels->count > LISTED_CLASSES)
+        tt_error_append(error, " and %d more", labels->count - LISTED_CLASSES);
+    if (table->has_numbered_classes)
+        tt_error_append(error, ", or by number 0 to %d", labels->count - 1);
+    if (table->dataset->purpose == TTRAIN_FOR_TRAINING)
+        tt_error_append(error, ". To add classes, train with %s or start a new run",
+                        tt_setting_name("extend"));
+    return false;
+}
+
 bool tt_table_match_labels(tt_table *table, bool extends, tt_error *error) {
     tt_dataset *dataset = table->dataset;
     if (!(extends && table->task == TT_TABLE_CLASSES
@@ -146,16 +165,12 @@ bool tt_table_match_labels(tt_table *table, bool extends, tt_error *error) {
         return true;
     if (unknown.count == table->examples || dataset->purpose == TTRAIN_FOR_TRAINING ||
         dataset->used.count)
-        return tt_fail_data(dataset, error,
-                            "line %zu: the model has no class for the label \"%.80s\"; its first "
-                            "is \"%.80s\". To add classes, train with %s or again from the spec",
-                            unknown.line, unknown.cell, table->labels.words[0],
-                            tt_setting_name("extend"));
+        return refuse_unknown_label(table, unknown, error);
     tt_dataset_warn(dataset,
-                    "line %zu: the model has no class for the label \"%.80s\"; the figures count "
+                    "%s: the model has no class for the label \"%.80s\"; the figures count "
                     "%zu %s%s with such a label as wrong",
-                    unknown.line, unknown.cell, unknown.count, table->window > 1 ? "window" : "row",
-                    tt_plural(unknown.count));
+                    tt_place_row(unknown.line, unknown.record).text, unknown.cell, unknown.count,
+                    table->window > 1 ? "window" : "row", tt_plural(unknown.count));
     return tt_table_check_memory(table, (double)table->examples * sizeof(size_t), error) &&
            tt_split_set_unknown_apart(dataset, is_unknown, error);
 }

@@ -132,7 +132,8 @@ static void add_example_ending_at(tt_table *table, size_t row) {
         block->starts[block->examples] = start;
         block->target_rows[block->examples++] = target_row;
     } else if (!block->unlabelled.count++) {
-        block->unlabelled.line = block->lines[row];
+        block->unlabelled =
+            (tt_occurrences){1, block->lines[row], .record = tt_table_record_number(table, row)};
     }
 }
 
@@ -217,8 +218,9 @@ static bool report_dropped_rows(const tt_table *table, tt_error *error) {
         return tt_fail_data(table->dataset, error, "a window takes %zu rows, but %s has fewer",
                             table->window, too_short > 1 ? "each recording" : "the file");
     if (unlabelled.count)
-        tt_dataset_warn(table->dataset, "dropped %zu %s%s with no target, from line %zu on",
-                        unlabelled.count, noun, tt_plural(unlabelled.count), unlabelled.line);
+        tt_dataset_warn(table->dataset, "dropped %zu %s%s with no target, %s", unlabelled.count,
+                        noun, tt_plural(unlabelled.count),
+                        tt_place_rows(unlabelled.count, unlabelled.line, unlabelled.record).text);
     if (too_short)
         tt_dataset_warn(table->dataset, "dropped %zu recording%s shorter than a window of %zu rows",
                         too_short, tt_plural(too_short), table->window);

@@ -1,8 +1,10 @@
 #include "data/table/table.h"
 
+#include "format/csv/keys.h"
 #include "io/file_limits.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static tt_table_task find_table_task(const tt_spec_needs *needs) {
@@ -156,4 +158,22 @@ bool tt_table_count_cell(const tt_table *table, const tt_column *column,
 
 bool tt_table_refuse_change(const tt_table *table, tt_error *error) {
     return tt_fail_data(table->dataset, error, "it changed while it was being read");
+}
+
+size_t tt_table_record_number(const tt_table *table, size_t row) {
+    return table->csv.keys && table->csv.keys->is_array ? row + 1 : 0;
+}
+
+tt_row_place tt_place_row(size_t line, size_t record) {
+    tt_row_place place;
+    snprintf(place.text, sizeof place.text, record ? "line %zu, record %zu" : "line %zu", line,
+             record);
+    return place;
+}
+
+tt_row_place tt_place_rows(size_t count, size_t line, size_t record) {
+    tt_row_place place;
+    snprintf(place.text, sizeof place.text, "%son %.60s", count > 1 ? "the first " : "",
+             tt_place_row(line, record).text);
+    return place;
 }

@@ -29,6 +29,7 @@ typedef enum { TT_UNUSED_OTHER, TT_UNUSED_ID, TT_UNUSED_TIME, TT_UNUSED_TEXT } t
 typedef struct {
     size_t count, line;
     const char *cell;
+    size_t record; /* see tt_table_record_number */
 } tt_occurrences;
 
 enum { TT_FEW_VALUES = 16 };
@@ -228,5 +229,17 @@ bool tt_table_count_cell(const tt_table *table, const tt_column *column,
 
 /* Fails, since a later pass did not find in the file what the first one did. */
 bool tt_table_refuse_change(const tt_table *table, tt_error *error);
+
+/* A JSON array may be all on one line, so its records go by number too. 0 for any other file. */
+size_t tt_table_record_number(const tt_table *table, size_t row);
+
+typedef struct {
+    char text[80];
+} tt_row_place;
+
+/* For messages: "line 3", or "line 1, record 3" unless `record` is 0. The second is for some rows
+ * of which that is the first: "on line 3", or for several "the first on line 3". */
+tt_row_place tt_place_row(size_t line, size_t record);
+tt_row_place tt_place_rows(size_t count, size_t line, size_t record);
 
 #endif

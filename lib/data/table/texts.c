@@ -11,6 +11,8 @@
 static bool ask_for_text_column(const tt_table *table, tt_error *error) {
     tt_error_set(error, TTRAIN_ERROR_USAGE, "%s: say where the text is, with %s %s",
                  table->csv.path, tt_setting_name("data.text"), table->csv.keys ? "KEY" : "COLUMN");
+    if (!table->given_answer && table->dataset->needs->input_count == 1)
+        tt_error_append(error, ", and any answer to it with %s", tt_setting_name("data.target"));
     tt_csv_append_columns(&table->csv, error);
     return false;
 }
@@ -25,7 +27,7 @@ static bool take_lone_text_column(tt_table *table, tt_error *error) {
 
 /* ---- The first row ---- */
 
-static bool could_name_column(const char *cell) {
+bool tt_could_name_column(const char *cell) {
     enum { LONGEST_NAME = 32, MOST_NAME_SPACES = 2 };
     size_t length = strlen(cell), spaces = 0;
     for (size_t i = 0; i < length; i++)
@@ -34,10 +36,11 @@ static bool could_name_column(const char *cell) {
            !(length && strchr(".!?", cell[length - 1]));
 }
 
-static bool is_usual_heading(const char *cell) {
+bool tt_is_usual_heading(const char *cell) {
     static const char words[] =
         "id|text|body|content|message|sentence|title|review|comment|question|query|prompt|input|"
-        "anchor|answer|response|completion|output|source|target|label|labels|class|category";
+        "instruction|anchor|answer|response|completion|output|source|target|label|labels|class|"
+        "category";
     return tt_match_name(cell, words).all;
 }
 
@@ -59,7 +62,7 @@ static void weigh_row_against_first(const tt_table *table, first_row_evidence *e
     for (size_t i = 0; i < csv->columns; i++) {
         tt_column_role role = table->columns[i].role;
         if (role == TT_COLUMN_TEXT)
-            evidence->sentences += !could_name_column(csv->cells[i]);
+            evidence->sentences += !tt_could_name_column(csv->cells[i]);
         else if (is_figure_cell(csv->cells[i]))
             evidence->figures +=
                 !is_figure_cell(csv->names[i]) && !tt_cell_is_missing(csv->names[i]);
@@ -70,7 +73,7 @@ static void weigh_row_against_first(const tt_table *table, first_row_evidence *e
 
 static bool starts_with_sentence(const tt_table *table) {
     TT_EACH_INPUT (column, table)
-        if (!could_name_column(table->csv.names[column->at]))
+        if (!tt_could_name_column(table->csv.names[column->at]))
             return true;
     return false;
 }
@@ -88,7 +91,7 @@ static bool confirm_text_header(tt_table *table, tt_error *error) {
     bool is_data = below.label_recurs || (!is_over_figures && starts_with_sentence(table));
     bool is_header = is_over_figures || 2 * below.sentences > below.rows;
     for (size_t i = 0; i < csv->columns; i++)
-        is_header |= is_usual_heading(csv->names[i]);
+        is_header |= tt_is_usual_heading(csv->names[i]);
     if (!is_data && !is_header)
         return tt_fail_data(table->dataset, error,
                             "line %zu, with \"%.60s\", may be a header or a row; give the columns "

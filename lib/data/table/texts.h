@@ -5,6 +5,10 @@
 
 #include "data/table/table.h"
 
+/* Whether a cell is short and no sentence, and whether it is a name such as "text" or "label". */
+bool tt_could_name_column(const char *cell);
+bool tt_is_usual_heading(const char *cell);
+
 /* Makes the file's columns the table's, by its `given_text` and `given_answer`. Without the first,
  * the text is the column of that name, or the only one that is left. */
 bool tt_table_assign_texts(tt_table *table, bool with_target, tt_error *error);

@@ -1,5 +1,8 @@
 #include "data/table/vocabulary.h"
 
+#include "format/csv/keys.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,7 +45,10 @@ bool tt_vocabulary_add(const tt_table *table, const tt_column *column, tt_vocabu
             !(vocabulary->seen = tt_arena_grow(&cells->arena, vocabulary->seen, (size_t)index,
                                                sizeof *vocabulary->seen, error)))
             return false;
-        vocabulary->seen[index] = (tt_occurrences){0, table->csv.line, cells->words[index]};
+        const tt_csv_keys *keys = table->csv.keys;
+        vocabulary->seen[index] =
+            (tt_occurrences){0, table->csv.line, cells->words[index],
+                             keys && keys->is_array ? keys->records.number : 0};
     }
     vocabulary->seen[index].count++;
     return true;
@@ -111,13 +117,16 @@ static bool decide_if_label_is_missing(tt_table *table, const tt_column *column,
         return true;
     bool is_class = tt_dictionary_find(&table->labels, seen.cell) >= 0;
     *is_missing = !is_class && choice == TT_NA_IS_MISSING;
+    char record[40] = "";
+    if (seen.record)
+        snprintf(record, sizeof record, " in record %zu", seen.record);
     return is_class || choice != TT_UNSET || table->dataset->purpose != TTRAIN_FOR_TRAINING ||
            (tt_cell_missingness(seen.cell) == TT_MISSING_NA &&
             holds_region_codes(&table->file_labels.cells)) ||
            tt_csv_fail_on_line(&table->csv, seen.line, (size_t)column->at, error,
-                               "\"%.80s\" may be a class or a missing label; say which, with %s "
+                               "\"%.80s\"%s may be a class or a missing label; say which, with %s "
                                "data.na_label=class or missing",
-                               seen.cell, tt_setting_name("the override"));
+                               seen.cell, record, tt_setting_name("the override"));
 }
 
 static bool canonicalize_cell(tt_table *table, const tt_column *column, tt_vocabulary *vocabulary,

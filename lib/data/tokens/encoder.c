@@ -56,6 +56,7 @@ static bool find_start_tokens(tt_row_encoder *encoder, tt_error *error) {
 bool tt_row_encoder_open(tt_row_encoder *encoder, const tt_dataset *dataset,
                          const tt_data_context *context, tt_token_store *store, tt_error *error) {
     *encoder = (tt_row_encoder){.dataset = dataset, .context = context, .store = store};
+    encoder->predicts = !tt_dataset_wants_target(dataset) && !context->preview;
     encoder->located.keeps_offsets = true;
     return (encoder->tokenizer = tt_hub_tokenizer(context->base, error)) &&
            (encoder->settings = tt_hub_text(context->base, error)) &&
@@ -71,6 +72,7 @@ void tt_row_encoder_close(tt_row_encoder *encoder) {
     tt_token_list_free(&encoder->located);
     tt_token_list_free(&encoder->types);
     tt_token_list_free(&encoder->start);
+    tt_dictionary_free(&encoder->unread);
     free(encoder->scored);
 }
 
@@ -121,14 +123,14 @@ bool tt_emit_row(tt_row_encoder *encoder, const tt_token_row *row, tt_error *err
         end = row->scored[i] ? i + 1 : end;
     }
     if (row->cut)
-        tt_tally_row(&encoder->cut, row->line);
+        tt_tally_row(encoder, &encoder->cut, row->line);
     if (end) {
         encoder->row_count++;
         encoder->token_count += row->count + row->pair_count;
         encoder->longest = TT_MAX(encoder->longest, TT_MAX(row->count, row->pair_count));
         encoder->scored_count += scored;
     } else {
-        tt_tally_row(&encoder->unscored, row->line);
+        tt_tally_row(encoder, &encoder->unscored, row->line);
     }
     if (encoder->context->preview)
         return encoder->context->preview(row, encoder->context->context, error);
@@ -137,33 +139,58 @@ bool tt_emit_row(tt_row_encoder *encoder, const tt_token_row *row, tt_error *err
     return !end || tt_token_store_add(encoder->store, encoder->dataset, &kept, encoder->key, error);
 }
 
+enum { MOST_UNREAD_NAMES = 8 };
+
+bool tt_note_unread_field(tt_row_encoder *encoder, const char *name, tt_error *error) {
+    return encoder->predicts || encoder->unread.count > MOST_UNREAD_NAMES ||
+           tt_dictionary_add(&encoder->unread, name, error) >= 0;
+}
+
+static void report_unread_fields(const tt_row_encoder *encoder) {
+    const tt_dictionary *unread = &encoder->unread;
+    tt_error names = {0};
+    for (int32_t i = 0; i < TT_MIN(unread->count, MOST_UNREAD_NAMES); i++)
+        tt_error_append(&names, "%s\"%.60s\"", i ? ", " : "", unread->words[i]);
+    if (unread->count)
+        tt_dataset_note(encoder->dataset, "left out %s%s, which the model does not get",
+                        names.message, unread->count > MOST_UNREAD_NAMES ? " and more" : "");
+}
+
+static tt_row_place place_tally(tt_row_tally tally) {
+    return tt_place_rows(tally.count, tally.line, tally.record);
+}
+
 void tt_row_encoder_report(const tt_row_encoder *encoder) {
     const tt_dataset *dataset = encoder->dataset;
     tt_row_tally cut = encoder->cut, unscored = encoder->unscored, split = encoder->split,
                  past = encoder->past_sentence_limit, special = encoder->spelling_special,
-                 blank = encoder->blank;
+                 blank = encoder->blank, empty = encoder->empty_answer;
+    report_unread_fields(encoder);
     if (cut.count)
-        tt_dataset_warn(dataset, "cut %zu row%s to %zu tokens, from line %zu on", cut.count,
-                        tt_plural(cut.count), encoder->limit, cut.line);
+        tt_dataset_warn(dataset, "cut %zu row%s to %zu tokens, %s", cut.count, tt_plural(cut.count),
+                        encoder->limit, place_tally(cut).text);
     if (unscored.count)
-        tt_dataset_warn(dataset, "left out %zu row%s with no token to score, from line %zu on",
-                        unscored.count, tt_plural(unscored.count), unscored.line);
+        tt_dataset_warn(dataset, "left out %zu row%s with no token to score, %s", unscored.count,
+                        tt_plural(unscored.count), place_tally(unscored).text);
+    if (empty.count)
+        tt_dataset_warn(dataset, "an empty answer is not scored in %zu chat%s, %s", empty.count,
+                        tt_plural(empty.count), place_tally(empty).text);
     if (blank.count)
-        tt_dataset_warn(dataset, "the text is empty in %zu row%s, from line %zu on", blank.count,
-                        tt_plural(blank.count), blank.line);
+        tt_dataset_warn(dataset, "the text is empty in %zu row%s, %s", blank.count,
+                        tt_plural(blank.count), place_tally(blank).text);
     if (split.count)
-        tt_dataset_note(dataset, "split %zu long text%s into rows of %zu tokens, from line %zu on",
-                        split.count, tt_plural(split.count), encoder->limit, split.line);
+        tt_dataset_note(dataset, "split %zu long text%s into rows of %zu tokens, %s", split.count,
+                        tt_plural(split.count), encoder->limit, place_tally(split).text);
     if (past.count && dataset->settings.max_tokens == TT_UNSET)
         tt_dataset_note(dataset,
-                        "%zu row%s from line %zu on %s read whole, though sentence-transformers "
-                        "stops at %zu tokens; %s does as it does",
-                        past.count, tt_plural(past.count), past.line,
-                        past.count == 1 ? "is" : "are", encoder->sentence_limit,
-                        tt_setting_name("data.truncate"));
+                        "read %zu long row%s whole, %s; sentence-transformers stops at %zu tokens, "
+                        "and so does %s",
+                        past.count, tt_plural(past.count), place_tally(past).text,
+                        encoder->sentence_limit, tt_setting_name("data.truncate"));
     if (special.count)
         tt_dataset_warn(dataset,
-                        "line %zu spells out a special token, which is read as ordinary text; for "
+                        "%s spells out a special token, which is read as ordinary text; for "
                         "the token itself, give %s data.special_tokens=true",
-                        special.line, tt_setting_name("the override"));
+                        tt_place_row(special.line, special.record).text,
+                        tt_setting_name("the override"));
 }

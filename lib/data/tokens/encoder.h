@@ -3,18 +3,14 @@
 #ifndef TT_DATA_TOKENS_ENCODER_H
 #define TT_DATA_TOKENS_ENCODER_H
 
+#include "base/dictionary.h"
 #include "data/tokens/store.h"
 #include "hub/text.h"
 
-/* How many rows something is true of, and the line of the first. */
+/* How many rows something is true of, and the place of the first. */
 typedef struct {
-    size_t count, line;
+    size_t count, line, record;
 } tt_row_tally;
-
-static inline void tt_tally_row(tt_row_tally *tally, size_t line) {
-    if (!tally->count++)
-        tally->line = line;
-}
 
 typedef struct {
     const tt_dataset *dataset;
@@ -26,6 +22,8 @@ typedef struct {
     size_t limit;          /* on a row's tokens */
     size_t sentence_limit; /* where sentence-transformers would cut a text, or 0 */
     bool lowers_case;
+    bool predicts;       /* so each row is owed a result, even an empty one */
+    size_t record;       /* the latest one's number, if it lies in a JSON array; or 0 */
     tt_token_list start; /* the tokens that begin a language model's text */
 
     tt_token_list texts[2], rows[2], types; /* for each row in turn */
@@ -42,12 +40,23 @@ typedef struct {
 
     size_t row_count, token_count, scored_count, longest;
     tt_row_tally cut, unscored, split, past_sentence_limit, spelling_special, blank;
+    tt_row_tally empty_answer; /* in chats that have another answer to score */
+    tt_dictionary unread;      /* the first few names of columns or keys that are left out */
+    bool has_tried_tools;
 } tt_row_encoder;
+
+static inline void tt_tally_row(const tt_row_encoder *encoder, tt_row_tally *tally, size_t line) {
+    if (!tally->count++)
+        *tally = (tt_row_tally){1, line, encoder->record};
+}
 
 /* Close it even if this fails. Its messages name their files. */
 bool tt_row_encoder_open(tt_row_encoder *encoder, const tt_dataset *dataset,
                          const tt_data_context *context, tt_token_store *store, tt_error *error);
 void tt_row_encoder_close(tt_row_encoder *encoder);
+
+/* For a column or a key that a language model does not get. */
+bool tt_note_unread_field(tt_row_encoder *encoder, const char *name, tt_error *error);
 
 /* Tells the user what was cut, split or left out. */
 void tt_row_encoder_report(const tt_row_encoder *encoder);

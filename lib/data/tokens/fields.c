@@ -17,8 +17,9 @@ static bool open_text_table(tt_token_load *load, bool is_json, tt_error *error) 
     table->holds_text = true;
     table->reads_targets = data->reads_targets;
     table->given_text = settings->text;
-    table->csv.keeps_empty_rows =
-        data->model != TT_MODEL_LANGUAGE && !tt_dataset_wants_target(load->dataset);
+    table->csv.keeps_empty_rows = data->model == TT_MODEL_LANGUAGE
+                                      ? load->encoder.predicts
+                                      : !tt_dataset_wants_target(load->dataset);
     table->takes_one_text = data->model == TT_MODEL_TWINS && !load->context->preview &&
                             !tt_dataset_wants_target(load->dataset);
     if (data->model == TT_MODEL_LANGUAGE) {
@@ -89,33 +90,32 @@ static bool check_record_values(const tt_table *table, tt_error *error) {
 
 /* The key of a language model's records that a column stands for, or NULL. */
 static const char *find_record_key(const char *name) {
-    static const char *const keys[] = {"prompt", "completion", "instruction",   "input",
-                                       "output", "system",     "history",       "tools",
-                                       "text",   "messages",   "conversations", "conversation"};
+    static const char *const keys[] = {"prompt",  "completion", "instruction",   "input",
+                                       "output",  "system",     "history",       "tools",
+                                       "text",    "messages",   "conversations", "conversation",
+                                       "context", "response"};
     for (size_t i = 0; i < TT_COUNT(keys); i++)
         if (tt_equal_in_any_case(name, keys[i]))
             return keys[i];
     return NULL;
 }
 
-/* A row with no answer is left out, as one with no label is. */
 static bool encode_cells_as_record(tt_row_encoder *encoder, const char *const *names,
                                    const char *const *cells, size_t count, size_t line,
                                    tt_error *error) {
     cJSON *record = cJSON_CreateObject();
-    bool ok = record || tt_fail_memory(error), lacks_answer = false;
+    bool ok = record || tt_fail_memory(error);
     for (size_t i = 0; ok && i < count; i++) {
         const char *key = find_record_key(names[i]);
-        if (!key)
+        if (!key) {
+            ok = !*cells[i] || tt_note_unread_field(encoder, names[i], error);
             continue;
-        lacks_answer |= !*cells[i] && tt_is_listed(key, "completion|output");
+        }
         if (!*cells[i] && tt_is_listed(key, "prompt|instruction"))
-            tt_tally_row(&encoder->blank, line);
+            tt_tally_row(encoder, &encoder->blank, line);
         ok = tt_json_put(record, key, cJSON_CreateString(cells[i]), error);
     }
-    if (lacks_answer)
-        tt_tally_row(&encoder->unscored, line);
-    ok = ok && (lacks_answer || tt_encode_record(encoder, record, line, error));
+    ok = ok && tt_encode_record(encoder, record, line, error);
     cJSON_Delete(record);
     return ok;
 }
@@ -157,6 +157,7 @@ static bool encode_table_rows(tt_token_load *load, tt_error *error) {
             (example == table->examples || table->block.starts[example] != row))
             continue;
         example++;
+        load->encoder.record = tt_table_record_number(table, row);
         if (encode_table_row(load, error))
             continue;
         if (csv->keys)
@@ -173,10 +174,24 @@ static bool encode_table_rows(tt_token_load *load, tt_error *error) {
     return true;
 }
 
+static bool note_unread_columns(tt_token_load *load, tt_error *error) {
+    const tt_table *table = &load->data->table;
+    for (size_t at = 0; at < table->csv.columns; at++) {
+        bool is_read = false;
+        for (size_t i = 0; i < table->text_count; i++)
+            is_read |= (size_t)table->texts[i]->at == at;
+        if (!is_read && !tt_note_unread_field(&load->encoder, table->csv.names[at], error))
+            return false;
+    }
+    return true;
+}
+
 static bool read_text_columns(tt_token_load *load, bool keeps_columns, tt_error *error) {
     tt_token_data *data = load->data;
     data->text_count = TT_MAX(data->table.text_count, 1);
     data->is_divided = data->reads_targets;
+    if (data->model == TT_MODEL_LANGUAGE && !note_unread_columns(load, error))
+        return false;
     return (!data->reads_targets ||
             tt_table_load_text_targets(&data->table, load->context, keeps_columns, error)) &&
            encode_table_rows(load, error);
@@ -211,11 +226,13 @@ static bool encode_whole_records(tt_token_load *load, tt_error *error) {
     const tt_dataset *dataset = load->dataset;
     tt_records records = {&dataset->file, .memory_limit = dataset->memory_limit};
     bool encoded = true;
-    while (encoded && tt_records_next(&records, error))
+    while (encoded && tt_records_next(&records, error)) {
+        load->encoder.record = records.array_line ? records.number : 0;
         encoded = (tt_jinja_keep_spelling(records.record, (const char *)records.text.data,
                                           records.text.size, error) &&
                    tt_encode_record(&load->encoder, records.record, records.line, error)) ||
                   tt_records_fail_here(&records, error);
+    }
     encoded &= !records.failed;
     tt_records_close(&records);
     return encoded || tt_fail_at(error, "%s", dataset->path);

@@ -134,7 +134,7 @@ static bool add_passage_chunk(tt_row_encoder *encoder, const char *chunk, size_t
         return false;
     const char *spelled = find_spelled_token(encoder, chunk + known, size - known);
     if (spelled)
-        tt_tally_row(&encoder->spelling_special,
+        tt_tally_row(encoder, &encoder->spelling_special,
                      *line + count_line_breaks(chunk + known, (size_t)(spelled - chunk) - known));
     size_t first = 0, counted = known;
     while (first < tokens->count && tokens->offsets[first] < known)
@@ -187,21 +187,35 @@ static bool append_end_token(const tt_row_encoder *encoder, tt_token_list *token
     return end < 0 || has_it || tt_token_list_push(tokens, end, offset, error);
 }
 
+/* An empty text keeps its row among the predictions. Without a start token, its end token is
+ * predicted from the one that would end the text before it. */
+static bool fill_empty_document(tt_row_encoder *encoder, tt_token_list *tokens, size_t line,
+                                tt_error *error) {
+    tt_tally_row(encoder, &encoder->blank, line);
+    return encoder->start.count || !tokens->count ||
+           tt_token_list_push(tokens, encoder->settings->eos, 0, error);
+}
+
 bool tt_encode_document(tt_row_encoder *encoder, const char *text, size_t line, tt_error *error) {
     tt_token_list *tokens = &encoder->texts[0];
     size_t size = strlen(text);
+    if (!size && !encoder->predicts) {
+        tt_tally_row(encoder, &encoder->unscored, line);
+        return true;
+    }
     if (!tt_encode_row_text(encoder, text, size, tokens, error) ||
         !append_end_token(encoder, tokens, size, error) ||
+        (!size && !fill_empty_document(encoder, tokens, line, error)) ||
         !begin_passages(encoder, encoder->limit, line, error))
         return false;
     encoder->key = tt_key_of_tokens(0, tokens->ids, tokens->count);
     if (find_spelled_token(encoder, text, size))
-        tt_tally_row(&encoder->spelling_special, line);
+        tt_tally_row(encoder, &encoder->spelling_special, line);
     for (size_t i = count_own_start_tokens(encoder, tokens); i < tokens->count; i++)
         if (!add_passage_token(encoder, tokens->ids[i], line, error))
             return false;
     if (encoder->passages)
-        tt_tally_row(&encoder->split, line);
+        tt_tally_row(encoder, &encoder->split, line);
     return emit_passage(encoder, error);
 }
 
@@ -228,7 +242,7 @@ static bool encode_completion(tt_row_encoder *encoder, const tt_conversation *co
     memcpy(whole + prompt, conversation->text, size - prompt + 1);
     bool encoded = tt_encode_row_text(encoder, whole, size, tokens, error);
     if (find_spelled_token(encoder, whole, size))
-        tt_tally_row(&encoder->spelling_special, line);
+        tt_tally_row(encoder, &encoder->spelling_special, line);
     free(whole);
     if (!encoded)
         return false;
@@ -248,6 +262,25 @@ static size_t measure_chat_text(const cJSON *item) {
     return bytes;
 }
 
+/* Many templates know nothing of tools. The first chat that has some shows whether this one does.
+ */
+static bool try_chat_without_tools(tt_row_encoder *encoder, const tt_chat_format *format,
+                                   tt_chat chat, const char *rendered, tt_error *error) {
+    if (encoder->has_tried_tools || !chat.tools || !chat.tools->child)
+        return true;
+    encoder->has_tried_tools = true;
+    chat.tools = NULL;
+    tt_chat_tokens tokens;
+    tt_error fault = {0}; /* which only shows that the template needs them */
+    if (!tt_chat_encode(format, &chat, &tokens, &fault))
+        return fault.status != TTRAIN_ERROR_MEMORY || (*error = fault, false);
+    if (strcmp(tokens.text, rendered) == 0)
+        tt_dataset_warn(encoder->dataset, "left out \"%s\", which the chat template ignores",
+                        "tools");
+    tt_chat_tokens_free(&tokens);
+    return true;
+}
+
 static bool encode_chat_row(tt_row_encoder *encoder, const tt_chat *chat, size_t line,
                             tt_error *error) {
     const tt_chat_format *format = tt_hub_chat_format(encoder->context->base, error);
@@ -258,10 +291,27 @@ static bool encode_chat_row(tt_row_encoder *encoder, const tt_chat *chat, size_t
     encoder->key = tt_key_of_tokens(0, tokens.ids, tokens.count);
     tt_token_row row = {line, tokens.ids, tokens.count, .rendered = tokens.text};
     bool emitted = tokens.count
-                       ? emit_scored_row(encoder, row, tokens.scored, error)
+                       ? try_chat_without_tools(encoder, format, *chat, tokens.text, error) &&
+                             emit_scored_row(encoder, row, tokens.scored, error)
                        : tt_fail(error, TTRAIN_ERROR_DATA, "the chat template gives no token");
     tt_chat_tokens_free(&tokens);
     return emitted;
+}
+
+static bool encode_conversation(tt_row_encoder *encoder, tt_conversation *conversation, size_t line,
+                                tt_error *error) {
+    if (conversation->kind == TT_CONVERSATION_TEXT)
+        return tt_encode_document(encoder, conversation->text, line, error);
+    tt_answer_count answers = {0};
+    if (!encoder->predicts && !tt_conversation_skip_empty_answers(conversation, &answers, error))
+        return false;
+    if (answers.empty)
+        tt_tally_row(encoder, answers.filled ? &encoder->empty_answer : &encoder->unscored, line);
+    if (answers.empty && !answers.filled)
+        return true;
+    return conversation->kind == TT_CONVERSATION_CHAT
+               ? encode_chat_row(encoder, &conversation->chat, line, error)
+               : encode_completion(encoder, conversation, line, error);
 }
 
 bool tt_encode_record(tt_row_encoder *encoder, const cJSON *record, size_t line, tt_error *error) {
@@ -269,13 +319,11 @@ bool tt_encode_record(tt_row_encoder *encoder, const cJSON *record, size_t line,
     if (!tt_conversation_read(record, encoder->settings->chat_template != NULL, &conversation,
                               error))
         return false;
-    bool encoded;
-    if (conversation.kind == TT_CONVERSATION_CHAT)
-        encoded = encode_chat_row(encoder, &conversation.chat, line, error);
-    else if (conversation.kind == TT_CONVERSATION_COMPLETION)
-        encoded = encode_completion(encoder, &conversation, line, error);
-    else
-        encoded = tt_encode_document(encoder, conversation.text, line, error);
+    bool ok = true;
+    for (const cJSON *member = record->child; ok && member; member = member->next)
+        ok = !tt_conversation_leaves_out(&conversation, member) ||
+             tt_note_unread_field(encoder, member->string, error);
+    ok = ok && encode_conversation(encoder, &conversation, line, error);
     tt_conversation_free(&conversation);
-    return encoded;
+    return ok;
 }

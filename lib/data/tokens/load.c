@@ -1,8 +1,7 @@
-/* Chooses how a file of token data is read, holds rows out, and says what was fitted. */
+/* Reads a file of token data by its layout, holds rows out, and says what was fitted. */
 #include "data/split.h"
 #include "data/table/steps.h"
 #include "data/tokens/sources.h"
-#include "format/records.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,48 +21,6 @@ static tt_token_model find_token_model(const tt_spec_needs *needs) {
 
 /* ---- The layout ---- */
 
-/* `list` is as for tt_is_listed. A last ".gz" does not count. */
-static bool has_text_extension(const char *path, const char *list) {
-    char extension[8] = "";
-    size_t end = strlen(path);
-    if (end > 3 && tt_equal_in_any_case(path + end - 3, ".gz"))
-        end -= 3;
-    for (size_t length = 0; length < TT_MIN(end, sizeof extension); length++)
-        if (path[end - length - 1] == '.')
-            return tt_is_listed(memcpy(extension, path + end - length, length), list);
-    return false;
-}
-
-/* One column that was cut from a table of tabs has commas that separate nothing. */
-static bool is_named_as_table(const tt_dataset *dataset) {
-    tt_bytes bytes = dataset->file.bytes;
-    bool has_tab = memchr(bytes.data, '\t', TT_MIN(bytes.size, (size_t)TT_FILE_STRIDE)) != NULL;
-    return has_text_extension(dataset->path, "csv|psv") ||
-           (has_text_extension(dataset->path, "tsv|tab") && has_tab);
-}
-
-static bool choose_text_layout(tt_token_load *load, int64_t *layout, tt_error *error) {
-    const tt_dataset *dataset = load->dataset;
-    const tt_data_settings *settings = &dataset->settings;
-    tt_token_model model = load->data->model;
-    if ((*layout = settings->layout) != TT_UNSET)
-        return true;
-    bool is_table = is_named_as_table(dataset);
-    *layout = TT_LAYOUT_JSON;
-    if (has_text_extension(dataset->path, "json|jsonl|ndjson") ||
-        (!is_table && tt_starts_with_record(dataset->file.bytes)))
-        return true;
-    is_table |= (settings->text && !load->inherits_text) ||
-                (settings->target && !load->inherits_target) ||
-                (model != TT_MODEL_LANGUAGE && tt_dataset_wants_target(dataset) &&
-                 (settings->text || settings->target));
-    if (!is_table && !tt_tokens_file_is_like_training(load, &is_table, error))
-        return false;
-    bool has_rows = model != TT_MODEL_LANGUAGE || has_text_extension(dataset->path, "tsv|tab");
-    *layout = is_table ? TT_LAYOUT_TABLE : has_rows ? TT_LAYOUT_LINES : TT_LAYOUT_TEXT;
-    return true;
-}
-
 static bool refuse_lone_texts(const tt_dataset *dataset, tt_error *error) {
     const char *text = tt_setting_name("data.text");
     return tt_fail(error, TTRAIN_ERROR_USAGE,
@@ -72,13 +29,12 @@ static bool refuse_lone_texts(const tt_dataset *dataset, tt_error *error) {
                    dataset->path, text, tt_setting_name("data.target"), text);
 }
 
-/* For a file that only its first characters showed to be JSON. */
 static bool offer_other_layout(const tt_token_load *load, tt_error *error) {
-    const tt_dataset *dataset = load->dataset;
-    if (dataset->settings.layout == TT_UNSET && error->status == TTRAIN_ERROR_DATA &&
-        load->encoder.row_count <= 1 && has_text_extension(dataset->path, "txt|md"))
-        tt_error_append(error, "; if this is plain text, give %s data.layout=text",
-                        tt_setting_name("the override"));
+    if (load->is_guessed && load->encoder.row_count <= 1 &&
+        (error->status == TTRAIN_ERROR_DATA || error->status == TTRAIN_ERROR_USAGE))
+        tt_error_append(error, "; if this is plain text, give %s data.layout=%s",
+                        tt_setting_name("the override"),
+                        load->data->model == TT_MODEL_LANGUAGE ? "text" : "lines");
     return false;
 }
 
@@ -88,10 +44,13 @@ static bool read_token_layout(tt_token_load *load, int64_t layout, tt_error *err
     if (layout == TT_LAYOUT_JSON)
         return tt_tokens_read_records(load, error) || offer_other_layout(load, error);
     if (layout == TT_LAYOUT_TABLE)
-        return tt_tokens_read_table(load, error);
+        return tt_tokens_read_table(load, error) || offer_other_layout(load, error);
     if (model != TT_MODEL_LANGUAGE && tt_dataset_wants_target(dataset))
         return refuse_lone_texts(dataset, error);
     load->is_running_text = layout == TT_LAYOUT_TEXT && model == TT_MODEL_LANGUAGE;
+    if (dataset->settings.layout == TT_UNSET && load->encoder.predicts)
+        tt_dataset_note(dataset, "read as plain text, %s",
+                        load->is_running_text ? "in passages" : "with a row on each line");
     return load->is_running_text ? tt_tokens_read_passages(load, error)
                                  : tt_tokens_read_lines(load, error);
 }
@@ -216,7 +175,7 @@ bool tt_tokens_load(tt_dataset *dataset, const tt_data_context *context, tt_erro
         .inherits_target = is_fitted_setting(context->fitted, "target", settings->target)};
     int64_t layout;
     bool loaded = tt_row_encoder_open(&load.encoder, dataset, context, &data->store, error) &&
-                  choose_text_layout(&load, &layout, error) &&
+                  tt_tokens_choose_layout(&load, &layout, error) &&
                   read_token_layout(&load, layout, error) && finish_token_rows(&load, error);
     tt_row_encoder_close(&load.encoder);
     return loaded;

@@ -104,7 +104,7 @@ bool tt_tokens_read_passages(tt_token_load *load, tt_error *error) {
 
 static bool encode_plain_line(tt_token_load *load, tt_bytes bytes, size_t line, tt_error *error) {
     bool is_language = load->data->model == TT_MODEL_LANGUAGE;
-    if (is_language && !bytes.size)
+    if (is_language && !bytes.size && !load->encoder.predicts)
         return true;
     if (bytes.size > TT_MAX_RECORD_BYTES)
         return tt_fail(error, TTRAIN_ERROR_DATA, "this line is longer than %d MiB",

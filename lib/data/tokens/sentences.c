@@ -86,8 +86,8 @@ bool tt_encode_sentences(tt_row_encoder *encoder, const tt_sentences *sentences,
     row.pair = rows[1].ids;
     row.pair_count = rows[1].count;
     if (encoder->sentence_limit && TT_MAX(row.count, row.pair_count) > encoder->sentence_limit)
-        tt_tally_row(&encoder->past_sentence_limit, row.line);
+        tt_tally_row(encoder, &encoder->past_sentence_limit, row.line);
     if (!*sentences->first || (has_second && !*sentences->second))
-        tt_tally_row(&encoder->blank, row.line);
+        tt_tally_row(encoder, &encoder->blank, row.line);
     return tt_emit_row(encoder, &row, error);
 }

@@ -40,11 +40,15 @@ typedef struct {
     tt_row_encoder encoder;
     /* data.text and data.target are as they were in training, and so may not be about this file. */
     bool inherits_text, inherits_target;
+    bool is_guessed; /* only its first lines show it to be JSON or a table */
     bool is_running_text;
 } tt_token_load;
 
 /* load.c: the reader's `load`. */
 bool tt_tokens_load(tt_dataset *dataset, const tt_data_context *context, tt_error *error);
+
+/* layout.c: gives one of data.layout's values. */
+bool tt_tokens_choose_layout(tt_token_load *load, int64_t *layout, tt_error *error);
 
 /* plain.c: a running text for a language model, and a text on each line. */
 bool tt_tokens_read_passages(tt_token_load *load, tt_error *error);

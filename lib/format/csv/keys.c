@@ -19,9 +19,11 @@ static bool add_record_keys(tt_csv_keys *keys, tt_error *error) {
 bool tt_csv_keys_open(tt_csv_keys *keys, tt_error *error) {
     enum { SAMPLED_RECORDS = 1000 };
     tt_records *records = &keys->records;
-    while (records->number < SAMPLED_RECORDS && tt_records_next(records, error))
+    while (records->number < SAMPLED_RECORDS && tt_records_next(records, error)) {
+        keys->is_array |= records->array_line != 0;
         if (!add_record_keys(keys, error))
             return false;
+    }
     if (records->failed)
         return false;
     tt_records_close(records);

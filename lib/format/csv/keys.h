@@ -8,6 +8,7 @@
 
 typedef struct tt_csv_keys {
     tt_records records;
+    bool is_array; /* the records lie in one */
     tt_dictionary names;
     const cJSON **values;       /* [names.count] of the latest record; NULL for a key it lacks */
     tt_json_summary *spellings; /* [names.count] of those that are not strings */

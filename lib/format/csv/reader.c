@@ -484,6 +484,9 @@ bool tt_csv_fail_on_line(const tt_csv *csv, size_t line, size_t column, tt_error
     va_start(arguments, format);
     tt_error_set_list(error, TTRAIN_ERROR_DATA, format, arguments);
     va_end(arguments);
+    if (csv->keys && csv->keys->records.array_line && line == csv->line)
+        return tt_fail_at(error, "%s: line %zu, record %zu: %s", csv->path, line,
+                          csv->keys->records.number, csv->names[column]);
     if (csv->keys)
         return tt_fail_at(error, "%s: line %zu: %s", csv->path, line, csv->names[column]);
     if (!csv->has_header)
