@@ -185,7 +185,7 @@ RACES := $(BUILD)/races
 # The sanitizer sees no access that is masked or over 16 bytes, so only the portable kernels are
 # built. They have the same bodies as the others.
 RACE_LIBRARY := $(filter-out lib/onnx/% lib/kernel/isa/%,$(LIB_SOURCES)) $(ONNX_STAND_IN) \
-	lib/kernel/isa/portable.c tests/thread/rigs/spread.c
+	lib/kernel/isa/portable.c lib/kernel/isa/integer_portable.c tests/thread/rigs/spread.c
 # Those of the tests that match $1, with their runner.
 race_tests = tests/cross/runner.c cli/options.c $(filter-out %/nothing_ran.c, \
 	$(filter $(addprefix tests/,support/% cli/driver.c $1),$(TEST_SOURCES)))
@@ -193,7 +193,7 @@ RACE_QUICK := $(call race_tests,thread/% compute/% ops/% api/test_promises.c dat
 	data/test_images.c)
 RACE_ALL := $(call race_tests,thread/% compute/% ops/% api/% data/% cli/%)
 QUICK_PATTERNS := pool/* cancel/* whole_steps/* ops/* gemm/sums_* halves/* winograd/* \
-	promises/separate_* images/trains_* images/a_file_that_changes_* images/crop_*
+	quantized/every_* promises/separate_* images/trains_* images/a_file_that_changes_* images/crop_*
 race_objects = $(1:%.c=$(RACES)/%.o)
 
 # The flags for source file $1. Optimising pays only in the loops. The operators' references run on

@@ -45,6 +45,7 @@ bool tt_compute_open(tt_compute *compute, int threads, const char *isa, const ch
         return tt_fail(error, TTRAIN_ERROR_USAGE, "expected 1 to %d threads, found %d",
                        TT_MAX_THREADS, threads);
     compute->kernels = tt_kernels_find(isa, error);
+    compute->integer = compute->kernels ? tt_integer_find(compute->kernels) : NULL;
     compute->pool = compute->kernels ? tt_pool_create(compute->threads, &cores, error) : NULL;
     compute->backend = compute->pool ? open_backend(gemm, compute->threads, error) : NULL;
     if (compute->backend)

@@ -3,6 +3,7 @@
 #define TT_COMPUTE_COMPUTE_H
 
 #include "compute/backend.h"
+#include "kernel/integer.h"
 #include "kernel/kernels.h"
 #include "thread/pool.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     tt_pool *pool;
     int threads;
     const tt_backend *backend;
+    const tt_integer_kernels *integer;
 } tt_compute;
 
 extern const tt_backend tt_backend_native;
@@ -25,7 +27,10 @@ void tt_compute_close(tt_compute *compute);
 
 /* A view of `compute` that stays on the calling thread, for use inside a parallel task. */
 static inline tt_compute tt_compute_serial(const tt_compute *compute) {
-    return (tt_compute){.kernels = compute->kernels, .threads = 1, .backend = compute->backend};
+    return (tt_compute){.kernels = compute->kernels,
+                        .threads = 1,
+                        .backend = compute->backend,
+                        .integer = compute->integer};
 }
 
 static inline const char *tt_compute_gemm_name(const tt_compute *compute) {

@@ -220,6 +220,10 @@ tt_replacement *tt_output_file_begin(const char *path, const tt_shape *shape, tt
     return NULL;
 }
 
+const tt_integer_kernels *tt_integer_find(const tt_kernels *kernels) {
+    return NULL;
+}
+
 tt_backend *tt_openblas_open(int threads, tt_error *error) {
     (void)fail_left_out("OpenBLAS", error);
     return NULL;
