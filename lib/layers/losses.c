@@ -1,9 +1,10 @@
 /* The losses that a spec can name. */
-#include "layers/loss.h"
+#include "layers/losses.h"
+
 #include "ops/elementwise.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
-#include "ops/loss.h"
+#include "ops/sampled_softmax.h"
 
 #include <float.h>
 
@@ -23,7 +24,7 @@ static tt_loss_values loss_values_of(const tt_graph *graph, const tt_node *node)
 
 typedef struct {
     tt_numbers weight;
-    int64_t ignore_index, reduction;
+    int64_t ignore_index, reduction, negatives;
     double label_smoothing;
 } cross_entropy_options;
 
@@ -35,6 +36,10 @@ static const tt_option cross_entropy_table[] = {
     {LOSS_REDUCTION_OPTION(cross_entropy_options)},
     {TT_NUMBER(cross_entropy_options, label_smoothing), .fallback = "0", .range = TT_ZERO_TO_ONE,
      .help = "The share of each target that is spread evenly over all classes."},
+    {TT_INT(cross_entropy_options, negatives), .fallback = "0", .range = TT_NOT_NEGATIVE,
+     .help = "Train a last linear layer on each target and this many sampled classes, if it has "
+             "over 4 times as many and there is no `weight` or `label_smoothing`. 0 is the full "
+             "softmax, as evaluation always is."},
     {0},
 };
 
@@ -77,6 +82,11 @@ static const float *copy_class_weights(tt_builder *builder, tt_numbers given, si
     return copy_loss_weights(builder, "weight", given, classes);
 }
 
+/* Class weights and smoothing need every class. */
+static int64_t usable_negatives(const cross_entropy_options *given) {
+    return given->weight.count || given->label_smoothing > 0 ? 0 : given->negatives;
+}
+
 static tt_loss_values cross_entropy_build(tt_builder *builder, const void *options, tt_value *input,
                                           tt_value *target) {
     const cross_entropy_options *given = options;
@@ -88,9 +98,11 @@ static tt_loss_values cross_entropy_build(tt_builder *builder, const void *optio
         .weights = copy_class_weights(builder, given->weight, tt_shape_last(&input->shape)),
         .ignore_index = given->ignore_index,
         .label_smoothing = given->label_smoothing,
+        .negatives = usable_negatives(given),
     };
-    return loss_values_of(
-        builder->graph, TT_NODE(builder->graph, &tt_op_cross_entropy, &attributes, input, target));
+    tt_graph *graph = builder->graph;
+    const tt_node *loss = TT_NODE(graph, &tt_op_cross_entropy, &attributes, input, target);
+    return loss_values_of(graph, builder->training ? tt_sample_loss(graph, loss) : loss);
 }
 
 static const tt_loss loss_cross_entropy = {
@@ -103,6 +115,10 @@ static const tt_loss loss_cross_entropy = {
     .target = cross_entropy_target,
     .build = cross_entropy_build,
 };
+
+bool tt_loss_samples(const tt_loss *loss, const void *options, size_t classes) {
+    return loss == &loss_cross_entropy && tt_is_worth_sampling(usable_negatives(options), classes);
+}
 
 static tt_port target_like_input(const void *options, const tt_shape *input_row) {
     (void)options;

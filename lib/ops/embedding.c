@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "ops/elementwise.h"
+#include "ops/touched.h"
 
 #include <string.h>
 
@@ -59,7 +60,7 @@ const tt_op tt_op_embedding = {
 typedef struct {
     const tt_call *call;
     float *sums;
-    int32_t *touched; /* NULL for a dense gradient */
+    uint32_t *touched; /* NULL for a dense gradient */
 } scatter_job;
 
 /* A task owns a range of the table's rows and reads all the ids, so each row is summed in the order
@@ -78,19 +79,20 @@ static void scatter_task(const void *context, size_t first, size_t end, int work
         if (row < first || row >= end || ids[i] == embedding->padding)
             continue;
         float *sum = job->sums + row * width;
-        tt_epilogue add = {.addend = !job->touched || job->touched[row] ? sum : NULL};
+        tt_epilogue add = {.addend =
+                               !job->touched || tt_is_touched(job->touched, row) ? sum : NULL};
         call->compute->kernels->elementwise->finish(sum, (const float *)call->inputs[1] + i * width,
                                                     &add, width);
         if (job->touched)
-            job->touched[row] = 1;
+            tt_touch(job->touched, row);
     }
 }
 
 static void run_scatter(const scatter_job *job) {
     const tt_call *call = job->call;
     size_t rows = (size_t)((const tt_embedding *)call->attributes)->rows;
-    tt_parallel_for(call->compute->pool, rows, tt_divide_up(rows, (size_t)call->compute->threads),
-                    scatter_task, job);
+    tt_parallel_for(call->compute->pool, rows,
+                    tt_touched_block(rows, (size_t)call->compute->threads), scatter_task, job);
 }
 
 static bool embedding_gradient_infer(tt_node *node, tt_error *error) {

@@ -16,8 +16,8 @@ extern const tt_op tt_op_embedding;
 /* (ids, dy; tt_embedding) -> [rows, width] */
 extern const tt_op tt_op_embedding_gradient;
 
-/* (ids, dy, sums [rows, width], touched [rows]; tt_embedding): the same gradient, added into two
- * states. A row of `sums` means something only where the TT_INT32 `touched` is 1. No output. */
+/* (ids, dy, sums [rows, width], touched; tt_embedding): the same gradient, added into two states:
+ * see ops/touched.h. No output. */
 extern const tt_op tt_op_accumulate_rows;
 
 #endif

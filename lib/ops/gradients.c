@@ -4,6 +4,7 @@
 
 #include "base/size.h"
 #include "ops/elementwise.h"
+#include "ops/touched.h"
 
 #include <math.h>
 
@@ -32,7 +33,7 @@ enum { SQUARES_BLOCK = 4096 };
 
 /* The items are rows if there is a list of touched ones, and otherwise single elements. */
 static size_t sum_squares_block_width(const tt_node *node) {
-    return node->inputs[1] ? tt_shape_last(&node->inputs[0]->shape) : 1;
+    return node->inputs[1] ? tt_table_width(&node->inputs[0]->shape) : 1;
 }
 
 static size_t sum_squares_block_count(const tt_node *node) {
@@ -48,13 +49,12 @@ static void sum_squares_task(const void *context, size_t first, size_t end, int 
     (void)worker;
     const tt_call *call = context;
     const float *x = call->inputs[0];
-    const int32_t *touched = call->inputs[1];
+    const uint32_t *touched = call->inputs[1];
     const tt_update_kernels *kernels = call->compute->kernels->update;
     size_t width = sum_squares_block_width(call->node);
     double sum = touched ? 0 : kernels->sum_squares(x + first, end - first);
-    for (size_t row = first; touched && row < end; row++)
-        if (touched[row])
-            sum += kernels->sum_squares(x + row * width, width);
+    for (size_t row = first; touched && (row = tt_next_touched(touched, row, end)) < end; row++)
+        sum += kernels->sum_squares(x + row * width, width);
     ((double *)call->scratch)[first / SQUARES_BLOCK] = sum;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     const float *weights; /* for each class, or NULL; must last as long as the graph */
     int64_t ignore_index;
     double label_smoothing;
+    int64_t negatives; /* for tt_sample_loss, or 0. The operators here are exact. */
 } tt_cross_entropy;
 
 /* (logits [..., classes], integer target [...]; tt_cross_entropy). A third, optional output has

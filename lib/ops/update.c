@@ -4,13 +4,17 @@
 #include "base/size.h"
 #include "compute/gemm_stream.h"
 #include "ops/linear.h"
+#include "ops/touched.h"
 
 #include <math.h>
 #include <stdatomic.h>
+#include <string.h>
 
 enum {
     UPDATE_BLOCK = 4096,
     UPDATE_SHORTEST_ROW = 64, /* that is worth a call of the kernel */
+    UPDATE_PREFETCHED = 128,  /* floats at the start of a row; the hardware follows from there */
+    UPDATE_TABLE_TASKS = 32,  /* at most, for a sparse gradient, whose rows may lie in clusters */
     UPDATED_INPUTS = 1U << TT_UPDATE_WEIGHT | 7U << TT_UPDATE_STATE | 1U << TT_UPDATE_TOUCHED,
 };
 
@@ -48,16 +52,30 @@ static void update_task(const void *context, size_t first, size_t end, int worke
     update_from_gradient_piece(job, first, gradient + first, end - first);
 }
 
+/* The rows of a large table are far apart and in no cache, so the hardware cannot foresee them. */
+static void prefetch_update_row(const tt_call *call, size_t row, size_t width) {
+    static const int arrays[] = {TT_UPDATE_WEIGHT, TT_UPDATE_GRADIENT, TT_UPDATE_STATE,
+                                 TT_UPDATE_STATE + 1, TT_UPDATE_STATE + 2};
+    for (size_t i = 0; i < TT_COUNT(arrays); i++) {
+        const float *array = call->inputs[arrays[i]];
+        for (size_t at = 0; array && at < TT_MIN(width, UPDATE_PREFETCHED);
+             at += TT_ALIGNMENT / sizeof *array)
+            __builtin_prefetch(array + row * width + at);
+    }
+}
+
 static void update_rows_task(const void *context, size_t first, size_t end, int worker) {
     const update_job *job = context;
-    int32_t *touched = job->call->inputs[TT_UPDATE_TOUCHED];
-    size_t width = tt_shape_last(&job->call->node->inputs[TT_UPDATE_WEIGHT]->shape);
-    for (size_t row = first; row < end; row++) {
-        if (!touched[row])
-            continue;
+    uint32_t *touched = job->call->inputs[TT_UPDATE_TOUCHED];
+    size_t width = tt_table_width(&job->call->node->inputs[TT_UPDATE_WEIGHT]->shape);
+    for (size_t row = tt_next_touched(touched, first, end), next; row < end; row = next) {
+        next = tt_next_touched(touched, row + 1, end);
+        if (next < end)
+            prefetch_update_row(job->call, next, width);
         update_task(job, row * width, (row + 1) * width, worker);
-        touched[row] = 0;
     }
+    memset(touched + first / TT_TOUCHED_WORD, 0,
+           tt_divide_up(end - first, TT_TOUCHED_WORD) * sizeof *touched);
 }
 
 /* For a single example, a row of the gradient is x itself, scaled by one element of dy. */
@@ -112,7 +130,7 @@ bool tt_update_can_absorb(const tt_node *node, const tt_node *gradient) {
 static void run_update(const tt_call *call, tt_update_kernel *kernel, update_factors factors) {
     atomic_bool non_finite = false;
     update_job job = {call, kernel, factors, &non_finite};
-    const tt_value *touched = call->node->inputs[TT_UPDATE_TOUCHED];
+    const tt_value *weight = call->node->inputs[TT_UPDATE_WEIGHT];
     tt_gemm_stream_problem product = fused_gradient_product(call->node);
     if (is_outer_product(&product)) {
         tt_parallel_for(call->compute->pool, product.m, tt_divide_up(UPDATE_BLOCK, product.n),
@@ -123,10 +141,15 @@ static void run_update(const tt_call *call, tt_update_kernel *kernel, update_fac
         product.consume = update_from_gradient_piece;
         product.context = &job;
         tt_gemm_stream(call->compute, &product, call->scratch);
+    } else if (call->inputs[TT_UPDATE_TOUCHED]) {
+        size_t rows = (size_t)weight->shape.dims[0];
+        size_t tasks = tt_divide_up(tt_value_elements(weight), UPDATE_BLOCK);
+        tt_parallel_for(call->compute->pool, rows,
+                        tt_touched_block(rows, TT_MIN(tasks, UPDATE_TABLE_TASKS)), update_rows_task,
+                        &job);
     } else {
-        tt_parallel_for(call->compute->pool,
-                        tt_value_elements(touched ? touched : call->node->inputs[TT_UPDATE_WEIGHT]),
-                        UPDATE_BLOCK, touched ? update_rows_task : update_task, &job);
+        tt_parallel_for(call->compute->pool, tt_value_elements(weight), UPDATE_BLOCK, update_task,
+                        &job);
     }
     *(float *)call->outputs[0] = atomic_load(&non_finite) ? NAN : 0;
 }

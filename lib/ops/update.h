@@ -12,8 +12,7 @@ enum {
     TT_UPDATE_COUNT, /* TT_INT64 scalar: how many updates came before this one */
     TT_UPDATE_STATE, /* the first of three; NULL for one that the options do not need */
     TT_UPDATE_SCALE = TT_UPDATE_STATE + 3, /* optional scalar: a factor on the gradient */
-    /* Optional TT_INT32 state [rows]: only the rows where it is 1 are updated, and it is cleared.
-     */
+    /* Optional state: only these rows are updated, and it is cleared. See ops/touched.h. */
     TT_UPDATE_TOUCHED,
     /* Optional x [..., in]. TT_UPDATE_GRADIENT is then dy [..., out], and the gradient is what
      * tt_op_linear_weight_gradient would make of the two, which is never stored. */

@@ -3,9 +3,13 @@
 #include "ops/constant.h"
 #include "ops/elementwise.h"
 #include "ops/embedding.h"
+#include "ops/layout.h"
+#include "ops/sampled_softmax.h"
+#include "ops/touched.h"
 #include "ops/update.h"
 
 #include <math.h>
+#include <string.h>
 
 static tt_value *optimizer_state(tt_graph *graph, tt_store *store, const tt_state *description) {
     if (tt_graph_failed(graph))
@@ -53,10 +57,11 @@ static bool is_sparse_lookup(const tt_node *node) {
            ((const tt_embedding *)node->attributes)->sparse;
 }
 
-/* Whether a gradient is a sum of sparse lookups' alone. A tied head makes it dense, as in PyTorch.
- * tt_differentiate adds each term to the sum so far, which is input 0. */
-static bool is_sparse_gradient(const tt_value *gradient) {
-    const tt_node *node = gradient->producer;
+/* Whether a gradient is a sum of sparse lookups' alone. A tied head makes it dense, as in PyTorch,
+ * unless it is sampled. tt_differentiate adds each term to the sum so far, which is input 0. A bias
+ * is looked up through a view. */
+static bool is_sparse_gradient(tt_value *gradient) {
+    const tt_node *node = tt_value_base(gradient)->producer;
     while (node && node->op == &tt_op_add && is_sparse_lookup(node->inputs[1]->producer))
         node = node->inputs[0]->producer;
     return is_sparse_lookup(node);
@@ -64,10 +69,10 @@ static bool is_sparse_gradient(const tt_value *gradient) {
 
 /* The terms are visited last first, and run in the sum's order. The dense nodes are left without a
  * reader, and so are pruned. */
-static void accumulate_lookups(tt_graph *graph, const tt_value *gradient, tt_value *sums,
+static void accumulate_lookups(tt_graph *graph, tt_value *gradient, tt_value *sums,
                                tt_value *touched) {
     tt_node *anchor = NULL;
-    for (const tt_node *rest = gradient->producer; rest;) {
+    for (const tt_node *rest = tt_value_base(gradient)->producer; rest;) {
         bool is_sum = rest->op == &tt_op_add;
         const tt_node *term = is_sum ? rest->inputs[1]->producer : rest;
         tt_node *node = TT_NODE(graph, &tt_op_accumulate_rows, term->attributes, term->inputs[0],
@@ -92,20 +97,35 @@ static tt_value *declare_gradient_sum(tt_update *update, bool sparse) {
     tt_state description = state_beside(update, "grad", TT_STATE_GRADIENT);
     tt_value *sums = optimizer_state(update->graph, update->store, &description);
     if (sparse) {
-        description = state_beside(update, "touched", TT_STATE_GRADIENT);
-        description.dtype = TT_INT32;
-        description.shape.rank = 1;
+        size_t words = tt_divide_up((size_t)update->parameter->shape.dims[0], TT_TOUCHED_WORD);
+        description = (tt_state){.name = state_beside(update, "touched", TT_STATE_GRADIENT).name,
+                                 .kind = TT_STATE_GRADIENT,
+                                 .dtype = TT_INT32,
+                                 .shape = TT_SHAPE((int64_t)words)};
         update->touched = optimizer_state(update->graph, update->store, &description);
     }
     return sums;
 }
 
+/* A sampled head's sum is sparse, but a caller who gives the output's gradient reaches every row.
+ */
+static void accumulate_every_row(tt_graph *graph, tt_value *gradient, tt_value *sums,
+                                 tt_value *touched) {
+    tt_embedding table = {gradient->shape.dims[0], .padding = -1};
+    tt_value *ids = tt_graph_add(graph, &tt_op_row_numbers, &table.rows, NULL, 0)->outputs[0];
+    tt_value *rows = tt_reshape(graph, gradient,
+                                &TT_SHAPE(table.rows, (int64_t)tt_table_width(&gradient->shape)));
+    TT_NODE(graph, &tt_op_accumulate_rows, &table, ids, rows, sums, touched);
+}
+
 static void accumulate_gradient(tt_graph *graph, tt_value *gradient, tt_value *sums,
                                 tt_value *touched) {
-    if (touched)
+    if (!touched)
+        TT_NODE(graph, &tt_op_accumulate, NULL, sums, gradient);
+    else if (is_sparse_gradient(gradient))
         accumulate_lookups(graph, gradient, sums, touched);
     else
-        TT_NODE(graph, &tt_op_accumulate, NULL, sums, gradient);
+        accumulate_every_row(graph, gradient, sums, touched);
 }
 
 /* Moves a gradient that is sparse, or that must outlive its batch, into a state. */
@@ -208,14 +228,30 @@ tt_value *tt_add_updates(tt_graph *graph, tt_store *store, const tt_update_reque
 
 /* ---- Sums that outlive a program ---- */
 
-/* Then its gradient is sparse, whichever output is differentiated. */
-static bool has_only_sparse_readers(const tt_graph *graph, const tt_value *parameter) {
+/* The linear map that training will sample, or NULL. */
+static const tt_node *find_sampled_head(const tt_graph *graph) {
+    const tt_node *head = NULL;
+    for (const tt_node *node = graph->last; node && !head; node = node->previous)
+        head = tt_sampled_head(node);
+    return head;
+}
+
+/* A loss in chunks is only another form of the head. */
+static bool reads_sparsely(const tt_node *node, int input, const tt_node *head) {
+    if (node->op == &tt_op_embedding)
+        return ((const tt_embedding *)node->attributes)->sparse;
+    return head && input > 0 && (node == head || node->op == &tt_op_linear_cross_entropy);
+}
+
+/* Then the loss's gradient by it is sparse. */
+static bool has_only_sparse_readers(const tt_graph *graph, const tt_node *head,
+                                    const tt_value *parameter) {
     bool is_read = false;
     TT_EACH_NODE (node, graph)
         for (int i = 0; i < node->input_count; i++) {
             if (node->inputs[i] != parameter)
                 continue;
-            if (node->op != &tt_op_embedding || !((const tt_embedding *)node->attributes)->sparse)
+            if (!reads_sparsely(node, i, head))
                 return false;
             is_read = true;
         }
@@ -223,6 +259,7 @@ static bool has_only_sparse_readers(const tt_graph *graph, const tt_value *param
 }
 
 void tt_declare_sums(tt_graph *forward, tt_gradient_sums *sums, const tt_update_request *request) {
+    const tt_node *head = find_sampled_head(forward);
     size_t values = forward->value_count;
     sums->items =
         tt_arena_allocate(&sums->store.arena, values, sizeof *sums->items, &forward->error);
@@ -233,12 +270,33 @@ void tt_declare_sums(tt_graph *forward, tt_gradient_sums *sums, const tt_update_
             continue;
         tt_update update = {forward, &sums->store, parameter,
                             .scheduled_momentum = request->scheduled_momentum};
-        bool sparse = has_only_sparse_readers(forward, parameter) &&
+        bool sparse = has_only_sparse_readers(forward, head, parameter) &&
                       !moves_every_row(&update, request->settings);
         tt_state *sum = declare_gradient_sum(&update, sparse)->state;
         sums->items[sums->count++] = (tt_gradient_sum){
             .parameter = state, .sum = sum, .touched = sparse ? update.touched->state : NULL};
     }
+}
+
+void tt_sum_clear_untouched(const tt_gradient_sum *item) {
+    tt_shape table = tt_state_stored_shape(item->sum);
+    size_t width = tt_table_width(&table);
+    for (size_t row = 0; item->touched && row < (size_t)table.dims[0]; row++)
+        if (!tt_is_touched(item->touched->data, row))
+            memset((float *)item->sum->data + row * width, 0, width * sizeof(float));
+}
+
+void tt_sum_touch_nonzero(const tt_gradient_sum *item) {
+    if (!item->touched)
+        return;
+    tt_shape table = tt_state_stored_shape(item->sum);
+    const float *values = item->sum->data;
+    size_t width = tt_table_width(&table);
+    memset(item->touched->data, 0, tt_state_bytes(item->touched));
+    for (size_t row = 0; row < (size_t)table.dims[0]; row++)
+        for (size_t i = 0; i < width; i++)
+            if (values[row * width + i] != 0)
+                tt_touch(item->touched->data, row);
 }
 
 static tt_value *touched_rows(tt_graph *graph, const tt_gradient_sum *item) {

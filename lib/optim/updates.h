@@ -44,6 +44,12 @@ typedef struct tt_gradient_sums {
 /* For the parameters of a forward graph that has not been pruned. Failure is left in the graph. */
 void tt_declare_sums(tt_graph *forward, tt_gradient_sums *sums, const tt_update_request *request);
 
+/* Before a whole sum is read: zeroes the rows that are undefined. Nothing for a dense one. */
+void tt_sum_clear_untouched(const tt_gradient_sum *item);
+
+/* After a whole sum is written: its touched rows become those that are not all zeros. */
+void tt_sum_touch_nonzero(const tt_gradient_sum *item);
+
 /* Ends a backward phase by adding the request's gradients to their sums. Returns, for each sum,
  * whether it has one. That table is the graph's, and NULL on failure. */
 const bool *tt_add_to_sums(tt_graph *graph, const tt_gradient_sums *sums,

@@ -9,6 +9,7 @@
 #include "infer/predict.h"
 #include "io/encoding.h"
 #include "ops/packed.h"
+#include "ops/sampled_softmax.h"
 #include "passes/pieces.h"
 #include "session/call.h"
 #include "session/init.h"
@@ -89,6 +90,10 @@ bool tt_program_add_loss(tt_program *program, tt_assembly *assembly, tt_value *o
 
 void tt_program_optimize_training(tt_program *program, const tt_spec *spec,
                                   const tt_compute *compute, size_t budget) {
+}
+
+const tt_node *tt_sample_loss(tt_graph *graph, const tt_node *loss) {
+    return loss;
 }
 
 /* Only validation asks which rows were trained on. */

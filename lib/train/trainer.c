@@ -87,36 +87,25 @@ static void define_stored_sum(const tt_stored_gradients *stored, size_t index) {
 
 void tt_trainer_read_gradient(const tt_trainer *trainer, size_t index, float *values) {
     const tt_gradient_sum *item = &trainer->stored.sums.items[index];
-    size_t count = tt_shape_elements(&item->sum->shape);
     define_stored_sum(&trainer->stored, index);
-    tt_state_read(item->sum, 0, count, values);
-    size_t width = tt_shape_last(&item->sum->shape);
-    for (size_t row = 0; item->touched && row < count / width; row++)
-        if (!((const int32_t *)item->touched->data)[row])
-            memset(values + row * width, 0, width * sizeof *values);
+    tt_sum_clear_untouched(item);
+    tt_state_read(item->sum, 0, tt_shape_elements(&item->sum->shape), values);
 }
 
 void tt_trainer_write_gradient(tt_trainer *trainer, size_t index, const float *values) {
     const tt_gradient_sum *item = &trainer->stored.sums.items[index];
-    size_t count = tt_shape_elements(&item->sum->shape), width = tt_shape_last(&item->sum->shape);
-    tt_state_write(item->sum, 0, count, values);
-    int32_t *touched = item->touched ? item->touched->data : NULL;
-    for (size_t row = 0; touched && row < count / width; row++) {
-        touched[row] = 0;
-        for (size_t i = 0; i < width; i++)
-            touched[row] |= values[row * width + i] != 0;
-    }
+    tt_state_write(item->sum, 0, tt_shape_elements(&item->sum->shape), values);
+    tt_sum_touch_nonzero(item);
     trainer->stored.holds[index] = trainer->has_gradients = true;
 }
 
 const tt_state *tt_trainer_find_nonfinite_gradient(const tt_trainer *trainer) {
     const tt_gradient_sums *sums = &trainer->stored.sums;
     for (const tt_gradient_sum *item = sums->items; item < sums->items + sums->count; item++) {
+        tt_sum_clear_untouched(item);
         const float *values = item->sum->data;
-        const int32_t *touched = item->touched ? item->touched->data : NULL;
-        size_t width = tt_shape_last(&item->sum->shape);
         for (size_t i = 0, count = tt_shape_elements(&item->sum->shape); i < count; i++)
-            if (!isfinite(values[i]) && (!touched || touched[i / width]))
+            if (!isfinite(values[i]))
                 return item->parameter;
     }
     return NULL;

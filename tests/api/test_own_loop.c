@@ -14,6 +14,7 @@ Test(own_loop, gives_the_bits_of_a_run) {
         {"norm.json", "optimizer.groups=[{\"match\": [\"*.bias\"], \"lr\": 0.1}]"},
         {"ids.json", "train.clip_grad_norm=0.1"},
         {"ids.json", "optimizer={\"type\": \"sgd\", \"momentum\": 0.9}"},
+        {"ids.json", "layers.2.out_features=90", "loss.negatives=9"},
     };
     for (size_t i = 0; i < TT_COUNT(cases); i++) {
         bool of_ids = strcmp(cases[i][0], "ids.json") == 0;
@@ -127,6 +128,29 @@ Test(own_loop, keeps_a_sparse_gradient_through_a_step_and_a_copy) {
             keep_weights();
     }
     cr_assert(has_kept_weights());
+}
+
+/* The loss reaches a few of a sampled head's rows, and the caller's gradient all of them. */
+Test(own_loop, a_sampled_head_takes_a_callers_gradient_too) {
+    enum { CLASSES = 90, NEGATIVES = 9 };
+    float given[CLASSES], sampled[CLASSES], both[CLASSES];
+    OPEN("ids.json", "layers.2.out_features=90", "loss.negatives=9");
+    pass_through(rows_from(0, 1, true));
+    assert_ok(ttrain_get_gradient(model, "2.bias", sampled, CLASSES, &error));
+    int reached = 0;
+    for (int i = 0; i < CLASSES; i++) {
+        reached += sampled[i] != 0;
+        given[i] = (float)i + 1;
+    }
+    cr_assert(reached == NEGATIVES || reached == NEGATIVES + 1);
+
+    ttrain_tensor output;
+    assert_ok(ttrain_forward(model, rows_from(0, 1, true).tensors, 2, &output, NULL, &error));
+    assert_ok(ttrain_backward(model, given, CLASSES, &error));
+    assert_ok(ttrain_get_gradient(model, "2.bias", both, CLASSES, &error));
+    for (int i = 0; i < CLASSES; i++)
+        cr_assert(both[i] == sampled[i] + given[i]);
+    assert_ok(ttrain_step(model, &error));
 }
 
 static void compare_prediction(const ttrain_predictions *batch, void *context) {

@@ -82,6 +82,32 @@ Test(events, each_users_last_item_is_held_out_and_nothing_is_fitted_to_it) {
     EXPECT_ROWS(two_users, "..a>b .ab>c ..a>b |abc>a .ab>? ", 0);
 }
 
+static void expect_items_by_id(int negatives, const char *expected) {
+    char spec[128], found[1024] = "";
+    snprintf(
+        spec, sizeof spec,
+        "{\"data\": {\"item\": \"i\"}, \"loss\": {\"type\": \"cross_entropy\", \"negatives\": %d}}",
+        negatives);
+    write_text("log.csv", "i,n\ne,1\nb,1\nd,1\na,1\nd,1\nc,1\nb,1\nd,1\n");
+    tt_error error;
+    tt_dataset *dataset = tt_dataset_open(
+        &(tt_data_request){"log.csv", NULL, .purpose = TTRAIN_FOR_TRAINING}, &error);
+    cr_assert(
+        load_for_spec(dataset, spec, (tt_data_context){NULL, "spec", .may_fit = true}, &error),
+        "%s", error.message);
+    tt_text_list labels = dataset->fitted->target.labels;
+    for (size_t id = 1; id < labels.count; id++)
+        APPEND(found, "%s", labels.items[id]);
+    cr_expect_str_eq(found, expected);
+    tt_dataset_close(dataset);
+}
+
+Test(events, a_sampled_softmax_gets_the_commonest_items_first) {
+    expect_items_by_id(1, "dbace");
+    expect_items_by_id(2, "abcde");
+    expect_items_by_id(0, "abcde");
+}
+
 Test(events, a_share_holds_out_the_latest) {
     EXPECT_ROWS(two_users, "..a>b .ab>c |abc>a ..a>b .ab>? ", .share = 0.4);
 }

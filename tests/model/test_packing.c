@@ -35,6 +35,10 @@
 #define DECODER(p)                                       \
     MODEL(", 'is_causal': true, 'sliding_window': 7", p, \
           "{'type': 'linear', 'out_features': 11, 'share': 'h.words'}", "cross_entropy")
+#define SAMPLED_DECODER                                                 \
+    MODEL(", 'is_causal': true", "0",                                   \
+          "{'type': 'linear', 'out_features': 11, 'share': 'h.words'}", \
+          "cross_entropy', 'negatives': 2, 'reduction': 'mean")
 #define ENCODER(pooling, p, loss)                                                             \
     MODEL("", p,                                                                              \
           pooling ", {'type': 'dropout', 'p': " p "}, {'type': 'linear', 'out_features': 5}", \
@@ -169,6 +173,7 @@ static void expect_close(totals found, totals expected) {
 Test(packing, a_row_has_the_loss_and_the_gradient_that_it_has_alone) {
     const char *specs[] = {
         DECODER("0"),
+        SAMPLED_DECODER,
         ENCODER(FIRST, "0", "cross_entropy"),
         ENCODER("{'type': 'select', 'dim': 1, 'index': -1}", "0", "mse"),
         ENCODER("{'type': 'mean', 'dim': 1}", "0", "cross_entropy"),
@@ -249,7 +254,7 @@ static void expect_scratch_to_shrink(const char *spec, size_t capacity) {
 
 Test(packing, no_operator_needs_more_scratch_for_a_smaller_batch) {
     const char *specs[] = {
-        DECODER("0.2"),
+        DECODER("0.2"), SAMPLED_DECODER,
         ENCODER("{'type': 'linear', 'out_features': 1536}, {'type': 'linear', 'out_features': 64},"
                 "{'type': 'layer_norm', 'normalized_shape': 64}, {'type': 'mean', 'dim': 1}",
                 "0", "mse")};

@@ -1,5 +1,6 @@
 #include "ops/embedding.h"
 #include "ops/harness.h"
+#include "ops/touched_rows.h"
 
 static void embedding_reference(const op_reference_call *call) {
     size_t width = tt_shape_last(op_input_shape(call, 1));
@@ -17,9 +18,9 @@ static void accumulate_rows_reference(const op_reference_call *call) {
         if ((int64_t)row == embedding->padding)
             continue;
         for (size_t c = 0; c < width; c++)
-            sums[row * width + c] =
-                touched[row] * sums[row * width + c] + call->inputs[1][i * width + c];
-        touched[row] = 1;
+            sums[row * width + c] = reference_is_touched(touched, row) * sums[row * width + c] +
+                                    call->inputs[1][i * width + c];
+        reference_touch(touched, row);
     }
 }
 
@@ -34,5 +35,8 @@ OP_FAMILY(embedding) {
     OP_CASE(&tt_op_embedding_gradient, .attributes = &padded,
             .inputs = {ids, GIVEN(VALUES(1, 2, 4, 8), 4, 1)}, .output = VALUES(0, 0, 5));
     OP_CASE(&tt_op_accumulate_rows, accumulate_rows_reference, &sparse,
-            .inputs = {INDICES(23, 3, 9), FLOATS(3, 9, 21), FLOATS(23, 21), INDICES(2, 23)});
+            .inputs = {INDICES(23, 3, 9), FLOATS(3, 9, 21), FLOATS(23, 21), TOUCHED(23)});
+    const tt_embedding long_table = {131, -1, true};
+    OP_CASE(&tt_op_accumulate_rows, accumulate_rows_reference, &long_table,
+            .inputs = {INDICES(131, 300), FLOATS(300, 1), FLOATS(131), TOUCHED(131)});
 }

@@ -1,4 +1,5 @@
 #include "ops/harness.h"
+#include "ops/touched_rows.h"
 #include "ops/update.h"
 
 static void accumulate_reference(const op_reference_call *call) {
@@ -9,7 +10,7 @@ static void accumulate_reference(const op_reference_call *call) {
 static void sum_squares_reference(const op_reference_call *call) {
     size_t width = tt_shape_last(op_input_shape(call, 0));
     for (size_t i = 0; i < tt_value_elements(call->node->inputs[0]); i++)
-        if (!call->inputs[1] || call->inputs[1][i / width] != 0)
+        if (!call->inputs[1] || reference_is_touched(call->inputs[1], i / width))
             call->outputs[0][0] += call->inputs[0][i] * call->inputs[0][i];
 }
 
@@ -22,7 +23,7 @@ OP_FAMILY(gradients) {
         int64_t n = lengths[i];
         OP_CASE(&tt_op_accumulate, accumulate_reference, .inputs = {FLOATS(n), FLOATS(n)});
         OP_CASE(&tt_op_sum_squares, sum_squares_reference, .inputs = {FLOATS(n), ABSENT});
-        OP_CASE(&tt_op_sum_squares, sum_squares_reference, .inputs = {FLOATS(n, 3), INDICES(2, n)});
+        OP_CASE(&tt_op_sum_squares, sum_squares_reference, .inputs = {FLOATS(n, 3), TOUCHED(n)});
     }
     const double max_norm = 2;
     OP_CASE(&tt_op_gradient_scale, NULL, &max_norm, .inputs = {ABSENT, SCALAR(4)},

@@ -134,9 +134,9 @@ OP_FAMILY(cross_entropy) {
     for (size_t c = 0; c < TT_COUNT(weights); c++)
         weights[c] = 0.25F + (float)(c * 7 % 11) / 4;
     const tt_cross_entropy settings[] = {
-        {TT_REDUCE_MEAN, NULL, -100, 0},   {TT_REDUCE_SUM, NULL, 1, 0.3},
-        {TT_REDUCE_MEAN, weights, 2, 0},   {TT_REDUCE_MEAN, weights, 0, 0.2},
-        {TT_REDUCE_SUM, weights, -100, 1},
+        {TT_REDUCE_MEAN, NULL, -100, 0, 0},   {TT_REDUCE_SUM, NULL, 1, 0.3, 0},
+        {TT_REDUCE_MEAN, weights, 2, 0, 0},   {TT_REDUCE_MEAN, weights, 0, 0.2, 0},
+        {TT_REDUCE_SUM, weights, -100, 1, 0},
     };
     for (const tt_cross_entropy *s = settings; s < settings + TT_COUNT(settings); s++) {
         OP_CASE(&tt_op_cross_entropy, cross_entropy_reference, s,
@@ -178,7 +178,7 @@ OP_FAMILY(cross_entropy) {
             .inputs = {FLOATS(2, 2), TARGETS(VALUES(-100), 2)}, .output = VALUES(0),
             .gradient = VALUES(0, 0, 0, 0));
     OP_CASE(&tt_op_cross_entropy, cross_entropy_reference,
-            &(tt_cross_entropy){TT_REDUCE_MEAN, (float[]){0, 1}, -100, 0.1},
+            &(tt_cross_entropy){TT_REDUCE_MEAN, (float[]){0, 1}, -100, 0.1, 0},
             .inputs = {FLOATS(1, 2), TARGETS(VALUES(0), 1)}, .output = VALUES(0),
             .gradient = VALUES(0, 0));
 }

@@ -1,5 +1,6 @@
 #include "ops/update.h"
 #include "ops/harness.h"
+#include "ops/touched_rows.h"
 
 /* The formulas of torch.optim's documentation, term by term. */
 
@@ -28,10 +29,10 @@ static void adam_reference(const op_reference_call *call) {
     const tt_adam *adam = call->attributes;
     double *weight = call->inputs[TT_UPDATE_WEIGHT], *const *state = call->inputs + TT_UPDATE_STATE;
     double *touched = call->inputs[TT_UPDATE_TOUCHED];
-    size_t width = tt_shape_last(op_input_shape(call, 0));
+    size_t width = op_input_shape(call, 0)->rank > 1 ? tt_shape_last(op_input_shape(call, 0)) : 1;
     double t = call->inputs[TT_UPDATE_COUNT][0] + 1, lr = adam->common.lr * call->step->rate_scale;
     for (size_t i = 0; i < tt_value_elements(call->node->inputs[0]); i++) {
-        if (touched && touched[i / width] == 0)
+        if (touched && !reference_is_touched(touched, i / width))
             continue;
         double g = reference_gradient(call, i, !adam->decoupled);
         if (adam->decoupled)
@@ -102,7 +103,10 @@ OP_FAMILY(update) {
                 .inputs = DENSE(n, 2, FLOATS(n), POSITIVE(n), POSITIVE(n), ABSENT));
         OP_CASE(&tt_op_adam, adam_reference, &adam,
                 .inputs = {FLOATS(n, 3), FLOATS(n, 3), COUNT(2), FLOATS(n, 3), POSITIVE(n, 3),
-                           ABSENT, ABSENT, INDICES(2, n), ABSENT});
+                           ABSENT, ABSENT, TOUCHED(n), ABSENT});
+        OP_CASE(&tt_op_adam, adam_reference, &adamw,
+                .inputs = {FLOATS(n), FLOATS(n), COUNT(2), FLOATS(n), POSITIVE(n), ABSENT, ABSENT,
+                           TOUCHED(n), ABSENT});
         OP_CASE(&tt_op_rmsprop, rmsprop_reference, &rmsprop,
                 .inputs = DENSE(n, 2, POSITIVE(n), ABSENT, ABSENT, ABSENT));
         OP_CASE(&tt_op_rmsprop, rmsprop_reference, &rmsprop,

@@ -53,6 +53,7 @@ class Objective:
     def __init__(self, spec: Options, model: Model) -> None:
         options = section(spec, "loss")
         self.type: str = options.pop("type")
+        options.pop("negatives", None)  # PyTorch has only the full softmax
         self.needs_target = "target" not in options
         # The model's values that the loss reads; None is its output.
         self.reads: list[str | None] = [options.pop("input", None)]

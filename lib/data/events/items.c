@@ -4,6 +4,7 @@
 #include "data/events/names.h"
 #include "format/words.h"
 #include "io/file_limits.h"
+#include "layers/losses.h"
 
 #include <stdlib.h>
 
@@ -65,16 +66,51 @@ bool tt_event_items_match(tt_event_items *items, const tt_event_log *log, const 
     return true;
 }
 
-/* Leaves -1 as the id of each item that it adds. */
-static bool append_learned_items(tt_event_items *items, const tt_event_log *log,
-                                 const tt_dataset *dataset, tt_error *error) {
+typedef struct {
+    int32_t item;
+    uint32_t events; /* that will be learned */
+} new_log_item;
+
+static int compare_new_log_items(const void *a, const void *b) {
+    const new_log_item *first = a, *second = b;
+    if (first->events != second->events)
+        return first->events > second->events ? -1 : 1;
+    return (first->item > second->item) - (first->item < second->item);
+}
+
+/* Lists the items that will be learned and have no id, and returns their number. They go by name,
+ * or for a sampled softmax the commonest first. `list` is zeroed, and has room for the log's. */
+static size_t list_new_items(const tt_event_items *items, const tt_event_log *log,
+                             const tt_spec_needs *needs, new_log_item *list) {
     for (size_t i = 0; i < log->count; i++)
         if (log->uses[i] == TT_EVENT_LEARNED && !items->ids[log->events[i].item])
-            items->ids[log->events[i].item] = -1;
-    for (int32_t i = 0; i < log->items.count; i++)
-        if (items->ids[i] < 0 &&
-            tt_log_name_add(dataset, &items->vocabulary, log->items.words[i], 0, error) < 0)
-            return false;
+            list[log->events[i].item].events++;
+    size_t count = 0;
+    for (int32_t item = 0; item < log->items.count; item++)
+        if (list[item].events)
+            list[count++] = (new_log_item){item, list[item].events};
+    if (tt_loss_samples(needs->loss, needs->loss_options,
+                        (size_t)items->vocabulary.count + count + 1))
+        qsort(list, count, sizeof *list, compare_new_log_items);
+    return count;
+}
+
+static bool append_learned_items(tt_event_items *items, const tt_event_log *log,
+                                 const tt_dataset *dataset, tt_error *error) {
+    size_t room = (size_t)log->items.count + 1;
+    /* Twice, since sorting may take a copy. */
+    if (!tt_dataset_check_memory(dataset, 2 * (double)room * sizeof(new_log_item), error))
+        return false;
+    new_log_item *list = calloc(room, sizeof *list);
+    if (!list)
+        return tt_fail_memory(error);
+    size_t count = list_new_items(items, log, dataset->needs, list), added = 0;
+    while (added < count && tt_log_name_add(dataset, &items->vocabulary,
+                                            log->items.words[list[added].item], 0, error) >= 0)
+        added++;
+    free(list);
+    if (added < count)
+        return false;
     return items->vocabulary.count <= TT_MAX_LABELS ||
            tt_fail_data(dataset, error,
                         "with the model's own, there are more than %d different labels or items",

@@ -20,6 +20,7 @@ CROSS_ENTROPIES: dict[str, Options] = {
     "plain": {},
     "sum": {"reduction": "sum"},
     "weight": {"weight": WEIGHTS},
+    "too-few-to-sample": {"negatives": 100},
     "smoothed": {"label_smoothing": 0.3},
     "ignored": {"ignore_index": 2},
     "everything": {"weight": WEIGHTS, "label_smoothing": 0.3, "ignore_index": 2},
