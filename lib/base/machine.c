@@ -49,7 +49,7 @@ static double process_limit_bytes(int resource) {
     return getrlimit(resource, &limit) == 0 ? (double)limit.rlim_cur : INFINITY;
 }
 
-static double machine_bytes(void) {
+double tt_machine_bytes(bool with_swap) {
     double most = TT_MIN(process_limit_bytes(RLIMIT_AS), process_limit_bytes(RLIMIT_DATA));
     struct sysinfo machine;
     if (sysinfo(&machine) != 0)
@@ -58,12 +58,12 @@ static double machine_bytes(void) {
     double container = tt_attribute_number(tt_sysfs_read("fs/cgroup/memory.max")); /* or NaN */
     if (container < memory)
         memory = container;
-    return TT_MIN(most, memory + (double)machine.totalswap * machine.mem_unit);
+    return TT_MIN(most, memory + (with_swap ? (double)machine.totalswap * machine.mem_unit : 0));
 }
 
 bool tt_check_machine_memory(double bytes, tt_error *error) {
     const double mebibyte = 1024 * 1024, not_worth_asking = 64 * mebibyte;
-    double most = bytes < not_worth_asking ? INFINITY : machine_bytes();
+    double most = bytes < not_worth_asking ? INFINITY : tt_machine_bytes(true);
     return bytes <= most ||
            tt_fail(error, TTRAIN_ERROR_MEMORY,
                    "out of memory: it needs %.0f MiB, and this machine allows %.0f MiB",

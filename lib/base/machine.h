@@ -7,8 +7,11 @@
 
 #include <dirent.h>
 
-/* Fails if `bytes` are more than the memory and swap of the machine or the container, or than the
- * process's own limit. What other processes hold is not counted, since they may give it up. */
+/* The memory of the machine or the container, or the process's own limit if that is less. What
+ * other processes hold is not counted, since they may give it up. */
+double tt_machine_bytes(bool with_swap);
+
+/* Fails if `bytes` are more than that, with swap. */
 bool tt_check_machine_memory(double bytes, tt_error *error);
 
 /* Resident bytes; 0 where the system does not say. */

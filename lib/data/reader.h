@@ -130,6 +130,9 @@ typedef struct tt_reader {
      * dataset->fault. */
     void (*gather)(tt_dataset *dataset, const size_t *rows, size_t count, const tt_batch *batch);
 
+    /* Optional: whether a row may differ from epoch to epoch in training. See tt_batch. */
+    bool (*varies)(const tt_dataset *dataset);
+
     /* Identifies the inputs or the targets that the model reads, whatever the files are called and
      * however they are packed; 0 for targets that are not apart from the inputs. Checkpoints store
      * it, so it must never change. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "session/divergence.h"
+#include "session/front_cache.h"
 
 #include <math.h>
 
@@ -29,8 +30,10 @@ double tt_evaluate(tt_score *score, const tt_runner *runner, const char *prefix,
                    tt_metrics *metrics) {
     const tt_dataset *dataset = runner->data->dataset;
     tt_score_clear(score);
-    for (tt_part part = {0}; tt_runner_next_part(runner, &part);)
-        tt_score_batch(score, part.program, dataset, part.rows);
+    for (tt_part part = {0}; tt_runner_skip_part(runner, &part);) {
+        part.program = tt_load_part_to_run(runner, NULL, part.batch, part.first);
+        tt_score_batch(score, part.program, dataset, runner->listed + part.first);
+    }
     score_unknown_rows(score, runner, &dataset->unknown);
     tt_score_finish(score, prefix, metrics);
     return tt_mean_value(&score->sums.loss);

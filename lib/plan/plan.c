@@ -109,6 +109,10 @@ void tt_plan_bind(tt_plan *plan, void *memory) {
 }
 
 void tt_plan_run(const tt_plan *plan, tt_phase phase) {
+    if (phase == TT_FORWARD && plan->shortcut.run) {
+        plan->shortcut.run(plan->shortcut.context);
+        return;
+    }
     for (size_t i = plan->phase_start[phase]; i < plan->phase_start[phase + 1]; i++)
         plan->calls[i].node->op->run(&plan->calls[i]);
 }

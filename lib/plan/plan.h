@@ -5,6 +5,12 @@
 
 #include "graph/graph.h"
 
+/* Another way to the results of the forward phase, for a caller that has some of them already. */
+typedef struct {
+    void (*run)(const void *context);
+    const void *context;
+} tt_shortcut;
+
 typedef struct {
     tt_arena arena;
     const tt_graph *graph;
@@ -13,7 +19,8 @@ typedef struct {
     tt_call *calls; /* in the order they run */
     size_t call_count;
     size_t phase_start[TT_PHASE_COUNT + 1];
-    tt_step step; /* for the caller to set before it runs a step */
+    tt_step step;         /* for the caller to set before it runs a step */
+    tt_shortcut shortcut; /* optional: tt_plan_run takes it */
     struct tt_placement *placement;
     void **operands; /* what the calls' inputs and outputs point into */
     unsigned char *memory;

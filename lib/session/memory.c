@@ -91,6 +91,16 @@ bool tt_budget_must_release_data(const tt_memory_budget *budget, tt_purpose purp
                budget->session->memory_limit;
 }
 
+double tt_budget_spare_bytes(const tt_memory_budget *budget, tt_purpose purpose,
+                             size_t arena_bytes) {
+    if (budget->session->memory_limit <= 0)
+        return INFINITY;
+    double mapped =
+        tt_budget_must_release_data(budget, purpose, arena_bytes) ? 0 : budget->footprint.mapped;
+    return budget->session->memory_limit - bytes_beside_arena(budget, purpose) -
+           (double)arena_bytes - mapped;
+}
+
 typedef struct {
     tt_memory_budget *budget;
     double least;           /* of the limits that a program so far would have met */

@@ -48,4 +48,8 @@ tt_program *tt_compile_within_budget(tt_memory_budget *budget, tt_program_reques
 bool tt_budget_must_release_data(const tt_memory_budget *budget, tt_purpose purpose,
                                  size_t arena_bytes);
 
+/* What is then left of the limit; infinite if there is none. Ask at the same time. */
+double tt_budget_spare_bytes(const tt_memory_budget *budget, tt_purpose purpose,
+                             size_t arena_bytes);
+
 #endif

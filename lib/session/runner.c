@@ -97,20 +97,34 @@ void tt_runner_free(tt_runner *runner) {
     free(runner->listed);
 }
 
-bool tt_runners_bind(tt_instance *instance, tt_runner *first, tt_runner *second, tt_error *error) {
-    tt_program *programs[] = {first->whole, first->rests[0], first->rests[1],
-                              second ? second->whole : NULL, second ? second->rests[1] : NULL};
+typedef struct {
+    tt_program *items[5]; /* NULL for one that is absent */
+} runner_programs;
+
+static runner_programs list_runner_programs(const tt_runner *first, const tt_runner *second) {
+    return (runner_programs){{first->whole, first->rests[0], first->rests[1],
+                              second ? second->whole : NULL, second ? second->rests[1] : NULL}};
+}
+
+size_t tt_runners_arena_bytes(const tt_runner *first, const tt_runner *second) {
+    runner_programs programs = list_runner_programs(first, second);
     size_t bytes = 0;
-    for (size_t i = 0; i < TT_COUNT(programs); i++)
-        if (programs[i])
-            bytes = TT_MAX(bytes, programs[i]->plan->arena_bytes);
+    for (size_t i = 0; i < TT_COUNT(programs.items); i++)
+        if (programs.items[i])
+            bytes = TT_MAX(bytes, programs.items[i]->plan->arena_bytes);
+    return bytes;
+}
+
+bool tt_runners_bind(tt_instance *instance, tt_runner *first, tt_runner *second, tt_error *error) {
+    runner_programs programs = list_runner_programs(first, second);
+    size_t bytes = tt_runners_arena_bytes(first, second);
     first->releases_data = instance->session->memory_limit > 0 &&
                            tt_budget_must_release_data(&instance->programs.budget,
                                                        first->whole->request.purpose, bytes);
     if (second)
         second->releases_data = first->releases_data;
-    for (size_t i = 0; i < TT_COUNT(programs); i++)
-        if (programs[i] && !tt_cache_bind(&instance->programs, programs[i], error))
+    for (size_t i = 0; i < TT_COUNT(programs.items); i++)
+        if (programs.items[i] && !tt_cache_bind(&instance->programs, programs.items[i], error))
             return false;
     return true;
 }
@@ -142,47 +156,65 @@ const size_t *tt_runner_rows(const tt_runner *runner, size_t batch) {
     return runner->listed;
 }
 
-tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, size_t batch,
-                                size_t first) {
-    const ttrain_data *data = runner->data;
+tt_part tt_runner_find_part(const tt_runner *runner, const size_t *order, size_t batch,
+                            size_t first) {
     tt_program *program = tt_runner_program(runner, batch, first);
-    const size_t *rows =
-        (order ? order + batch * runner->batch_size : tt_runner_rows(runner, batch));
+    size_t start = batch * runner->batch_size, known = runner->subset.count - start;
+    const size_t *rows = order ? order + start : tt_runner_rows(runner, batch);
+    if (!order)
+        known = TT_MIN(known, 2 * runner->batch_size);
     if (program->packed)
-        tt_pack_rows(program, data->dataset, rows, first, tt_runner_batch_rows(runner, batch));
-    rows += first;
-    first += batch * runner->batch_size;
-    tt_batch buffers = {.pool = runner->pool};
+        tt_pack_rows(program, runner->data->dataset, rows, first,
+                     tt_runner_batch_rows(runner, batch));
+    return (tt_part){batch, first, program, rows + first, known - first};
+}
+
+void tt_runner_gather(const tt_runner *runner, const tt_part *part, unsigned ports) {
+    const ttrain_data *data = runner->data;
+    const tt_program *program = part->program;
     size_t count = program->rows;
-    buffers.varies = program->request.purpose == TT_TRAIN;
-    buffers.epoch_key = runner->epoch_key;
-    buffers.upcoming =
-        TT_MIN((size_t)runner->whole->request.rows, runner->subset.count - first - count);
+    tt_batch buffers = {.varies = program->request.purpose == TT_TRAIN,
+                        .epoch_key = runner->epoch_key,
+                        .upcoming =
+                            TT_MIN((size_t)runner->whole->request.rows, part->known_rows - count),
+                        .pool = runner->pool};
+    program->plan->shortcut = (tt_shortcut){0};
     size_t step = runner->releases_data && data->dataset->mapped.count ? 1 : count;
     /* This costs a system call for each file, unless the file's size or times are new. */
     (void)tt_mapped_check(&data->dataset->mapped, TT_WATCH_TIMES, &data->dataset->fault);
     for (size_t row = 0; row < count; row += step) {
-        buffers.target = program_row(program, program->target, row);
+        if (ports & TT_GATHER_TARGET)
+            buffers.target = program_row(program, program->target, row);
         for (int i = 0; i < data->signature.input_count; i++)
-            if (data->slots[i] >= 0)
+            if (data->slots[i] >= 0 && ports >> i & 1)
                 buffers.inputs[data->slots[i]] = program_row(program, program->inputs[i], row);
-        data->dataset->reader->gather(data->dataset, rows + row, step, &buffers);
+        data->dataset->reader->gather(data->dataset, part->rows + row, step, &buffers);
         if (runner->releases_data)
             tt_mapped_release(&data->dataset->mapped);
     }
-    return program;
 }
 
-bool tt_runner_next_part(const tt_runner *runner, tt_part *part) {
+tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, size_t batch,
+                                size_t first) {
+    tt_part part = tt_runner_find_part(runner, order, batch, first);
+    tt_runner_gather(runner, &part, TT_GATHER_ALL);
+    return part.program;
+}
+
+bool tt_runner_skip_part(const tt_runner *runner, tt_part *part) {
     part->first += part->program ? part->program->rows : 0;
     if (part->first == tt_runner_batch_rows(runner, part->batch)) {
         part->first = 0;
         part->batch++;
     }
-    if (part->batch == runner->batch_count)
+    return part->batch < runner->batch_count;
+}
+
+bool tt_runner_next_part(const tt_runner *runner, tt_part *part) {
+    if (!tt_runner_skip_part(runner, part))
         return false;
-    part->program = tt_runner_load_part(runner, NULL, part->batch, part->first);
-    part->rows = runner->listed + part->first;
+    *part = tt_runner_find_part(runner, NULL, part->batch, part->first);
+    tt_runner_gather(runner, part, TT_GATHER_ALL);
     return true;
 }
 

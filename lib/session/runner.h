@@ -26,6 +26,7 @@ typedef struct {
     tt_program *whole; /* for that many, or if they are packed for any part */
     /* For what is left of a whole batch and of the last one; NULL where nothing is. */
     tt_program *rests[2];
+    struct tt_front_cache *fronts; /* optional, and borrowed: see front_cache.h */
 } tt_runner;
 
 /* For the runner's subset, or if that is empty for the rows that the data has in use. */
@@ -41,6 +42,9 @@ void tt_runner_free(tt_runner *runner);
  * call that uses them ends with tt_cache_trim. */
 bool tt_runners_bind(tt_instance *instance, tt_runner *first, tt_runner *second, tt_error *error);
 
+/* Of the arena that they share. */
+size_t tt_runners_arena_bytes(const tt_runner *first, const tt_runner *second);
+
 size_t tt_runner_batch_rows(const tt_runner *runner, size_t batch);
 
 /* The program for the part of a batch that starts at its row `first`. Its `rows` say where the next
@@ -51,18 +55,32 @@ tt_program *tt_runner_program(const tt_runner *runner, size_t batch, size_t firs
  * batch is listed or loaded. */
 const size_t *tt_runner_rows(const tt_runner *runner, size_t batch);
 
-/* Fills that program. `order` lists the subset's rows, or is NULL for their own order. */
-tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, size_t batch,
-                                size_t first);
-
-/* For going through the subset in its own order. Zeroed, it is before the first part. */
+/* The rows of a batch that run at once. Zeroed, it is before the first part. */
 typedef struct {
     size_t batch, first;
     tt_program *program; /* which holds it */
     const size_t *rows;
+    size_t known_rows; /* in that list, which goes on with those that will be asked for next */
 } tt_part;
 
-/* Loads the next part, or returns false if there is none. */
+/* Shapes the part's program for it, and reads no row. `order` lists the subset's rows, or is NULL
+ * for their own order. */
+tt_part tt_runner_find_part(const tt_runner *runner, const size_t *order, size_t batch,
+                            size_t first);
+
+/* Beside a bit for each of the model's inputs. */
+enum { TT_GATHER_TARGET = 1 << TT_MAX_INPUTS, TT_GATHER_ALL = 2 * TT_GATHER_TARGET - 1 };
+
+/* Fills those of the program's `ports` with the part's rows. */
+void tt_runner_gather(const tt_runner *runner, const tt_part *part, unsigned ports);
+
+/* Finds a part, and fills its program. */
+tt_program *tt_runner_load_part(const tt_runner *runner, const size_t *order, size_t batch,
+                                size_t first);
+
+/* These go through the subset in its own order, and return false after the last part. The first
+ * only sets the part's `batch` and `first`, and the second loads it too. */
+bool tt_runner_skip_part(const tt_runner *runner, tt_part *part);
 bool tt_runner_next_part(const tt_runner *runner, tt_part *part);
 
 /* Of a step of `rows`, which the program may take in parts. Work that it repeats is counted. For

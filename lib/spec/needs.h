@@ -32,6 +32,7 @@ typedef struct {
     int64_t accumulate;    /* batches in a step */
     double clip_grad_norm; /* NaN for none */
     tt_strings train_only, freeze;
+    double front_cache; /* in MiB; NaN for the default */
 
     const char *monitor; /* NULL for the default */
     int64_t patience;    /* TT_UNSET for no early stopping */

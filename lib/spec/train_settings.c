@@ -24,6 +24,10 @@ const tt_option tt_train_options[] = {
      .help = "Globs for the only parameters that are trained, beside any adapters."},
     {TT_STRINGS(tt_train_settings, freeze), .fallback = "null",
      .help = "Globs for the parameters that are not trained, even if `train_only` names them."},
+    {TT_NUMBER(tt_train_settings, front_cache), .fallback = "null", .range = TT_NOT_NEGATIVE,
+     .help = "The most MiB in which to keep what the frozen first layers give for each row, which "
+             "changes no result. By default a sixteenth of the machine's memory, or what a memory "
+             "limit leaves."},
     {TT_STRING(tt_train_settings, monitor), .fallback = "null",
      .help = "The metric that `patience` and `keep_best` go by. By default `val_loss`, or without "
              "validation data `loss`."},

@@ -54,12 +54,6 @@ bool tt_run_prepare_probe(tt_run *run, tt_error *error) {
     return true;
 }
 
-static const tt_program *load_probe_part(const tt_run *run, size_t batch, size_t first) {
-    tt_program *program = tt_runner_load_part(&run->probe, NULL, batch, first);
-    program->plan->step = (tt_step){.random_key = batch, .first_row = (int64_t)first};
-    return program;
-}
-
 /* Packed rows are long, so with those it may end within a batch. */
 static bool has_probed_enough(const tt_runner *probe, double targets, size_t batch, size_t first) {
     size_t rows = batch * probe->batch_size + first;
@@ -75,11 +69,12 @@ double tt_run_probe_loss(const tt_run *run, const tt_program **failing) {
         for (size_t first = 0; first < tt_runner_batch_rows(probe, batch);) {
             if (has_probed_enough(probe, losses.weight, batch, first))
                 return tt_mean_value(&losses);
-            const tt_program *program = load_probe_part(run, batch, first);
+            const tt_program *program = tt_load_part_to_run(probe, NULL, batch, first);
+            program->plan->step = (tt_step){.random_key = batch, .first_row = (int64_t)first};
             tt_plan_run(program->plan, TT_FORWARD);
             float loss = tt_program_scalar(program, program->loss);
             if (!isfinite(loss)) {
-                *failing = load_probe_part(run, batch, first);
+                *failing = tt_runner_load_part(probe, NULL, batch, first);
                 return NAN;
             }
             tt_mean_add(&losses, loss, tt_program_scalar(program, program->loss_weight));

@@ -54,7 +54,7 @@ static bool take_step(tt_run *run, float *step_loss, bool *states_changed, tt_er
     tt_trainer *trainer = &run->trainer;
     tt_trainer_zero_gradients(trainer);
     for (size_t first = 0; batch < end;) {
-        tt_program *program = tt_runner_load_part(&run->training, run->order, batch, first);
+        tt_program *program = tt_load_part_to_run(&run->training, run->order, batch, first);
         if (!tt_runner_check_rows(&run->training, error)) {
             *states_changed =
                 trainer->has_gradients && has_running_statistics(&run->instance->network->store);

@@ -13,8 +13,9 @@ typedef const char *const spec_key[2];
 
 /* What decides nothing of the result, or only through the data's fingerprint. */
 static spec_key resumes_despite[] = {
-    {NULL, "name"},         {"train", "epochs"},      {"train", "steps"},   {"train", "min_steps"},
-    {"train", "keep_best"}, {"data", "exclude_seen"}, {"data", "encoding"}, {"data", "date_order"}};
+    {NULL, "name"},         {"train", "epochs"},    {"train", "steps"},
+    {"train", "min_steps"}, {"train", "keep_best"}, {"data", "exclude_seen"},
+    {"data", "encoding"},   {"data", "date_order"}, {"train", "front_cache"}};
 
 /* How to train, and the columns of a log, may change with the data. */
 static spec_key continues_despite[] = {

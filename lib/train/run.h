@@ -7,6 +7,7 @@
 #include "checkpoint/history.h"
 #include "infer/evaluate.h"
 #include "io/destination.h"
+#include "session/front_cache.h"
 #include "train/trainer.h"
 
 typedef struct {
@@ -32,7 +33,9 @@ typedef struct {
     tt_runner training;
     tt_runner validation; /* empty if there is none */
     tt_runner probe;      /* owns only its subset, and borrows the rest from `training` */
-    tt_score score;       /* of the validation */
+    tt_front_cache training_fronts, validation_fronts;
+    double spare_bytes; /* of the memory limit, once all that the run needs is counted */
+    tt_score score;     /* of the validation */
     tt_arena score_arena;
     size_t *order; /* the training rows, as this epoch takes them */
     int64_t steps_per_epoch;
@@ -79,6 +82,10 @@ bool tt_run_resume(tt_run *run, tt_error *error);         /* the rest, after tha
 
 /* loop.c: takes steps until the run has an ending. Only its saves allocate. */
 bool tt_run_loop(tt_run *run, tt_error *error);
+
+/* fronts.c: gives the runners their caches, once the record says how much of the run is left. */
+bool tt_run_cache_fronts(tt_run *run, tt_error *error);
+void tt_run_announce_fronts(const tt_run *run);
 
 /* blow_up.c */
 

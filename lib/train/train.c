@@ -115,6 +115,9 @@ static bool compile_run(tt_run *run, tt_error *error) {
     run->record.training_rows = (int64_t)rows;
     run->steps_per_epoch =
         (int64_t)tt_divide_up(run->training.batch_count, (size_t)instance->spec->train.accumulate);
+    run->spare_bytes =
+        tt_budget_spare_bytes(&instance->programs.budget, TT_TRAIN,
+                              tt_runners_arena_bytes(&run->training, &run->validation));
     run->order = tt_allocate_aligned(rows * sizeof *run->order, error);
     return run->order && tt_runners_bind(instance, &run->training, &run->validation, error) &&
            tt_history_create(&run->history, error) && tt_run_prepare_best(run, error) &&
@@ -176,10 +179,11 @@ static bool prepare_run(tt_run *run, tt_error *error) {
     if (!load_run_weights(run, error) || !compile_run(run, error) || !set_totals(run, error))
         return false;
     if (run->resumed)
-        return tt_run_resume(run, error) && tt_run_measure_start_loss(run, true, error);
+        return tt_run_resume(run, error) && tt_run_cache_fronts(run, error) &&
+               tt_run_measure_start_loss(run, true, error);
     run->record.segment.number = run->extends;
     return (has_init || tt_check_data_scale(run->instance, run->data, true, error)) &&
-           tt_run_measure_start_loss(run, is_trained, error);
+           tt_run_cache_fronts(run, error) && tt_run_measure_start_loss(run, is_trained, error);
 }
 
 /* The data's set has those of earlier runs too. */
@@ -254,6 +258,7 @@ static bool complete_run(tt_run *run, tt_error *error) {
                 "there is no validation; give %s other data",
                 run->data->dataset->path, tt_setting_name("validation"));
     announce_trainable(run->instance);
+    tt_run_announce_fronts(run);
     cpu_set_t callers_cores = tt_pool_join(run->model->session.compute.pool);
     bool trained = tt_run_loop(run, error);
     run->instance->has_diverged &= !trained;
@@ -275,6 +280,8 @@ bool tt_train(ttrain_model *model, ttrain_data *data, const ttrain_train_options
     tt_claim_release(&run.claim);
     tt_runner_free(&run.training);
     tt_runner_free(&run.validation);
+    tt_front_cache_free(&run.training_fronts);
+    tt_front_cache_free(&run.validation_fronts);
     tt_arena_free(&run.score_arena);
     tt_history_free(&run.history);
     tt_store_free(&run.best);

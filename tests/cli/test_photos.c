@@ -356,6 +356,37 @@ Test(photos, a_run_that_loses_a_photo_stops_and_resumes_to_the_same_bytes) {
     cr_assert(files_equal("m.ttrain", "undisturbed.ttrain"));
 }
 
+static void write_frozen_spec(void) {
+    write_text(
+        "m.json",
+        "{\"inputs\": {\"x\": {\"shape\": [1, 8, 8]}}, \"data\": {\"divide_by\": 255},"
+        "\"layers\": [{\"type\": \"flatten\"}, {\"type\": \"linear\", \"out_features\": "
+        "256}, {\"type\": \"linear\", \"out_features\": 8}, {\"type\": \"linear\", \"name\": "
+        "\"head\", \"out_features\": \"$classes\"}], \"loss\": {\"type\": "
+        "\"cross_entropy\"}, \"optimizer\": {\"type\": \"adam\"}, \"train\": "
+        "{\"batch_size\": 4, \"epochs\": 10, \"train_only\": \"head\"}}");
+}
+
+Test(photos, a_photo_whose_features_are_kept_is_still_missed) {
+    write_frozen_spec();
+    write_pets("d/train", 17);
+    write_pets("d/val", 1);
+    cr_assert(mkdir("empty", 0777) == 0);
+    cr_assert(strstr(succeed(TRAIN_LONG "undisturbed.ttrain --json")->err, "training rows"));
+    disturb_run(18, "d", "empty", "No such file");
+    disturb_run(checkpoint_step("m.ttrain") + 10, "d/train/cat", "d/train/dog", "it has changed");
+    succeed(TRAIN_LONG "m.ttrain --resume --json");
+    cr_assert(files_equal("m.ttrain", "undisturbed.ttrain"));
+}
+
+Test(photos, features_of_augmented_photos_are_kept_for_validation_only) {
+    write_frozen_spec();
+    write_pets("d/train", 5);
+    write_pets("d/val", 2);
+    const char *said = succeed(TRAIN "d --set data.random_flip=true")->err;
+    cr_assert(!strstr(said, "training rows") && strstr(said, "validation rows"), "%s", said);
+}
+
 /* A row at a time, since a child's peak starts from this process's. */
 static void write_large_png(const char *path, uint32_t width, uint32_t height, bool interlaced) {
     static const uint8_t row[3 * 8660];

@@ -18,6 +18,7 @@ typedef struct {
     int32_t label; /* -1 if the model has no class for it */
     tt_row_key pixels_key;
     uint64_t digest; /* of its bytes */
+    uint64_t stamp;  /* of its inode, size and times when those were last read */
     tt_picture kept; /* its pixels are NULL unless it is held in memory */
     tt_error *fault; /* why it `failed`, or NULL */
 } tt_image_file;

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 enum { MOST_DECODING_THREADS = 8, STAGED_IMAGE_BYTES = 32 << 20 };
@@ -36,6 +37,19 @@ static void close_listed_file(const tt_image_loader *loader, tt_file *opened) {
         tt_file_release(opened);
     else
         tt_file_close(opened);
+}
+
+/* 0 for one that is not there. */
+static uint64_t stamp_listed_file(const tt_image_file *file) {
+    struct stat status;
+    if (stat(file->path, &status) != 0)
+        return 0;
+    const int64_t facts[] = {(int64_t)status.st_ino, status.st_size,        status.st_mtim.tv_sec,
+                             status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < TT_COUNT(facts); i++)
+        stamp = tt_random_bits(stamp, (uint64_t)facts[i]);
+    return stamp;
 }
 
 static bool decode_listed_file(const tt_image_loader *loader, tt_image_file *file,
@@ -78,6 +92,7 @@ bool tt_image_file_fault(const tt_image_file *file, tt_error *error) {
 static void decode_and_cache_file(void *context, size_t item) {
     tt_image_loader *loader = context;
     tt_image_file *file = &loader->list->files[item];
+    file->stamp = stamp_listed_file(file);
     tt_picture picture = read_listed_file(loader, file);
     size_t bytes = picture.size.width * picture.size.height * loader->transform.channels;
     if (picture.pixels)
@@ -192,4 +207,18 @@ void tt_image_loader_request(tt_image_loader *loader, const size_t *rows, size_t
 
 void tt_image_loader_wait(tt_image_loader *loader) {
     tt_background_finish(loader->background);
+}
+
+/* A pipe, and a file that is open already, are never read again. A file that has only been touched
+ * still has its digest. */
+void tt_image_loader_check(tt_image_loader *loader, size_t row) {
+    tt_image_file *file = &loader->list->files[row];
+    if (file->is_pipe || (row == 0 && loader->first_file->bytes.data))
+        return;
+    uint64_t stamp = stamp_listed_file(file);
+    if (stamp == file->stamp)
+        return;
+    tt_image_loader_wait(loader); /* so that no more decode at once than the memory allows */
+    file->stamp = stamp;
+    free(read_listed_file(loader, file).pixels);
 }

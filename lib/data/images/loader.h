@@ -45,6 +45,10 @@ void tt_image_loader_request(tt_image_loader *loader, const size_t *rows, size_t
  * staged. */
 void tt_image_loader_wait(tt_image_loader *loader);
 
+/* Makes a file `failed` if it has vanished or changed. That takes one system call, unless its size
+ * or times are new. */
+void tt_image_loader_check(tt_image_loader *loader, size_t row);
+
 /* Sets the error to why a file `failed`, and returns false. */
 bool tt_image_file_fault(const tt_image_file *file, tt_error *error);
 

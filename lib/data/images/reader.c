@@ -199,6 +199,11 @@ static void scale_staged_image(const image_data *images, size_t slot, float *to)
     }
 }
 
+static void note_lost_image(tt_dataset *dataset, const tt_image_file *file) {
+    if (file->failed && dataset->fault.status == TTRAIN_OK)
+        tt_image_file_fault(file, &dataset->fault);
+}
+
 static void gather_image_pixels(tt_dataset *dataset, const size_t *rows, size_t count,
                                 const tt_batch *batch) {
     image_data *images = dataset->state;
@@ -209,10 +214,8 @@ static void gather_image_pixels(tt_dataset *dataset, const size_t *rows, size_t 
         tt_image_loader_request(loader, rows + done, length, batch);
         tt_image_loader_wait(loader);
         for (size_t slot = 0; slot < length; slot++, done++) {
-            const tt_image_file *file = &images->list.files[rows[done]];
             scale_staged_image(images, slot, to + done * loader->row_bytes);
-            if (file->failed && dataset->fault.status == TTRAIN_OK)
-                tt_image_file_fault(file, &dataset->fault);
+            note_lost_image(dataset, &images->list.files[rows[done]]);
         }
     }
     if (batch->upcoming)
@@ -220,11 +223,22 @@ static void gather_image_pixels(tt_dataset *dataset, const size_t *rows, size_t 
                                 batch);
 }
 
+/* For rows whose pixels are not asked for, since what follows from them has been kept. */
+static void check_unread_images(tt_dataset *dataset, const size_t *rows, size_t count) {
+    image_data *images = dataset->state;
+    for (size_t i = 0; i < count; i++) {
+        tt_image_loader_check(&images->loader, rows[i]);
+        note_lost_image(dataset, &images->list.files[rows[i]]);
+    }
+}
+
 static void gather_images(tt_dataset *dataset, const size_t *rows, size_t count,
                           const tt_batch *batch) {
     const image_data *images = dataset->state;
     if (batch->inputs[0])
         gather_image_pixels(dataset, rows, count, batch);
+    else
+        check_unread_images(dataset, rows, count);
     for (size_t i = 0; images->has_target && batch->target && i < count; i++) {
         int32_t label = TT_MAX(images->list.files[rows[i]].label, 0);
         if (images->target_dtype == TT_INT32)
@@ -232,6 +246,10 @@ static void gather_images(tt_dataset *dataset, const size_t *rows, size_t count,
         else
             ((float *)batch->target)[i] = (float)label;
     }
+}
+
+static bool images_are_augmented(const tt_dataset *dataset) {
+    return dataset->settings.random_crop || dataset->settings.random_flip;
 }
 
 static uint64_t digest_images(const tt_dataset *dataset, bool of_targets) {
@@ -261,6 +279,7 @@ const tt_reader tt_reader_images = {
     .measure = measure_images,
     .bind = bind_images,
     .gather = gather_images,
+    .varies = images_are_augmented,
     .digest = digest_images,
     .row_name = name_image_row,
     .unload = unload_images,

@@ -307,6 +307,11 @@ static void gather_text(tt_dataset *dataset, const size_t *rows, size_t count,
     }
 }
 
+static bool text_windows_move(const tt_dataset *dataset) {
+    (void)dataset;
+    return true;
+}
+
 static tt_data_claim claim_text(const tt_dataset *dataset) {
     return tt_needs_ids(dataset->needs) && !dataset->settings.target ? TT_CLAIM_BY_INPUTS
                                                                      : TT_CLAIM_NONE;
@@ -322,6 +327,7 @@ const tt_reader tt_reader_text = {
     .complete_shapes = complete_text_shapes,
     .bind = bind_text,
     .gather = gather_text,
+    .varies = text_windows_move,
     .digest = digest_text,
     .unload = unload_text,
 };

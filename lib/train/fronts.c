@@ -1,0 +1,52 @@
+/* Shares out the memory in which a run keeps what its frozen front gives. */
+#include "train/run.h"
+
+#include "base/machine.h"
+
+#include <math.h>
+
+static const double FRONT_MEBIBYTE = 1024.0 * 1024.0;
+
+/* Of the machine's memory, and of what a limit leaves, since the process is not measured exactly.
+ */
+static const double FRONT_MACHINE_SHARE = 1.0 / 16, FRONT_SPARE_SHARE = 7.0 / 8;
+
+static double choose_front_room(const tt_run *run) {
+    double machine = fmin(tt_machine_bytes(false), (double)SIZE_MAX);
+    double asked = run->instance->spec->train.front_cache * FRONT_MEBIBYTE;
+    double most = fmin(FRONT_SPARE_SHARE * run->spare_bytes, machine / 2);
+    if (!isnan(asked))
+        return fmin(asked, most);
+    return isfinite(run->spare_bytes) ? most : FRONT_MACHINE_SHARE * machine;
+}
+
+bool tt_run_cache_fronts(tt_run *run, tt_error *error) {
+    int64_t steps_left = run->record.total_steps - run->record.step;
+    tt_front_cache_request request = {.session = &run->model->session,
+                                      .training = run->training.whole,
+                                      .passes = (steps_left + run->steps_per_epoch - 1) /
+                                                run->steps_per_epoch,
+                                      .shuffles = run->instance->spec->train.shuffle,
+                                      .room = choose_front_room(run)};
+    if (!tt_front_cache_attach(&run->training_fronts, &run->training, &request, error))
+        return false;
+    run->probe.fronts = run->training.fronts;
+    request.shuffles = false;
+    request.room -= run->training_fronts.bytes;
+    return !run->validation.whole ||
+           tt_front_cache_attach(&run->validation_fronts, &run->validation, &request, error);
+}
+
+static void announce_front_cache(const tt_run *run, const tt_front_cache *cache, const char *rows) {
+    if (cache->kept_share > 0)
+        tt_inform(&run->model->session,
+                  "keeping what the frozen layers give for %.0f%% of the %s rows, in %.0f MiB, "
+                  "which changes no result",
+                  fmax(floor(100 * cache->kept_share), 1), rows,
+                  ceil(cache->bytes / FRONT_MEBIBYTE));
+}
+
+void tt_run_announce_fronts(const tt_run *run) {
+    announce_front_cache(run, &run->training_fronts, "training");
+    announce_front_cache(run, &run->validation_fronts, "validation");
+}
