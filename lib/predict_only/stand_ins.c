@@ -241,8 +241,9 @@ bool tt_measure_packed_rows(const ttrain_data *data, const tt_subset *subset, si
     return false;
 }
 
-void tt_pack_rows(tt_program *program, const tt_dataset *dataset, const size_t *batch, size_t first,
-                  size_t end) {
+tt_program *tt_pack_part(tt_program *whole, tt_program *shorter, const tt_dataset *dataset,
+                         const size_t *batch, size_t first, size_t end) {
+    return NULL;
 }
 
 bool tt_choose_capacities(tt_program *program, tt_network *network, tt_error *error) {

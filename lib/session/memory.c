@@ -174,6 +174,30 @@ static tt_program *compile_packed_part(memory_search *search, tt_program_request
     return program;
 }
 
+/* The shorter program must accumulate its gradients just if the other does. */
+bool tt_budget_shorten_parts(tt_memory_budget *budget, tt_program_request *request,
+                             tt_error *error) {
+    enum { FEWEST_POSITIONS = 32 };
+    memory_search search = {.budget = budget, .least = INFINITY, .error = error};
+    tt_packed_request *packed = &request->packed;
+    size_t size = TT_MAX(packed->longest[0], packed->longest[1]);
+    while ((size -= size / 4) >= FEWEST_POSITIONS && !search.failed) {
+        packed->part_positions = size;
+        for (int i = 0; i < TT_MAX_SEQUENCES; i++) {
+            packed->longest[i] = TT_MIN(packed->longest[i], size);
+            if (!request->is_part)
+                packed->largest[i] = TT_MIN(packed->largest[i], size);
+        }
+        tt_program *program = compile_if_fits(&search, *request, false);
+        bool fits = program != NULL;
+        tt_program_free(program);
+        if (fits)
+            return true;
+    }
+    packed->part_positions = 0;
+    return !search.failed;
+}
+
 tt_program *tt_compile_within_budget(tt_memory_budget *budget, tt_program_request request,
                                      bool may_split, tt_error *error) {
     /* Measured once, so that all the programs of a run are held to the same figure. */

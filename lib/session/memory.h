@@ -43,6 +43,11 @@ void tt_budget_add_data(tt_memory_budget *budget, const tt_dataset *dataset, tt_
 tt_program *tt_compile_within_budget(tt_memory_budget *budget, tt_program_request request,
                                      bool may_split, tt_error *error);
 
+/* Given the request of a packed program that has to recompute, shortens it to the longest parts
+ * that need not. If there are none, it sets `part_positions` to 0. */
+bool tt_budget_shorten_parts(tt_memory_budget *budget, tt_program_request *request,
+                             tt_error *error);
+
 /* Whether mapped data must be unmapped after each row, for an arena of this size to fit. Ask before
  * the states have their memory. */
 bool tt_budget_must_release_data(const tt_memory_budget *budget, tt_purpose purpose,

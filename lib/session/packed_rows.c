@@ -74,3 +74,14 @@ void tt_pack_rows(tt_program *program, const tt_dataset *dataset, const size_t *
     }
     tt_resize_packed(program, count);
 }
+
+/* The larger program decides where parts end, so that the other changes no bit. */
+tt_program *tt_pack_part(tt_program *whole, tt_program *shorter, const tt_dataset *dataset,
+                         const size_t *batch, size_t first, size_t end) {
+    tt_pack_rows(whole, dataset, batch, first, end);
+    for (int i = 0; i < TT_MAX_SEQUENCES; i++)
+        if (!shorter || whole->packed->sequences[i].positions > shorter->packed->room[i])
+            return whole;
+    tt_pack_rows(shorter, dataset, batch, first, first + whole->rows);
+    return shorter;
+}

@@ -14,4 +14,9 @@ bool tt_measure_packed_rows(const ttrain_data *data, const tt_subset *subset, si
 void tt_pack_rows(tt_program *program, const tt_dataset *dataset, const size_t *batch, size_t first,
                   size_t end);
 
+/* The same for `whole`, but returns `shorter` resized for those rows if it has room for them all.
+ * It may be NULL. */
+tt_program *tt_pack_part(tt_program *whole, tt_program *shorter, const tt_dataset *dataset,
+                         const size_t *batch, size_t first, size_t end);
+
 #endif

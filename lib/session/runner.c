@@ -135,7 +135,7 @@ size_t tt_runner_batch_rows(const tt_runner *runner, size_t batch) {
 
 tt_program *tt_runner_program(const tt_runner *runner, size_t batch, size_t first) {
     size_t left = tt_runner_batch_rows(runner, batch) - first;
-    for (size_t i = 0; i < TT_COUNT(runner->rests); i++)
+    for (size_t i = 0; !runner->whole->packed && i < TT_COUNT(runner->rests); i++)
         if (runner->rests[i] && (size_t)runner->rests[i]->request.rows == left)
             return runner->rests[i];
     return runner->whole;
@@ -164,8 +164,8 @@ tt_part tt_runner_find_part(const tt_runner *runner, const size_t *order, size_t
     if (!order)
         known = TT_MIN(known, 2 * runner->batch_size);
     if (program->packed)
-        tt_pack_rows(program, runner->data->dataset, rows, first,
-                     tt_runner_batch_rows(runner, batch));
+        program = tt_pack_part(program, runner->rests[0], runner->data->dataset, rows, first,
+                               tt_runner_batch_rows(runner, batch));
     return (tt_part){batch, first, program, rows + first, known - first};
 }
 

@@ -24,7 +24,8 @@ typedef struct {
      * set beforehand, it is kept. */
     size_t part_size;
     tt_program *whole; /* for that many, or if they are packed for any part */
-    /* For what is left of a whole batch and of the last one; NULL where nothing is. */
+    /* For what is left of a whole batch and of the last one; NULL where nothing is. If rows are
+     * packed, the first may be for parts that are short enough to need no recomputation. */
     tt_program *rests[2];
     struct tt_front_cache *fronts; /* optional, and borrowed: see front_cache.h */
 } tt_runner;

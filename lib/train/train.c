@@ -91,6 +91,25 @@ static bool load_run_weights(tt_run *run, tt_error *error) {
     return !instance->needs_init || tt_init_load(&run->model->init, instance, true, error);
 }
 
+/* If the longest packed rows call for recomputation, a second program takes the parts that are
+ * short enough to do without. */
+static bool plan_short_parts(tt_runner *runner, tt_instance *instance, tt_error *error) {
+    const tt_program *whole = runner->whole;
+    if (!whole->packed || !whole->recomputes || whole->joins_rows ||
+        instance->session->memory_limit <= 0)
+        return true;
+    tt_program_request request = whole->request;
+    if (!tt_budget_shorten_parts(&instance->programs.budget, &request, error))
+        return false;
+    if (!tt_request_packs(&request))
+        return true;
+    runner->rests[0] = tt_cache_get(&instance->programs, request, false, error);
+    if (runner->rests[0])
+        tt_inform(instance->session, "that is only for parts of a batch with over %zu tokens",
+                  request.packed.part_positions);
+    return runner->rests[0] != NULL;
+}
+
 static bool compile_run(tt_run *run, tt_error *error) {
     tt_instance *instance = run->instance;
     ttrain_data *validation = run->options.validation;
@@ -102,7 +121,8 @@ static bool compile_run(tt_run *run, tt_error *error) {
     const tt_record *stored = &run->stored;
     if (run->resumed && !(run->options.extend && stored->step == stored->total_steps))
         run->training.part_size = stored->part_rows ? (size_t)stored->part_rows : SIZE_MAX;
-    if (!tt_runner_compile(&run->training, instance, run->data, TT_TRAIN, error))
+    if (!tt_runner_compile(&run->training, instance, run->data, TT_TRAIN, error) ||
+        !plan_short_parts(&run->training, instance, error))
         return false;
     if (validation &&
         (!tt_runner_compile(&run->validation, instance, validation, TT_EVALUATE, error) ||

@@ -105,6 +105,22 @@ Test(cli_mixed_lengths, a_memory_limit_shortens_the_parts_and_a_resumed_run_keep
     cr_assert(weights_equal("parts.ttrain", "limited.ttrain"));
     cr_assert(!weights_equal("parts.ttrain", "free.ttrain"));
 }
+
+Test(cli_mixed_lengths, only_the_parts_with_a_long_row_recompute_and_no_byte_changes) {
+#define ONE_LONG                                                                           \
+    "train llama --data texts.jsonl --batch-size 1 --epochs 1 --threads 1 --json --force " \
+    "--set lora.rank=1024"
+    write_chats();
+    FILE *file = fopen("texts.jsonl", "w");
+    for (int row = 0; row < 12; row++)
+        fprintf(file, "{\"text\": \"%0*d\"}\n", row == 5 ? 250 : 3 + row, row);
+    fclose(file);
+    int limit = find_least_limit(ONE_LONG " --out limited.ttrain");
+    const outcome *run = succeed(ONE_LONG " --out limited.ttrain --memory-limit %dM", limit);
+    cr_assert(strstr(run->err, "only for parts of a batch with over"), "%s", run->err);
+    succeed(ONE_LONG " --out free.ttrain");
+    cr_assert(weights_equal("limited.ttrain", "free.ttrain"));
+}
 #endif
 
 static void write_messages(const char *path, int first, int step) {
