@@ -140,7 +140,9 @@ static void mark_fixed_outputs(const front_search *search, const tt_node *node) 
 }
 
 static void follow_rows_through(front_search *search, const tt_node *node) {
-    const tt_front_rule *rule = node->phase == TT_FORWARD ? tt_find_front_rule(node) : NULL;
+    bool is_random = tt_node_has_dropout(node) && !search->request->ignores_dropout;
+    const tt_front_rule *rule =
+        node->phase == TT_FORWARD && !is_random ? tt_find_front_rule(node) : NULL;
     front_kind kind = rule ? kind_of_operands(search, node) : FRONT_VARIES;
     if (kind == FRONT_FIXED) {
         mark_fixed_outputs(search, node);

@@ -13,6 +13,7 @@ typedef struct {
     int input_count;
     const tt_graph *training; /* shows which buffers change; it may be the same graph */
     double room;              /* the bytes that can be kept for as many rows as the graph takes */
+    bool ignores_dropout;     /* for advice only: finds the front that there would be without it */
 } tt_front_request;
 
 /* A forward node that is no view. One that reads only weights may be on both sides. */

@@ -88,10 +88,12 @@ static const tt_front_rule FRONT_RULES[] = {
     {.op = &tt_op_broadcast},
     {&tt_op_channel_norm, WEIGHT_AND_BIAS | STORED_STATISTICS, needs_no_batch_statistics,
      .rounding = rounding_of_channel_norm},
+    {.op = &tt_op_channel_dropout},
     {.op = &tt_op_clamp},
     {&tt_op_concatenate, .keeps_rows_apart = joins_along_later_axis},
     {&tt_op_conv, WEIGHT_AND_BIAS, .rounding = rounding_of_conv},
     {&tt_op_conv_transpose, WEIGHT_AND_BIAS, .rounding = rounding_of_conv},
+    {.op = &tt_op_dropout},
     {&tt_op_embedding, .weights = 1 << 1},
     {.op = &tt_op_full},
     {&tt_op_layer_norm, WEIGHT_AND_BIAS, .keeps_rows_apart = normalizes_later_axes},
@@ -115,11 +117,14 @@ static const tt_front_rule FRONT_RULES[] = {
 };
 
 const tt_front_rule *tt_find_front_rule(const tt_node *node) {
-    if (node->op == &tt_op_attention &&
-        ((const tt_attention *)node->attributes)->dropout.probability > 0)
-        return NULL;
     for (size_t i = 0; i < TT_COUNT(FRONT_RULES); i++)
         if (FRONT_RULES[i].op == node->op)
             return &FRONT_RULES[i];
     return NULL;
+}
+
+bool tt_node_has_dropout(const tt_node *node) {
+    if (node->op == &tt_op_attention)
+        return ((const tt_attention *)node->attributes)->dropout.probability > 0;
+    return node->op == &tt_op_dropout || node->op == &tt_op_channel_dropout;
 }

@@ -5,7 +5,7 @@
 
 #include "graph/graph.h"
 
-/* For an operator that draws no random number, changes no state and reads nothing of the step. */
+/* For an operator that changes no state, and reads nothing of the step unless it has dropout. */
 typedef struct {
     const tt_op *op;
     unsigned weights; /* a bit for each input that is not laid out by the result's first axis */
@@ -18,5 +18,7 @@ typedef struct {
 
 /* NULL if the node has none. */
 const tt_front_rule *tt_find_front_rule(const tt_node *node);
+
+bool tt_node_has_dropout(const tt_node *node);
 
 #endif

@@ -88,17 +88,23 @@ static bool find_front_store(const front_setup *setup, tt_cached_front *cached, 
     return cached->store || create_front_store(setup, cached, error);
 }
 
-static bool cache_program_front(const front_setup *setup, tt_program *program,
-                                tt_cached_front *cached, tt_error *error) {
+static bool find_program_front(const front_setup *setup, const tt_program *program,
+                               bool ignores_dropout, tt_front *front, tt_error *error) {
     const tt_runner *runner = setup->runner;
-    tt_arena *arena = &setup->cache->arena;
     tt_front_request request = {.graph = &program->graph,
                                 .rows = program->rows,
                                 .inputs = program->inputs,
                                 .input_count = runner->data->signature.input_count,
                                 .training = &setup->request->training->graph,
-                                .room = setup->request->room * share_of_one_run(runner, program)};
-    if (!tt_find_front(&request, arena, &cached->front, error))
+                                .room = setup->request->room * share_of_one_run(runner, program),
+                                .ignores_dropout = ignores_dropout};
+    return tt_find_front(&request, &setup->cache->arena, front, error);
+}
+
+static bool cache_program_front(const front_setup *setup, tt_program *program,
+                                tt_cached_front *cached, tt_error *error) {
+    tt_arena *arena = &setup->cache->arena;
+    if (!find_program_front(setup, program, false, &cached->front, error))
         return false;
     if (!cached->front.nodes)
         return true;
@@ -129,6 +135,11 @@ bool tt_front_cache_attach(tt_front_cache *cache, tt_runner *runner,
         if (cache->fronts[i].store)
             runner->fronts = cache;
     }
+    tt_front without_dropout = {0};
+    if (!cache->fronts[0].front.nodes &&
+        !find_program_front(&setup, runner->whole, true, &without_dropout, error))
+        return false;
+    cache->is_barred_by_dropout = without_dropout.nodes != NULL;
     return true;
 }
 

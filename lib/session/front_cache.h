@@ -31,6 +31,7 @@ typedef struct tt_front_cache {
     tt_row_store stores[3];
     double bytes;      /* that it takes once it is full */
     double kept_share; /* of the rows, roughly */
+    bool is_barred_by_dropout;
 } tt_front_cache;
 
 typedef struct {

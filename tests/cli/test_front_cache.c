@@ -95,6 +95,7 @@ Test(cli_front_cache, dropout_ends_the_front_in_training_only) {
     write_front_spec("{\"type\": \"dropout\"}," PRODUCTS);
     const char *said = expect_same_result(TRAIN_HEAD, "");
     cr_assert(!strstr(said, KEEPS_TRAINING) && strstr(said, KEEPS_VALIDATION), "%s", said);
+    cr_assert(strstr(said, "have dropout"), "%s", said);
     write_front_spec(PRODUCTS ", {\"type\": \"dropout\"}, {\"type\": \"linear\", "
                               "\"out_features\": 8}");
     expect_all_kept(TRAIN_HEAD);
@@ -108,8 +109,8 @@ Test(cli_front_cache, statistics_that_follow_the_batches_end_the_front_in_valida
 
 Test(cli_front_cache, nothing_is_kept_where_it_would_save_no_work) {
     write_front_spec(CONVOLUTIONS);
-    cr_assert(!strstr(succeed(TRAIN_HEAD " --epochs 1")->err, "keeping"));
-    cr_assert(!strstr(succeed("train m.json --data train.npz --epochs 2 --force")->err, "keeping"));
+    cr_assert(!strstr(succeed(TRAIN_HEAD " --epochs 1")->err, KEEPS_VALIDATION));
+    cr_assert(!strstr(succeed("train m.json --data train.npz --epochs 2 --force")->err, "frozen"));
 }
 
 Test(cli_front_cache, a_killed_run_resumes_to_the_same_bytes) {

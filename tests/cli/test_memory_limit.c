@@ -56,6 +56,23 @@ Test(cli_memory_limit, the_least_limit_is_named_and_kept_and_changes_no_byte) {
     cr_assert(files_equal("model.ttrain", "free.ttrain"));
 }
 
+Test(cli_memory_limit, a_frozen_front_is_kept_in_what_the_limit_leaves) {
+    /* The front gives 128 KiB for each of the 200 rows. */
+    write_text("wide.json",
+               "{\"inputs\": {\"x\": {\"shape\": [1, 8, 8]}}, \"layers\": ["
+               "{\"type\": \"conv2d\", \"out_channels\": 512, \"kernel_size\": 7, \"padding\": 3},"
+               "{\"type\": \"gelu\"}, {\"type\": \"flatten\"},"
+               "{\"type\": \"linear\", \"name\": \"head\", \"out_features\": 3}],"
+               "\"loss\": {\"type\": \"cross_entropy\"}, \"optimizer\": {\"type\": \"sgd\"},"
+               "\"train\": {\"batch_size\": 5, \"epochs\": 2, \"train_only\": \"head\"}}");
+#define TRAIN_WIDE "train wide.json --data train.npz --val test.npz --threads 1 --lr 0.0001"
+    const char *said = succeed(TRAIN_WIDE " --memory-limit 24M")->err;
+    cr_assert(strstr(said, "of the training rows") && !strstr(said, "100% of the v"), "%s", said);
+    cr_assert(largest_peak() <= 24, "%g MiB", largest_peak());
+    succeed(TRAIN_WIDE " --out free.ttrain");
+    cr_assert(largest_peak() > 24 && files_equal("model.ttrain", "free.ttrain"));
+}
+
 Test(cli_memory_limit, a_split_batch_gives_the_same_mathematics_and_is_kept_on_resume) {
     write_deep_spec("{\"type\": \"dropout\", \"p\": 0.2}");
     const outcome *run = succeed(TRAIN_DEEP " --memory-limit 18mb");
