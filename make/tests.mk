@@ -106,8 +106,8 @@ KERNEL_SANITIZERS := -fno-sanitize=alignment,null,object-size,pointer-overflow
 UNSTEERED := lib/base/dictionary.c lib/text/tokenizer/table.c \
 	lib/thread/% lib/kernel/% lib/compute/% cli/% tests/%
 # Optimising these would take three times as long, and they compute little.
-UNOPTIMISED := cli/% $(foreach folder,api base checkpoint cli format io layers model onnx passes plan \
-	released spec weights,tests/$(folder)/%)
+UNOPTIMISED := cli/% $(foreach folder,api base checkpoint cli format hub io layers model onnx passes \
+	plan released spec text weights,tests/$(folder)/%)
 # The further flags for source file $1.
 sanitizer_flags = $(if $(SANITIZED),$(if $(filter lib/kernel/isa/%,$1),$(KERNEL_SANITIZERS)) \
 	$(if $(filter-out $(UNSTEERED),$1),-fsanitize=fuzzer-no-link) $(if $(filter $(UNOPTIMISED),$1),-O0))

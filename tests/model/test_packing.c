@@ -233,7 +233,7 @@ static void expect_scratch_to_shrink(const char *spec, size_t capacity) {
     tt_program_request request = {.purpose = TT_TRAIN,
                                   .rows = ROWS,
                                   .inputs = inputs,
-                                  .packed = {{LONGEST}, {capacity}, capacity}};
+                                  .packed = {{LONGEST}, {capacity}, capacity, 0}};
     cr_assert(rig_compile(&rig, request, 2, NULL), "%s", rig.error.message);
     tt_program *program = rig.program;
     tt_packing *packing = &program->packed->sequences[0];
