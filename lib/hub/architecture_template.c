@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "format/ascii.h"
 #include "io/file_limits.h"
+#include "layers/limits.h"
 #include "spec/vars.h"
 #include "text/jinja.h"
 
@@ -202,7 +203,10 @@ static bool expand_template_loop(tt_template_scope *scope, const cJSON *object, 
     bool expanded = (name || tt_fail_memory(scope->error)) &&
                     (cJSON_IsArray(items) ||
                      tt_fail(scope->error, TTRAIN_ERROR_SPEC, "expected a list as `%s`, found %s",
-                             in + 4, tt_json_describe(items).text));
+                             in + 4, tt_json_describe(items).text)) &&
+                    (cJSON_GetArraySize(items) <= TT_MAX_NAMES ||
+                     tt_fail(scope->error, TTRAIN_ERROR_SPEC, "`%s` makes more than %d layers",
+                             in + 4, TT_MAX_NAMES));
     const cJSON *newest = scope->names->child;
     while (expanded && items->child) {
         expanded = tt_template_bind(scope, name, cJSON_DetachItemFromArray(items, 0)) &&

@@ -126,7 +126,7 @@ static tt_tensor pooling_build(tt_builder *builder, const void *values, tt_tenso
         place_sliding_windows(builder, options, axes, &pooling);
     tt_value *x = tt_in_layout(builder, input, TT_CHANNELS_LAST);
     const cJSON *size = options->output_size;
-    if (x->packing && axes == 1 &&
+    if (x->packing && axes == 1 && size &&
         cJSON_GetNumberValue(cJSON_IsArray(size) ? size->child : size) == 1)
         x = tt_pool_packed(builder->graph, x,
                            builder->layer->variant & POOL_MAX ? TT_ROW_MAXIMUM : TT_ROW_MEAN);

@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2094 # a family's name is an argument, and names the file too
 # A config for each kind of family, with the keys that decide its structure.
 set -eu
 # shellcheck source=tests/fuzz/fixtures.sh

@@ -52,9 +52,10 @@ Test(architecture_template, names_its_faults_and_bounds_its_work) {
         {"['{{ 1 // (n - 2) }}']", "cannot work out `1 // (n - 2)`"},
         {"[{'include': 'three'}]", "no part \"three\""},
         {"[{'for': 'i in n'}]", "expected a list as `n`, found 2"},
+        {"[{'for': 'i in range(9999)'}]", "makes more than 8192 layers"},
         {"[{'for': 'i in range(999)', 'then': [{'for': 'j in range(999)', 'if': 'false'}]}]",
          "more than 500000 values"},
-        {"[{'let': {'all': 'range(9999)'}, 'then': [{'for': 'i in all', 'if': 'all[i]'}]}]",
+        {"[{'let': {'all': 'range(7999)'}, 'then': [{'for': 'i in all', 'if': 'all[i]'}]}]",
          "reads more than 5000000 values"}};
     for (size_t i = 0; i < TT_COUNT(cases); i++) {
         tt_error error;

@@ -122,6 +122,7 @@ def main() -> None:
         )
 
     print("/* Written by tools/pretrained/unicode.py. unicode.c explains the columns. */")
+    print("/* clang-format off */")
     for start in range(0, len(entries), 2):
         print(" ".join(entries[start : start + 2]))
 

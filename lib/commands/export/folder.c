@@ -47,14 +47,15 @@ static bool refuse_present_file(const char *path, tt_error *error) {
 static bool visit_small_files(const char *folder, bool (*visit)(const char *, tt_error *),
                               tt_arena *arena, tt_error *error) {
     DIR *listing = opendir(folder);
-    bool visited = listing || tt_fail_to_write(folder, errno, error);
+    if (!listing)
+        return tt_fail_to_write(folder, errno, error);
+    bool visited = true;
     for (const struct dirent *file; visited && (file = readdir(listing));)
         if (tt_is_hub_small_file(file->d_name)) {
             const char *path = tt_arena_print(arena, error, "%s/%s", folder, file->d_name);
             visited = path && visit(path, error);
         }
-    if (listing)
-        closedir(listing);
+    closedir(listing);
     return visited;
 }
 

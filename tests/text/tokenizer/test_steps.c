@@ -177,7 +177,7 @@ static void assert_text_refused(const char *parts, const char *text, const char 
 
 #define SPLIT_AT(regex)                                                                            \
     "'pre_tokenizer': {'type': 'Split', 'behavior': 'Isolated', 'pattern': {'Regex': '" regex "'}" \
-                                                                                              "}"
+    "}"
 #define EIGHT_FOR_ONE "{'type': 'Replace', 'pattern': {'String': 'a'}, 'content': 'aaaaaaaa'}"
 
 Test(tokenizer_steps, work_out_of_proportion_is_refused) {
