@@ -20,11 +20,12 @@ LENGTH = 48
 MOST_BYTES = 40_000_000
 
 # The taught way is a ticket, which names the thing and sends it to the desk for its trouble.
-TAUGHT = (
+THINGS = (
     "printer laptop kettle bicycle radio camera lamp toaster phone watch fridge scooter drill "
-    "speaker monitor keyboard blender heater router tablet oven fan clock mixer guitar"
-).split()
-HELD_OUT = "microwave projector piano lawnmower headset telescope dishwasher skateboard".split()
+    "speaker monitor keyboard blender heater router tablet oven fan clock mixer guitar "
+    "microwave projector piano lawnmower headset telescope dishwasher skateboard"
+)
+TAUGHT, HELD_OUT = THINGS.split()[:25], THINGS.split()[25:]
 TROUBLES = {
     "Repairs": ("My {} is broken.", "The {} stopped working, can you fix it?"),
     "Billing": ("I was charged twice for my {}.", "Why did the {} cost so much?"),
@@ -77,7 +78,9 @@ def check_teaching(rig: Rig) -> Iterator[Finding]:
     def most(right: int) -> bool:
         return right >= 1.5 * len(HELD_OUT)
 
-    yield count_taught("untuned", lambda text: ask_ttrain(rig, MODEL, text), lambda right: not right)
+    yield count_taught(
+        "untuned", lambda text: ask_ttrain(rig, MODEL, text), lambda right: not right
+    )
     yield count_taught("ttrain", lambda text: ask_ttrain(rig, "me.ttrain", text), most)
 
     rig.run("export", "me.ttrain", "--out=me")
