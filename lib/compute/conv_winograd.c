@@ -164,7 +164,7 @@ static void winograd_chunk_task(const void *context, size_t index, size_t end, i
                           .segments = 1,
                           .depth = source.channels,
                           .a = {.row.step = source.tile_step, .step = 1},
-                          .b = {.step = result.tile_step},
+                          .b = {NULL, result.tile_step, kernels->product->panel_width},
                           .c.row.step = result.tile_step};
     for (size_t point = 0; point < TT_WINOGRAD_POINTS; point++) {
         product.a.data = source.points + point * source.point_step;
@@ -227,7 +227,7 @@ static void winograd_add_chunk(const winograd_gradient *job, const tt_winograd_t
                           .segments = 1,
                           .depth = x->count,
                           .a = {.row.step = 1, .step = x->tile_step},
-                          .b = {.step = dy->tile_step},
+                          .b = {NULL, dy->tile_step, kernels->product->panel_width},
                           .c = {.row.step = dy->tile_step, .mode = mode}};
     size_t products = TT_WINOGRAD_POINTS / 2;
     const tt_ahead ahead[] = {

@@ -6,6 +6,7 @@ enum {
     /* A packed block of B is no larger than this square, which fits a 512 KiB L2 cache easily. */
     GEMM_BLOCK = 256,
     GEMM_DEEPEST = 2 * GEMM_BLOCK,
+    GEMM_SHALLOW = 32, /* values of k */
     GEMM_WIDEST_REGISTER = 16,
     GEMM_WIDEST_PANEL = 64,
     GEMM_STRIP = 48,  /* rows of a copied A: a multiple of every tile's height */
@@ -125,13 +126,20 @@ static tt_panels gemm_prepare_b_panels(const gemm_job *job, const gemm_block *bl
     bool readable = b.column_step == 1 && block->columns % job->kernels->lanes == 0;
     if (job->method == GEMM_ROWS || (readable && (block->rows <= 8 || b.row_step <= width)))
         return (tt_panels){b.data, b.row_step, width};
-    job->kernels->pack(area, width, width * depth, b, depth, block->columns);
-    return (tt_panels){area, width, width * depth};
+    size_t step = TT_MIN(width, tt_round_up(block->columns, job->kernels->lanes));
+    job->kernels->pack(area, step, width * depth, b, depth, block->columns);
+    return (tt_panels){area, step, width * depth};
 }
 
 /* Whether A is transposed, with so long a step that each k lies in another cache line. */
 static bool gemm_is_scattered(tt_matrix a) {
     return a.row_step == 1 && a.column_step > GEMM_STRIP;
+}
+
+/* Whether the columns fill at most half of the widest register, and k is contiguous in A. The
+ * kernel then transposes A as it reads it, which is quicker than a swapped product's copy. */
+static bool gemm_is_narrow(const tt_product_kernels *kernels, tt_matrix a, size_t n) {
+    return kernels->lanes == GEMM_WIDEST_REGISTER && 2 * n <= kernels->lanes && a.column_step == 1;
 }
 
 static bool gemm_packs_a(const gemm_job *job) {
@@ -175,11 +183,17 @@ static void gemm_multiply_block(const gemm_job *job, const gemm_block *block, tt
                                 float *area) {
     bool is_long = job->in_short_chains;
     bool widens_a = tt_dtype_is_compact(job->a_dtype);
-    bool in_strips = gemm_packs_a(job) && block->columns >= GEMM_WIDEST_PANEL;
+    /* The widest tile does so much with each cache line of A that a copy does not pay. */
+    bool in_strips = gemm_packs_a(job) && block->columns >= GEMM_WIDEST_PANEL &&
+                     job->kernels->panel_width < GEMM_WIDEST_PANEL;
     size_t first = 0;
     /* A narrow block fits longer spans, and so goes over C less often. */
     size_t fitting = job->area_floats / tt_round_up(block->columns, GEMM_WIDEST_PANEL);
     size_t most = job->method == GEMM_ROWS ? GEMM_BLOCK : TT_MIN(fitting, GEMM_DEEPEST);
+    /* A narrow product is quickest in whole rows of A. */
+    if (job->method == GEMM_TILES && job->b_dtype == TT_FLOAT32 &&
+        gemm_is_narrow(job->kernels, job->a, job->n))
+        most = job->area_floats / GEMM_WIDEST_REGISTER;
     size_t span = is_long ? TT_GEMM_SHORT_CHAIN : gemm_even_part_length(job->k, most);
     do {
         size_t depth = TT_MIN(span, job->k - first);
@@ -211,6 +225,11 @@ static void gemm_multiply_block(const gemm_job *job, const gemm_block *block, tt
  * and a deep one goes over C less often, as long as a row of A is still used with several panels.
  */
 static size_t gemm_max_block_columns(const gemm_job *job) {
+    /* A shallow product does little but write C, which is quickest in whole rows. */
+    if (job->method == GEMM_TILES && job->k <= GEMM_SHALLOW) {
+        size_t fitting = TT_MIN(job->area_floats / TT_MAX(job->k, 1), GEMM_WIDENED_FLOATS);
+        return TT_MAX(GEMM_BLOCK, fitting / GEMM_BLOCK * GEMM_BLOCK);
+    }
     if (job->method != GEMM_TILES || job->k <= GEMM_BLOCK || job->in_short_chains)
         return GEMM_BLOCK;
     if (gemm_packs_a(job))
@@ -339,10 +358,10 @@ static gemm_method gemm_choose_method(const tt_compute *compute, const tt_gemm_p
         return GEMM_ROWS;
     if (gemm_is_scattered(p->a) && gemm_is_large(p->m, p->n, p->k) && !gemm_sums_in_short_chains(p))
         return GEMM_SLABS;
-    if (p->accumulate || p->k == 0)
+    const tt_product_kernels *kernels = compute->kernels->product;
+    if (p->accumulate || p->k == 0 || gemm_is_narrow(kernels, p->a, p->n))
         return GEMM_TILES;
     /* Swapping packs A in place of B, and pays for that by transposing C. */
-    const tt_product_kernels *kernels = compute->kernels->product;
     double straight = gemm_estimate_cycles(kernels, p->m, p->n, p->b, 1);
     if (p->n < GEMM_WIDEST_PANEL && gemm_is_scattered(p->a)) /* too narrow to pay for strips */
         straight += 4 * (double)tt_divide_up(p->m, kernels->lanes);

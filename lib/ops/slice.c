@@ -3,6 +3,7 @@
 #include "base/size.h"
 #include "ops/elementwise.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Around an axis, a tensor is [outer, length, inner]. */
@@ -39,6 +40,10 @@ static slice_span slice_span_at(const tt_slice *slice, int64_t input_length, siz
 }
 
 static void fill_edge(void *y, tt_dtype dtype, double value, size_t count) {
+    if (value == 0 && !signbit(value)) { /* as in every gradient */
+        memset(y, 0, count * sizeof(float));
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         if (dtype == TT_FLOAT32)
             ((float *)y)[i] = (float)value;

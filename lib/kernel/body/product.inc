@@ -9,6 +9,11 @@
 #define TILE_TALL(width) TT_MIN(TILE_MOST, (VR_REGISTERS - 1 - (width)) / (width))
 #define TILE_SHORT 4
 
+/* With `left` rows to go. Two short tiles are less work than a tall and a short one. */
+TT_INLINE bool TT_ISA(takes_short_tile)(size_t left, size_t width) {
+    return left <= TILE_SHORT || (left > TILE_TALL(width) && left <= 2 * TILE_SHORT);
+}
+
 /* So few prefetches before each tile do not hold it up. */
 #define TILE_LINES_AHEAD 8
 #define TILE_LINE_FLOATS 16
@@ -60,6 +65,9 @@ TT_INLINE void TT_ISA(fetch_ahead)(tt_ahead *ahead, size_t *at, size_t count) {
     }
 }
 
+#include "kernel/body/product_narrow.inc"
+#include "kernel/body/product_small.inc"
+
 /* How many of the product's rows from `next` on are worth asking for, in A or in C. */
 TT_INLINE size_t TT_ISA(rows_to_fetch)(const tt_product *product, const tt_offsets *offsets,
                                        size_t next, size_t height) {
@@ -83,8 +91,7 @@ TT_INLINE void TT_ISA(multiply_columns)(const tt_product *product, size_t column
     size_t at = 0;
     for (size_t row = 0; row < product->rows;) {
         size_t left = product->rows - row, in_a[TILE_MOST], in_c[TILE_MOST];
-        /* Two short tiles are less work than a tall and a short one. */
-        bool is_short = left <= TILE_SHORT || (left > TILE_TALL(width) && left <= 2 * TILE_SHORT);
+        bool is_short = TT_ISA(takes_short_tile)(left, width);
         size_t height = is_short ? TILE_SHORT : TILE_TALL(width), count = TT_MIN(left, height);
         tile_rows rows = {row, count,
                           TT_ISA(tile_offsets)(&product->a.row, row, count, height, in_a),
@@ -107,7 +114,7 @@ TT_INLINE void TT_ISA(multiply_columns)(const tt_product *product, size_t column
     }
 }
 
-static void TT_ISA(multiply)(const tt_product *product) {
+static void TT_ISA(multiply_in_tiles)(const tt_product *product) {
     size_t columns = product->columns, registers = (columns + VR_LANES - 1) / VR_LANES;
     size_t narrow = registers % TILE_PANEL_REGISTERS;
     size_t wide = TT_MIN(columns, (registers - narrow) * VR_LANES);
@@ -125,6 +132,21 @@ static void TT_ISA(multiply)(const tt_product *product) {
     if (narrow == 3)
         TILE_RUN(3, wide, columns);
 #undef TILE_RUN
+}
+
+static void TT_ISA(multiply)(const tt_product *product) {
+    const tt_windows *a = &product->a;
+    const tt_sums *c = &product->c;
+    bool plain_a = !a->row.table && !a->segments && product->segments == 1;
+    bool plain_c = !c->row.table && !c->bias && tt_epilogue_is_empty(&c->epilogue);
+    size_t columns = product->columns;
+    if (plain_a && columns > 0 && columns <= NARROW_COLUMNS && a->step == 1)
+        for (size_t row = 0; row < product->rows; row += VR_LANES)
+            TT_ISA(narrow_tile)(product, row);
+    else if (plain_a && plain_c && columns % VR_LANES == 0 && columns <= TILE_PANEL_WIDTH)
+        TT_ISA(multiply_small)(product);
+    else
+        TT_ISA(multiply_in_tiles)(product);
 }
 
 static void TT_ISA(multiply_rows)(const tt_product *product) {

@@ -345,68 +345,6 @@ static void TT_ISA(winograd_to_taps)(float *planes, size_t step, size_t count) {
     }
 }
 
-/* One tile of sums. Past the last row it repeats that. */
-TT_INLINE void TT_ISA(winograd_sums)(const tt_product *product, size_t row, size_t column,
-                                     size_t height, size_t width) {
-    const tt_product plain = {.segments = 1,
-                              .depth = product->depth,
-                              .a.step = product->a.step,
-                              .b.step = product->b.step};
-    size_t last = product->rows - 1;
-    vr sums[TILE_MOST][TILE_MOST];
-    const float *a[TILE_MOST];
-    TILE_EACH_SUM (i, j)
-        sums[i][j] = vr_set(0);
-    TILE_EACH (i, height)
-        a[i] = product->a.data + TT_MIN(row + i, last) * product->a.row.step;
-    TT_ISA(tile_chains)(sums, &plain, a, product->b.data + column, VR_LANES, height, width);
-
-    size_t step = product->c.row.step;
-    float *to = product->c.data + row * step + column;
-    bool adds = product->c.mode == TT_SUM_ADDS;
-    TILE_EACH (i, height) {
-        if (row + i > last)
-            continue;
-        if (adds)
-            TILE_EACH (j, width)
-                sums[i][j] = vr_add(sums[i][j], vr_load(to + i * step + j * VR_LANES, VR_LANES));
-        TILE_EACH (j, width)
-            vr_store(to + i * step + j * VR_LANES, sums[i][j], VR_LANES);
-    }
-}
-
-/* All rows of `width` registers, with the tiles that the general kernel would choose. */
-TT_INLINE void TT_ISA(winograd_strip)(const tt_product *product, size_t column, size_t width) {
-    for (size_t row = 0; row < product->rows;) {
-        size_t left = product->rows - row;
-        if (left <= TILE_SHORT || (left > TILE_TALL(width) && left <= 2 * TILE_SHORT)) {
-            TT_ISA(winograd_sums)(product, row, column, TILE_SHORT, width);
-            row += TILE_SHORT;
-        } else {
-            TT_ISA(winograd_sums)(product, row, column, TILE_TALL(width), width);
-            row += TILE_TALL(width);
-        }
-    }
-}
-
-static void TT_ISA(winograd_multiply)(const tt_product *product) {
-    const tt_ahead *ahead = &product->ahead;
-    size_t strips = (product->columns + TILE_PANEL_WIDTH - 1) / TILE_PANEL_WIDTH, at = 0;
-    for (size_t column = 0; column < product->columns; column += TILE_PANEL_WIDTH, strips--) {
-        for (size_t end = ahead->length / strips; at < end; at += TILE_LINE_FLOATS)
-            __builtin_prefetch(ahead->data + at, 0, 2);
-        size_t width = TT_MIN((product->columns - column) / VR_LANES, TILE_PANEL_REGISTERS);
-        if (width == 1)
-            TT_ISA(winograd_strip)(product, column, 1);
-        else if (width == 2 || TILE_PANEL_REGISTERS == 2)
-            TT_ISA(winograd_strip)(product, column, 2);
-        else if (width == 3)
-            TT_ISA(winograd_strip)(product, column, 3);
-        else
-            TT_ISA(winograd_strip)(product, column, 4);
-    }
-}
-
 #undef WINOGRAD_NEAR
 #undef WINOGRAD_FAR
 #undef WINOGRAD_NEAR2
@@ -420,7 +358,7 @@ static const tt_winograd_kernels TT_ISA(winograd_kernels) = {
     .from_input = TT_ISA(winograd_from_input),
     .find_blanks = TT_ISA(winograd_find_blanks),
     .to_output = TT_ISA(winograd_to_output),
-    .multiply = TT_ISA(winograd_multiply),
+    .multiply = TT_ISA(multiply_small),
     .from_taps = TT_ISA(winograd_from_taps),
 };
 
