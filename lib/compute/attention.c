@@ -6,7 +6,9 @@
 #include <string.h>
 
 enum {
-    ATTENTION_ROW_MULTIPLE = 16,    /* the widest register, which a product may read to its end */
+    ATTENTION_ROW_MULTIPLE = 16, /* the widest register, which a product may read to its end */
+    ATTENTION_HALF_TILE = TT_ATTENTION_TILE / 2,
+    ATTENTION_TASKS_EACH = 4,       /* for a thread, which is enough for balance */
     ATTENTION_SMALL_TASK = 1 << 16, /* multiply-adds that are worth a task */
 };
 
@@ -82,15 +84,29 @@ static float *attention_log_sums(const attention_worker *worker) {
     return p->log_sums + (worker->row * p->heads + worker->head) * p->queries + worker->first_query;
 }
 
-/* The tile's positions in the next head of a tensor. By the backward pass they have left the cache,
- * and they lie too far apart for the CPU to foresee. Only plain self-attention has keys there. */
-static tt_ahead attention_ahead(const attention_worker *worker, const tt_heads *tensor,
-                                size_t width) {
+/* The next tile's part of a tensor that has a vector for each query. Those lie too far apart for
+ * the CPU to foresee. */
+static tt_ahead attention_next_queries(const attention_worker *worker, const tt_heads *tensor,
+                                       size_t width) {
     const tt_attention_problem *p = worker->problem;
-    size_t next = worker->row * p->heads + worker->head + 1;
-    if (next == p->rows * p->heads || p->heads != p->key_heads || p->keys != p->queries)
+    size_t head = worker->row * p->heads + worker->head + (worker->first_query == 0);
+    size_t end = worker->first_query ? worker->first_query : p->queries;
+    size_t first = (end - 1) / TT_ATTENTION_TILE * TT_ATTENTION_TILE;
+    if (head == p->rows * p->heads)
         return (tt_ahead){0};
-    float *first = attention_at(tensor, next / p->heads, next % p->heads, worker->first_query);
+    return (tt_ahead){attention_at(tensor, head / p->heads, head % p->heads, first), end - first,
+                      width, tensor->step};
+}
+
+/* Likewise the tile's positions in the next key head, if that is the next head's. */
+static tt_ahead attention_next_keys(const attention_worker *worker, const tt_heads *tensor,
+                                    size_t width) {
+    const tt_attention_problem *p = worker->problem;
+    size_t next = worker->row * p->heads + worker->head + 1, group = p->heads / p->key_heads;
+    if (next == p->rows * p->heads || next % group || p->keys != p->queries || !tensor->data)
+        return (tt_ahead){0};
+    float *first =
+        attention_at(tensor, next / p->heads, next % p->heads / group, worker->first_query);
     return (tt_ahead){first, worker->tile.queries, width, tensor->step};
 }
 
@@ -124,25 +140,44 @@ static void attention_multiply(const attention_worker *worker, size_t m, size_t 
     tt_compute_multiply(worker->compute, &product, NULL);
 }
 
+/* How many keys the first half of the tile's queries can see. The rest are a corner of the tile
+ * whose weights are 0, and the products leave it out. */
+static size_t attention_early_keys(const attention_worker *worker) {
+    const tt_attention_tile *tile = &worker->tile;
+    bool has_corner = tile->causal && tile->queries > ATTENTION_HALF_TILE;
+    return has_corner ? TT_MIN(tile->keys, tile->first_query + ATTENTION_HALF_TILE) : tile->keys;
+}
+
 /* tile[key, query] = of_keys[key] . of_queries[query] */
 static void attention_compare(const attention_worker *worker, float *tile, tt_matrix of_keys,
                               const tt_heads *of_queries, size_t width, tt_ahead ahead) {
-    size_t queries = worker->tile.queries;
+    size_t queries = worker->tile.queries, early = attention_early_keys(worker);
+    size_t columns = tt_round_up(queries, worker->compute->kernels->product->lanes);
     tt_matrix across = {attention_at_tile(worker, of_queries), 1, of_queries->step};
-    attention_multiply(worker, worker->tile.keys,
-                       tt_round_up(queries, worker->compute->kernels->product->lanes), width,
-                       attention_tile_keys(worker, of_keys),
-                       attention_copy(worker, worker->operand, across, width, queries), tile,
-                       TT_ATTENTION_TILE, false, ahead);
+    tt_matrix a = attention_tile_keys(worker, of_keys);
+    tt_matrix b = attention_copy(worker, worker->operand, across, width, queries);
+    attention_multiply(worker, early, columns, width, a, b, tile, TT_ATTENTION_TILE, false, ahead);
+    if (early < worker->tile.keys)
+        attention_multiply(worker, worker->tile.keys - early, columns - ATTENTION_HALF_TILE, width,
+                           tt_matrix_from(a, early, 0), tt_matrix_from(b, 0, ATTENTION_HALF_TILE),
+                           tile + early * TT_ATTENTION_TILE + ATTENTION_HALF_TILE,
+                           TT_ATTENTION_TILE, false, (tt_ahead){0});
 }
 
 /* to[query] = the sum of tile[key, query] * of_keys[key] */
 static void attention_mix_keys(const attention_worker *worker, const tt_heads *to,
                                const float *tile, tt_matrix of_keys, size_t width) {
-    attention_multiply(worker, worker->tile.queries, width, worker->tile.keys,
-                       (tt_matrix){tile, 1, TT_ATTENTION_TILE},
-                       attention_tile_keys(worker, of_keys), attention_at_tile(worker, to),
-                       to->step, false, (tt_ahead){0});
+    const tt_attention_problem *p = worker->problem;
+    size_t queries = worker->tile.queries, early = attention_early_keys(worker);
+    size_t late = early < worker->tile.keys ? ATTENTION_HALF_TILE : 0;
+    tt_matrix b = attention_tile_keys(worker, of_keys);
+    float *c = attention_at_tile(worker, to);
+    if (late)
+        attention_multiply(worker, late, width, early, (tt_matrix){tile, 1, TT_ATTENTION_TILE}, b,
+                           c, to->step, false, attention_next_keys(worker, &p->in.k, p->width));
+    attention_multiply(worker, queries - late, width, worker->tile.keys,
+                       (tt_matrix){tile + late, 1, TT_ATTENTION_TILE}, b, c + late * to->step,
+                       to->step, false, attention_next_keys(worker, &p->in.v, p->value_width));
 }
 
 /* to[key] += the sum of tile[key, query] * of_queries[query]. The key head's `first` tile starts
@@ -153,14 +188,19 @@ static void attention_mix_queries(const attention_worker *worker, const tt_heads
     if (!to->data)
         return;
     const tt_attention_problem *p = worker->problem;
-    size_t queries = worker->tile.queries;
+    size_t queries = worker->tile.queries, early = attention_early_keys(worker);
     float *sums = attention_at(to, worker->row, worker->head / (p->heads / p->key_heads), 0);
+    float *c = sums + worker->first_key * to->step;
     tt_matrix down = {attention_at_tile(worker, of_queries), of_queries->step, 1};
-    attention_multiply(worker, worker->tile.keys, width, queries,
-                       (tt_matrix){tile, TT_ATTENTION_TILE, 1},
-                       attention_copy(worker, worker->operand, down, queries, width),
-                       sums + worker->first_key * to->step, to->step, !first,
-                       attention_ahead(worker, of_queries, width));
+    tt_matrix a = {tile, TT_ATTENTION_TILE, 1};
+    tt_matrix b = attention_copy(worker, worker->operand, down, queries, width);
+    attention_multiply(worker, early, width, queries, a, b, c, to->step, !first,
+                       attention_next_keys(worker, to, width));
+    if (early < worker->tile.keys)
+        attention_multiply(worker, worker->tile.keys - early, width, queries - ATTENTION_HALF_TILE,
+                           tt_matrix_from(a, early, ATTENTION_HALF_TILE),
+                           tt_matrix_from(b, ATTENTION_HALF_TILE, 0), c + early * to->step,
+                           to->step, !first, (tt_ahead){0});
     for (size_t key = 0; first && key < p->keys; key++)
         if (key < worker->first_key || key >= worker->first_key + worker->tile.keys)
             memset(sums + key * to->step, 0, width * sizeof(float));
@@ -184,7 +224,8 @@ static void attention_drop(const attention_worker *worker, float *tile) {
 
 static void attention_tile_forward(const attention_worker *worker) {
     const tt_attention_problem *p = worker->problem;
-    attention_compare(worker, worker->weights, worker->k, &p->in.q, p->width, (tt_ahead){0});
+    attention_compare(worker, worker->weights, worker->k, &p->in.q, p->width,
+                      attention_next_queries(worker, &p->in.q, p->width));
     worker->compute->kernels->attention->softmax(&worker->tile, worker->weights,
                                                  attention_log_sums(worker));
     attention_drop(worker, worker->weights);
@@ -195,9 +236,9 @@ static void attention_tile_backward(const attention_worker *worker, const tt_att
                                     bool first) {
     const tt_attention_problem *p = worker->problem;
     attention_compare(worker, worker->weights, worker->k, &p->in.q, p->width,
-                      attention_ahead(worker, &p->in.k, p->width));
+                      attention_next_queries(worker, &p->in.q, p->width));
     attention_compare(worker, worker->gradients, worker->v, &p->y, p->value_width,
-                      attention_ahead(worker, &p->in.v, p->value_width));
+                      attention_next_queries(worker, &p->y, p->value_width));
     attention_drop(worker, worker->gradients);
     worker->compute->kernels->attention_backward->softmax(
         &worker->tile, worker->weights, worker->gradients, attention_log_sums(worker));
@@ -220,9 +261,13 @@ static void attention_load_keys(attention_worker *worker, size_t key_head) {
                                                : ((const int32_t *)p->mask)[at] == 0;
 }
 
-/* Heads that share keys add to the same gradients, so the backward pass takes them together. */
+/* Heads that share keys add to the same gradients, so the backward pass takes them together. The
+ * forward pass then copies the keys only once, and does so if that leaves enough tasks. */
 static size_t attention_heads_together(const attention_job *job) {
-    return job->gradients ? job->problem->heads / job->problem->key_heads : 1;
+    const tt_attention_problem *p = job->problem;
+    size_t threads = (size_t)job->compute->threads;
+    bool are_many = threads == 1 || p->rows * p->key_heads >= ATTENTION_TASKS_EACH * threads;
+    return job->gradients || are_many ? p->heads / p->key_heads : 1;
 }
 
 /* A tile's keys count from the first that any of its queries sees. */

@@ -24,6 +24,15 @@ TT_INLINE size_t TT_ISA(attention_reach)(const tt_attention_tile *tile, size_t c
     return tile->causal ? TT_MIN(tile->keys, tile->first_query + column + VF_LANES) : tile->keys;
 }
 
+/* How many keys, from the first on, all of those queries can see. */
+TT_INLINE size_t TT_ISA(attention_open)(const tt_attention_tile *tile, size_t column) {
+    size_t query = tile->first_query + column;
+    if (tile->hidden || (tile->window && tile->window < query + VF_LANES) ||
+        tile->queries - column < VF_LANES)
+        return 0;
+    return tile->causal ? TT_MIN(tile->keys, query + 1) : tile->keys;
+}
+
 TT_INLINE void TT_ISA(attention_clear)(float *column, size_t first, size_t end) {
     for (size_t key = first; key < end; key++)
         vf_store(column + key * TT_ATTENTION_TILE, vf_zero(), VF_LANES);
@@ -36,7 +45,15 @@ static void TT_ISA(attention_softmax)(const tt_attention_tile *given, float *sco
         size_t reach = TT_ISA(attention_reach)(&tile, column);
         float *first = scores + column, *end = first + reach * TT_ATTENTION_TILE;
         vf largest = vf_set(-FLT_MAX), sum = vf_zero();
-        for (size_t key = 0; key < reach; key++) {
+        vf scale = vf_set(tile.scale);
+        size_t open = TT_ISA(attention_open)(&tile, column);
+        float *masked = first + open * TT_ATTENTION_TILE;
+        for (float *at = first; at < masked; at += TT_ATTENTION_TILE) {
+            vf score = vf_mul(vf_load(at, VF_LANES), scale);
+            vf_store(at, score, VF_LANES);
+            largest = vf_max(score, largest);
+        }
+        for (size_t key = open; key < reach; key++) {
             vf score = TT_ISA(attention_score)(&tile, scores, key, column);
             vf_store(first + key * TT_ATTENTION_TILE, score, VF_LANES);
             largest = vf_max(score, largest);
@@ -61,8 +78,10 @@ static void TT_ISA(attention_softmax_backward)(const tt_attention_tile *given, f
     for (size_t column = 0; column < tile.queries; column += VF_LANES) {
         size_t reach = TT_ISA(attention_reach)(&tile, column), n = tile.queries - column;
         vf log_sum = vf_load(log_sums + column, n), mean = vf_zero();
+        size_t open = TT_ISA(attention_open)(&tile, column);
         for (size_t key = 0, at = column; key < reach; key++, at += TT_ATTENTION_TILE) {
-            vf score = TT_ISA(attention_score)(&tile, scores, key, column);
+            vf score = key < open ? vf_mul(vf_load(scores + at, VF_LANES), vf_set(tile.scale))
+                                  : TT_ISA(attention_score)(&tile, scores, key, column);
             vf weight = TT_ISA(attention_power)(vf_sub(score, log_sum));
             vf_store(scores + at, weight, VF_LANES);
             mean = vf_fma(weight, vf_load(gradients + at, n), mean);
