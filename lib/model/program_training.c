@@ -41,6 +41,8 @@ static bool accumulates_gradients(const tt_program *program, const tt_spec *spec
 static void add_training(tt_program *program, tt_network *network) {
     const tt_spec *spec = network->spec;
     tt_graph *graph = &program->graph;
+    if (!program->request.unoptimized)
+        tt_fuse_gates(graph);
     /* Accumulated batches count by their weights, as the rows of one large batch would. */
     bool accumulates = accumulates_gradients(program, spec);
     bool weighted = accumulates && !spec->loss_is_summed;

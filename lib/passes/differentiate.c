@@ -9,7 +9,7 @@
     X(activation) X(arithmetic) X(attention) X(channel_norm) X(contrastive) X(conv)          \
     X(cross_entropy) X(dropout) X(element_loss) X(elementwise) X(embedding) X(layer_norm)    \
     X(layout) X(linear) X(matmul) X(packed) X(pooling) X(recurrent) X(rotary) X(slice)       \
-    X(upsample)
+    X(upsample) X(gated)
 /* clang-format on */
 
 #define DECLARE_GRADIENT_LIST(name) extern const tt_gradient_rule tt_##name##_gradients[];

@@ -8,6 +8,7 @@
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/embedding.h"
+#include "ops/gated.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
@@ -96,6 +97,7 @@ static const tt_front_rule FRONT_RULES[] = {
     {.op = &tt_op_dropout},
     {&tt_op_embedding, .weights = 1 << 1},
     {.op = &tt_op_full},
+    {.op = &tt_op_gated},
     {&tt_op_layer_norm, WEIGHT_AND_BIAS, .keeps_rows_apart = normalizes_later_axes},
     {&tt_op_linear, WEIGHT_AND_BIAS, has_axis_beside_features, .rounding = rounding_of_linear},
     {.op = &tt_op_literal},

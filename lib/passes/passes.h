@@ -22,6 +22,11 @@ void tt_fold_norms(tt_graph *graph);
  * that, or else NULL. Gradients then round differently, and the old nodes are left to tt_prune. */
 tt_node *tt_chunk_loss(tt_graph *graph, const tt_node *loss);
 
+/* Before differentiation: merges each activation that gates another tensor into their product,
+ * which keeps one tensor less for the backward phase. Changes no bit, and leaves the old nodes to
+ * tt_prune. */
+void tt_fuse_gates(tt_graph *graph);
+
 /* Reverse-mode differentiation: appends the backward phase, given `seed`, the gradient of `output`.
  * Returns, by id, the gradient of each value that existed before and that depends on a leaf with
  * `needs_gradient`; NULL for the rest. The table belongs to the graph, and is NULL on failure. */

@@ -49,6 +49,36 @@ Test(program, passes_and_threads_change_no_bit) {
     }
 }
 
+/* The first product has its activation second, and the last one's is read twice. */
+static const char gated_net[] =
+    "{'inputs': {'x': {'shape': [19]}}, 'layers': [{'type': 'linear', 'name': 'up', "
+    "'out_features': 301}, {'type': 'linear', 'inputs': ['x'], 'out_features': 301}, {'type': "
+    "'silu', 'name': 'a'}, {'type': 'mul', 'inputs': ['up', 'a']}, {'type': 'gelu', 'name': 'b'}, "
+    "{'type': 'mul', 'inputs': ['b', 'up']}, {'type': 'silu', 'name': 'c'}, {'type': 'mul', "
+    "'name': 'd', 'inputs': ['c', 'up']}, {'type': 'add', 'inputs': ['c', 'd']}], 'loss': {'type': "
+    "'cross_entropy'}, 'optimizer': {'type': 'adam'}, 'train': {'batch_size': 31}}";
+
+Test(program, a_gate_joins_its_product_with_the_same_bits) {
+    model_rig rigs[2];
+    for (int plain = 0; plain < 2; plain++) {
+        model_rig *rig = &rigs[plain];
+        tt_program_request request = {.purpose = TT_TRAIN, .unoptimized = plain};
+        cr_assert(rig_open(rig, gated_net) && rig_compile(rig, request, 2 - plain, NULL), "%s",
+                  rig->error.message);
+        for (uint64_t step = 0; step < 2; step++) {
+            rig_fill(rig, step);
+            cr_assert(isfinite(rig_run(rig)));
+        }
+        int fused = 0;
+        TT_EACH_NODE (node, &rig->program->graph)
+            fused += strcmp(node->op->name, "gated") == 0;
+        cr_assert_eq(fused, plain ? 0 : 2);
+    }
+    cr_assert(rig_states_equal(&rigs[0], &rigs[1]));
+    rig_close(&rigs[0]);
+    rig_close(&rigs[1]);
+}
+
 /* Weights wider than one block of a streamed product, and narrower than a row is worth. */
 static void train_wide_net(model_rig *rig, int batch, const char *optimizer, bool unoptimized,
                            int threads) {

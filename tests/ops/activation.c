@@ -1,4 +1,5 @@
 #include "ops/elementwise.h"
+#include "ops/gated.h"
 #include "ops/harness.h"
 
 #include <float.h>
@@ -118,6 +119,23 @@ Test(ops, unary_is_accurate_in_each_element) {
             }
         }
     }
+}
+
+static void gated_reference(const op_reference_call *call) {
+    for (size_t i = 0; i < op_elements(call); i++)
+        call->outputs[0][i] =
+            exact_unary(call->attributes, call->inputs[0][i]) * call->inputs[1][i];
+}
+
+OP_FAMILY(gated) {
+    for (tt_unary_function f = 0; f < TT_UNARY_COUNT; f++) {
+        const tt_unary unary = {.function = f};
+        if (tt_can_gate_with(&unary))
+            OP_CASE(&tt_op_gated, gated_reference, &unary,
+                    .inputs = {BETWEEN(-4, 4, 5, 67), FLOATS(5, 67)});
+    }
+    const tt_unary silu = {.function = TT_UNARY_SILU};
+    OP_CASE(&tt_op_gated, gated_reference, &silu, .inputs = {FLOATS(9001), FLOATS(9001)});
 }
 
 static void softmax_reference(const op_reference_call *call) {

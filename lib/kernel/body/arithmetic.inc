@@ -74,7 +74,12 @@ static void TT_ISA(binary_rows)(tt_binary_function function, float *y, const tt_
     const tt_binary_operand left = *a, right = *b;
     for (size_t r = 0; r < rows; r++, y += columns) {
         const float *p = left.data + r * left.row_step, *q = right.data + r * right.row_step;
-        for (size_t i = 0; i < columns; i += VF_LANES) {
+        size_t i = 0;
+        if (function == TT_BINARY_MULTIPLY && !left.repeats && !right.repeats) /* the commonest */
+            for (; i + VR_LANES <= columns; i += VR_LANES)
+                vr_store(y + i, vr_mul(vr_load(p + i, VR_LANES), vr_load(q + i, VR_LANES)),
+                         VR_LANES);
+        for (; i < columns; i += VF_LANES) {
             vf u = left.repeats ? vf_set(*p) : vf_load(p + i, columns - i);
             vf v = right.repeats ? vf_set(*q) : vf_load(q + i, columns - i);
             vf_store(y + i, TT_ISA(apply_binary)(function, u, v), columns - i);
