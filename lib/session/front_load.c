@@ -21,9 +21,11 @@ static void copy_front_result(const tt_cached_front *cached, tt_value *result, b
     const tt_program *program = cached->program;
     const tt_packing *packing = result->packing;
     unsigned char *data = tt_plan_data(program->plan, result);
-    size_t unit = tt_value_bytes(result) / (packing ? packing->positions : program->rows);
+    size_t all = tt_value_bytes(result);
     for (size_t row = 0; row < program->rows; row++) {
-        size_t bytes = unit * (packing ? packing->starts[row + 1] - packing->starts[row] : 1);
+        size_t bytes =
+            packing ? all / packing->positions * (packing->starts[row + 1] - packing->starts[row])
+                    : all / program->rows;
         unsigned char *kept = cached->cursors[row];
         if (kept) {
             memcpy(stores ? kept : data, stores ? data : kept, bytes);
