@@ -109,6 +109,7 @@ setup: ## Install what is missing to build, test and run the demo
 	@tools/packages.sh install build test demo
 
 test: all $(BUILD)/ttrain-tests ## Run the tests, or some: FILTER='suite/*'
+	TTRAIN_CACHE=$(call quote,$(abspath $(BUILD)/test-cache)) \
 	TTRAIN=$(call quote,$(abspath $(BUILD)/ttrain)) $(BUILD)/ttrain-tests \
 		$(if $(FILTER),--filter $(call quote,$(FILTER)))
 

@@ -222,10 +222,11 @@ bool ttrain_names_folder(const char *path);
 #define TTRAIN_BASES_VARIABLE "TTRAIN_BASES"
 
 typedef struct {
-    const char *folder; /* that has its files */
-    const char *place;  /* as a run records it */
-    ttrain_names files; /* those that matter, as paths within the folder */
-    bool is_named;      /* `model` is the base itself, and not a run on it */
+    const char *folder;       /* that has its files */
+    const char *place;        /* as a run records it */
+    ttrain_names files;       /* those that matter, as paths within the folder */
+    bool is_named;            /* `model` is the base itself, and not a run on it */
+    ttrain_names small_files; /* those of `files` that are not its weights */
 } ttrain_base;
 
 /* Calls `found` if `model` is a published model, or a run that needs one. A run's is checked, and
@@ -233,6 +234,15 @@ typedef struct {
 ttrain_status ttrain_find_base(const char *model, const char *moved_to,
                                void (*found)(const ttrain_base *base, void *context), void *context,
                                ttrain_error *error);
+
+/* In a copy of a base's small files, a quantised file of this name takes the place of the weights.
+ */
+#define TTRAIN_QUANTIZED_FILE "model.quantized"
+
+/* Sets `path` to the cached file with the base's weights as the model quantises them, and makes it
+ * if need be. It is NULL if there can be none, and lasts as long as the model. */
+ttrain_status ttrain_find_quantized_file(ttrain_model *model, bool trains, const char **path,
+                                         ttrain_error *error);
 
 /* `to` always holds its old content or the new, whole. */
 ttrain_status ttrain_copy_file(const char *from, const char *to, ttrain_error *error);

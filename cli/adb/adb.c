@@ -247,7 +247,8 @@ static bool translate_call(phone *device, const arguments *given, const part *pa
                            const part *output, job *work) {
     const char *moved_to = given->text[OPTION_BASE];
     bool base_is_there = moved_to && device_path(moved_to);
-    base_list bases = {device, .moved_to = moved_to,
+    base_list bases = {device, given->operand && !device_path(given->operand) ? given : NULL,
+                       .moved_to = moved_to,
                        .target = given->text[OPTION_ADAPTER] ? NULL : work->target};
     for (; parts->known || parts->value; parts++) {
         const char *value = parts->value;

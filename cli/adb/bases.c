@@ -36,6 +36,44 @@ static bool check_target_spares_base(const base_list *bases, const ttrain_base *
                                bases->target);
 }
 
+/* Other commands read the original weights, and starting weights may be compared with them. */
+static bool only_runs_model(const arguments *given) {
+    const command *called = given->command;
+    return !given->text[OPTION_INIT] &&
+           (called == &train_command || called == &eval_command || called == &predict_command ||
+            called == &generate_command || called == &chat_command);
+}
+
+/* NULL if the phone needs the original weights. A fault in the call is the phone's to report. */
+static const char *find_quantized_file(const base_list *bases) {
+    const arguments *given = bases->given;
+    if (!given || !only_runs_model(given))
+        return NULL;
+    ttrain_model_options for_model = model_options(given);
+    for_model.isa = for_model.gemm = NULL;
+    for_model.threads = 0;
+    for_model.memory_limit = 0;
+    for_model.warn = for_model.inform = NULL;
+    for_model.report_init = NULL;
+    ttrain_model *model = NULL;
+    ttrain_error fault;
+    const char *path = NULL;
+    if (ttrain_model_open(&model, given->operand, &for_model, &fault) == TTRAIN_OK &&
+        ttrain_find_quantized_file(model, given->command == &train_command, &path, &fault) ==
+            TTRAIN_OK &&
+        path)
+        path = format_text(bases->device, "%s", path);
+    ttrain_model_free(model);
+    return path;
+}
+
+static const char *push_base(const base_list *bases, const ttrain_base *base) {
+    const char *quantized = find_quantized_file(bases);
+    return quantized
+               ? push_quantized_base(bases->device, base->folder, base->small_files, quantized)
+               : push_base_files(bases->device, base->folder, base->files);
+}
+
 static void push_found_base(const ttrain_base *base, void *context) {
     base_finding *finding = context;
     phone *device = finding->bases->device;
@@ -47,7 +85,7 @@ static void push_found_base(const ttrain_base *base, void *context) {
         **link = (pushed_base){.folder = format_text(device, "%s", base->folder),
                                .place = format_text(device, "%s", base->place)};
         if (check_target_spares_base(finding->bases, base))
-            (*link)->remote = push_base_files(device, base->folder, base->files);
+            (*link)->remote = push_base(finding->bases, base);
     }
     finding->base = *link;
     finding->is_named = base->is_named;
@@ -75,9 +113,10 @@ const char *base_environment(const base_list *bases) {
     const char *script = "set --";
     for (const pushed_base *base = bases->first; base; base = base->next)
         script = format_text(device, "%s %s", script, base->remote);
-    script = format_text(
-        device, "%s inputs/*/" BASE_FOLDER "; b=\"$*\"; export " TTRAIN_BASES_VARIABLE "=${b// /:}",
-        script);
+    script = format_text(device,
+                         "%s inputs/*/" BASE_FOLDER " inputs/*/" QUANTIZED_BASE_FOLDER
+                         "; b=\"$*\"; export " TTRAIN_BASES_VARIABLE "=${b// /:}",
+                         script);
     return bases->place ? format_text(device, "%s " BASE_PLACE_VARIABLE "=%s", script,
                                       shell_word(device, bases->place))
                         : script;

@@ -3,12 +3,14 @@
 #define CLI_ADB_BASES_H
 
 #include "adb/phone.h"
+#include "commands.h"
 
-/* Zeroed but for the first three, it has none. */
+/* Zeroed but for the first four, it has none. */
 typedef struct {
     phone *device;
-    const char *moved_to; /* --base, if it is on the desktop */
-    const char *target;   /* the output on the desktop, which may not replace a base; or NULL */
+    const arguments *given; /* the call, if its model is on the desktop; or NULL */
+    const char *moved_to;   /* --base, if it is on the desktop */
+    const char *target;     /* the output on the desktop, which may not replace a base; or NULL */
     struct pushed_base *first;
     const char *place; /* of the model's own base, as the desktop records it */
 } base_list;

@@ -328,6 +328,45 @@ const char *push_base_files(phone *device, const char *folder, ttrain_names file
                                    format_text(device, "base %s", root), BASE_FOLDER);
 }
 
+/* Lists a link in the scratch folder. `name` may be in a folder of its own, one deep. */
+static void list_linked_file(sibling_listing *list, const char *name, const char *path) {
+    phone *device = list->device;
+    const char *link = format_text(device, "%s/%s", list->root, name);
+    char target[PATH_MAX];
+    if (list->failed)
+        return;
+    mkdir(folder_of(device, link), 0700);
+    if (!realpath(path, target))
+        list->failed = !fail_to_read(device, path);
+    else if (symlink(target, link) != 0)
+        list->failed = !phone_fail(device, "io", "cannot write %s: %s", link, strerror(errno));
+    list_sibling(name, list);
+}
+
+const char *push_quantized_base(phone *device, const char *folder, ttrain_names small_files,
+                                const char *quantized) {
+    sibling_listing list = {device, make_scratch(device), .found.irregular = true};
+    if (!list.root)
+        return NULL;
+    list_linked_file(&list, TTRAIN_QUANTIZED_FILE, quantized);
+    for (size_t i = 0; i < small_files.count; i++)
+        list_linked_file(&list, small_files.names[i],
+                         format_text(device, "%s/%s", folder, small_files.names[i]));
+    const char *remote =
+        list.failed
+            ? NULL
+            : push_unless_there(device, list.root, &list.found, format_text(device, "%s", folder),
+                                format_text(device, "base %s", quantized), QUANTIZED_BASE_FOLDER);
+    for (size_t i = 0; i <= small_files.count; i++) {
+        const char *link =
+            format_text(device, "%s/%s", list.root,
+                        i < small_files.count ? small_files.names[i] : TTRAIN_QUANTIZED_FILE);
+        unlink(link);
+        rmdir(folder_of(device, link)); /* once it is empty */
+    }
+    return remote;
+}
+
 typedef struct pulled_file {
     struct pulled_file *next;
     const char *remote, *target, *copy;
@@ -335,9 +374,8 @@ typedef struct pulled_file {
 
 /* An earlier model's chat template, say, would be taken for the new one's. */
 static void remove_small_files(const ttrain_base *earlier, void *device) {
-    for (size_t i = 0; i < earlier->files.count; i++)
-        if (!strstr(earlier->files.names[i], ".safetensors"))
-            unlink(format_text(device, "%s/%s", earlier->folder, earlier->files.names[i]));
+    for (size_t i = 0; i < earlier->small_files.count; i++)
+        unlink(format_text(device, "%s/%s", earlier->folder, earlier->small_files.names[i]));
 }
 
 /* No target is replaced until all have come, so that a lost connection leaves no mixture. `model`

@@ -30,6 +30,11 @@ const char *push_onnx_model(phone *device, const char *path);
 #define BASE_FOLDER "base-model"
 const char *push_base_files(phone *device, const char *folder, ttrain_names files);
 
+/* The same for its small files, with a quantised file in place of its weights. */
+#define QUANTIZED_BASE_FOLDER "quantized-base-model"
+const char *push_quantized_base(phone *device, const char *folder, ttrain_names small_files,
+                                const char *quantized);
+
 /* Removes every input that no running job uses. */
 bool clean_inputs(phone *device);
 

@@ -101,6 +101,7 @@ static const option_use bench_options[] = {
     {.id = OPTION_LR},
     {.id = OPTION_SEED},
     ENGINE_OPTIONS,
+    {.id = OPTION_QUANTIZE},
     {.id = OPTION_MEMORY_LIMIT},
     {.id = OPTION_JSON},
     {0},

@@ -218,6 +218,7 @@ static const option_use chat_options[] = {
     {.id = OPTION_BASE},
     {.id = OPTION_LAST},
     ENGINE_OPTIONS,
+    {.id = OPTION_QUANTIZE},
     {.id = OPTION_MEMORY_LIMIT},
     {.id = OPTION_JSON},
     {0},

@@ -4,6 +4,9 @@
 #include "output/json.h"
 #include "output/plain.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static const char *const verdict_names[] = {
     [TTRAIN_GRADIENT_OK] = "ok",
     [TTRAIN_GRADIENT_UNCLEAR] = "unclear",
@@ -75,10 +78,24 @@ static bool report_check(const arguments *given, const ttrain_gradient_check *ch
     return true;
 }
 
+/* Rounding to integers would drown the small differences, so the weights stay floats. */
+static bool open_unquantized(const arguments *given, inputs *opened, ttrain_error *error) {
+    static char floats[] = "quantize=none";
+    arguments changed = *given;
+    *opened = (inputs){0};
+    if (!(changed.overrides = calloc(given->override_count + 1, sizeof(char *))))
+        return fail(error, TTRAIN_ERROR_MEMORY, "out of memory");
+    memcpy(changed.overrides, given->overrides, given->override_count * sizeof(char *));
+    changed.overrides[changed.override_count++] = floats;
+    bool is_open = open_inputs(&changed, opened, error);
+    free(changed.overrides);
+    return is_open;
+}
+
 static int run_check(const arguments *given, ttrain_error *error) {
     inputs opened;
     ttrain_gradient_check check;
-    bool done = open_inputs(given, &opened, error) &&
+    bool done = open_unquantized(given, &opened, error) &&
                 ttrain_check_gradients(opened.model, (int64_t)given->number[OPTION_BATCH_SIZE],
                                        &check, error) == TTRAIN_OK &&
                 report_check(given, &check, error);

@@ -228,6 +228,7 @@ static const option_use eval_options[] = {
     {.id = OPTION_LAST},
     {.id = OPTION_BASE},
     ENGINE_OPTIONS,
+    {.id = OPTION_QUANTIZE},
     {.id = OPTION_MEMORY_LIMIT},
     {.id = OPTION_JSON},
     {0},

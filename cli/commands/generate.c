@@ -107,6 +107,7 @@ static const option_use generate_options[] = {
     {.id = OPTION_LAST},
     {.id = OPTION_BASE},
     ENGINE_OPTIONS,
+    {.id = OPTION_QUANTIZE},
     {.id = OPTION_MEMORY_LIMIT},
     {.id = OPTION_JSON},
     {0},

@@ -101,7 +101,9 @@ static int run_inspect(const arguments *given, ttrain_error *error) {
 }
 
 static const option_use inspect_options[] = {
-    SIZING_OPTIONS, ENGINE_OPTIONS, {.id = OPTION_MEMORY_LIMIT}, {.id = OPTION_JSON}, {0},
+    SIZING_OPTIONS,          ENGINE_OPTIONS,
+    {.id = OPTION_QUANTIZE}, {.id = OPTION_MEMORY_LIMIT},
+    {.id = OPTION_JSON},     {0},
 };
 
 const command inspect_command = {

@@ -191,6 +191,7 @@ static const option_use predict_options[] = {
     {.id = OPTION_LAYER},
     {.id = OPTION_TOP},
     ENGINE_OPTIONS,
+    {.id = OPTION_QUANTIZE},
     {.id = OPTION_MEMORY_LIMIT},
     {.id = OPTION_JSON},
     {0},

@@ -146,6 +146,7 @@ static const option_use train_options[] = {
     {.id = OPTION_MIN_BATTERY},
     {.id = OPTION_ONLY_CHARGING},
     ENGINE_OPTIONS,
+    {.id = OPTION_QUANTIZE},
     {.id = OPTION_MEMORY_LIMIT},
     {.id = OPTION_JSON},
     {.id = OPTION_LOG_EVERY},

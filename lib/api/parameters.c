@@ -84,7 +84,7 @@ ttrain_status ttrain_get_parameter(ttrain_model *model, const char *name, float 
                                    size_t count, ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
     const tt_state *state = tt_check_weight_arguments(model, name, values, count, error);
-    if (!state)
+    if (!state || !tt_state_require_floats(state, error))
         return error->status;
     if (state->dtype == TT_FLOAT32)
         tt_state_read(state, 0, count, values);

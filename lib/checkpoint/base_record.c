@@ -12,7 +12,7 @@ typedef struct {
 
 static bool hash_base_file(const tt_hub_entry *entry, base_file_hash *hash, tt_error *error) {
     uint64_t value;
-    if (!tt_file_hash(&entry->file, &value, error))
+    if (!tt_hub_entry_hash(entry, &value, error))
         return false;
     snprintf(hash->text, sizeof hash->text, "%016" PRIx64, value);
     return true;
@@ -26,7 +26,7 @@ static bool describe_base_file(cJSON *files, const tt_hub_entry *entry, tt_error
     if (!hash_base_file(entry, &hash, error))
         return false;
     cJSON *file = cJSON_AddObjectToObject(files, entry->name);
-    return (cJSON_AddNumberToObject(file, "size", (double)entry->file.bytes.size) &&
+    return (cJSON_AddNumberToObject(file, "size", (double)tt_hub_entry_size(entry)) &&
             cJSON_AddStringToObject(file, "xxh64", hash.text)) ||
            tt_fail_memory(error);
 }
@@ -124,7 +124,7 @@ static bool match_base_file(const cJSON *files, const tt_hub_folder *folder,
         return false;
     bool is_same = by_hash
                        ? strcmp(hash.text, tt_json_get(file, "xxh64")->valuestring) == 0
-                       : (double)entry->file.bytes.size == tt_json_get(file, "size")->valuedouble;
+                       : (double)tt_hub_entry_size(entry) == tt_json_get(file, "size")->valuedouble;
     return is_same || refuse_base_file(folder, entry->name,
                                        "is not the file that the run was made with", error);
 }

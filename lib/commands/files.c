@@ -6,6 +6,8 @@
 #include "io/file.h"
 #include "io/replace.h"
 #include "session/call.h"
+#include "session/model.h"
+#include "session/quantize.h"
 
 ttrain_status ttrain_check_output(const char *path, bool replace, ttrain_error *error) {
     error = TT_ERROR_OR_SPARE(error);
@@ -32,6 +34,19 @@ static bool open_base_of_run(const char *path, const char *moved_to, tt_hub_fold
     return opened;
 }
 
+static bool list_base_files(const tt_hub_folder *base, ttrain_base *described, tt_arena *arena,
+                            tt_error *error) {
+    for (size_t i = 0; i < tt_hub_entry_count(base); i++) {
+        const tt_hub_entry *entry = tt_hub_entry_at(base, i);
+        if ((!entry->replaced && !tt_add_name(&described->files, entry->name, arena, error)) ||
+            (!entry->is_weights &&
+             !tt_add_name(&described->small_files, entry->name, arena, error)))
+            return false;
+    }
+    return !tt_hub_folder_is_quantized(base) ||
+           tt_add_name(&described->files, TTRAIN_QUANTIZED_FILE, arena, error);
+}
+
 ttrain_status ttrain_find_base(const char *model, const char *moved_to,
                                void (*found)(const ttrain_base *base, void *context), void *context,
                                ttrain_error *error) {
@@ -42,18 +57,25 @@ ttrain_status ttrain_find_base(const char *model, const char *moved_to,
                 (folder ? (base = tt_hub_folder_open(model, error)) != NULL
                         : open_base_of_run(model, moved_to, &base, error));
     if (done && base) {
-        size_t count = tt_hub_entry_count(base);
-        const char **names = tt_arena_allocate(&arena, count, sizeof *names, error);
-        for (size_t i = 0; names && i < count; i++)
-            names[i] = tt_hub_entry_at(base, i)->name;
-        if ((done = names != NULL))
-            found(&(ttrain_base){tt_hub_folder_path(base),
-                                 tt_hub_folder_place(base),
-                                 {names, count},
-                                 folder != NULL},
-                  context);
+        ttrain_base described = {tt_hub_folder_path(base), tt_hub_folder_place(base),
+                                 .is_named = folder != NULL};
+        if ((done = list_base_files(base, &described, &arena, error)))
+            found(&described, context);
     }
     tt_hub_folder_close(base);
     tt_arena_free(&arena);
     return tt_status_of(done, error);
+}
+
+ttrain_status ttrain_find_quantized_file(ttrain_model *model, bool trains, const char **path,
+                                         ttrain_error *error) {
+    const tt_session *session = &model->session;
+    *path = NULL;
+    ttrain_set_training(model, trains);
+    if (!tt_model_resolve(model, error) ||
+        !tt_quantize_weights(session, &model->instance->network->store, error))
+        return error->status;
+    if (session->base && tt_store_quantized_bytes(&model->instance->network->store))
+        *path = tt_hub_quantized_path(session->base);
+    return TTRAIN_OK;
 }

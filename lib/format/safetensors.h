@@ -11,6 +11,10 @@ typedef struct tt_named_array {
     bool tuned;         /* the metadata says so of it: see tt_state */
     tt_shared *mapping; /* keeps the array's file mapped, if states may share it; or NULL */
     const struct tt_named_array *origin; /* the tensor of a published model that this is; or NULL */
+    /* If not 0, the array's `data` is a quantised matrix, and its dtype and shape are only what the
+     * original had: see quantized_file.h. */
+    int quantized_bits;
+    bool is_transposed; /* the rows of that matrix are the array's columns */
 } tt_named_array;
 
 /* Owns the list and the names, and borrows the elements. Zeroed, it is empty. */

@@ -21,7 +21,16 @@ static void forget_state_memory(tt_state *state) {
     state->storage = state->dtype;
     state->mapping = NULL;
     state->origin = NULL;
-    state->borrows = state->known_finite = false;
+    state->quantized.data = NULL;
+    state->borrows = state->known_finite = state->quantized.is_owned = false;
+    state->swaps_axes = state->lacks_floats = false;
+}
+
+static void drop_quantized_copy(tt_state *state) {
+    if (state->quantized.is_owned)
+        free((void *)state->quantized.data);
+    state->quantized.data = NULL;
+    state->quantized.is_owned = false;
 }
 
 tt_state *tt_store_add(tt_store *store, const tt_state *description, tt_error *error) {
@@ -81,6 +90,16 @@ void tt_store_take(tt_store *store, tt_store *from) {
         tt_state *state = store->states[i], *giver = tt_store_find(from, state->name);
         if (state->data || !giver || !tt_shape_equal(&giver->shape, &state->shape))
             continue;
+        bool is_alike =
+            tt_state_is_quantized(state) && state->quantized.bits == giver->quantized.bits;
+        if (giver->swaps_axes && !giver->lacks_floats && !tt_state_is_quantized(state))
+            continue; /* kernels could not read it */
+        if (is_alike)
+            state->quantized = giver->quantized;
+        else
+            drop_quantized_copy(giver);
+        state->swaps_axes = giver->swaps_axes;
+        state->lacks_floats = giver->lacks_floats;
         state->data = giver->data;
         state->storage = giver->storage;
         state->mapping = giver->mapping;
@@ -90,6 +109,32 @@ void tt_store_take(tt_store *store, tt_store *from) {
     }
 }
 
+double tt_store_quantized_bytes(const tt_store *store) {
+    double bytes = 0;
+    for (size_t i = 0; i < store->count; i++)
+        if (tt_state_is_quantized(store->states[i]))
+            bytes += (double)store->states[i]->quantized.bytes;
+    return bytes;
+}
+
+bool tt_fail_without_floats(const char *name, tt_error *error) {
+    return tt_fail(error, TTRAIN_ERROR_UNSUPPORTED,
+                   "this needs the original of %s, and this copy of the base has it only "
+                   "quantised; name the original folder, as the model or with %s",
+                   name, tt_setting_name("base"));
+}
+
+bool tt_state_require_floats(const tt_state *state, tt_error *error) {
+    return !state->lacks_floats || tt_fail_without_floats(state->name, error);
+}
+
+bool tt_store_require_floats(const tt_store *store, tt_error *error) {
+    for (size_t i = 0; i < store->count; i++)
+        if (!tt_state_require_floats(store->states[i], error))
+            return false;
+    return true;
+}
+
 /* `contents` is NULL for zeros. */
 static bool replace_state_memory(tt_state *state, tt_dtype storage, const void *contents,
                                  tt_error *error) {
@@ -97,7 +142,12 @@ static bool replace_state_memory(tt_state *state, tt_dtype storage, const void *
     void *data = tt_allocate_aligned(bytes, error);
     if (!data)
         return tt_fail_at(error, "%s", state->name);
-    if (contents)
+    if (contents && state->swaps_axes)
+        tt_state_write(
+            &(tt_state){
+                .shape = state->shape, .data = data, .storage = storage, .swaps_axes = true},
+            0, tt_shape_elements(&state->shape), contents);
+    else if (contents)
         memcpy(data, contents, bytes);
     else
         memset(data, 0, bytes);
@@ -109,7 +159,8 @@ static bool replace_state_memory(tt_state *state, tt_dtype storage, const void *
 
 bool tt_state_allocate(tt_state *state, tt_error *error) {
     return (state->data && !state->mapping) ||
-           replace_state_memory(state, state->storage, state->data, error);
+           (tt_state_require_floats(state, error) &&
+            replace_state_memory(state, state->storage, state->data, error));
 }
 
 bool tt_state_reallocate(tt_state *state, tt_dtype storage, tt_error *error) {
@@ -128,6 +179,9 @@ void tt_state_borrow(tt_state *state, const tt_state *owner) {
     state->data = owner->data;
     state->storage = owner->storage;
     state->origin = owner->origin;
+    state->known_finite = owner->known_finite;
+    state->swaps_axes = owner->swaps_axes;
+    state->lacks_floats = owner->lacks_floats;
     state->borrows = true;
 }
 
@@ -135,6 +189,7 @@ void tt_state_release(tt_state *state) {
     if (!state->borrows && !state->mapping)
         free(state->data);
     tt_shared_release(state->mapping);
+    drop_quantized_copy(state);
     forget_state_memory(state);
 }
 
@@ -177,6 +232,14 @@ tt_shape tt_state_stored_shape(const tt_state *state) {
 
 size_t tt_state_bytes(const tt_state *state) {
     return tt_dtype_bytes(state->storage, tt_shape_elements(&state->shape));
+}
+
+double tt_state_held_bytes(const tt_state *state, bool to_come) {
+    bool is_quantized = tt_state_is_quantized(state);
+    bool counts_own = !state->data || !(to_come || (is_quantized && state->mapping));
+    bool counts_copy = is_quantized && !(to_come && state->quantized.data);
+    return (counts_own ? (double)tt_state_bytes(state) : 0) +
+           (counts_copy ? (double)state->quantized.bytes : 0);
 }
 
 /* Walks a permuted state's memory in PyTorch's order. */
@@ -240,10 +303,10 @@ static void move_state_elements(const tt_state *state, size_t first, size_t coun
                                 bool writes) {
     size_t size = tt_dtype_size(state->storage);
     char *data = state->data;
-    if (!state->permuted) {
+    if (state->permuted == state->swaps_axes) {
         memcpy(writes ? data + first * size : outside, writes ? outside : data + first * size,
                count * size);
-    } else if (state->shape.rank == 2 && state->order.from[0] == 1) {
+    } else if (state->swaps_axes || (state->shape.rank == 2 && state->order.from[0] == 1)) {
         move_transposed_elements(state, first, count, outside, writes);
     } else {
         state_cursor cursor = seek_in_state(state, first);
@@ -253,7 +316,10 @@ static void move_state_elements(const tt_state *state, size_t first, size_t coun
 }
 
 void tt_state_read_stored(const tt_state *state, size_t first, size_t count, void *to) {
-    move_state_elements(state, first, count, to, false);
+    if (state->lacks_floats) /* all bits set are NaN in every type */
+        memset(to, 0xff, tt_dtype_bytes(state->storage, count));
+    else
+        move_state_elements(state, first, count, to, false);
 }
 
 void tt_state_read(const tt_state *state, size_t first, size_t count, void *to) {
@@ -264,6 +330,7 @@ void tt_state_read(const tt_state *state, size_t first, size_t count, void *to) 
 
 void tt_state_write(tt_state *state, size_t first, size_t count, const void *from) {
     move_state_elements(state, first, count, (char *)from, true);
+    drop_quantized_copy(state);
     state->known_finite = false;
     state->origin = NULL;
 }

@@ -50,6 +50,18 @@ typedef struct {
     bool known_finite;  /* see tt_state_has_non_finite */
     /* For a fixed parameter, the tensor of the model's base that it still equals; or else NULL. */
     const struct tt_named_array *origin;
+
+    /* A copy in integers, which steps read in place of `data` while the state is fixed. Saves and
+     * exports read `data`. The layout is that of compute/quantized.h. */
+    struct {
+        int bits; /* 0 for a state that is never quantised */
+        size_t bytes;
+        const void *data; /* NULL until it is made, and after any write to the state */
+        bool is_owned;    /* or else it lies in a file that the model's base keeps open */
+    } quantized;
+    /* Since no step reads a quantised state's `data`, that may be one of these. */
+    bool swaps_axes;   /* a mapped matrix, the other way round from what `permuted` says */
+    bool lacks_floats; /* the quantised copy itself, which is all that its base has */
 } tt_state;
 
 /* A low-rank adapter (LoRA): a linear map's weight stays as it is, and acts as if it were
@@ -117,6 +129,20 @@ static inline bool tt_state_is_fixed(const tt_state *state) {
     return state->kind == TT_STATE_PARAMETER && state->frozen;
 }
 
+static inline bool tt_state_is_quantized(const tt_state *state) {
+    return state->quantized.bits && tt_state_is_fixed(state);
+}
+
+/* The bytes of all its quantised copies, made or not. */
+double tt_store_quantized_bytes(const tt_store *store);
+
+/* For a use of the original values: refuses a state that `lacks_floats`, or a store with one. */
+bool tt_state_require_floats(const tt_state *state, tt_error *error);
+bool tt_store_require_floats(const tt_store *store, tt_error *error);
+
+/* The same refusal for a tensor of this name. It returns false. */
+bool tt_fail_without_floats(const char *name, tt_error *error);
+
 /* Makes a state writable: gives it zeroed memory if it has none, or a copy of what it has mapped.
  */
 bool tt_state_allocate(tt_state *state, tt_error *error);
@@ -145,6 +171,9 @@ void tt_state_initialize(tt_state *state, uint64_t seed);
 
 tt_shape tt_state_stored_shape(const tt_state *state);
 size_t tt_state_bytes(const tt_state *state);
+
+/* What it takes of memory while steps run. With `to_come`, only what it has yet to be given. */
+double tt_state_held_bytes(const tt_state *state, bool to_come);
 
 /* Bytes to copy at once, which hold several rows even of a large transposed weight. */
 enum { TT_STATE_PIECE = 1 << 18 };

@@ -4,6 +4,7 @@
 #include "format/shards.h"
 #include "hub/cache.h"
 #include "io/file_limits.h"
+#include "ttrain_tools.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -40,6 +41,13 @@ typedef struct {
     cJSON *json; /* once it has been parsed */
 } hub_member;
 
+typedef struct hub_quantized {
+    struct hub_quantized *earlier;
+    const char *path;
+    tt_file file;
+    tt_quantized_contents contents;
+} hub_quantized;
+
 struct tt_hub_folder {
     tt_shared shared;
     tt_arena arena;
@@ -49,6 +57,8 @@ struct tt_hub_folder {
     size_t count;
     tt_safetensors tensors;
     bool has_tensors;
+    hub_quantized *quantized; /* the last that was opened */
+    bool is_quantized;        /* that one takes the place of its weights */
     tt_hub_slot text;
 };
 
@@ -180,6 +190,58 @@ static bool open_module_configs(tt_hub_folder *folder, tt_error *error) {
     return true;
 }
 
+static void close_hub_quantized(hub_quantized *quantized) {
+    tt_safetensors_free(&quantized->contents.tensors);
+    tt_file_close(&quantized->file);
+}
+
+const tt_safetensors *tt_hub_open_quantized(tt_hub_folder *folder, const char *path,
+                                            tt_bytes header, tt_error *error) {
+    hub_quantized *opened = tt_arena_allocate(&folder->arena, 1, sizeof *opened, error);
+    if (!opened || !(opened->path = tt_arena_print(&folder->arena, error, "%s", path)) ||
+        !tt_file_open_lasting(&opened->file, path, error))
+        return NULL;
+    tt_bytes bytes = opened->file.bytes;
+    bool is_expected =
+        !header.size ||
+        (bytes.size >= header.size && memcmp(bytes.data, header.data, header.size) == 0) ||
+        tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it is damaged: its header is wrong");
+    if (!is_expected || !tt_quantized_file_parse(&opened->file, &opened->contents, error)) {
+        close_hub_quantized(opened);
+        tt_error_locate(error, "%s", path);
+        return NULL;
+    }
+    opened->earlier = folder->quantized;
+    folder->quantized = opened;
+    return &opened->contents.tensors;
+}
+
+static bool open_quantized_weights(tt_hub_folder *folder, tt_error *error) {
+    const char *path = path_in_hub_folder(folder, TTRAIN_QUANTIZED_FILE, error);
+    if (!path || !tt_is_regular_file(path))
+        return path != NULL;
+    if (!tt_hub_open_quantized(folder, path, (tt_bytes){0}, error))
+        return false;
+    tt_quantized_contents *contents = &folder->quantized->contents;
+    for (size_t i = 0; i < contents->file_count; i++) {
+        const char *name = contents->files[i].name;
+        if (strchr(name, '/') || tt_is_hub_small_file(name) || find_hub_member(folder, name))
+            return tt_fail(error, TTRAIN_ERROR_CHECKPOINT,
+                           "%s: it is damaged: it cannot stand for %s", path, name);
+        hub_member *member = append_hub_member(folder, name, error);
+        if (!member)
+            return false;
+        member->entry.is_weights = true;
+        member->entry.replaced = &contents->files[i];
+    }
+    for (size_t i = 0; i < contents->tensors.count; i++) {
+        tt_named_array *tensor = &contents->tensors.tensors[i];
+        tensor->origin = tensor;
+        tensor->mapping = &folder->shared;
+    }
+    return folder->is_quantized = true;
+}
+
 /* A single file wins over an index, as it does in transformers. */
 static bool open_hub_weights(tt_hub_folder *folder, tt_error *error) {
     if (!open_hub_member(folder, TT_WEIGHTS_FILE, HUB_WEIGHTS, error) ||
@@ -188,7 +250,7 @@ static bool open_hub_weights(tt_hub_folder *folder, tt_error *error) {
         return false;
     hub_member *member = find_hub_member(folder, TT_WEIGHTS_INDEX);
     if (!member)
-        return true;
+        return find_hub_member(folder, TT_WEIGHTS_FILE) || open_quantized_weights(folder, error);
     const cJSON *index = parse_hub_member(folder, member, error);
     tt_dictionary names = {0};
     bool opened = index && (tt_list_shards(index, &names, error) ||
@@ -224,6 +286,8 @@ static void destroy_hub_folder(tt_shared *shared) {
     if (folder->text.destroy)
         folder->text.destroy(folder->text.value);
     tt_safetensors_free(&folder->tensors);
+    for (hub_quantized *each = folder->quantized; each; each = each->earlier)
+        close_hub_quantized(each);
     for (size_t i = 0; i < folder->count; i++) {
         cJSON_Delete(folder->members[i]->json);
         tt_file_close(&folder->members[i]->entry.file);
@@ -320,6 +384,24 @@ bool tt_hub_folder_is_carried(const tt_hub_folder *folder) {
     return folder->is_carried;
 }
 
+bool tt_hub_folder_is_quantized(const tt_hub_folder *folder) {
+    return folder->is_quantized;
+}
+
+const char *tt_hub_quantized_path(const tt_hub_folder *folder) {
+    return folder->quantized ? folder->quantized->path : NULL;
+}
+
+uint64_t tt_hub_entry_size(const tt_hub_entry *entry) {
+    return entry->replaced ? entry->replaced->size : entry->file.bytes.size;
+}
+
+bool tt_hub_entry_hash(const tt_hub_entry *entry, uint64_t *hash, tt_error *error) {
+    if (entry->replaced)
+        *hash = entry->replaced->hash;
+    return entry->replaced || tt_file_hash(&entry->file, hash, error);
+}
+
 tt_hub_slot *tt_hub_text_slot(tt_hub_folder *folder) {
     return &folder->text;
 }
@@ -406,6 +488,8 @@ static bool parse_hub_weights(tt_hub_folder *folder, tt_error *error) {
 const tt_safetensors *tt_hub_tensors(tt_hub_folder *folder, tt_error *error) {
     if (!tt_hub_folder_check(folder, error))
         return NULL;
+    if (folder->is_quantized)
+        return &folder->quantized->contents.tensors;
     if (folder->has_tensors || (folder->has_tensors = parse_hub_weights(folder, error)))
         return &folder->tensors;
     tt_safetensors_free(&folder->tensors);
@@ -415,6 +499,9 @@ const tt_safetensors *tt_hub_tensors(tt_hub_folder *folder, tt_error *error) {
 bool tt_hub_folder_check(const tt_hub_folder *folder, tt_error *error) {
     for (size_t i = 0; folder && i < folder->count; i++)
         if (!tt_watch_check(&folder->members[i]->entry.file, TT_WATCH_TIMES, error))
+            return false;
+    for (const hub_quantized *each = folder ? folder->quantized : NULL; each; each = each->earlier)
+        if (!tt_watch_check(&each->file, TT_WATCH_TIMES, error))
             return false;
     return true;
 }

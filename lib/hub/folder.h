@@ -5,7 +5,7 @@
 #define TT_HUB_FOLDER_H
 
 #include "base/json.h"
-#include "format/safetensors.h"
+#include "format/quantized_file.h"
 
 typedef struct tt_hub_folder tt_hub_folder;
 
@@ -46,7 +46,12 @@ typedef struct {
     const char *name;
     bool is_weights; /* a safetensors file, or the index of them */
     tt_file file;
+    /* If the folder has a quantised file in place of this one, all that is known of it. */
+    const tt_replaced_file *replaced;
 } tt_hub_entry;
+
+uint64_t tt_hub_entry_size(const tt_hub_entry *entry);
+bool tt_hub_entry_hash(const tt_hub_entry *entry, uint64_t *hash, tt_error *error);
 
 /* All its files, in the order of their names or else as they were added. */
 size_t tt_hub_entry_count(const tt_hub_folder *folder);
@@ -54,6 +59,18 @@ const tt_hub_entry *tt_hub_entry_at(const tt_hub_folder *folder, size_t index);
 
 /* The tensors of all its shards, which it owns. It fails if the folder has no weights. */
 const tt_safetensors *tt_hub_tensors(tt_hub_folder *folder, tt_error *error);
+
+/* Whether it has TTRAIN_QUANTIZED_FILE in place of its weights. Its tensors are then that file's.
+ */
+bool tt_hub_folder_is_quantized(const tt_hub_folder *folder);
+
+/* The tensors of a quantised file that must start with `header`, wherever it lies. The folder keeps
+ * it open, and watches it as one of its own. */
+const tt_safetensors *tt_hub_open_quantized(tt_hub_folder *folder, const char *path,
+                                            tt_bytes header, tt_error *error);
+
+/* Of the file that was last opened so; or NULL. */
+const char *tt_hub_quantized_path(const tt_hub_folder *folder);
 
 /* Fails if a file has been written to since the folder was opened, and from then on. The mapped
  * bytes are then zeros. It costs a system call for each file. NULL passes. */

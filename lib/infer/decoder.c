@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "passes/pieces.h"
+#include "session/quantize.h"
 
 #include <string.h>
 
@@ -199,7 +200,9 @@ static bool run_piece(tt_decoder *decoder, tt_program *program, const int32_t *i
                       tt_error *error) {
     tt_key_cache *cache = decoder->cache;
     tt_plan *plan = program->plan;
-    if (!tt_network_initialize(decoder->instance->network, error) ||
+    tt_network *network = decoder->instance->network;
+    if (!tt_network_initialize(network, error) ||
+        !tt_quantize_weights(decoder->instance->session, &network->store, error) ||
         !tt_scratch_reserve(&decoder->arena, plan->arena_bytes, error))
         return false;
     if (plan->memory != decoder->arena.data)

@@ -1,6 +1,7 @@
 /* Makes a network from a spec: builds a forward graph to learn its shapes and declare its states.
  */
 #include "model/assembly.h"
+#include "model/quantization.h"
 #include "model/trainable.h"
 
 #include <stdlib.h>
@@ -41,9 +42,11 @@ static bool describe_network(tt_network *network, const tt_port *inputs, size_t 
     if (spec->loss && !tt_graph_failed(&graph) && assembly.tensors[spec->loss_input].value &&
         (spec->loss_target == TT_NO_ENTRY || assembly.tensors[spec->loss_target].value))
         tt_assemble_loss(&assembly);
-    bool ok = tt_graph_check(&graph, error) &&
-              (!declaring || (tt_choose_trainable(network, &graph, error) &&
-                              limit_state_elements(network, error)));
+    bool ok =
+        tt_graph_check(&graph, error) &&
+        (!declaring ||
+         (tt_choose_trainable(network, &graph, error) && limit_state_elements(network, error) &&
+          (!spec->quantized_bits || tt_choose_quantized(network, &graph, error))));
     tt_graph_free(&graph);
     return ok;
 }

@@ -15,7 +15,7 @@ void tt_network_free(tt_network *network) {
 bool tt_network_fits(const tt_network *network, size_t arena_bytes, tt_error *error) {
     double bytes = (double)arena_bytes;
     for (size_t i = 0; i < network->store.count; i++)
-        bytes += (double)tt_state_bytes(network->store.states[i]);
+        bytes += tt_state_held_bytes(network->store.states[i], false);
     return tt_check_machine_memory(bytes, error) || tt_fail_at(error, "%s", network->spec->file);
 }
 

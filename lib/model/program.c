@@ -1,5 +1,6 @@
 #include "model/program.h"
 
+#include "model/quantization.h"
 #include "passes/passes.h"
 #include "passes/pieces.h"
 
@@ -91,7 +92,14 @@ static tt_program *compile_with_budget(tt_network *network, const tt_program_req
 
 tt_program *tt_program_compile(tt_network *network, const tt_program_request *request,
                                const tt_compute *compute, tt_error *error) {
-    return compile_with_budget(network, request, compute, 0, error);
+    tt_program *program = compile_with_budget(network, request, compute, 0, error);
+    size_t budget = program && request->purpose == TT_TRAIN
+                        ? tt_quantized_arena_budget(network, program->plan->arena_bytes)
+                        : 0;
+    if (!budget)
+        return program;
+    tt_program_free(program);
+    return compile_with_budget(network, request, compute, budget, error);
 }
 
 /* The pass counts bytes but does not place them, so budgets are tried in falling order until a plan

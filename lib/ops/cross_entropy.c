@@ -11,6 +11,7 @@
 #include "ops/arithmetic.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
+#include "ops/quantized.h"
 
 #include <string.h>
 
@@ -213,12 +214,25 @@ typedef struct {
     size_t *numbers; /* of those rows, rising */
     float *gathered; /* their inputs and then those inputs' gradients, if they may lie apart */
     bool is_first;
-    tt_dtype weight_dtype;
     bool differentiates;
     float *logits, *bias_sums;
     cross_entropy_sums *row_sums; /* of every row, so that the chunks do not show in the loss */
     void *for_products;
 } head_chunk;
+
+static size_t head_products_scratch(const tt_value *weight, size_t rows,
+                                    const tt_compute *compute) {
+    size_t classes = (size_t)weight->shape.dims[0], width = (size_t)weight->shape.dims[1];
+    if (tt_value_is_quantized(weight)) {
+        tt_quantized_problem forward = {tt_quantized_of(weight), .rows = rows}, backward = forward;
+        backward.backward = true;
+        return TT_MAX(tt_quantized_scratch(compute, &forward),
+                      tt_quantized_scratch(compute, &backward));
+    }
+    size_t bytes = tt_gemm_scratch(compute, rows, classes, width);
+    bytes = TT_MAX(bytes, tt_gemm_scratch(compute, rows, width, classes));
+    return TT_MAX(bytes, tt_gemm_scratch(compute, classes, width, rows));
+}
 
 /* Sets the areas, and returns their bytes. */
 static size_t carve_head_chunk(head_chunk *chunk, const tt_node *node, const tt_compute *compute,
@@ -227,9 +241,7 @@ static size_t carve_head_chunk(head_chunk *chunk, const tt_node *node, const tt_
     size_t rows = options->chunk_rows;
     const int64_t *dims = node->inputs[HEAD_WEIGHT]->shape.dims;
     size_t classes = (size_t)dims[0], width = (size_t)dims[1];
-    size_t bytes = tt_gemm_scratch(compute, rows, classes, width);
-    bytes = TT_MAX(bytes, tt_gemm_scratch(compute, rows, width, classes));
-    bytes = TT_MAX(bytes, tt_gemm_scratch(compute, classes, width, rows));
+    size_t bytes = head_products_scratch(node->inputs[HEAD_WEIGHT], rows, compute);
     if (node->outputs[HEAD_DBIAS])
         bytes = TT_MAX(bytes, tt_sum_rows_scratch(rows, classes));
     tt_carver carver = {base, 0};
@@ -275,7 +287,36 @@ static void head_chunk_task(const void *context, size_t first, size_t end, int w
     }
 }
 
-static void backpropagate_head_chunk(const head_chunk *chunk, tt_matrix x, tt_matrix weight) {
+/* The chunk's logits from its inputs, or with `backward` those inputs' gradient from the logits'.
+ */
+static void multiply_by_head(const head_chunk *chunk, bool backward, const float *x, float *y) {
+    const tt_call *call = chunk->job.call;
+    tt_value *weight = call->node->inputs[HEAD_WEIGHT];
+    const float *bias = backward ? NULL : call->inputs[HEAD_BIAS];
+    if (tt_value_is_quantized(weight)) {
+        tt_quantized_multiply(call->compute,
+                              &(tt_quantized_problem){tt_quantized_of(weight), backward,
+                                                      chunk->rows, x, y, .bias = bias},
+                              chunk->for_products);
+        return;
+    }
+    size_t n = backward ? chunk->width : chunk->job.classes;
+    size_t k = backward ? chunk->job.classes : chunk->width;
+    tt_matrix b = {call->inputs[HEAD_WEIGHT], chunk->width, 1};
+    tt_gemm(call->compute,
+            &(tt_gemm_problem){chunk->rows,
+                               n,
+                               k,
+                               {x, k, 1},
+                               backward ? b : tt_matrix_transposed(b),
+                               .c = y,
+                               .c_step = n,
+                               .bias = bias,
+                               .b_dtype = tt_value_stored_dtype(weight)},
+            chunk->for_products);
+}
+
+static void backpropagate_head_chunk(const head_chunk *chunk, tt_matrix x) {
     const tt_call *call = chunk->job.call;
     size_t classes = chunk->job.classes, width = chunk->width;
     tt_matrix dy = {chunk->logits, classes, 1};
@@ -296,10 +337,7 @@ static void backpropagate_head_chunk(const head_chunk *chunk, tt_matrix x, tt_ma
     if (!dx)
         return;
     float *rows = chunk->gathered ? chunk->gathered : dx + chunk->numbers[0] * width;
-    tt_gemm(call->compute,
-            &(tt_gemm_problem){chunk->rows, width, classes, dy, weight, .c = rows, .c_step = width,
-                               .b_dtype = chunk->weight_dtype},
-            chunk->for_products);
+    multiply_by_head(chunk, true, chunk->logits, rows);
     for (size_t i = 0; chunk->gathered && i < chunk->rows; i++)
         memcpy(dx + chunk->numbers[i] * width, rows + i * width, width * sizeof *dx);
 }
@@ -326,17 +364,11 @@ static void show_head_logits(const head_chunk *chunk) {
 
 static void run_head_chunk(const head_chunk *chunk) {
     const tt_call *call = chunk->job.call;
-    size_t classes = chunk->job.classes, width = chunk->width;
     tt_matrix x = read_head_inputs(chunk);
-    tt_matrix weight = {call->inputs[HEAD_WEIGHT], width, 1};
-    tt_gemm(call->compute,
-            &(tt_gemm_problem){chunk->rows, classes, width, x, tt_matrix_transposed(weight),
-                               .c = chunk->logits, .c_step = classes,
-                               .bias = call->inputs[HEAD_BIAS], .b_dtype = chunk->weight_dtype},
-            chunk->for_products);
+    multiply_by_head(chunk, false, x.data, chunk->logits);
     show_head_logits(chunk);
     tt_parallel_for(call->compute->pool, chunk->rows, chunk->job.block, head_chunk_task, chunk);
-    backpropagate_head_chunk(chunk, x, weight);
+    backpropagate_head_chunk(chunk, x);
 }
 
 /* The gradient of the loss by the sum of the rows' losses, which the targets alone decide. */
@@ -371,7 +403,6 @@ static void linear_cross_entropy_run(const tt_call *call) {
     const int64_t *dims = call->node->inputs[HEAD_WEIGHT]->shape.dims;
     head_chunk chunk = {.job = describe_cross_entropy(call, &options->loss, (size_t)dims[0]),
                         .width = (size_t)dims[1],
-                        .weight_dtype = tt_value_stored_dtype(call->node->inputs[HEAD_WEIGHT]),
                         .differentiates = call->outputs[HEAD_DX] || call->outputs[HEAD_DWEIGHT] ||
                                           call->outputs[HEAD_DBIAS]};
     chunk.job.scale = cross_entropy_scale(&chunk.job);

@@ -1,6 +1,7 @@
 #include "ops/linear.h"
 
 #include "compute/gemm.h"
+#include "ops/quantized.h"
 
 /* A tensor [..., columns] is a matrix with this many rows. */
 static size_t linear_rows(const tt_value *value) {
@@ -13,8 +14,27 @@ static double linear_flops(const tt_node *node) {
            (double)tt_shape_last(&node->outputs[0]->shape);
 }
 
+static tt_quantized_problem describe_quantized_linear(const tt_node *node) {
+    return (tt_quantized_problem){tt_quantized_of(node->inputs[1]),
+                                  .backward = node->op == &tt_op_linear_input_gradient,
+                                  .rows = linear_rows(node->inputs[0])};
+}
+
+static void run_quantized_linear(const tt_call *call, const float *bias) {
+    tt_quantized_problem problem = describe_quantized_linear(call->node);
+    problem.x = call->inputs[0];
+    problem.y = call->outputs[0];
+    problem.bias = bias;
+    problem.epilogue = call->epilogue;
+    tt_quantized_multiply(call->compute, &problem, call->scratch);
+}
+
 static size_t linear_scratch(const tt_node *node, const tt_compute *compute) {
     const tt_value *x = node->inputs[0];
+    if (tt_value_is_quantized(node->inputs[1])) {
+        tt_quantized_problem problem = describe_quantized_linear(node);
+        return tt_quantized_scratch(compute, &problem);
+    }
     return tt_gemm_scratch(compute, linear_rows(x), tt_shape_last(&node->outputs[0]->shape),
                            tt_shape_last(&x->shape));
 }
@@ -32,6 +52,10 @@ static bool linear_infer_along(tt_node *node, int summed, tt_error *error) {
 
 static void linear_run_along(const tt_call *call, int summed, const float *bias) {
     const tt_node *node = call->node;
+    if (tt_value_is_quantized(node->inputs[1])) {
+        run_quantized_linear(call, bias);
+        return;
+    }
     size_t n = tt_shape_last(&node->outputs[0]->shape), k = tt_shape_last(&node->inputs[0]->shape);
     tt_matrix weight = {call->inputs[1], tt_shape_last(&node->inputs[1]->shape), 1};
     tt_gemm_problem problem = {.m = linear_rows(node->inputs[0]),

@@ -5,6 +5,7 @@
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
+#include "ops/quantized.h"
 #include "passes/passes.h"
 
 /* The producer of a node's input 0, if nothing else reads that. */
@@ -37,6 +38,7 @@ static tt_node *add_folded_product(tt_graph *graph, const tt_node *norm, const t
 static tt_node *fold_norm(tt_graph *graph, tt_node *norm, tt_node *product) {
     tt_value *result = norm->outputs[0];
     if (!product || (product->op != &tt_op_conv && product->op != &tt_op_linear) ||
+        tt_value_is_quantized(product->inputs[1]) ||
         tt_value_elements(product->inputs[1]) > tt_value_elements(result) / 2)
         return norm;
     tt_node *last = graph->last;

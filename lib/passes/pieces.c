@@ -12,6 +12,7 @@
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
+#include "ops/quantized.h"
 #include "ops/slice.h"
 #include "passes/passes.h"
 
@@ -137,7 +138,8 @@ static cut_value cut_linear(sequence_cutter *cutter, const tt_node *node) {
     const tt_shape *x = &node->inputs[0]->shape;
     size_t whole = tt_shape_span(x, 0, x->rank - 1);
     size_t rows = whole / (size_t)cutter->positions * cutter->pieces->length;
-    bool turns_thin = rows <= TT_GEMM_DOT_ROWS && whole > TT_GEMM_DOT_ROWS;
+    bool turns_thin = rows <= TT_GEMM_DOT_ROWS && whole > TT_GEMM_DOT_ROWS &&
+                      !tt_value_is_quantized(node->inputs[1]);
     return cut_rows(cutter, node, turns_thin ? &tt_op_thin_linear : node->op, 1);
 }
 

@@ -8,7 +8,9 @@
 #include "format/pytorch.h"
 #include "infer/predict.h"
 #include "io/encoding.h"
+#include "model/quantization.h"
 #include "ops/packed.h"
+#include "ops/quantized.h"
 #include "ops/sampled_softmax.h"
 #include "passes/pieces.h"
 #include "session/call.h"
@@ -16,6 +18,7 @@
 #include "session/memory.h"
 #include "session/model.h"
 #include "session/packed_rows.h"
+#include "session/quantize.h"
 #include "spec/document.h"
 #include "train/own_loop.h"
 #include "weights/adapter_settings.h"
@@ -232,6 +235,34 @@ const tt_integer_kernels *tt_integer_find(const tt_kernels *kernels) {
 tt_backend *tt_openblas_open(int threads, tt_error *error) {
     (void)fail_left_out("OpenBLAS", error);
     return NULL;
+}
+
+/* ---- Quantised weights ---- */
+
+bool tt_choose_quantized(tt_network *network, tt_graph *graph, tt_error *error) {
+    return tt_fail(error, TTRAIN_ERROR_UNSUPPORTED,
+                   "%s: quantize" LEFT_OUT "; for floats, give the override quantize=none",
+                   network->spec->file);
+}
+
+size_t tt_quantized_arena_budget(const tt_network *network, size_t arena_bytes) {
+    return 0;
+}
+
+bool tt_quantize_weights(const tt_session *session, const tt_store *store, tt_error *error) {
+    return true;
+}
+
+void tt_quantized_row(const tt_compute *compute, float *to, const tt_quantized *weight,
+                      size_t row) {
+}
+
+size_t tt_quantized_scratch(const tt_compute *compute, const tt_quantized_problem *problem) {
+    return 0;
+}
+
+void tt_quantized_multiply(const tt_compute *compute, const tt_quantized_problem *problem,
+                           void *scratch) {
 }
 
 /* ---- Rows of mixed length, which no reader of this build has ---- */

@@ -1,5 +1,7 @@
 #include "session/cache.h"
 
+#include "session/quantize.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -139,14 +141,14 @@ static bool grow_cache_arena(tt_program_cache *cache, size_t bytes, tt_error *er
 bool tt_cache_bind(tt_program_cache *cache, tt_program *program, tt_error *error) {
     tt_network *network = cache->budget.network;
     tt_plan *plan = program->plan;
-    if (!plan->memory) {
-        bool grows = !cache->arena.data || plan->arena_bytes > cache->arena.size;
-        if ((grows && !tt_network_fits(network, plan->arena_bytes, error)) ||
-            !tt_network_initialize(network, error) ||
-            (grows && !grow_cache_arena(cache, plan->arena_bytes, error)))
-            return false;
+    bool grows = !plan->memory && (!cache->arena.data || plan->arena_bytes > cache->arena.size);
+    if ((grows && !tt_network_fits(network, plan->arena_bytes, error)) ||
+        (!plan->memory && !tt_network_initialize(network, error)) ||
+        !tt_quantize_weights(cache->budget.session, &network->store, error) ||
+        (grows && !grow_cache_arena(cache, plan->arena_bytes, error)))
+        return false;
+    if (!plan->memory)
         tt_plan_bind(plan, cache->arena.data);
-    }
     cache->last_bound = program;
     return true;
 }

@@ -55,6 +55,11 @@ bool tt_instance_resolve(tt_instance *instance, const ttrain_data *data, tt_erro
     tt_store *store = &instance->network->store;
     for (size_t i = 0; instance->form == TT_FORM_PREDICTS && i < store->count; i++)
         store->states[i]->frozen = true; /* so that it stays in its file */
+    if (session->asked_quantize && instance->spec->quantized_bits &&
+        !tt_store_quantized_bytes(store))
+        return tt_fail(error, TTRAIN_ERROR_USAGE,
+                       "%s: %s acts on the frozen weights of linear layers, and it has none",
+                       session->path, tt_setting_name("quantize"));
     if (instance->spec->loss_repeats_activation)
         tt_warn(session,
                 "%s: ttrain 0.1.0 trained this with the last softmax or sigmoid applied twice, "

@@ -27,11 +27,10 @@ static double state_bytes(const tt_network *network, tt_purpose purpose, bool al
     double bytes = 0;
     for (size_t i = 0; i < store->count; i++) {
         const tt_state *state = store->states[i];
-        int copies =
-            (allocated_too || !state->data) +
-            (has_copy && tt_selection_has(TT_SELECT_WEIGHTS, state) && !tt_state_is_fixed(state));
         if (purpose == TT_TRAIN || !tt_state_serves_training(state))
-            bytes += copies * (double)tt_state_bytes(state);
+            bytes += tt_state_held_bytes(state, !allocated_too);
+        if (has_copy && tt_selection_has(TT_SELECT_WEIGHTS, state) && !tt_state_is_fixed(state))
+            bytes += (double)tt_state_bytes(state);
     }
     return bytes;
 }

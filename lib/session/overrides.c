@@ -23,6 +23,7 @@ static bool apply_override(tt_session *session, cJSON *document, const char *ass
     if (!path)
         return false;
     session->asked_exclude_seen |= strcmp(path, "data.exclude_seen") == 0;
+    session->asked_quantize |= strcmp(path, "quantize") == 0;
     /* The length of a run is one setting, in either unit. */
     cJSON *train = tt_json_get(document, "train");
     bool sets_length = strcmp(path, "train.steps") == 0 || strcmp(path, "train.epochs") == 0;

@@ -1,6 +1,7 @@
 #include "session/runner.h"
 
 #include "base/size.h"
+#include "model/quantization.h"
 #include "session/packed_rows.h"
 
 #include <stdlib.h>
@@ -81,9 +82,11 @@ bool tt_runner_compile(tt_runner *runner, tt_instance *instance, const ttrain_da
     tt_program_request request = {
         .purpose = purpose, .inputs = data->signature.inputs, .output = &data->output};
     bool packs = data->dataset->reader->length != NULL;
+    size_t usual = purpose == TT_TRAIN && tt_store_quantized_bytes(&instance->network->store) > 0
+                       ? TT_QUANTIZED_PART_POSITIONS
+                       : TT_USUAL_PART_POSITIONS;
     if (packs)
-        request.packed.part_positions =
-            runner->part_size ? runner->part_size : TT_USUAL_PART_POSITIONS;
+        request.packed.part_positions = runner->part_size ? runner->part_size : usual;
     if ((packs &&
          !tt_measure_packed_rows(data, &runner->subset, (size_t)instance->spec->train.batch_size,
                                  &request.packed, error)) ||

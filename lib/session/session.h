@@ -17,6 +17,7 @@ typedef struct {
      * from the checkpoint has the spec's own length. */
     bool takes_no_steps;
     bool asked_exclude_seen; /* an override set data.exclude_seen, so it is not merely inherited */
+    bool asked_quantize;     /* likewise for quantize */
     void (*warn)(const char *message, void *context);
     void (*inform)(const char *message, void *context);
     void *context;

@@ -9,9 +9,13 @@
 typedef struct {
     int64_t format;
     const char *name;
+    int64_t quantize;
     const cJSON *vars, *inputs, *data, *blocks, *layers, *loss, *optimizer, *schedule, *train,
         *lora;
 } spec_sections;
+
+static const char *const quantize_choices[] = {"none", "int8", "int4", NULL};
+static const int quantize_choice_bits[] = {0, 8, 4};
 
 const tt_option tt_spec_options[] = {
     {TT_INT(spec_sections, format), .fallback = "1", .range = TT_POSITIVE,
@@ -32,6 +36,9 @@ const tt_option tt_spec_options[] = {
     {TT_OBJECT(spec_sections, train), .fallback = "null", .help = "The settings of a run."},
     {TT_OBJECT(spec_sections, lora), .fallback = "null",
      .help = "Low-rank adapters, which train in place of the model's own parameters."},
+    {TT_CHOICE(spec_sections, quantize), .fallback = "\"none\"", .choices = quantize_choices,
+     .help = "Computes with the frozen weights of linear layers as integers, which is faster and "
+             "takes less memory."},
     {0},
 };
 
@@ -107,6 +114,7 @@ static bool read_spec_sections(tt_spec *spec, const cJSON *document, tt_error *e
         !(spec->needs = tt_spec_needs_read(document, error)))
         return false;
     spec->name = sections.name;
+    spec->quantized_bits = quantize_choice_bits[sections.quantize];
     take_first_stage(spec, spec->needs);
     return tt_expand_layers(spec, sections.layers, sections.blocks, sections.vars, error) &&
            (!sections.loss || find_loss_entries(spec, error)) &&

@@ -64,6 +64,7 @@ typedef struct {
     tt_schedule_settings schedule;
     tt_train_settings train;
     tt_lora_settings lora;
+    int quantized_bits; /* of frozen weights; 0 if they stay floats */
     tt_data_settings data;
 } tt_spec;
 

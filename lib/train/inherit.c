@@ -3,6 +3,7 @@
 #include "train/run.h"
 
 #include "io/file.h"
+#include "session/quantize.h"
 #include "session/sizes.h"
 #include "spec/document.h"
 
@@ -73,5 +74,7 @@ bool tt_run_inherit(tt_run *run, tt_error *error) {
         return false;
     run->resizes |= resumes || run->extends || !former || former->loss_repeats_activation;
     return inherit_file_settings(run->instance->document, run->stored_document, error) &&
+           tt_inherit_quantization(&run->model->session, run->instance->document,
+                                   run->stored_document, error) &&
            tt_inherit_repeated_activation(run->instance->document, run->stored_document, error);
 }

@@ -2,6 +2,7 @@
 
 #include "base/machine.h"
 #include "checkpoint/base.h"
+#include "format/quantized_file.h"
 #include "weights/growth.h"
 
 #include <stdlib.h>
@@ -32,10 +33,12 @@ static tt_dtype storage_once_loaded(const tt_state *state, const tt_array *array
     return stays_compact ? array->dtype : state->dtype;
 }
 
-/* Whether kernels can read the state where the file has it. They need each element aligned. */
+/* Whether kernels can read the state where the file has it, or need not read it. They need each
+ * element aligned. */
 static bool can_map_tensor(const tt_state *state, const tt_named_array *tensor) {
     const tt_array *array = &tensor->array;
-    return tensor->origin && tensor->mapping && tt_state_is_fixed(state) && !state->permuted &&
+    return tensor->origin && tensor->mapping && tt_state_is_fixed(state) &&
+           (!state->permuted || tt_state_is_quantized(state)) &&
            array->dtype == storage_once_loaded(state, array) &&
            tt_shape_equal(&array->shape, &state->shape) &&
            (uintptr_t)array->data % tt_dtype_size(array->dtype) == 0;
@@ -45,7 +48,10 @@ static bool can_map_tensor(const tt_state *state, const tt_named_array *tensor) 
 static void map_state(tt_state *state, const tt_named_array *tensor) {
     const tt_array *array = &tensor->array;
     tt_state_map(state, array->data, array->dtype, tensor->mapping);
-    size_t size = tt_dtype_size(array->dtype), total = tt_shape_elements(&array->shape);
+    state->swaps_axes = state->permuted;
+    state->lacks_floats = tensor->quantized_bits != 0;
+    size_t size = tt_dtype_size(array->dtype);
+    size_t total = state->lacks_floats ? 0 : tt_shape_elements(&array->shape);
     bool finite = state->dtype == TT_FLOAT32;
     for (size_t first = 0; finite && first < total; first += TT_FILE_STRIDE / size) {
         size_t count = TT_MIN(TT_FILE_STRIDE / size, total - first);
@@ -71,6 +77,15 @@ bool tt_pair_shapes_fit(const tt_weight_pair *pair, const tt_store *store) {
     const tt_shape *shape = &pair->tensor->array.shape;
     return tt_shape_equal(shape, &pair->state->shape) ||
            tt_state_outgrew(store, pair->state, shape);
+}
+
+/* A tensor that comes quantised is of use only to a state that would be quantised so. */
+static bool check_quantized_tensor(const tt_state *state, const tt_named_array *tensor,
+                                   tt_error *error) {
+    if (!tensor->quantized_bits ||
+        (can_map_tensor(state, tensor) && tt_tensor_is_copy_for(tensor, state)))
+        return true;
+    return tt_fail_without_floats(state->name, error);
 }
 
 bool tt_check_tensor_fits(const tt_weight_pair *pair, const tt_store *store, tt_error *error) {
@@ -108,8 +123,8 @@ static const tt_named_array *origin_once_loaded(const tt_weight_pair *pair) {
 static bool repeats_origin(const tt_weight_pair *pair) {
     const tt_array *array = &pair->tensor->array;
     const tt_array *held = pair->state->origin ? &pair->state->origin->array : NULL;
-    if (!held || pair->tensor->tuned || held->dtype != array->dtype ||
-        !tt_shape_equal(&held->shape, &array->shape))
+    if (!held || pair->tensor->tuned || pair->state->lacks_floats || pair->tensor->quantized_bits ||
+        held->dtype != array->dtype || !tt_shape_equal(&held->shape, &array->shape))
         return false;
     bool repeats = held->data == array->data ||
                    memcmp(held->data, array->data,
@@ -123,7 +138,8 @@ static bool repeats_origin(const tt_weight_pair *pair) {
 static void read_in_mapped_states(const tt_weights_match *match) {
     enum { LEAST_PAGE = 4096 };
     TT_EACH_PAIR (pair, match)
-        for (size_t at = 0; pair->state->mapping && at < tt_state_bytes(pair->state);
+        for (size_t at = 0; pair->state->mapping && !tt_state_is_quantized(pair->state) &&
+                            at < tt_state_bytes(pair->state);
              at += LEAST_PAGE)
             (void)((const volatile char *)pair->state->data)[at];
 }
@@ -134,6 +150,10 @@ bool tt_load_matched_tensors(const tt_weights_match *match, tt_error *error) {
     TT_EACH_PAIR (pair, match) {
         if (!pair->tensor)
             continue;
+        if (!pair->state->borrows && !check_quantized_tensor(pair->state, pair->tensor, error))
+            return false;
+        if (tt_state_is_quantized(pair->state) && can_map_tensor(pair->state, pair->tensor))
+            continue; /* its floats stay on the disk */
         size_t size = tt_dtype_bytes(storage_once_loaded(pair->state, &pair->tensor->array),
                                      tt_shape_elements(&pair->state->shape));
         bytes += (double)size;

@@ -185,7 +185,8 @@ static bool match_state_by_name(tt_weights_match *match, tt_weight_pair *pair, c
     *use = pair->tensor ? TT_TENSOR_NEEDLESS : TT_TENSOR_MATCHED;
     if (!pair->tensor)
         pair->tensor = tensor;
-    else if (!tensors_are_equal(&tensor->array, &pair->tensor->array))
+    else if (tensor->quantized_bits || pair->tensor->quantized_bits ||
+             !tensors_are_equal(&tensor->array, &pair->tensor->array))
         pair->conflict = tensor;
     return true;
 }

@@ -124,7 +124,8 @@ bool tt_tensor_mean_add(tt_tensor_mean *mean, const tt_safetensors *file, double
         mean->store.states[i]->tuned |= tensor->tuned;
         if (tensor->origin && tensor->origin == mean->store.states[i]->origin && !mean->sums[i])
             continue;
-        added = scan_mean_tensor(mean, i, &tensor->array, is_first, error) &&
+        added = (!tensor->quantized_bits || tt_fail_without_floats(tensor->name, error)) &&
+                scan_mean_tensor(mean, i, &tensor->array, is_first, error) &&
                 (!mean->sums[i] || add_to_mean_sums(mean->sums[i], tensor, weight, error));
         tt_file_release(tensor->array.file);
     }

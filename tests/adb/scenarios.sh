@@ -152,6 +152,19 @@ scenario_published_model() {
     has err 'hf download org/absent'
 }
 
+scenario_quantized_model() {
+    cache_tiny_model
+    exits 0 ttrain adb train org/tiny "${chats[@]}" --steps 3 --quantize int4
+    exits 0 adb shell find "$home/inputs"
+    has out model.quantized
+    lacks out safetensors
+    exits 0 ttrain train org/tiny "${chats[@]}" --steps 3 --quantize int4 --out local.ttrain
+    cmp local.ttrain tiny.ttrain
+    : >turns
+    same_output generate tiny.ttrain --prompt it --seed 1 --length 8
+    lacks err "$snapshot"
+}
+
 scenario_moved_base() {
     cp -r "$fixtures"/{tiny,chats.jsonl} .
     exits 0 ttrain adb --detach train tiny "${chats[@]}" --steps 2 --out run.ttrain
@@ -510,7 +523,7 @@ scenario_installed_and_owner_check() {
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-export TMPDIR=$work/scratch
+export TMPDIR=$work/scratch TTRAIN_CACHE=$work/cache
 mkdir "$TMPDIR"
 (($#)) || { mapfile -t all < <(compgen -A function scenario_) && set -- "${all[@]#scenario_}"; }
 failed=0

@@ -149,6 +149,7 @@ def compare_folder(name: str | Path, folder: Path, rig: Rig) -> Iterator[Finding
     model = peft.get_peft_model(base, settings).eval()
     model.save_pretrained(str(rig.folder / "start"))
     options = [f"--steps={STEPS}", f"--batch-size={BATCH_SIZE}", "--set=vars.dropout=0"]
+    options += ["--quantize=none"]
     if is_gpt2:
         options += ["--set=vars.embedding_dropout=0", "--set=vars.attention_dropout=0"]
     ours = rig.train(data, name, "--init=start", *options)

@@ -26,7 +26,7 @@ from pretrained.rig import Check, Finding, Rig, compare
 from pretrained.token_samples import TRAINED
 
 PROMPT = "They'll be at the café:  3.14159, 你好 🙂\n\tdon't   return x[i]->next;"
-TUNING = ["--steps=3", "--lr=0.01", "--out=run.ttrain"]
+TUNING = ["--steps=3", "--lr=0.01", "--quantize=none", "--out=run.ttrain"]
 
 # llama.cpp rounds both sides of each product to float16, so its logits are compared by this share
 # of their range.

@@ -49,7 +49,7 @@ def follow_peft(
 ) -> Finding:
     """Both sides start from ttrain's first adapter and head. `loss` is of a slice of the rows."""
     options = [*options, "--no-shuffle", f"--batch-size={BATCH_SIZE}"]
-    options += ["--set=vars.dropout=0", "--set=vars.attention_dropout=0"]
+    options += ["--set=vars.dropout=0", "--set=vars.attention_dropout=0", "--quantize=none"]
     rig.run("train", folder, *options, "--steps=0", "--out=start.ttrain", "--force")
     rig.run("export", "start.ttrain", "--adapter", "--out=start", "--force")
     events = rig.run("train", folder, *options, f"--steps={STEPS}", "--out=run.ttrain", "--force")

@@ -10,6 +10,7 @@
 
 cJSON *tt_merged_spec(tt_instance *instance, tt_error *error) {
     cJSON *document = cJSON_Duplicate(instance->document, true);
+    cJSON_DeleteItemFromObjectCaseSensitive(document, "quantize"); /* they are the originals */
     if (document ? tt_remove_adapters(instance->network, document, error) : tt_fail_memory(error))
         return document;
     cJSON_Delete(document);
@@ -105,7 +106,9 @@ static bool export_model(ttrain_model *model, const char *path, bool replace, tt
             path, model->session.base ? ".gguf (for llama.cpp), / (a folder for Python), " : "");
     return check_spares_base(model, path, error) && check_export_path(path, replace, error) &&
            tt_model_resolve(model, error) &&
-           (export == export_spec || prepare_exported_weights(model, path, error)) &&
+           (export == export_spec ||
+            (tt_store_require_floats(&model->instance->network->store, error) &&
+             prepare_exported_weights(model, path, error))) &&
            export(model, path, error);
 }
 

@@ -123,7 +123,8 @@ static bool write_file(ttrain_model *model, const char *path, const tt_export_gr
                        "export the weights as .safetensors instead",
                        path, out.size);
     out.error = error;
-    if (tt_network_initialize(model->instance->network, error) &&
+    if (tt_store_require_floats(&model->instance->network->store, error) &&
+        tt_network_initialize(model->instance->network, error) &&
         (out.piece = tt_allocate_aligned(TT_STATE_PIECE, error)) &&
         (out.file = tt_replacement_begin(path, error)))
         put_model(&out, graph, notes);
