@@ -33,7 +33,7 @@ static void write_chats(void) {
     cr_assert(fclose(file) == 0);
 }
 
-#define TRAIN_CHATS "train llama --data chats.jsonl --json --lr 0.01"
+#define TRAIN_CHATS "train llama --data chats.jsonl --json --lr 0.01 --quantize none"
 
 static void expect_same_figure(double found, double expected) {
     cr_assert(fabs(found / expected - 1) < 2e-5, "%.8g, not %.8g", found, expected);

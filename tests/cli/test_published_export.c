@@ -37,7 +37,7 @@ Test(published_export, a_merged_folder_is_the_tuned_model) {
         cr_assert(mkdir(families[i], 0777) == 0 && chdir(families[i]) == 0);
         tune((hub_model){.family = families[i], .is_bfloat16 = true, .is_sharded = true});
         succeed("export run.ttrain --out tuned-2.5");
-        double tuned = loss_of("run.ttrain");
+        double tuned = loss_of("run.ttrain --quantize none");
         cr_assert(tuned < loss_of("base") - 0.01);
         cr_assert(fabs(loss_of("tuned-2.5") - tuned) < 1e-4, "%s", families[i]);
         cr_assert(files_equal("base/tokenizer.json", "tuned-2.5/tokenizer.json"));

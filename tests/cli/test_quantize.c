@@ -120,6 +120,18 @@ Test(quantize, a_run_keeps_its_setting_and_resumes_to_the_same_bytes) {
               loss != loss_of("run.ttrain --quantize none"));
 }
 
+Test(quantize, adapters_train_on_int8_by_default_and_an_earlier_run_keeps_its_floats) {
+    succeed(TRAIN " --steps 2 --out default.ttrain");
+    succeed(TRAIN " --steps 2 --quantize int8 --out int8.ttrain");
+    cr_expect(weights_equal("default.ttrain", "int8.ttrain"));
+    succeed(TRAIN " --steps 2 --quantize none --out floats.ttrain");
+    cr_expect(!weights_equal("default.ttrain", "floats.ttrain"));
+    succeed(TRAIN " --steps 3 --out floats.ttrain --resume");
+    cr_expect(loss_of("floats.ttrain") == loss_of("floats.ttrain --quantize none"));
+    succeed(TRAIN " --steps 1 --train-only *.norm --out norm.ttrain");
+    cr_expect(loss_of("norm.ttrain") == loss_of("norm.ttrain --quantize none"));
+}
+
 Test(quantize, exports_and_unfrozen_weights_start_from_the_originals) {
     write_hub_folder("gpt2", (hub_model){.family = "gpt2"});
     static const char *const models[] = {"tiny", "gpt2"};

@@ -86,7 +86,7 @@ Test(architectures, an_adapter_brings_its_settings_to_the_base) {
         const char *name = decoders[i];
         write_hub_folder(name, (hub_model){.family = name});
         succeed("train %s --data ids.npz --lora *.mlp --lora-rank 3 --lora-alpha 5 --lr 0.05 "
-                "--out run.ttrain --force",
+                "--quantize none --out run.ttrain --force",
                 name);
         succeed("export run.ttrain --adapter --out %s-adapter", name);
         char model[64];
@@ -205,7 +205,9 @@ Test(architectures, a_model_has_no_adapters_until_it_trains) {
     ttrain_tensor batch[] = {{"input_ids", ids, TTRAIN_INT64, 2, {1, LENGTH}},
                              {"y", ids + 1, TTRAIN_INT64, 2, {1, LENGTH}}};
     double published, adapted, tuned;
-    assert_ok(ttrain_model_open(&model, "tiny", NULL, &error));
+    ttrain_model_options options = {sizeof options, .overrides = (const char *[]){"quantize=none"},
+                                    .override_count = 1};
+    assert_ok(ttrain_model_open(&model, "tiny", &options, &error));
     assert_ok(ttrain_forward(model, batch, 2, NULL, &published, &error));
     cr_expect(count_factors(model) == 0);
 
