@@ -152,21 +152,21 @@ for_abi = +@$(SUBMAKE) ABI=$1
 
 test-cross: test-arm64 test-armv7 ## Test the phone's programs under qemu, and against this machine's
 
-test-arm64: $(PROGRAM) $(BUILD)/neon-gcc.o | need-cross
-	$(call for_abi,arm64) device-loops device-operators device-same-bits
+test-arm64: $(PROGRAM) $(BUILD)/neon-gcc.o $(BUILD)/integer_neon-gcc.o | need-cross
+	$(call for_abi,arm64) device-loops device-operators device-integers device-same-bits
 
 test-armv7: $(PROGRAM) | need-cross
 	$(call for_abi,armeabi-v7a) device-close device-limits
 
-arm64-loops: | need-cross ## Judge the matrix product's inner loops on arm64 with llvm-mca
+arm64-loops: | need-cross ## Judge the matrix products' inner loops on arm64 with llvm-mca
 	$(call for_abi,arm64) device-loops
 
 # Debian on arm64 would build the kernels with gcc.
-$(BUILD)/neon-gcc.o: lib/kernel/isa/neon.c $(call find,lib/kernel,*.[hi]*) | need-cross
+$(BUILD)/%-gcc.o: lib/kernel/isa/%.c $(call find,lib/kernel,*.[hi]*) | need-cross
 	@mkdir -p $(@D)
 	aarch64-linux-gnu-gcc $(BASE_FLAGS) -Ilib -O2 -Werror -c $< -o $@
 
-.PHONY: device-loops device-operators device-same-bits device-close device-limits
+.PHONY: device-loops device-operators device-integers device-same-bits device-close device-limits
 
 device-loops: android
 	tests/cross/loops.sh $(DEVICE_BUILD)/ttrain.full $(DEVICE_BUILD)/loops
@@ -174,6 +174,10 @@ device-loops: android
 device-operators: android
 	+@$(DEVICE_MAKE) $(DEVICE_BUILD)/cross-tests
 	$(QEMU.$(DEVICE_ABI)) $(DEVICE_BUILD)/cross-tests $(if $(FILTER),$(call quote,$(FILTER)))
+
+# The first core has sdot, and the second i8mm too.
+device-integers: device-operators
+	for cpu in cortex-a76 max; do qemu-aarch64 -cpu $$cpu $(DEVICE_BUILD)/cross-tests 'quantized/*' || exit; done
 
 device-same-bits device-close: device-%: android
 	tests/cross/training.sh $* $(DEVICE_BUILD)/training $(PROGRAM) $(DEVICE_BUILD)/ttrain \

@@ -23,7 +23,7 @@ function write_loop(first,    i, text, file) {
     sub(/0x[0-9a-f]+$/, "loop", code[count])
     for (i = first; i <= count; i++)
         text = text "\t" code[i] "\n"
-    if (text !~ /fmla/)
+    if (text !~ /fmla|sadalp|sdot|smmla/)
         return
     file = FOLDER "/" name "." ++loops ".s"
     printf "loop:\n%s", text >file
