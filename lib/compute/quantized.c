@@ -16,7 +16,7 @@ typedef struct {
     const tt_quantized_problem *problem;
     const tt_kernels *floats;
     const tt_integer_kernels *kernels;
-    tt_band_layout band;
+    tt_quantized_layout layout;
     size_t k, n, k_blocks, n_blocks, group_blocks, groups;
     size_t tile_rows; /* 1 where rows go through the stored weights one by one */
     size_t tiles, task_tiles;
@@ -26,22 +26,30 @@ typedef struct {
     size_t worker_bytes;
 } integer_job;
 
-/* The squares that output block `block` sums over. */
-static tt_squares squares_for(const tt_quantized *weight, const tt_band_layout *band, size_t block,
-                              bool backward) {
-    const int8_t *data = weight->data;
-    tt_squares along = {data + band->squares_at, weight->bits == 4 ? data + band->levels_at : NULL,
-                        band->square_bytes, TT_LEVELS, band->blocks};
-    tt_squares down = {along.weights, along.levels, band->bytes, band->bytes, 0};
-    tt_squares squares = tt_squares_from(backward ? &along : &down, block, 0);
-    squares.step = backward ? down.step : along.step;
-    squares.levels_step = backward ? down.levels_step : along.levels_step;
-    return squares;
+static const int8_t *quantized_band(const tt_quantized *weight, const tt_quantized_layout *layout,
+                                    size_t index) {
+    return (const int8_t *)weight->data + layout->head_bytes + index * layout->band_bytes;
 }
 
-static const tt_block_scales *band_scales(const tt_quantized *weight, const tt_band_layout *band,
-                                          size_t index) {
-    return (const void *)((const char *)weight->data + index * band->bytes);
+/* The squares that block `block` of a result sums over: a band's, or one from every band. */
+static tt_squares squares_for(const tt_quantized *weight, const tt_quantized_layout *layout,
+                              size_t block, bool backward) {
+    const int8_t *band = quantized_band(weight, layout, backward ? 0 : block);
+    size_t first = backward ? block : 0;
+    return (tt_squares){.weights = band + layout->squares_at + first * layout->square_bytes,
+                        .levels =
+                            weight->bits == 4 ? band + layout->levels_at + first * TT_LEVELS : NULL,
+                        .step = backward ? layout->band_bytes : layout->square_bytes,
+                        .levels_step = backward ? layout->band_bytes : TT_LEVELS};
+}
+
+/* The scales from a block of W's rows on, or else from a block of its inputs. */
+static tt_block_scales scales_for(const tt_quantized *weight, const tt_quantized_layout *layout,
+                                  size_t block, bool of_rows) {
+    if (!of_rows)
+        return (tt_block_scales){(const float *)weight->data + block * TT_BLOCK, NULL, TT_BLOCK};
+    const float *outer = (const void *)quantized_band(weight, layout, block);
+    return (tt_block_scales){outer, outer + TT_BLOCK, layout->band_bytes / sizeof *outer};
 }
 
 static size_t blocks_in_group(const integer_job *job, size_t group) {
@@ -69,8 +77,7 @@ static void enter_task(const void *context, size_t first, size_t end, int worker
             size_t block = group * job->group_blocks, at = block * TT_BLOCK;
             size_t depth = blocks_in_group(job, group) * TT_BLOCK;
             const float *x = p->x + tile * job->tile_rows * job->k + at;
-            const tt_block_scales *entry =
-                p->backward ? band_scales(&p->weight, &job->band, block) : &tt_input_scales;
+            tt_block_scales entry = scales_for(&p->weight, &job->layout, block, p->backward);
             int8_t *to = tile_inputs(job, group, tile);
             tt_group_scale *scales = tile_scales(job, group, tile);
             if (rows < job->tile_rows) {
@@ -79,8 +86,7 @@ static void enter_task(const void *context, size_t first, size_t end, int worker
             }
             for (size_t r = 0; r < rows; r++, x += job->k)
                 scales[r] = job->kernels->enter(to, job->tile_rows > 1 ? (int)r : -1, x,
-                                                TT_MIN(depth, job->k - at), entry,
-                                                p->backward ? job->band.bytes : 0);
+                                                TT_MIN(depth, job->k - at), &entry);
         }
     }
 }
@@ -88,8 +94,7 @@ static void enter_task(const void *context, size_t first, size_t end, int worker
 /* Takes a tile's finished sums for a block of outputs to y. */
 static void leave_tile(const integer_job *job, float *sums, size_t tile, size_t block) {
     const tt_quantized_problem *p = job->problem;
-    const tt_block_scales *scales =
-        p->backward ? &tt_input_scales : band_scales(&p->weight, &job->band, block);
+    tt_block_scales scales = scales_for(&p->weight, &job->layout, block, !p->backward);
     tt_sums y = {p->y,
                  {.step = job->n},
                  p->accumulate ? TT_SUM_ADDS : TT_SUM_REPLACES,
@@ -99,7 +104,7 @@ static void leave_tile(const integer_job *job, float *sums, size_t tile, size_t 
     size_t column = block * TT_BLOCK, n = TT_MIN(TT_BLOCK, job->n - column);
     size_t end = TT_MIN((tile + 1) * job->tile_rows, p->rows);
     for (size_t row = tile * job->tile_rows; row < end; row++, sums += TT_BLOCK) {
-        job->kernels->leave(is_plain ? p->y + row * job->n + column : sums, sums, n, scales);
+        job->kernels->leave(is_plain ? p->y + row * job->n + column : sums, sums, n, &scales);
         if (!is_plain)
             job->floats->product->deliver(&y, row, column, sums, n);
     }
@@ -111,7 +116,7 @@ static void rows_task(const void *context, size_t first, size_t end, int worker)
     const integer_job *job = context;
     _Alignas(TT_ALIGNMENT) float sums[TT_BLOCK];
     for (size_t block = first; block < end; block++) {
-        tt_squares all = squares_for(&job->problem->weight, &job->band, block, false);
+        tt_squares all = squares_for(&job->problem->weight, &job->layout, block, false);
         for (size_t row = 0; row < job->tiles; row++) {
             for (size_t group = 0; group < job->groups; group++) {
                 tt_squares squares =
@@ -131,7 +136,7 @@ static tt_squares group_squares(const integer_job *job, size_t block, size_t gro
         group = 0;
     }
     const tt_quantized_problem *p = job->problem;
-    tt_squares all = squares_for(&p->weight, &job->band, block, p->backward);
+    tt_squares all = squares_for(&p->weight, &job->layout, block, p->backward);
     return tt_squares_from(&all, group * job->group_blocks, blocks_in_group(job, group));
 }
 
@@ -163,7 +168,7 @@ static void tiles_task(const void *context, size_t index, size_t end, int worker
     float *all_sums = (void *)(panel + job->group_blocks * TT_SQUARE);
     size_t block = index % job->n_blocks, first = index / job->n_blocks * job->task_tiles;
     size_t tiles = TT_MIN(job->task_tiles, job->tiles - first);
-    size_t share = tt_round_up(tt_divide_up(job->band.square_bytes, tiles), TT_ALIGNMENT);
+    size_t share = tt_round_up(tt_divide_up(job->layout.square_bytes, tiles), TT_ALIGNMENT);
     for (size_t group = 0; group < job->groups; group++) {
         tt_squares squares = group_squares(job, block, group);
         tt_squares next = group_squares(job, block, group + 1);
@@ -189,7 +194,7 @@ static size_t plan_integer_job(integer_job *job, const tt_compute *compute,
     *job = (integer_job){.problem = p,
                          .floats = compute->kernels,
                          .kernels = compute->integer,
-                         .band = tt_band_layout_of(p->weight.in, p->weight.bits),
+                         .layout = tt_quantized_layout_of(p->weight.in, p->weight.bits),
                          .k = p->backward ? p->weight.out : p->weight.in,
                          .n = p->backward ? p->weight.in : p->weight.out};
     job->k_blocks = tt_divide_up(job->k, TT_BLOCK);
@@ -249,18 +254,19 @@ void tt_quantized_multiply(const tt_compute *compute, const tt_quantized_problem
 void tt_quantized_row(const tt_compute *compute, float *to, const tt_quantized *weight,
                       size_t row) {
     const tt_integer_kernels *kernels = compute->integer;
-    tt_band_layout band = tt_band_layout_of(weight->in, weight->bits);
-    const tt_block_scales *scales = band_scales(weight, &band, row / TT_BLOCK);
-    tt_squares squares = squares_for(weight, &band, row / TT_BLOCK, false);
+    tt_quantized_layout layout = tt_quantized_layout_of(weight->in, weight->bits);
+    tt_block_scales scales = scales_for(weight, &layout, row / TT_BLOCK, true);
+    tt_squares squares = squares_for(weight, &layout, row / TT_BLOCK, false);
     _Alignas(TT_ALIGNMENT) float sums[TT_BLOCK] = {0};
     _Alignas(TT_ALIGNMENT) int8_t inputs[TT_BLOCK], turned[TT_SQUARE];
     sums[row % TT_BLOCK] = 1;
-    tt_group_scale scale = kernels->enter(inputs, -1, sums, TT_BLOCK, scales, 0);
-    for (size_t block = 0; block < band.blocks; block++) {
+    tt_group_scale scale = kernels->enter(inputs, -1, sums, TT_BLOCK, &scales);
+    for (size_t block = 0; block < layout.blocks; block++) {
         tt_squares square = tt_squares_from(&squares, block, 1);
         kernels->transpose(turned, &square);
         kernels->multiply_row(sums, inputs, scale, &(tt_squares){turned, .count = 1}, true);
+        scales = scales_for(weight, &layout, block, false);
         kernels->leave(to + block * TT_BLOCK, sums, TT_MIN(TT_BLOCK, weight->in - block * TT_BLOCK),
-                       &tt_input_scales);
+                       &scales);
     }
 }

@@ -9,7 +9,7 @@
 #include "compute/compute.h"
 
 enum {
-    TT_QUANTIZED_VERSION = 1, /* changes whenever the same floats would give other bytes */
+    TT_QUANTIZED_VERSION = 2, /* changes whenever the same floats would give other bytes */
     TT_QUANTIZED_BAND = 64    /* rows that are quantised together */
 };
 
@@ -19,14 +19,21 @@ typedef struct {
     int bits; /* 8 or 4 */
 } tt_quantized;
 
-/* In bytes, a multiple of TT_ALIGNMENT. Bands follow one another, so the rows from a multiple r of
- * TT_QUANTIZED_BAND on are a matrix of their own, which starts at the size of r rows. */
+/* In bytes, a multiple of TT_ALIGNMENT. A matrix is a head, which has the size of no rows, and then
+ * its bands. It is made in three steps, so that its floats need never all be in memory. */
 uint64_t tt_quantized_size(size_t out, size_t in, int bits);
 
-/* Writes every byte of the matrix for rows[out, in], which may be some bands of a larger one. A
- * weight that is not finite makes the results that it has a part in NaN. */
-void tt_quantize(const tt_compute *compute, void *to, const float *rows, size_t out, size_t in,
-                 int bits);
+/* Adds the squares of rows[count, in] to sums[in], which start at 0 and must see every row. */
+void tt_quantize_measure(double *sums, const float *rows, size_t count, size_t in);
+
+/* Writes the head. `gains` is NULL, or says how large each input tends to be, as the weight of a
+ * norm before the product does; the weights of large inputs then keep more digits. */
+void tt_quantize_head(void *head, const double *sums, const float *gains, size_t in);
+
+/* Writes the bands of rows[count, in], which start at a multiple of TT_QUANTIZED_BAND. A weight
+ * that is not finite makes the results that it has a part in NaN. */
+void tt_quantize_bands(const tt_compute *compute, void *bands, const void *head, const float *rows,
+                       size_t count, size_t in, int bits);
 
 /* to[in] = row `row` of W, on the calling thread. */
 void tt_quantized_row(const tt_compute *compute, float *to, const tt_quantized *weight, size_t row);

@@ -6,15 +6,11 @@
 #include <math.h>
 #include <string.h>
 
-#define EIGHT_ONES 1, 1, 1, 1, 1, 1, 1, 1
-
 /* The signs are a bent function's, so a constant block stays flat when it is rotated. */
-const tt_block_scales tt_input_scales = {
-    .outer = {1,  -1, -1, 1,  1, -1, -1, 1, -1, -1, 1,  1,  1,  1,  -1, -1, 1,  1,  1,  1, 1,  1,
-              1,  1,  1,  -1, 1, -1, -1, 1, -1, 1,  -1, 1,  1,  -1, 1,  -1, -1, 1,  -1, 1, -1, 1,
-              -1, 1,  -1, 1,  1, 1,  1,  1, -1, -1, -1, -1, -1, -1, 1,  1,  -1, -1, 1,  1},
-    .inner = {EIGHT_ONES, EIGHT_ONES, EIGHT_ONES, EIGHT_ONES, EIGHT_ONES, EIGHT_ONES, EIGHT_ONES,
-              EIGHT_ONES}};
+static const int8_t rotation_signs[TT_BLOCK] = {
+    1,  -1, -1, 1,  1, -1, -1, 1, -1, -1, 1,  1,  1,  1,  -1, -1, 1,  1,  1,  1, 1,  1,
+    1,  1,  1,  -1, 1, -1, -1, 1, -1, 1,  -1, 1,  1,  -1, 1,  -1, -1, 1,  -1, 1, -1, 1,
+    -1, 1,  -1, 1,  1, 1,  1,  1, -1, -1, -1, -1, -1, -1, 1,  1,  -1, -1, 1,  1};
 
 /* The upper half of the 16 levels with the least squared error on a standard normal, which rotated
  * weights follow. Rounding to them shrinks the weights by GAUSSIAN_GAIN. */
@@ -24,9 +20,9 @@ static const float GAUSSIAN_GAIN = 0.9905F;
 
 typedef struct {
     const tt_integer_kernels *kernels;
-    tt_band_layout layout;
+    tt_quantized_layout layout;
     char *to;
-    const float *rows;
+    const float *head, *rows;
     size_t in;
     int bits;
 } store_job;
@@ -42,15 +38,13 @@ static float nearest_integer(float x) {
     return (x + 0x1.8p23F) - 0x1.8p23F;
 }
 
-/* NaN if a weight is not finite. */
-static float weights_rms(const float *row, size_t n) {
-    double sums[4] = {0};
-    for (size_t i = 0; i < n; i += 4) {
-        TT_UNROLL
-        for (size_t j = 0; j < 4; j++)
-            sums[j] += i + j < n ? (double)row[i + j] * row[i + j] : 0;
+/* Of a row over the head's scales. NaN if a weight is not finite. */
+static float weights_rms(const float *row, const float *head, size_t n) {
+    double sum = 0;
+    for (size_t i = 0; i < n; i++) {
+        double scaled = row[i] / head[i];
+        sum += scaled * scaled;
     }
-    double sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     return isfinite(sum) ? (float)sqrt(sum / (double)n) : NAN;
 }
 
@@ -64,6 +58,9 @@ static void fill_absent_row(float *row, size_t n, uint64_t signs) {
 static void rotate_square(store_band *band, size_t block) {
     const store_job *job = band->job;
     size_t n = TT_MIN(TT_BLOCK, job->in - block * TT_BLOCK);
+    float inverses[TT_BLOCK];
+    for (size_t i = 0; i < TT_BLOCK; i++)
+        inverses[i] = 1 / job->head[block * TT_BLOCK + i];
     for (size_t o = 0; o < TT_BLOCK; o++) {
         float row[TT_BLOCK] = {0}, factor = band->factors[o] != 0 ? band->factors[o] : 1;
         if (band->factors[o] != 0)
@@ -71,7 +68,7 @@ static void rotate_square(store_band *band, size_t block) {
         else
             fill_absent_row(row, n, tt_random_bits(o, block));
         for (size_t i = 0; i < TT_BLOCK; i++)
-            row[i] *= factor * tt_input_scales.outer[i];
+            row[i] = row[i] * inverses[i] * factor;
         job->kernels->hadamard(row, 1);
         for (size_t i = 0; i < TT_BLOCK; i++)
             band->square[i][o] = row[i];
@@ -80,7 +77,13 @@ static void rotate_square(store_band *band, size_t block) {
 }
 
 static float square_spread(const store_band *band) {
-    return weights_rms(&band->square[0][0], TT_SQUARE);
+    float sums[TT_BLOCK] = {0}, sum = 0;
+    for (size_t i = 0; i < TT_BLOCK; i++)
+        for (size_t o = 0; o < TT_BLOCK; o++)
+            sums[o] += band->square[i][o] * band->square[i][o];
+    for (size_t o = 0; o < TT_BLOCK; o++)
+        sum += sums[o];
+    return sqrtf(sum / TT_SQUARE);
 }
 
 /* What 127 stands for in each rotated row: its largest weight, or with 4 bits the top level of the
@@ -152,20 +155,20 @@ static float choose_inner_scales(store_band *band, float *inner, float *factors)
 static void store_task(const void *context, size_t first, size_t end, int worker) {
     (void)worker;
     const store_job *job = context;
-    const tt_band_layout *layout = &job->layout;
-    char *to = job->to + first / TT_BLOCK * layout->bytes;
-    tt_block_scales *scales = memset(to, 0, layout->squares_at);
+    const tt_quantized_layout *layout = &job->layout;
+    char *to = job->to + first / TT_BLOCK * layout->band_bytes;
+    float *outer = memset(to, 0, layout->squares_at), *inner = outer + TT_BLOCK;
     store_band band = {.job = job, .rows = job->rows + first * job->in};
     for (size_t o = 0; o < end - first; o++) {
-        float size = weights_rms(band.rows + o * job->in, job->in);
-        scales->outer[o] = size * tt_input_scales.outer[o];
-        band.factors[o] = size > 0x1p-100F ? 1 / scales->outer[o] : 0;
+        float size = weights_rms(band.rows + o * job->in, job->head, job->in);
+        outer[o] = size * (float)rotation_signs[o];
+        band.factors[o] = size > 0x1p-100F ? 1 / outer[o] : 0;
     }
 
-    float factors[TT_BLOCK], unit = choose_inner_scales(&band, scales->inner, factors);
+    float factors[TT_BLOCK], unit = choose_inner_scales(&band, inner, factors);
     float gain = TT_SQUARE * (job->bits == 4 ? GAUSSIAN_GAIN : 1);
     for (size_t o = 0; o < TT_BLOCK; o++)
-        scales->outer[o] = isnan(scales->outer[o]) ? NAN : scales->outer[o] * (unit / gain);
+        outer[o] = isnan(outer[o]) ? NAN : outer[o] * (unit / gain);
     for (size_t block = 0; block < layout->blocks; block++) {
         void *square = to + layout->squares_at + block * layout->square_bytes;
         rotate_square(&band, block);
@@ -178,14 +181,42 @@ static void store_task(const void *context, size_t first, size_t end, int worker
 }
 
 uint64_t tt_quantized_size(size_t out, size_t in, int bits) {
-    /* In 64 bits throughout, since one band may be more than a size_t holds. */
-    tt_band_layout band = tt_band_layout_of(in, bits);
-    return tt_divide_up(out, TT_BLOCK) *
-           (band.squares_at + (uint64_t)band.blocks * band.square_bytes);
+    /* In 64 bits, since one band may be more than a size_t holds. */
+    tt_quantized_layout layout = tt_quantized_layout_of(in, bits);
+    uint64_t band = layout.squares_at + (uint64_t)layout.blocks * layout.square_bytes;
+    return (uint64_t)layout.blocks * TT_BLOCK * sizeof(float) + tt_divide_up(out, TT_BLOCK) * band;
 }
 
-void tt_quantize(const tt_compute *compute, void *to, const float *rows, size_t out, size_t in,
-                 int bits) {
-    store_job job = {compute->integer, tt_band_layout_of(in, bits), to, rows, in, bits};
-    tt_parallel_for(compute->pool, out, TT_BLOCK, store_task, &job);
+void tt_quantize_measure(double *sums, const float *rows, size_t count, size_t in) {
+    for (size_t row = 0; row < count; row++, rows += in)
+        for (size_t i = 0; i < in; i++)
+            sums[i] += (double)rows[i] * rows[i];
+}
+
+/* A size against the mean of its kind, with a floor so that no input's scale is extreme. */
+static double relative_size(double size, double mean) {
+    return mean > 0 && isfinite(mean) ? size / mean + 0.1 : 1;
+}
+
+/* Rounding errors go by the length of the scaled inputs times that of the scaled weights, which is
+ * least where each input and its weights are of one size. */
+void tt_quantize_head(void *head, const double *sums, const float *gains, size_t in) {
+    double mean_weight = 0, mean_gain = 0;
+    for (size_t i = 0; i < in; i++) {
+        mean_weight += sqrt(sums[i]) / (double)in;
+        mean_gain += gains ? fabsf(gains[i]) / (double)in : 0;
+    }
+    float *scales = head;
+    for (size_t i = 0; i < tt_round_up(in, TT_BLOCK); i++) {
+        double weight = i < in ? relative_size(sqrt(sums[i]), mean_weight) : 1;
+        double gain = i < in && gains ? relative_size(fabsf(gains[i]), mean_gain) : 1;
+        scales[i] = (float)(sqrt(weight / gain) * rotation_signs[i % TT_BLOCK]);
+    }
+}
+
+void tt_quantize_bands(const tt_compute *compute, void *bands, const void *head, const float *rows,
+                       size_t count, size_t in, int bits) {
+    store_job job = {
+        compute->integer, tt_quantized_layout_of(in, bits), bands, head, rows, in, bits};
+    tt_parallel_for(compute->pool, count, TT_BLOCK, store_task, &job);
 }

@@ -20,7 +20,8 @@ enum {
 
 /* A block enters a product as inner * H(outer * x), and leaves one as outer * H(inner * sums). */
 typedef struct {
-    float outer[TT_BLOCK], inner[TT_BLOCK];
+    const float *outer, *inner; /* no `inner` stands for ones */
+    size_t step;                /* to the next block's */
 } tt_block_scales;
 
 /* A run of squares of 64 x 64 weights, each within +-127. Weight (o, i) of a square is its byte
@@ -59,10 +60,9 @@ typedef struct {
     void (*hadamard)(float *x, size_t count);
 
     /* Takes the n floats of a group into a product, with zeros up to a whole block. `to` is a row
-     * of its own if `tile_row` is negative, and else a tile of rows. `scales` moves on by
-     * `scales_step` bytes for each block. */
+     * of its own if `tile_row` is negative, and else a tile of rows. */
     tt_group_scale (*enter)(int8_t *to, int tile_row, const float *x, size_t n,
-                            const tt_block_scales *scales, size_t scales_step);
+                            const tt_block_scales *scales);
 
     /* Takes the first n of a block's sums out of a product. */
     void (*leave)(float *y, const float *sums, size_t n, const tt_block_scales *scales);
@@ -73,7 +73,7 @@ typedef struct {
     /* Copies one square in 8 bits, with its axes exchanged. */
     void (*transpose)(int8_t *to, const tt_squares *square);
 
-    /* sums[tile_rows, 64] += scale * (a panel), for a group of `blocks`. The first starts from 0.
+    /* sums[tile_rows, 64] += scale * (a panel), for a group of `blocks`; from 0 if it is the first.
      */
     void (*multiply_tile)(float *sums, const int8_t *a, const tt_group_scale *scales,
                           const int8_t *panel, size_t blocks, bool is_first);

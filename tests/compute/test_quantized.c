@@ -17,6 +17,7 @@ typedef struct {
     tt_quantized_problem problem;
     size_t k, n;
     float *w, *x;
+    const float *gains;
     void *stored;
 } product;
 
@@ -40,8 +41,14 @@ static size_t stored_bytes(const product *p) {
 }
 
 static void quantize(product *p) {
-    const tt_quantized *weight = &p->problem.weight;
-    tt_quantize(&p->compute, p->stored, p->w, weight->out, weight->in, weight->bits);
+    size_t out = p->problem.weight.out, in = p->problem.weight.in;
+    int bits = p->problem.weight.bits;
+    double *sums = memset(allocate(in * sizeof *sums), 0, in * sizeof *sums);
+    tt_quantize_measure(sums, p->w, out, in);
+    tt_quantize_head(p->stored, sums, p->gains, in);
+    tt_quantize_bands(&p->compute, (char *)p->stored + tt_quantized_size(0, in, bits), p->stored,
+                      p->w, out, in, bits);
+    free(sums);
 }
 
 /* `form` counts through both widths and both directions. */
@@ -128,6 +135,24 @@ Test(quantized, an_outlier_leaves_its_neighbours_their_digits) {
     }
 }
 
+Test(quantized, gains_keep_the_weights_of_large_inputs_precise) {
+    for (size_t form = 0; form < 2; form++) {
+        product p = open_product((size_t[]){8, 128, 128}, form, 0, 1);
+        float gains[128];
+        for (size_t i = 0; i < p.k; i++)
+            gains[i] = i % 50 == 7 ? -40 : 1;
+        for (size_t i = 0; i < p.problem.rows * p.k; i++)
+            p.x[i] *= gains[i % p.k];
+        multiply(&p);
+        double without = product_error(&p, p.w);
+        p.gains = gains;
+        quantize(&p);
+        multiply(&p);
+        cr_expect(product_error(&p, p.w) < without / 2, "form %zu", form);
+        close_product(&p);
+    }
+}
+
 static uint64_t digest(uint64_t key, const void *data, size_t bytes) {
     for (size_t i = 0; i < bytes; i++)
         key = tt_random_bits(key, ((const uint8_t *)data)[i]);
@@ -147,9 +172,9 @@ Test(quantized, every_variant_has_the_same_bits) {
             results = digest(results, p.w, p.problem.weight.in * sizeof(float));
             close_product(&p);
         }
-        cr_expect(weights == 0x6b1ae2efa3507c9 && results == 0x7a56717ec1861bc9, "%s: %#llx and %#llx",
-                  tt_integer_usable(variant)->name, (unsigned long long)weights,
-                  (unsigned long long)results);
+        cr_expect(weights == 0x7c8ce19bcd47e4bf && results == 0xd9ffa6eb8eeebfb,
+                  "%s: %#llx and %#llx", tt_integer_usable(variant)->name,
+                  (unsigned long long)weights, (unsigned long long)results);
     }
 }
 
@@ -158,9 +183,9 @@ Test(quantized, the_largest_sums_are_exact) {
     enum { DEPTH = TT_GROUP_BLOCKS * TT_BLOCK, MOST_ROWS = 16 };
     static int8_t weights[DEPTH * TT_BLOCK], panel[DEPTH * TT_BLOCK], a[DEPTH * MOST_ROWS];
     static float sums[MOST_ROWS * TT_BLOCK];
-    tt_block_scales ones;
+    float ones[TT_BLOCK];
     for (size_t i = 0; i < TT_BLOCK; i++)
-        ones.inner[i] = ones.outer[i] = 1;
+        ones[i] = 1;
     tt_squares squares = {weights, .step = TT_SQUARE, .count = TT_GROUP_BLOCKS};
     for (size_t run = 0; tt_integer_usable(run / 4); run++) {
         const tt_integer_kernels *kernels = tt_integer_usable(run / 4);
@@ -170,7 +195,7 @@ Test(quantized, the_largest_sums_are_exact) {
             x[i] = (float)input;
         tt_group_scale scales[MOST_ROWS];
         for (size_t r = 0; r < kernels->tile_rows; r++)
-            scales[r] = kernels->enter(a, (int)r, x, DEPTH, &ones, 0);
+            scales[r] = kernels->enter(a, (int)r, x, DEPTH, &(tt_block_scales){.outer = ones});
         memset(weights, weight, sizeof weights);
         kernels->pack(panel, &squares, false);
         kernels->multiply_tile(sums, a, scales, panel, TT_GROUP_BLOCKS, true);
@@ -201,13 +226,13 @@ Test(quantized, a_row_does_not_depend_on_the_others) {
     }
 }
 
-Test(quantized, bands_are_matrices_of_their_own) {
+Test(quantized, bands_can_be_made_apart) {
     for (size_t form = 0; form < 2; form++) {
         product p = open_product((size_t[]){1, TT_QUANTIZED_BAND + 9, 100}, form, 0, 2);
         int bits = p.problem.weight.bits;
         size_t at = (size_t)tt_quantized_size(TT_QUANTIZED_BAND, 100, bits);
         void *last = allocate(stored_bytes(&p) - at);
-        tt_quantize(&p.compute, last, p.w + TT_QUANTIZED_BAND * p.k, 9, 100, bits);
+        tt_quantize_bands(&p.compute, last, p.stored, p.w + TT_QUANTIZED_BAND * p.k, 9, 100, bits);
         cr_expect(memcmp(last, (char *)p.stored + at, stored_bytes(&p) - at) == 0);
         free(last);
         close_product(&p);

@@ -24,28 +24,28 @@ TT_INLINE void TT_VARIANT(butterflies)(vr v[VI_PARTS]) {
     }
 }
 
-/* to = after * H(before * from) */
+/* to = after * H(before * from), where NULL stands for ones. */
 TT_INLINE void TT_VARIANT(rotate)(float *to, const float *from, const float *before,
                                   const float *after) {
     vr v[VI_PARTS];
     TT_EACH (p, VI_PARTS)
-        v[p] = vr_mul(vr_load(from + p * VR_LANES, VR_LANES),
-                      vr_load(before + p * VR_LANES, VR_LANES));
+        v[p] = vr_load(from + p * VR_LANES, VR_LANES);
+    if (before) {
+        TT_EACH (p, VI_PARTS)
+            v[p] = vr_mul(v[p], vr_load(before + p * VR_LANES, VR_LANES));
+    }
     TT_VARIANT(butterflies)(v);
+    if (after) {
+        TT_EACH (p, VI_PARTS)
+            v[p] = vr_mul(v[p], vr_load(after + p * VR_LANES, VR_LANES));
+    }
     TT_EACH (p, VI_PARTS)
-        vr_store(to + p * VR_LANES, vr_mul(v[p], vr_load(after + p * VR_LANES, VR_LANES)),
-                 VR_LANES);
+        vr_store(to + p * VR_LANES, v[p], VR_LANES);
 }
 
 static void TT_VARIANT(hadamard)(float *x, size_t count) {
-    for (; count > 0; count--, x += TT_BLOCK) {
-        vr v[VI_PARTS];
-        TT_EACH (p, VI_PARTS)
-            v[p] = vr_load(x + p * VR_LANES, VR_LANES);
-        TT_VARIANT(butterflies)(v);
-        TT_EACH (p, VI_PARTS)
-            vr_store(x + p * VR_LANES, v[p], VR_LANES);
-    }
+    for (; count > 0; count--, x += TT_BLOCK)
+        TT_VARIANT(rotate)(x, x, NULL, NULL);
 }
 
 /* The largest size among whole blocks of floats, or NaN if one is not finite. It is never so small
@@ -66,17 +66,17 @@ TT_INLINE float TT_VARIANT(largest_size)(const float *x, size_t n) {
 }
 
 static tt_group_scale TT_VARIANT(enter)(int8_t *to, int tile_row, const float *x, size_t n,
-                                        const tt_block_scales *scales, size_t scales_step) {
+                                        const tt_block_scales *scales) {
     _Alignas(64) float rotated[TT_GROUP_BLOCKS * TT_BLOCK];
     size_t depth = 0;
     for (; depth < n; depth += TT_BLOCK) {
-        const tt_block_scales *own =
-            (const void *)((const char *)scales + depth / TT_BLOCK * scales_step);
+        size_t at = depth / TT_BLOCK * scales->step;
         const float *from = x + depth;
         if (n - depth < TT_BLOCK)
             from = memcpy(memset(rotated + depth, 0, TT_BLOCK * sizeof *x), from,
                           (n - depth) * sizeof *x);
-        TT_VARIANT(rotate)(rotated + depth, from, own->outer, own->inner);
+        TT_VARIANT(rotate)
+        (rotated + depth, from, scales->outer + at, scales->inner ? scales->inner + at : NULL);
     }
 
     /* Adding 1.5 * 2^23 rounds a float to an integer, and leaves that in its lowest bits. */

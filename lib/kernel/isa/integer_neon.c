@@ -1,5 +1,6 @@
-/* The integer kernels for arm64: in plain NEON, with sdot, and with i8mm. The newer instructions are
- * in assembly, because older compilers offer their intrinsics only to a whole file at a time. */
+/* The integer kernels for arm64: in plain NEON, with sdot, and with i8mm. The newer instructions
+ * are in assembly, because older compilers offer their intrinsics only to a whole file at a time.
+ */
 #include "kernel/integer_vocabulary.h"
 
 #if defined(__aarch64__)
@@ -78,13 +79,18 @@ TT_INLINE void vi_arrange(vi pair[2]) {
  * them: a load comes well before its use, and between the products. */
 #define NEON_IN_ORDER(text, ...) __asm__ volatile(text __VA_ARGS__ : "memory")
 
-/* One row's vi_dot with four registers. Each instruction is four after the one that it waits for. */
+/* One row's vi_dot with four registers. Each instruction is four after the one that it waits for.
+ */
 TT_INLINE void neon_dot_four(vi sums[4], const vi w[4], int16x8x2_t inputs) {
     vi pairs[4];
     TT_EACH (v, 4)
-        NEON_IN_ORDER("smull %0.8h, %1.8b, %2.8b", : "=w"(pairs[v]) : "w"(w[v]), "w"(inputs.val[0]));
+        NEON_IN_ORDER("smull %0.8h, %1.8b, %2.8b",
+                      : "=w"(pairs[v])
+                      : "w"(w[v]), "w"(inputs.val[0]));
     TT_EACH (v, 4)
-        NEON_IN_ORDER("smlal2 %0.8h, %1.16b, %2.16b", : "+w"(pairs[v]) : "w"(w[v]), "w"(inputs.val[1]));
+        NEON_IN_ORDER("smlal2 %0.8h, %1.16b, %2.16b",
+                      : "+w"(pairs[v])
+                      : "w"(w[v]), "w"(inputs.val[1]));
     TT_EACH (v, 4)
         NEON_IN_ORDER("sadalp %0.4s, %1.8h", : "+w"(sums[v]) : "w"(pairs[v]));
 }
@@ -132,7 +138,9 @@ TT_INLINE vi vi_weights(vi v) {
 }
 
 TT_INLINE vi vi_dot(vi sums, vi weights, const int8_t *a) {
-    __asm__ volatile(NEON_NEWER "sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(weights), "w"(vi_set(tt_four_bytes(a))));
+    __asm__ volatile(NEON_NEWER "sdot %0.4s, %1.16b, %2.16b"
+                     : "+w"(sums)
+                     : "w"(weights), "w"(vi_set(tt_four_bytes(a))));
     return sums;
 }
 
@@ -143,7 +151,7 @@ TT_INLINE void vi_arrange(const vi pair[2]) {
 /* A register of inputs has four rows, one in each lane. */
 TT_INLINE void sdot_four_rows(vi sums[4][VI_VECTORS], size_t v, vi weights, vi inputs) {
     NEON_IN_ORDER(NEON_NEWER "sdot %0.4s, %4.16b, %5.4b[0]\n\tsdot %1.4s, %4.16b, %5.4b[1]\n\t"
-                  "sdot %2.4s, %4.16b, %5.4b[2]\n\tsdot %3.4s, %4.16b, %5.4b[3]",
+                             "sdot %2.4s, %4.16b, %5.4b[2]\n\tsdot %3.4s, %4.16b, %5.4b[3]",
                   : "+w"(sums[0][v]), "+w"(sums[1][v]), "+w"(sums[2][v]), "+w"(sums[3][v])
                   : "w"(weights), "w"(inputs));
 }
@@ -205,7 +213,9 @@ TT_INLINE void vi_tile(vi sums[VI_ROWS][VI_VECTORS], const int8_t *a, const int8
         TT_EACH (i, INPUTS) {
             TT_EACH (j, WEIGHTS) {
                 vi *sum = &sums[i % PAIRS * 2 + j / VI_VECTORS][j % VI_VECTORS];
-                NEON_IN_ORDER(NEON_NEWER "smmla %0.4s, %1.16b, %2.16b", : "+w"(*sum) : "w"(x[i]), "w"(w[j]));
+                NEON_IN_ORDER(NEON_NEWER "smmla %0.4s, %1.16b, %2.16b",
+                              : "+w"(*sum)
+                              : "w"(x[i]), "w"(w[j]));
                 if (j == 0 && i + 1 < INPUTS)
                     x[i + 1] = vi_load(a + (i + 1) * sizeof(vi));
                 if (i == PAIRS - 1)
