@@ -1,7 +1,7 @@
 /* Nothing but fused multiply-adds, in enough independent chains to hide their latency. Included
  * once for each instruction set. Returns the FLOPs done. */
 static double TT_ISA(multiply_add)(size_t passes) {
-    enum { CHAINS = VR_REGISTERS * 3 / 4 };
+    enum { CHAINS = TT_MIN(VR_REGISTERS * 3 / 4, 16) }; /* no more than TT_UNROLL unrolls */
     static volatile float opaque = 0.5F; /* so that the compiler can neither fold nor drop them */
     vr half = vr_set(opaque), chains[CHAINS];
     TT_UNROLL

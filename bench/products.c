@@ -1,9 +1,11 @@
-/* Times tt_gemm on the native kernels and on OpenBLAS, in alternation, beside the FMA ceiling. */
+/* Times tt_gemm on the native kernels and on OpenBLAS, in alternation, beside the FMA ceiling.
+ * With --bits it times the integer products instead. */
 #include "ceiling.h"
 
 #include "base/clock.h"
 #include "base/size.h"
 #include "compute/gemm.h"
+#include "compute/quantized.h"
 
 #include <getopt.h>
 #include <math.h>
@@ -13,7 +15,8 @@
 
 static const char usage[] =
     "usage: bench-products [--threads N] [--isa NAME] [--seconds S] [--form NN|NT|TN] [--json]\n"
-    "                      [--ceiling | MxNxK...]\n"
+    "                      [--bits 8|4] [--ceiling | MxNxK...]\n"
+    "  --bits     time each variant of the integer products, on weights beyond the caches\n"
     "  --seconds  for each shape and form, both back ends together (default: 0.1)\n"
     "  --ceiling  measure only the FMA ceiling\n";
 
@@ -30,7 +33,7 @@ enum { LEAST_TURNS = 3, LONGEST_SIDE = 16384 };
 static const double TURN_SECONDS = 0.001;
 
 typedef struct {
-    int threads;
+    int threads, bits;
     const char *isa, *form;
     double seconds;
     bool json, only_ceiling;
@@ -55,13 +58,11 @@ static double read_number(const char *text, char follower, double most, const ch
 }
 
 static benchmark read_arguments(int count, char **arguments) {
-    static const struct option options[] = {{"threads", required_argument, NULL, 't'},
-                                            {"isa", required_argument, NULL, 'i'},
-                                            {"seconds", required_argument, NULL, 's'},
-                                            {"form", required_argument, NULL, 'f'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"ceiling", no_argument, NULL, 'c'},
-                                            {0}};
+    static const struct option options[] = {
+        {"threads", required_argument, NULL, 't'}, {"isa", required_argument, NULL, 'i'},
+        {"seconds", required_argument, NULL, 's'}, {"form", required_argument, NULL, 'f'},
+        {"bits", required_argument, NULL, 'b'},    {"json", no_argument, NULL, 'j'},
+        {"ceiling", no_argument, NULL, 'c'},       {0}};
     benchmark run = {.threads = 1, .seconds = 0.1};
     for (int option; (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
         if (option == 't')
@@ -72,6 +73,8 @@ static benchmark read_arguments(int count, char **arguments) {
             run.isa = optarg;
         else if (option == 'f')
             run.form = optarg;
+        else if (option == 'b' && (strcmp(optarg, "8") == 0 || strcmp(optarg, "4") == 0))
+            run.bits = optarg[0] - '0';
         else if (option == 'j')
             run.json = true;
         else if (option == 'c')
@@ -138,12 +141,17 @@ static void time_product(const benchmark *run, tt_gemm_problem problem, const ch
     free(scratch);
 }
 
-static void report_shape(const benchmark *run, const char *shape) {
+static tt_gemm_problem read_shape(const char *shape) {
     const char *rest = shape;
     tt_gemm_problem problem = {0};
     problem.m = (size_t)ceil(read_number(rest, 'x', LONGEST_SIDE, &rest));
     problem.n = (size_t)ceil(read_number(rest, 'x', LONGEST_SIDE, &rest));
     problem.k = (size_t)ceil(read_number(rest, 0, LONGEST_SIDE, NULL));
+    return problem;
+}
+
+static void report_shape(const benchmark *run, const char *shape) {
+    tt_gemm_problem problem = read_shape(shape);
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
         if (run->form && strcmp(run->form, forms[i]) != 0)
             continue;
@@ -182,6 +190,55 @@ static void report_products(benchmark *run) {
     blas->close(blas);
 }
 
+/* Seconds for one product in the fastest turn. Each call reads the next copy of the weight. */
+static double time_integers(const benchmark *run, const tt_compute *compute,
+                            tt_quantized_problem problem, size_t copies, size_t bytes) {
+    const char *first = problem.weight.data;
+    float *scratch = filled_floats(tt_quantized_scratch(compute, &problem) / sizeof(float));
+    double best = INFINITY, end = tt_seconds() + run->seconds;
+    for (size_t turn = 0, copy = 0; turn < LEAST_TURNS || tt_seconds() < end; turn++) {
+        double start = tt_seconds(), calls = 0;
+        for (; tt_seconds() < start + TURN_SECONDS; calls++) {
+            problem.weight.data = first + copy++ % copies * bytes;
+            tt_quantized_multiply(compute, &problem, scratch);
+        }
+        best = fmin(best, (tt_seconds() - start) / calls);
+    }
+    free(scratch);
+    return best;
+}
+
+/* The time does not depend on the weights' values, so floats' bytes stand for them. */
+static void report_integer_shape(const benchmark *run, const char *shape) {
+    enum { BEYOND_CACHES = 128 << 20 };
+    tt_gemm_problem size = read_shape(shape);
+    size_t bytes = (size_t)tt_quantized_size(size.n, size.k, run->bits);
+    size_t copies = tt_divide_up(BEYOND_CACHES, bytes), floats = size.m * TT_MAX(size.n, size.k);
+    float *weights = filled_floats(copies * bytes / sizeof(float));
+    float *x = filled_floats(floats), *y = filled_floats(floats);
+    tt_compute compute = run->back_ends[NATIVE];
+    for (size_t i = 0; (compute.integer = tt_integer_usable(i / 2)); i++) {
+        if (strcmp(compute.integer->isa, run->back_ends[NATIVE].integer->isa) != 0)
+            continue;
+        tt_quantized_problem problem = {
+            {weights, size.n, size.k, run->bits}, i % 2, size.m, x, .y = y};
+        double rate = 1e-9 / time_integers(run, &compute, problem, copies, bytes);
+        double gops = 2.0 * (double)size.m * (double)size.n * (double)size.k * rate;
+        const char *form = problem.backward ? "backward" : "forward";
+        if (run->json)
+            printf("{\"event\":\"integer_product\",\"m\":%zu,\"n\":%zu,\"k\":%zu,\"form\":\"%s\","
+                   "\"variant\":\"%s\",\"gops\":%.3f}\n",
+                   size.m, size.n, size.k, form, compute.integer->name, gops);
+        else
+            printf("%-16s %-8s %-8s %7.1f GOP/s, %4.2f times the FMA ceiling, %5.1f GB/s\n", shape,
+                   form, compute.integer->name, gops, gops / (run->ceiling * run->threads),
+                   (double)bytes * rate);
+    }
+    free(weights);
+    free(x);
+    free(y);
+}
+
 int main(int count, char **arguments) {
     benchmark run = read_arguments(count, arguments);
     tt_compute *native = &run.back_ends[NATIVE];
@@ -195,7 +252,9 @@ int main(int count, char **arguments) {
         printf("{\"event\":\"ceiling\",\"isa\":\"%s\",\"gflops\":%.3f}\n", isa, run.ceiling);
     else
         printf("FMA ceiling of one core with %s: %.1f GFLOP/s\n", isa, run.ceiling);
-    if (!run.only_ceiling)
+    for (size_t i = 0; run.bits && !run.only_ceiling && run.shapes[i]; i++)
+        report_integer_shape(&run, run.shapes[i]);
+    if (!run.bits && !run.only_ceiling)
         report_products(&run);
     tt_compute_close(native);
     return 0;
