@@ -53,8 +53,7 @@ static tt_block_scales scales_for(const tt_quantized *weight, const tt_quantized
 }
 
 static size_t blocks_in_group(const integer_job *job, size_t group) {
-    size_t first = TT_MIN(group * job->group_blocks, job->k_blocks);
-    return TT_MIN(job->group_blocks, job->k_blocks - first);
+    return TT_MIN(job->group_blocks, job->k_blocks - group * job->group_blocks);
 }
 
 static int8_t *tile_inputs(const integer_job *job, size_t group, size_t tile) {
@@ -66,29 +65,30 @@ static tt_group_scale *tile_scales(const integer_job *job, size_t group, size_t 
     return job->scales + (group * job->tiles + tile) * job->tile_rows;
 }
 
+static void enter_row(const integer_job *job, size_t row) {
+    const tt_quantized_problem *p = job->problem;
+    size_t tile = row / job->tile_rows, place = row % job->tile_rows;
+    for (size_t group = 0; group < job->groups; group++) {
+        size_t block = group * job->group_blocks, at = block * TT_BLOCK;
+        tt_block_scales scales = scales_for(&p->weight, &job->layout, block, p->backward);
+        tile_scales(job, group, tile)[place] = job->kernels->enter(
+            tile_inputs(job, group, tile), job->tile_rows > 1 ? (int)place : -1,
+            p->x + row * job->k + at, TT_MIN(job->group_blocks * TT_BLOCK, job->k - at), &scales);
+    }
+}
+
 /* Rounds tiles of x. The rows that fill up the last are zeros. */
 static void enter_task(const void *context, size_t first, size_t end, int worker) {
     (void)worker;
     const integer_job *job = context;
-    const tt_quantized_problem *p = job->problem;
-    for (size_t tile = first; tile < end; tile++) {
-        size_t rows = TT_MIN(job->tile_rows, p->rows - tile * job->tile_rows);
-        for (size_t group = 0; group < job->groups; group++) {
-            size_t block = group * job->group_blocks, at = block * TT_BLOCK;
-            size_t depth = blocks_in_group(job, group) * TT_BLOCK;
-            const float *x = p->x + tile * job->tile_rows * job->k + at;
-            tt_block_scales entry = scales_for(&p->weight, &job->layout, block, p->backward);
-            int8_t *to = tile_inputs(job, group, tile);
-            tt_group_scale *scales = tile_scales(job, group, tile);
-            if (rows < job->tile_rows) {
-                memset(to, 0, job->tile_rows * depth);
-                memset(scales, 0, job->tile_rows * sizeof *scales);
-            }
-            for (size_t r = 0; r < rows; r++, x += job->k)
-                scales[r] = job->kernels->enter(to, job->tile_rows > 1 ? (int)r : -1, x,
-                                                TT_MIN(depth, job->k - at), &entry);
-        }
+    size_t height = job->tile_rows, rows = job->problem->rows;
+    for (size_t group = 0; end * height > rows && group < job->groups; group++) {
+        memset(tile_inputs(job, group, end - 1), 0,
+               height * blocks_in_group(job, group) * TT_BLOCK);
+        memset(tile_scales(job, group, end - 1), 0, height * sizeof *job->scales);
     }
+    for (size_t row = first * height; row < TT_MIN(end * height, rows); row++)
+        enter_row(job, row);
 }
 
 /* Takes a tile's finished sums for a block of outputs to y. */

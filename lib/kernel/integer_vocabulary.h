@@ -45,6 +45,9 @@
 /* The registers in a block of floats, and in the weights of four inputs. */
 #define VI_PARTS (TT_BLOCK / VR_LANES)
 
+/* How many bytes ahead a loop that streams through memory fetches. */
+#define TT_INTEGER_AHEAD 4096
+
 /* A loop whose count is a small constant. */
 #define TT_EACH(i, count) \
     TT_UNROLL             \

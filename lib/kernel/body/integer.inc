@@ -72,6 +72,8 @@ static tt_group_scale TT_VARIANT(enter)(int8_t *to, int tile_row, const float *x
     for (; depth < n; depth += TT_BLOCK) {
         size_t at = depth / TT_BLOCK * scales->step;
         const float *from = x + depth;
+        TT_EACH (line, TT_BLOCK * sizeof *x / 64)
+            tt_fetch_bytes(from, TT_INTEGER_AHEAD + line * 64);
         if (n - depth < TT_BLOCK)
             from = memcpy(memset(rotated + depth, 0, TT_BLOCK * sizeof *x), from,
                           (n - depth) * sizeof *x);
@@ -188,12 +190,11 @@ static void TT_VARIANT(multiply_tile)(float *sums, const int8_t *a, const tt_gro
 /* One row's sums for a square. Memory is the limit here, so it asks for weights well ahead. */
 TT_INLINE void TT_VARIANT(row_square)(vi *sums, size_t chains, const int8_t *a,
                                       const int8_t *square, const int8_t *levels) {
-    enum { AHEAD = 2048 };
     size_t bytes = levels ? 4 * TT_BLOCK : 8 * TT_BLOCK;
     for (size_t eighth = 0; eighth < 8; eighth++, a += 8) {
         TT_EACH (line, 8)
             if (line * 64 < bytes)
-                tt_fetch_bytes(square, eighth * bytes + AHEAD + line * 64);
+                tt_fetch_bytes(square, eighth * bytes + TT_INTEGER_AHEAD + line * 64);
         TT_EACH (part, VI_PARTS) {
             vi pair[2];
             TT_VARIANT(load_pair)(pair, square, levels, eighth, part);
