@@ -1,5 +1,7 @@
 /* A product first rounds its rows of x, in groups of a few blocks that each have a scale. Then a
  * task takes some rows and one block of outputs, and adds up the groups' exact sums in order. */
+#include "compute/quantized.h"
+
 #include "compute/quantized_layout.h"
 
 #include <string.h>

@@ -9,9 +9,7 @@
 #define TT_COMPUTE_QUANTIZED_LAYOUT_H
 
 #include "base/size.h"
-#include "compute/quantized.h"
-
-_Static_assert((int)TT_QUANTIZED_BAND == (int)TT_BLOCK, "a band is one block of rows");
+#include "kernel/integer.h"
 
 /* In bytes. The places are counted from the start of a band. */
 typedef struct {

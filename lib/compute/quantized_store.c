@@ -1,10 +1,12 @@
 /* Rounds float weights into the form of quantized_layout.h. */
-#include "compute/quantized_layout.h"
-
 #include "base/random.h"
+#include "compute/quantized.h"
+#include "compute/quantized_layout.h"
 
 #include <math.h>
 #include <string.h>
+
+_Static_assert((int)TT_QUANTIZED_BAND == (int)TT_BLOCK, "a band is one block of rows");
 
 /* The signs are a bent function's, so a constant block stays flat when it is rotated. */
 static const int8_t rotation_signs[TT_BLOCK] = {
