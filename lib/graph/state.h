@@ -59,6 +59,7 @@ typedef struct {
         const void *data; /* NULL until it is made, and after any write to the state */
         bool is_owned;    /* or else it lies in a file that the model's base keeps open */
     } quantized;
+    const char *input_gains; /* for that: the name of the weight of a norm that feeds it, or NULL */
     /* Since no step reads a quantised state's `data`, that may be one of these. */
     bool swaps_axes;   /* a mapped matrix, the other way round from what `permuted` says */
     bool lacks_floats; /* the quantised copy itself, which is all that its base has */

@@ -3,6 +3,7 @@
 #include "compute/quantized.h"
 #include "ops/embedding.h"
 #include "ops/linear.h"
+#include "ops/norm.h"
 
 /* How a graph reads a value, as bits. */
 enum { READ_AS_WEIGHT = 1, READ_AS_TABLE = 2, READ_OTHERWISE = 4 };
@@ -31,10 +32,20 @@ static tt_shape find_vocabulary_shape(const tt_graph *graph, const uint8_t *read
     return shape;
 }
 
+static void note_input_gains(const tt_graph *graph) {
+    TT_EACH_NODE (node, graph) {
+        const tt_node *norm = node->op == &tt_op_linear ? node->inputs[0]->producer : NULL;
+        if (norm && norm->op == &tt_op_layer_norm && norm->inputs[1] && norm->inputs[1]->state &&
+            node->inputs[1]->state)
+            node->inputs[1]->state->input_gains = norm->inputs[1]->state->name;
+    }
+}
+
 bool tt_choose_quantized(tt_network *network, tt_graph *graph, tt_error *error) {
     const uint8_t *reads = classify_reads(graph);
     if (!reads)
         return tt_graph_check(graph, error);
+    note_input_gains(graph);
     tt_shape vocabulary = find_vocabulary_shape(graph, reads);
     for (size_t id = 0; id < graph->value_count; id++) {
         const tt_value *value = graph->values[id];

@@ -73,7 +73,8 @@ bool tt_quantize_weights(const tt_session *session, const tt_store *store, tt_er
         return false;
     for (size_t i = 0; i < store->count; i++)
         if (awaits_quantized_copy(store->states[i]) &&
-            !tt_quantize_in_memory(store->states[i], &session->compute, error))
+            !tt_quantize_in_memory(store->states[i], store, session->base, &session->compute,
+                                   error))
             return false;
     return true;
 }

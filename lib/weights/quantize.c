@@ -25,30 +25,87 @@ static void read_rows_to_quantize(const tt_state *state, size_t first, size_t co
     tt_state_read_stored(&view, first * in, count * in, is_compact ? stored : rows);
     if (is_compact)
         compute->kernels->half->widen(rows, stored, state->storage, 0, 1, count * in);
+    if (state->origin)
+        tt_file_release(state->origin->array.file);
 }
 
-static bool stream_quantized_state(const tt_state *state, const tt_compute *compute, tt_sink sink,
+/* Reads the weight of the norm before a matrix; false if there is none to go by. It is one that no
+ * step changes, so that a resumed run has the same matrix: the base's, or else a fixed one. */
+static bool read_input_gains(float *gains, const tt_state *state, const tt_store *store,
+                             const tt_safetensors *base, size_t in) {
+    if (!state->input_gains)
+        return false;
+    /* The base's names may lack a prefix of the model's. */
+    for (const char *name = state->input_gains; base && name;) {
+        const tt_named_array *found = tt_safetensors_find(base, name);
+        if (found && tt_shape_elements(&found->array.shape) == in) {
+            tt_array_read(&found->array, 0, in, TT_FLOAT32, gains);
+            return true;
+        }
+        const char *dot = strchr(name, '.');
+        name = dot ? dot + 1 : NULL;
+    }
+    const tt_state *norm = base ? NULL : tt_store_find(store, state->input_gains);
+    if (!norm || !tt_state_is_fixed(norm) || tt_shape_elements(&norm->shape) != in)
+        return false;
+    tt_state_read(norm, 0, in, gains);
+    return true;
+}
+
+typedef struct {
+    float *rows;
+    void *stored, *head, *bands;
+    double *sums;
+} quantizing_room;
+
+static size_t carve_quantizing_room(quantizing_room *room, void *base, size_t rows, size_t in,
+                                    int bits) {
+    tt_carver carver = {base, 0};
+    room->rows = tt_carve(&carver, rows * in, sizeof *room->rows);
+    room->stored = tt_carve(&carver, rows * in, sizeof(uint16_t));
+    room->sums = tt_carve(&carver, in, sizeof *room->sums);
+    room->head = tt_carve(&carver, (size_t)tt_quantized_size(0, in, bits), 1);
+    room->bands = tt_carve(&carver, (size_t)tt_quantized_size(rows, in, bits), 1);
+    return carver.used;
+}
+
+/* Reads the rows twice: to measure their columns, and then to round them. It needs `store` only if
+ * the state is not its base's. */
+static bool stream_quantized_state(const tt_state *state, const tt_store *store,
+                                   tt_hub_folder *base, const tt_compute *compute, tt_sink sink,
                                    tt_error *error) {
     tt_shape shape = tt_state_stored_shape(state);
     size_t out = (size_t)shape.dims[0], in = (size_t)shape.dims[1];
     size_t step = TT_MIN(tt_round_up(tt_divide_up(TT_STATE_PIECE, in), TT_QUANTIZED_BAND), out);
     int bits = state->quantized.bits;
-    float *rows = tt_allocate_aligned(step * in * sizeof *rows, error);
-    void *stored = rows ? tt_allocate_aligned(step * in * sizeof(uint16_t), error) : NULL;
-    void *bands =
-        stored ? tt_allocate_aligned((size_t)tt_quantized_size(step, in, bits), error) : NULL;
-    bool sent = bands != NULL;
+    const tt_safetensors *tensors = state->origin ? tt_hub_tensors(base, error) : NULL;
+    if (state->origin && !tensors)
+        return false;
+    quantizing_room room;
+    void *memory = tt_allocate_aligned(carve_quantizing_room(&room, NULL, step, in, bits), error);
+    if (!memory)
+        return false;
+    carve_quantizing_room(&room, memory, step, in, bits);
+
+    memset(room.sums, 0, in * sizeof *room.sums);
+    for (size_t first = 0; first < out; first += step) {
+        size_t count = TT_MIN(step, out - first);
+        read_rows_to_quantize(state, first, count, room.stored, room.rows, compute);
+        tt_quantize_measure(room.sums, room.rows, count, in);
+    }
+    bool has_gains = read_input_gains(room.rows, state, store, tensors, in);
+    tt_quantize_head(room.head, room.sums, has_gains ? room.rows : NULL, in);
+
+    size_t head_bytes = (size_t)tt_quantized_size(0, in, bits);
+    bool sent = sink.write(sink.context, room.head, head_bytes, error);
     for (size_t first = 0; sent && first < out; first += step) {
         size_t count = TT_MIN(step, out - first);
-        read_rows_to_quantize(state, first, count, stored, rows, compute);
-        if (state->origin)
-            tt_file_release(state->origin->array.file);
-        tt_quantize(compute, bands, rows, count, in, bits);
-        sent = sink.write(sink.context, bands, (size_t)tt_quantized_size(count, in, bits), error);
+        read_rows_to_quantize(state, first, count, room.stored, room.rows, compute);
+        tt_quantize_bands(compute, room.bands, room.head, room.rows, count, in, bits);
+        sent = sink.write(sink.context, room.bands,
+                          (size_t)tt_quantized_size(count, in, bits) - head_bytes, error);
     }
-    free(bands);
-    free(stored);
-    free(rows);
+    free(memory);
     return sent;
 }
 
@@ -60,9 +117,10 @@ static bool append_quantized_bands(void *context, const void *bytes, size_t size
     return true;
 }
 
-bool tt_quantize_in_memory(tt_state *state, const tt_compute *compute, tt_error *error) {
+bool tt_quantize_in_memory(tt_state *state, const tt_store *store, tt_hub_folder *base,
+                           const tt_compute *compute, tt_error *error) {
     char *copy = tt_allocate_aligned(state->quantized.bytes, error), *end = copy;
-    if (!copy || !stream_quantized_state(state, compute,
+    if (!copy || !stream_quantized_state(state, store, base, compute,
                                          (tt_sink){append_quantized_bands, (void *)&end}, error)) {
         free(copy);
         return tt_fail_at(error, "%s", state->name);
@@ -212,7 +270,7 @@ bool tt_quantized_cache_write(tt_quantized_cache *cache, const tt_compute *compu
                    write_hashed_bytes(&writer, cache->header.data, cache->header.size, error);
     for (size_t i = 0; written && i < set->count; i++)
         written = cache->states[i]
-                      ? stream_quantized_state(cache->states[i], compute,
+                      ? stream_quantized_state(cache->states[i], NULL, cache->base, compute,
                                                (tt_sink){write_hashed_bytes, &writer}, error)
                       : copy_unquantized_tensor(&writer, &set->tensors[i].array, error);
     uint64_t hash = tt_xxh64_finish(&writer.hash, "", 0);

@@ -6,8 +6,10 @@
 #include "compute/compute.h"
 #include "hub/folder.h"
 
-/* Gives a quantised state, which has its values, a copy of its own. */
-bool tt_quantize_in_memory(tt_state *state, const tt_compute *compute, tt_error *error);
+/* Gives a quantised state, which has its values, a copy of its own. `base` is NULL if the model has
+ * none. */
+bool tt_quantize_in_memory(tt_state *state, const tt_store *store, tt_hub_folder *base,
+                           const tt_compute *compute, tt_error *error);
 
 /* The file that holds a store's quantised states, as far as they are still its base's. It has the
  * base's other tensors too, so that it can stand for all of the weights. */
