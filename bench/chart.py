@@ -1,11 +1,20 @@
-"""The README's chart: speed against PyTorch's, and peak memory beside it."""
+"""The README's chart: speed against the fastest peer's, and peak memory beside PyTorch's."""
 
 from collections.abc import Callable
 from html import escape
 from statistics import geometric_mean
 
 from bench import Record
-from bench.tables import MEMORY_RATIO, MIB, SPEED_RATIO, by_threads, setting, was_disturbed
+from bench.sides import OURS, median
+from bench.tables import (
+    CUDA_NOTE,
+    MEMORY_RATIO,
+    MIB,
+    SPEED_RATIO,
+    by_threads,
+    setting,
+    was_disturbed,
+)
 
 MARGIN, PANEL, LABELS, BARS, TOP, BAR, GAP = 20, 420, 100, 255, 84, 12, 10
 BLUES, GREY, INK, FAINT = (
@@ -52,7 +61,7 @@ def panel(
     if mark:
         shapes.append(box(axis + scale * mark, TOP - 4, 1, y - TOP, INK))
         shapes.append(
-            label(axis + scale * mark, TOP - 8, "PyTorch", 11, extra='text-anchor="middle"')
+            label(axis + scale * mark, TOP - 8, "Fastest peer", 11, extra='text-anchor="middle"')
         )
     return shapes, y
 
@@ -63,7 +72,7 @@ def speed_panel(left: int, rows: list[Record]) -> tuple[list[str], int]:
         ratios = {row["workload"]: SPEED_RATIO.value(row) for row in group}
         name = f"{threads}: mean {geometric_mean(ratios.values()):.2f}{TIMES}"
         series[name, BLUES[i % len(BLUES)]] = ratios
-    title = "Training speed, against PyTorch"
+    title = "Speed against PyTorch, torch.compile and JAX"
     return panel(left, title, series, lambda value: f"{value:.2f}{TIMES}", mark=1)
 
 
@@ -71,13 +80,13 @@ def memory_panel(left: int, memory: Record) -> tuple[list[str], int]:
     rows = memory["rows"]
 
     def peaks(side: str) -> dict[str, float]:
-        return {row["workload"]: row[f"{side}_bytes"] / MIB for row in rows}
+        return {row["workload"]: median(row["turns"], side, "bytes") / MIB for row in rows}
 
     mean = 1 / geometric_mean(map(MEMORY_RATIO.value, rows))
     series = {
-        (f"ttrain: mean {mean:.1%}", BLUES[0]): peaks("ttrain"),
-        ("PyTorch (CUDA build)" if memory["machine"]["torch"]["cuda"] else "PyTorch", GREY): peaks(
-            "torch"
+        (f"ttrain: mean {mean:.1%}", BLUES[0]): peaks(OURS),
+        ("PyTorch (CUDA build)" if CUDA_NOTE in memory["notes"] else "PyTorch", GREY): peaks(
+            "PyTorch"
         ),
     }
     return panel(left, "Peak resident memory, MiB", series, "{:.0f}".format)
@@ -92,7 +101,7 @@ def chart(speed: Record, memory: Record) -> str:
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="0 0 {width} {height}" font-family="Helvetica, Arial, sans-serif">',
-            "<title>ttrain's training speed and peak memory, beside PyTorch's</title>",
+            "<title>ttrain's training speed and peak memory, beside its peers'</title>",
             box(0, 0, width, height, "#ffffff"),
             *left,
             *right,

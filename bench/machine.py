@@ -1,12 +1,14 @@
-"""Where and when a part ran, and how much else ran beside it."""
+"""Where and when a part ran, with which versions, and how much else ran beside it."""
 
 import os
 import re
 import time
 from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from bench import Record
+from bench.processes import RunError
 from bench.rig import Rig
 
 
@@ -17,25 +19,34 @@ def cpu_name(info: Record) -> str:
 
 
 def describe(rig: Rig) -> Record:
-    info = rig.ttrain("info", "--gemm", "openblas").one("info")
     return {
         "date": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-        "cpu": cpu_name(info),
+        "cpu": cpu_name(rig.info),
         "cores": os.cpu_count(),
-        "isa": info["isa"],
-        "ttrain": info["version"],
-        "openblas": info["blas"],
-        "torch": rig.torch.call("describe"),
+        "isa": rig.info["isa"],
+        "ttrain": rig.info["version"],
         "rounds": rig.rounds,
         "turn_seconds": rig.seconds,
     }
 
 
-class LoadMeter:
-    """Measures from its creation. `worker` is our one child that outlives the measurement."""
+def versions(*packages: str) -> str:
+    try:
+        return f"With {', '.join(f'{name} {version(name)}' for name in packages)}."
+    except PackageNotFoundError as error:
+        raise RunError(
+            f"this Python lacks {error.name}; see tools/requirements/bench.txt"
+        ) from None
 
-    def __init__(self, worker: int) -> None:
-        self.worker = worker
+
+def openblas_version(rig: Rig) -> str:
+    return f"{rig.ttrain('info', '--gemm', 'openblas').one('info')['blas']}."
+
+
+class LoadMeter:
+    """Measures from its creation. Our children count as ours once they have ended."""
+
+    def __init__(self) -> None:
         self.start = time.monotonic()
         self.before = self.ticks()
 
@@ -43,10 +54,8 @@ class LoadMeter:
         """Those of other processes (a hypervisor's other guests too), and all, over every core."""
         totals = Path("/proc/stat").read_text().split()[1:9]
         user, nice, system, _, _, _, _, stolen = map(int, totals)
-        ours = 0
-        for process in ("self", self.worker):
-            fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-            ours += sum(map(int, fields[11:15]))  # its own times, and its ended children's
+        fields = Path("/proc/self/stat").read_text().rpartition(")")[2].split()
+        ours = sum(map(int, fields[11:15]))
         return user + nice + system + stolen - ours, sum(map(int, totals))
 
     def read(self) -> Record:

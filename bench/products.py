@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from bench import Record
+from bench.machine import openblas_version
 from bench.processes import run
 from bench.rig import Rig
 
 
 def products(rig: Rig) -> Iterator[Record]:
+    rig.note(openblas_version(rig))
     for threads in rig.threads:
         seconds = rig.seconds * rig.rounds / 6
         result = run(rig.products, "--threads", threads, "--seconds", seconds, "--json")
@@ -20,5 +22,5 @@ def products(rig: Rig) -> Iterator[Record]:
                 "shape": shape,
                 "threads": threads,
                 "gflops": forms,
-                "ceiling_gflops": result.one("ceiling")["gflops"],
+                "ceiling": result.one("ceiling")["gflops"],
             }

@@ -19,8 +19,10 @@ def load(folder: Path) -> Record:
 
 
 def save(folder: Path, name: str, part: Record) -> None:
-    """Replaces one part, and keeps the others from earlier runs."""
-    parts = load(folder) | {name: part}
+    """Replaces one part, and keeps the others from earlier runs of the same version."""
+    version = part["machine"]["ttrain"]
+    parts = {key: old for key, old in load(folder).items() if old["machine"]["ttrain"] == version}
+    parts[name] = part
     draft = folder / "results.json.new"
     draft.write_text(json.dumps(parts, indent=1) + "\n")
     draft.replace(folder / "results.json")
@@ -30,20 +32,29 @@ def save(folder: Path, name: str, part: Record) -> None:
         (folder / CHART).write_text(chart(parts["speed"], parts["memory"]), encoding="utf-8")
 
 
-def store(name: str, notes: list[str], rows: list[list[str]]) -> None:
-    """Writes a committed table, in the form that bench/results.awk reads."""
-    lines = [*(f"# {note}" for note in notes), *map("\t".join, rows)]
-    (ROOT / "bench/results" / f"{name}.tsv").write_text("\n".join(lines) + "\n", encoding="utf-8")
+def stored_path(name: str) -> Path:
+    return ROOT / "bench/results" / f"{name}.tsv"
+
+
+def stored_form(name: str, part: Record) -> bytes:
+    """A committed table, as bench/results.awk reads it."""
+    lines = [*(f"# {note}" for note in conditions(part)), *map("\t".join, cells(name, part))]
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def is_stored(name: str, part: Record) -> bool:
+    return stored_path(name).read_bytes() == stored_form(name, part)
 
 
 def publish(folder: Path, names: list[str] | None) -> None:
-    """Stores the named parts, or all. The chart is replaced only with both of its parts."""
-    parts = {name: part for name, part in load(folder).items() if not names or name in names}
+    """Stores the named parts, or all. The chart is replaced once both of its parts are stored."""
+    measured = load(folder)
+    parts = {name: part for name, part in measured.items() if not names or name in names}
     if not parts:
         raise SystemExit(f"{folder} holds no results; run `make bench` first")
     for name, part in parts.items():
-        store(name, conditions(name, part), cells(name, part))
-    if "speed" in parts and "memory" in parts:
+        stored_path(name).write_bytes(stored_form(name, part))
+    if all(name in measured and is_stored(name, measured[name]) for name in ("speed", "memory")):
         shutil.copyfile(folder / CHART, ROOT / "docs" / CHART)
 
 

@@ -6,9 +6,11 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 from bench import Record
+from bench.sides import OURS, best, best_peer, lead, median
 
 MIB = 1 << 20
 DISTURBED_SHARE = 0.05
+CUDA_NOTE = "This PyTorch is a CUDA build: a CPU build is smaller and starts sooner."
 
 
 def figure(value: float) -> str:
@@ -17,33 +19,76 @@ def figure(value: float) -> str:
 
 
 class Column(NamedTuple):
+    """Its value is None where a side did not run."""
+
     title: str
     value: Callable[[Record], Any]
     show: Callable[[Any], str] = figure
     averaged: bool = False
+
+    def cell(self, row: Record) -> str:
+        value = self.value(row)
+        return "-" if value is None else self.show(value)
+
+
+def show_mebibytes(count: float) -> str:
+    return f"{count / MIB:.1f}"
 
 
 def text(title: str, key: str) -> Column:
     return Column(title, itemgetter(key), str)
 
 
-def milliseconds(title: str, side: str) -> Column:
-    return Column(f"{title}, ms", itemgetter(f"{side}_ms"))
+def milliseconds(title: str, name: str | None = None, key: str = "ms") -> Column:
+    return Column(f"{title}, ms", lambda row: best(row["turns"], name or title, key))
 
 
-def mebibytes(title: str, side: str) -> Column:
-    return Column(f"{title}, MiB", lambda row: row[f"{side}_bytes"] / MIB, "{:.1f}".format)
+def mebibytes(name: str) -> Column:
+    return Column(f"{name}, MiB", lambda row: best(row["turns"], name, "bytes"), show_mebibytes)
 
 
-def ratio(title: str, over: str, under: str) -> Column:
-    return Column(title, lambda row: row[over] / row[under], "{:.2f}".format, averaged=True)
+def tokens_a_second(title: str, name: str, key: str = "ms") -> Column:
+    def value(row: Record) -> float | None:
+        ms = best(row["turns"], name, key)
+        return ms and 1000 * row.get("tokens", 1) / ms
+
+    return Column(title, value)
+
+
+def ratio(side: str = OURS, key: str = "ms", *, averaged: bool = True) -> Column:
+    """The best peer's figure over that of `side`."""
+    return Column("Ratio", lambda row: lead(row["turns"], side, key), "{:.2f}".format, averaged)
+
+
+def quotient(title: str, over: Column, under: Column) -> Column:
+    return Column(title, lambda row: over.value(row) / under.value(row), "{:.2f}".format)
 
 
 def share(title: str, gflops: Callable[[Record], float]) -> Column:
     def value(row: Record) -> float:
-        return gflops(row) / (row["ceiling_gflops"] * row["threads"])
+        return gflops(row) / (row["ceiling"] * row["threads"])
 
     return Column(title, value, "{:.0%}".format, averaged=True)
+
+
+def spread(row: Record) -> str:
+    turns = row["turns"]
+    pairs = zip(turns[best_peer(turns)], turns[OURS], strict=True)
+    ratios = [theirs["ms"] / ours["ms"] for theirs, ours in pairs]
+    return f"{min(ratios):.2f}-{max(ratios):.2f}"
+
+
+def step_columns(*peers: str) -> list[Column]:
+    times = [milliseconds(name) for name in (*peers, OURS)]
+    columns = [WORKLOAD, *times, SPEED_RATIO, Column("By round", spread, str)]
+    if len(peers) > 1:
+        columns.append(quotient(f"Over {peers[0]}", times[0], times[-1])._replace(averaged=True))
+    return columns
+
+
+def token_columns(key: str) -> list[Column]:
+    speeds = [tokens_a_second(f"{name} {key}", name, key) for name in ("llama.cpp", OURS)]
+    return [*speeds, ratio(key=key, averaged=False)]
 
 
 def product_columns(form: str) -> list[Column]:
@@ -58,37 +103,51 @@ def product_columns(form: str) -> list[Column]:
 
 WORKLOAD = text("Workload", "workload")
 THREADS = text("Threads", "threads")
-SPEED_RATIO = ratio("Ratio", "torch_ms", "ttrain_ms")
-MEMORY_RATIO = ratio("Ratio", "torch_bytes", "ttrain_bytes")
-STEP = [
-    WORKLOAD,
-    milliseconds("PyTorch", "torch"),
-    milliseconds("ttrain", "ttrain"),
-    SPEED_RATIO,
-    Column("By round", itemgetter("round_ratios"), lambda each: f"{min(each):.2f}-{max(each):.2f}"),
-]
-TRAINING = [*STEP, share("Of ceiling", itemgetter("gflops"))]
+QUANTIZE = text("`--quantize`", "quantize")
+SPEED_RATIO, MEMORY_RATIO = ratio(), ratio(key="bytes")
+OF_CEILING = share("Of ceiling", lambda row: median(row["turns"], OURS, "gflops"))
+TRAINING = [*step_columns("PyTorch", "Compiled", "JAX"), OF_CEILING]
+PEFT = ("peft float32", "peft bfloat16")
+EARLY, LATE = milliseconds("Token 10", OURS, "early"), milliseconds("Token 500", OURS, "late")
+LIMITED, UNLIMITED = milliseconds("Limited"), milliseconds("Unlimited")
 COLUMNS = {
     "speed": [
         *TRAINING,
-        milliseconds("`train`", "train"),
-        ratio("Ratio", "torch_ms", "train_ms"),
-        milliseconds("On OpenBLAS", "openblas"),
-        ratio("Ratio", "torch_ms", "openblas_ms"),
+        milliseconds("`train`", "ttrain train"),
+        ratio("ttrain train"),
+        milliseconds("On OpenBLAS", "ttrain on OpenBLAS"),
+        ratio("ttrain on OpenBLAS"),
     ],
     "memory": [
         WORKLOAD,
-        mebibytes("PyTorch", "torch"),
-        mebibytes("ttrain", "ttrain"),
+        mebibytes("PyTorch"),
+        mebibytes(OURS),
         MEMORY_RATIO,
-        mebibytes("`inspect`", "predicted"),
-        mebibytes("Data", "data"),
-        milliseconds("PyTorch's launch", "torch_launch"),
-        milliseconds("ttrain's launch", "ttrain_launch"),
+        Column("`inspect`, MiB", itemgetter("predicted_bytes"), show_mebibytes),
+        Column("Data, MiB", itemgetter("data_bytes"), show_mebibytes),
+        milliseconds("PyTorch's launch", "PyTorch"),
+        milliseconds("ttrain's launch", OURS),
     ],
-    "inference": STEP,
+    "inference": step_columns("PyTorch", "ONNX Runtime"),
     "odd": TRAINING,
-    "avx2": TRAINING,
+    "lora": [
+        QUANTIZE,
+        Column("Dropout", itemgetter("dropout"), "{:g}".format),
+        *(tokens_a_second(f"{name}, tokens/s", name) for name in (*PEFT, OURS)),
+        ratio(averaged=False),
+        Column("By round", spread, str),
+        *map(mebibytes, (*PEFT, OURS)),
+    ],
+    "generation": [
+        QUANTIZE,
+        text("GGUF", "gguf"),
+        *token_columns("writing"),
+        *token_columns("reading"),
+        EARLY,
+        LATE,
+        quotient("Growth", LATE, EARLY),
+    ],
+    "avx2": [*step_columns("PyTorch"), OF_CEILING],
     "products": [
         text("m x n x k", "shape"),
         *(column for form in ("NN", "NT", "TN") for column in product_columns(form)),
@@ -97,11 +156,11 @@ COLUMNS = {
     "limits": [
         WORKLOAD,
         text("Limit", "limit"),
-        mebibytes("Limited", "limited"),
-        mebibytes("Unlimited", "unlimited"),
-        milliseconds("Limited", "limited"),
-        milliseconds("Unlimited", "unlimited"),
-        ratio("Ratio", "limited_ms", "unlimited_ms"),
+        mebibytes("Limited"),
+        mebibytes("Unlimited"),
+        LIMITED,
+        UNLIMITED,
+        quotient("Ratio", LIMITED, UNLIMITED)._replace(averaged=True),
     ],
 }
 
@@ -118,7 +177,7 @@ def setting(part: Record) -> str:
     machine = part["machine"]
     return (
         f"{machine['cpu']}, {machine['cores']} cores with {machine['isa']}; "
-        f"ttrain {machine['ttrain']}, PyTorch {machine['torch']['version']}; {machine['date']}"
+        f"ttrain {machine['ttrain']}; {machine['date']}"
     )
 
 
@@ -136,8 +195,9 @@ def cells(name: str, part: Record) -> list[list[str]]:
         others.insert(0, THREADS)
     lines = [[column.title for column in (first, *others)]]
     for rows in groups:
-        lines += [[column.show(column.value(row)) for column in (first, *others)] for row in rows]
-        lines.append(["Geometric mean", *(mean(column, rows) for column in others)])
+        lines += [[column.cell(row) for column in (first, *others)] for row in rows]
+        if any(column.averaged for column in others):
+            lines.append(["Geometric mean", *(mean(column, rows) for column in others)])
     return lines
 
 
@@ -147,16 +207,12 @@ def mean(column: Column, rows: list[Record]) -> str:
     return column.show(geometric_mean(map(column.value, rows))) if column.averaged else ""
 
 
-def conditions(name: str, part: Record) -> list[str]:
+def conditions(part: Record) -> list[str]:
     """Sentences on the machine, the versions and the load."""
     if not part["rows"]:
         return [f"Not measured: it does not apply to this run on {part['machine']['cpu']}."]
-    notes = [f"{setting(part)}."]
-    if name in ("speed", "products"):
-        notes.append(f"{part['machine']['openblas']}.")
-    if name == "memory" and part["machine"]["torch"]["cuda"]:
-        notes.append("This PyTorch is a CUDA build: a CPU build is smaller and starts sooner.")
-    if ceiling := part["rows"][0].get("ceiling_gflops"):
+    notes = [f"{setting(part)}.", *part["notes"]]
+    if ceiling := part["rows"][0].get("ceiling"):
         notes.append(f"The ceiling is {ceiling:.0f} GFLOP/s a core.")
     notes.append(f"Other processes took {part['others_share']:.1%} of the machine's CPU time.")
     if was_disturbed(part):
@@ -170,4 +226,4 @@ def section(name: str, part: Record) -> str:
     if lines:
         lines.insert(1, "|" + "---|" * (lines[0].count("|") - 1))
         lines.append("")
-    return "\n".join([*lines, *conditions(name, part)])
+    return "\n".join([*lines, *conditions(part)])

@@ -109,21 +109,20 @@ STORE_BENCH = $(or $(PYTHON),python3) -m bench.report $(BUILD)/bench-results $(c
 results: ## Write docs/results.md from the tables in bench/results/
 	$(WRITE_RESULTS)
 
-bench: $(BUILD)/ttrain $(BUILD)/bench-products $(call environment,torch) | need-bench ## Measure against PyTorch, or in part: PARTS=speed WORKLOADS='mlp cnn'
-	PYTHONPATH=tools $(call python,torch) -m bench --program $< --products $(BUILD)/bench-products \
-		--out $(BUILD)/bench-results $(call bench_option,parts,$(PARTS)) \
+bench: ## Measure against the peers, or in part: PARTS=speed WORKLOADS='mlp cnn'
+bench-lora: override PARTS := lora
+bench-lora: ## Measure LoRA on SmolLM2 against PyTorch with peft
+bench-generation: override PARTS := generation
+bench-generation: ## Measure SmolLM2's writing and prompt reading against llama.cpp
+
+# The page is written even if a part fails, since the others' tables are stored by then.
+bench bench-lora bench-generation: $(BUILD)/ttrain $(BUILD)/bench-products $(call environment,bench) | need-bench
+	PYTHONPATH=tools $(call python,bench) -m bench --program $(TTRAIN) --products $(BUILD)/bench-products \
+		--out $(BUILD)/bench-results --cache $(BUILD)/bench-cache $(call bench_option,parts,$(PARTS)) \
 		$(call bench_option,workloads,$(WORKLOADS)) $(call bench_option,threads,$(THREADS)) \
-		$(call bench_option,rounds,$(ROUNDS)) $(call bench_option,seconds,$(TURN))
-	$(if $(WORKLOADS)$(THREADS),,$(STORE_BENCH) && $(WRITE_RESULTS))
-
-bench-lora: $(BUILD)/ttrain $(call environment,pretrained) | need-bench ## Measure LoRA on distilgpt2 against PyTorch with peft
-	$(call python,pretrained) -m bench.lora --program $< $(call bench_option,threads,$(THREADS)) \
-		$(call bench_option,rounds,$(ROUNDS)) $(call bench_option,dropout,$(DROPOUT)) \
-		$(if $(THREADS)$(DROPOUT),,--store && $(WRITE_RESULTS))
-
-bench-generation: $(BUILD)/ttrain $(call environment,pretrained) ## Time SmolLM2's 10th and 500th tokens, and its prompt
-	$(call python,pretrained) -m bench.generation --program $< $(call bench_option,threads,$(THREADS)) \
-		$(call bench_option,rounds,$(ROUNDS))
+		$(call bench_option,rounds,$(ROUNDS)) $(call bench_option,seconds,$(TURN)) \
+		$(call bench_option,dropout,$(DROPOUT)) $(if $(WORKLOADS)$(THREADS)$(DROPOUT),,--store); \
+		status=$$? && $(WRITE_RESULTS) && exit $$status
 
 bench-docs: ## Store the last `make bench`, even a narrowed one, and write docs/results.md
 	$(STORE_BENCH)
