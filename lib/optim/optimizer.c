@@ -15,17 +15,23 @@ const tt_option tt_common_optimizer_options[] = {
     {0},
 };
 
+typedef struct {
+    tt_strings match;
+    double lr_scale;
+} optimizer_group_keys;
+
 const tt_option tt_group_options[] = {
-    {TT_STRINGS(tt_optimizer_group, match),
+    {TT_STRINGS(optimizer_group_keys, match),
      .help = "A glob for the names of its parameters, or a list of them."},
+    {TT_NUMBER(optimizer_group_keys, lr_scale), .fallback = "1", .range = TT_NOT_NEGATIVE,
+     .help = "Multiplies its `lr`, which is the optimizer's unless it has its own."},
     {0},
 };
 
 /* Reads the optimizer's own options, beside the `keys` that this kind of object has too. */
-static const tt_update_common *read_optimizer_options(const tt_optimizer *optimizer,
-                                                      const cJSON *object, const char *place,
-                                                      tt_option_target keys, tt_arena *arena,
-                                                      tt_error *error) {
+static tt_update_common *read_optimizer_options(const tt_optimizer *optimizer, const cJSON *object,
+                                                const char *place, tt_option_target keys,
+                                                tt_arena *arena, tt_error *error) {
     tt_update_common *options = tt_arena_allocate(arena, 1, optimizer->options_size, error);
     tt_option_target targets[] = {keys, {optimizer->options, options}};
     if (!options || !tt_options_read(object, place, targets, TT_COUNT(targets), arena, error))
@@ -48,11 +54,16 @@ static bool read_optimizer_group(const tt_optimizer *optimizer, const cJSON *def
         if (inherited && !tt_json_get(merged, option->name))
             ok = tt_json_put(merged, option->name, cJSON_Duplicate(inherited, true), error);
     }
-    if (ok)
-        group->options = read_optimizer_options(
-            optimizer, merged, place, (tt_option_target){tt_group_options, group}, arena, error);
+    optimizer_group_keys keys = {0};
+    tt_option_target target = {tt_group_options, &keys};
+    tt_update_common *options =
+        ok ? read_optimizer_options(optimizer, merged, place, target, arena, error) : NULL;
     cJSON_Delete(merged);
-    return group->options != NULL;
+    if (!options)
+        return false;
+    options->lr *= keys.lr_scale;
+    *group = (tt_optimizer_group){keys.match, options};
+    return true;
 }
 
 bool tt_optimizer_read(const cJSON *object, tt_optimizer_settings *settings, tt_arena *arena,

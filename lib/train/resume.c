@@ -18,13 +18,24 @@ static spec_key resumes_despite[] = {
     {"data", "encoding"},   {"data", "date_order"}, {"train", "front_cache"}};
 
 /* How to train, and the columns of a log, may change with the data. */
-static spec_key continues_despite[] = {
-    {NULL, "optimizer"},     {NULL, "schedule"},       {NULL, "train"},
-    {"data", "item"},        {"data", "user"},         {"data", "time"},
-    {"data", "random_crop"}, {"data", "crop_padding"}, {"data", "random_flip"}};
+static spec_key continues_despite[] = {{NULL, "optimizer"},     {NULL, "schedule"},
+                                       {NULL, "train"},         {"data", "item"},
+                                       {"data", "user"},        {"data", "time"},
+                                       {"data", "random_crop"}, {"data", "crop_padding"},
+                                       {"data", "random_flip"}, {"loss", "negatives"}};
 
 /* The sizes that follow the data. The last may not grow. */
 static spec_key data_sizes[] = {{"vars", "classes"}, {"vars", "vocab"}, {"vars", "features"}};
+
+/* Which of an embedding's rows a step updates is part of how to train. `owner` is a spec or a
+ * block. */
+static void remove_sparse_options(const cJSON *owner) {
+    cJSON *layers = tt_json_get(owner, "layers"), *blocks = tt_json_get(owner, "blocks"), *item;
+    cJSON_ArrayForEach (item, layers)
+        cJSON_DeleteItemFromObjectCaseSensitive(item, "sparse");
+    cJSON_ArrayForEach (item, blocks)
+        remove_sparse_options(item);
+}
 
 /* The order of the inputs is not compared as such, but the first layer reads the first. */
 static bool keep_deciding_settings(cJSON *document, bool continues, size_t free_sizes,
@@ -47,6 +58,8 @@ static bool keep_deciding_settings(cJSON *document, bool continues, size_t free_
     tt_remove_spec_keys(document, resumes_despite, TT_COUNT(resumes_despite));
     tt_remove_spec_keys(document, continues_despite, continues ? TT_COUNT(continues_despite) : 0);
     tt_remove_spec_keys(document, data_sizes, free_sizes);
+    if (continues)
+        remove_sparse_options(document);
     return true;
 }
 

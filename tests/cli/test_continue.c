@@ -187,6 +187,17 @@ Test(cli_continue, new_data_allows_another_rate_but_not_another_model) {
     succeed(NIGHT " --out me.ttrain --steps 2 --lr 0.1");
 }
 
+Test(cli_continue, new_data_allows_sparse_updates_and_a_sampled_softmax) {
+    const char *line = NIGHT " --out me.ttrain --steps 2 --set layers.items.sparse=true"
+                             " --set loss.negatives=1";
+    write_phone_log(1);
+    succeed(NIGHT " --out me.ttrain --steps 2");
+    expect_mismatch("sparse", "%s", line);
+    write_phone_log(2);
+    succeed("%s", line);
+    cr_assert(checkpoint_step("me.ttrain") == 4);
+}
+
 Test(cli_continue, arrays_gain_classes_and_patience_starts_afresh) {
     static const char command[] =
         TRAIN_TOY " --set layers.fc.out_features=$classes --set train.keep_best=true --epochs 1"

@@ -26,6 +26,15 @@ Test(cli_training, reports_the_scheduled_rate_and_stretches_it) {
                    TRAIN_TOY " --resume --lr 0.1 --set schedule.type=linear --steps");
 }
 
+Test(cli_training, a_groups_scaled_rate_follows_the_optimizers) {
+    const char *line = TRAIN_TOY " --steps 2 --lr 0.02 --set optimizer.groups=[{\"match\":\"conv\"";
+    succeed("%s,\"lr\":0.08}] --out own.ttrain", line);
+    succeed("%s,\"lr_scale\":4}] --out scaled.ttrain", line);
+    succeed("%s}] --out plain.ttrain", line);
+    cr_assert(weights_equal("own.ttrain", "scaled.ttrain"));
+    cr_assert(!weights_equal("plain.ttrain", "scaled.ttrain"));
+}
+
 /* Validation on shifted labels gets worse as training gets better. */
 static void write_contrary_data(void) {
     float x[TOY_ROWS][TOY_PIXELS];

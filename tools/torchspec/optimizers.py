@@ -39,6 +39,10 @@ def freeze(spec: Options, model: nn.Module) -> None:
                 layer.register_forward_pre_hook(lambda norm, _inputs: norm.eval() and None)
 
 
+def _scale_rate(group: Options, rate: float) -> Options:
+    return {**group, "lr": group.get("lr", rate) * group.get("lr_scale", 1)}
+
+
 def _groups(listed: list[Options], parameters: dict[str, nn.Parameter]) -> list[Options]:
     """The last group has the optimizer's own options, and is there even if it is empty."""
     groups: list[Options] = [{**group, "params": []} for group in [*listed, {"match": "*"}]]
@@ -56,7 +60,8 @@ def build_optimizers(
     """
     options = section(spec, "optimizer")
     make = OPTIMIZERS[options.pop("type")]
-    listed = options.pop("groups", [])
+    rate = options.get("lr", inspect.signature(make).parameters["lr"].default)
+    listed = [_scale_rate(group, rate) for group in options.pop("groups", [])]
     dense = {name: value for name, value in model.named_parameters() if value.requires_grad}
     sparse = {
         name: dense.pop(name)

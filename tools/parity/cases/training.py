@@ -26,7 +26,7 @@ SCHEDULES = {
 }
 GROUPS = [
     {"match": "fc.bias", "lr": 0.01, "weight_decay": 0},
-    {"match": ["*.bias", "fc"], "weight_decay": 0.1},
+    {"match": ["*.bias", "fc"], "weight_decay": 0.1, "lr_scale": 0.5},
 ]
 NET = [
     layer("linear", name="fc", out_features=7),
