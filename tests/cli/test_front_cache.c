@@ -156,7 +156,9 @@ Test(cli_front_cache, a_decoder_keeps_each_position_of_its_frozen_half) {
     write_texts("val.jsonl", 9);
 #define TRAIN_LLAMA \
     "train llama --data rows.jsonl --val val.jsonl --epochs 3 --lora *.1.mlp.down_proj"
-    expect_all_kept(TRAIN_LLAMA " --batch-size 2");
+    setenv("TTRAIN_CACHE", "cache", true);
+    expect_all_kept(TRAIN_LLAMA " --batch-size 2 --quantize none");
+    expect_all_kept(TRAIN_LLAMA " --batch-size 2 --quantize int8");
     expect_some_kept(TRAIN_LLAMA " --batch-size 2", "--set train.front_cache=0.022");
 }
 
