@@ -92,8 +92,10 @@ void tt_store_take(tt_store *store, tt_store *from) {
             continue;
         bool is_alike =
             tt_state_is_quantized(state) && state->quantized.bits == giver->quantized.bits;
-        if (giver->swaps_axes && !giver->lacks_floats && !tt_state_is_quantized(state))
-            continue; /* kernels could not read it */
+        bool suits_kernels =
+            !giver->swaps_axes && (uintptr_t)giver->data % tt_dtype_size(giver->storage) == 0;
+        if (!suits_kernels && !giver->lacks_floats && !tt_state_is_quantized(state))
+            continue;
         if (is_alike)
             state->quantized = giver->quantized;
         else

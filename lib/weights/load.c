@@ -33,32 +33,45 @@ static tt_dtype storage_once_loaded(const tt_state *state, const tt_array *array
     return stays_compact ? array->dtype : state->dtype;
 }
 
-/* Whether kernels can read the state where the file has it, or need not read it. They need each
- * element aligned. */
+/* Whether the state can stay where the file has it. Kernels need it in their order and with each
+ * element aligned, but they never read one that is quantised. */
 static bool can_map_tensor(const tt_state *state, const tt_named_array *tensor) {
     const tt_array *array = &tensor->array;
+    bool suits_kernels =
+        !state->permuted && (uintptr_t)array->data % tt_dtype_size(array->dtype) == 0;
     return tensor->origin && tensor->mapping && tt_state_is_fixed(state) &&
-           (!state->permuted || tt_state_is_quantized(state)) &&
            array->dtype == storage_once_loaded(state, array) &&
            tt_shape_equal(&array->shape, &state->shape) &&
-           (uintptr_t)array->data % tt_dtype_size(array->dtype) == 0;
+           (suits_kernels || tt_state_is_quantized(state));
 }
 
-/* The scan that later checks rely on is made here, where it can let go of the pages behind it. */
-static void map_state(tt_state *state, const tt_named_array *tensor) {
+/* It lets go of the pages behind it. */
+static bool mapped_array_is_finite(const tt_array *array) {
+    float aligned[1024];
+    size_t size = tt_dtype_size(array->dtype), total = tt_shape_elements(&array->shape);
+    bool finite = true;
+    for (size_t first = 0; finite && first < total; first += sizeof aligned / size) {
+        size_t count = TT_MIN(sizeof aligned / size, total - first);
+        memcpy(aligned, array->data + first * size, count * size);
+        finite = tt_dtypes[array->dtype].all_finite(aligned, count);
+        tt_array_scanned(array, first, count);
+    }
+    return finite;
+}
+
+/* Makes the scan that later checks rely on. A tensor that fails it is left to be copied, so that
+ * those checks can read it. */
+static bool map_state(tt_state *state, const tt_named_array *tensor) {
     const tt_array *array = &tensor->array;
+    bool is_float = state->dtype == TT_FLOAT32;
+    if (!can_map_tensor(state, tensor) ||
+        (is_float && !tensor->quantized_bits && !mapped_array_is_finite(array)))
+        return false;
     tt_state_map(state, array->data, array->dtype, tensor->mapping);
     state->swaps_axes = state->permuted;
     state->lacks_floats = tensor->quantized_bits != 0;
-    size_t size = tt_dtype_size(array->dtype);
-    size_t total = state->lacks_floats ? 0 : tt_shape_elements(&array->shape);
-    bool finite = state->dtype == TT_FLOAT32;
-    for (size_t first = 0; finite && first < total; first += TT_FILE_STRIDE / size) {
-        size_t count = TT_MIN(TT_FILE_STRIDE / size, total - first);
-        finite = tt_dtypes[array->dtype].all_finite(array->data + first * size, count);
-        tt_array_scanned(array, first, count);
-    }
-    state->known_finite = finite;
+    state->known_finite = is_float;
+    return true;
 }
 
 static bool load_state(tt_state *state, const tt_array *array, tt_error *error) {
@@ -171,9 +184,7 @@ bool tt_load_matched_tensors(const tt_weights_match *match, tt_error *error) {
         if (!tensor || pair->state->borrows || repeats_origin(pair))
             continue;
         bool leaves_base = pair->state->origin && !tensor->origin;
-        if (can_map_tensor(pair->state, tensor))
-            map_state(pair->state, tensor);
-        else if (!load_state(pair->state, &tensor->array, error))
+        if (!map_state(pair->state, tensor) && !load_state(pair->state, &tensor->array, error))
             return false;
         pair->state->tuned |= tensor->tuned || leaves_base;
         pair->state->origin = origin_once_loaded(pair);

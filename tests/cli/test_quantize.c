@@ -1,6 +1,7 @@
 /* --quantize: its results, the cached file, runs that record it, and a base that has only that
  * file. */
 #include "cli/driver.h"
+#include "session/model.h"
 #include "support/calls.h"
 #include "support/files.h"
 #include "support/hub_folder.h"
@@ -208,6 +209,34 @@ Test(quantize, a_weight_that_is_set_is_quantised_again) {
     cr_expect(first_score(model) != before);
     assert_ok(ttrain_set_parameter(model, QUERY, original, TT_COUNT(original), &error));
     cr_expect(first_score(model) == before);
+    ttrain_model_free(model);
+}
+
+/* As GPT-2's published file has them: transposed, and at odd addresses. */
+Test(quantize, floats_that_kernels_could_not_read_stay_in_their_file) {
+    write_hub_folder("gpt2", (hub_model){.family = "gpt2"});
+    double loss = loss_of("gpt2 --quantize int8");
+    size_t size;
+    char *bytes = read_file("gpt2/model.safetensors", &size);
+    uint64_t length;
+    memcpy(&length, bytes, sizeof length);
+    char *tensors = bytes + sizeof length + length++;
+    memmove(tensors + 1, tensors, (size_t)(bytes + size - tensors));
+    *tensors = ' ';
+    write_file("gpt2/model.safetensors", memcpy(bytes, &length, sizeof length), size + 1);
+    free(bytes);
+    cr_expect(loss_of("gpt2 --quantize int8") == loss);
+
+    ttrain_model *model;
+    ttrain_model_options options = {sizeof options, .overrides = (const char *[]){"quantize=int8"},
+                                    .override_count = 1};
+    assert_ok(ttrain_model_open(&model, "gpt2", &options, &error));
+    cr_expect(isfinite(first_score(model)));
+    const tt_store *store = &model->instance->network->store;
+    size_t mapped = 0;
+    for (size_t i = 0; i < store->count; i++)
+        mapped += store->states[i]->mapping && store->states[i]->quantized.data;
+    cr_expect(mapped == 1 + 2 * 4, "%zu", mapped);
     ttrain_model_free(model);
 }
 
