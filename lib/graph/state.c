@@ -90,16 +90,11 @@ void tt_store_take(tt_store *store, tt_store *from) {
         tt_state *state = store->states[i], *giver = tt_store_find(from, state->name);
         if (state->data || !giver || !tt_shape_equal(&giver->shape, &state->shape))
             continue;
-        bool is_alike =
-            tt_state_is_quantized(state) && state->quantized.bits == giver->quantized.bits;
         bool suits_kernels =
             !giver->swaps_axes && (uintptr_t)giver->data % tt_dtype_size(giver->storage) == 0;
         if (!suits_kernels && !giver->lacks_floats && !tt_state_is_quantized(state))
             continue;
-        if (is_alike)
-            state->quantized = giver->quantized;
-        else
-            drop_quantized_copy(giver);
+        drop_quantized_copy(giver); /* which also depends on what else is frozen */
         state->swaps_axes = giver->swaps_axes;
         state->lacks_floats = giver->lacks_floats;
         state->data = giver->data;

@@ -195,16 +195,22 @@ static void close_hub_quantized(hub_quantized *quantized) {
     tt_file_close(&quantized->file);
 }
 
+static bool starts_with_header(const hub_quantized *quantized, tt_bytes header) {
+    tt_bytes bytes = quantized->file.bytes;
+    return !header.size ||
+           (bytes.size >= header.size && memcmp(bytes.data, header.data, header.size) == 0);
+}
+
 const tt_safetensors *tt_hub_open_quantized(tt_hub_folder *folder, const char *path,
                                             tt_bytes header, tt_error *error) {
+    if (folder->quantized && starts_with_header(folder->quantized, header))
+        return &folder->quantized->contents.tensors;
     hub_quantized *opened = tt_arena_allocate(&folder->arena, 1, sizeof *opened, error);
     if (!opened || !(opened->path = tt_arena_print(&folder->arena, error, "%s", path)) ||
         !tt_file_open_lasting(&opened->file, path, error))
         return NULL;
-    tt_bytes bytes = opened->file.bytes;
     bool is_expected =
-        !header.size ||
-        (bytes.size >= header.size && memcmp(bytes.data, header.data, header.size) == 0) ||
+        starts_with_header(opened, header) ||
         tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it is damaged: its header is wrong");
     if (!is_expected || !tt_quantized_file_parse(&opened->file, &opened->contents, error)) {
         close_hub_quantized(opened);

@@ -51,7 +51,7 @@ static bool map_cached_weights(const tt_session *session, const tt_store *store,
         tt_inform(session, "%s; so the quantised weights stay in memory", fault.message);
     for (size_t i = 0; tensors && i < store->count; i++) {
         tt_state *state = store->states[i];
-        if (awaits_quantized_copy(state) && state->origin)
+        if (awaits_quantized_copy(state) && tt_is_quantized_from_base(state, store))
             map_quantized_copy(state, tt_safetensors_find(tensors, state->origin->name), session);
     }
     return true;
@@ -62,19 +62,19 @@ bool tt_quantize_weights(const tt_session *session, const tt_store *store, tt_er
     for (size_t i = 0; i < store->count; i++) {
         tt_state *state = store->states[i];
         if (state->lacks_floats && !state->quantized.data) {
-            map_quantized_copy(state, state->origin, session);
+            if (tt_is_quantized_from_base(state, store))
+                map_quantized_copy(state, state->origin, session);
             if (!state->quantized.data)
                 return tt_fail_without_floats(state->name, error);
         }
-        uses_base |= awaits_quantized_copy(state) && state->origin;
+        uses_base |= awaits_quantized_copy(state) && tt_is_quantized_from_base(state, store);
     }
     if (uses_base && !tt_hub_folder_is_quantized(session->base) &&
         !map_cached_weights(session, store, error))
         return false;
     for (size_t i = 0; i < store->count; i++)
         if (awaits_quantized_copy(store->states[i]) &&
-            !tt_quantize_in_memory(store->states[i], store, session->base, &session->compute,
-                                   error))
+            !tt_quantize_in_memory(store->states[i], store, &session->compute, error))
             return false;
     return true;
 }

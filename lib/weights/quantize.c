@@ -29,27 +29,26 @@ static void read_rows_to_quantize(const tt_state *state, size_t first, size_t co
         tt_file_release(state->origin->array.file);
 }
 
+static const tt_state *find_input_gains(const tt_state *state, const tt_store *store) {
+    return state->input_gains ? tt_store_find(store, state->input_gains) : NULL;
+}
+
 /* Reads the weight of the norm before a matrix; false if there is none to go by. It is one that no
- * step changes, so that a resumed run has the same matrix: the base's, or else a fixed one. */
+ * step changes, so that a resumed run has the same matrix. */
 static bool read_input_gains(float *gains, const tt_state *state, const tt_store *store,
-                             const tt_safetensors *base, size_t in) {
-    if (!state->input_gains)
-        return false;
-    /* The base's names may lack a prefix of the model's. */
-    for (const char *name = state->input_gains; base && name;) {
-        const tt_named_array *found = tt_safetensors_find(base, name);
-        if (found && tt_shape_elements(&found->array.shape) == in) {
-            tt_array_read(&found->array, 0, in, TT_FLOAT32, gains);
-            return true;
-        }
-        const char *dot = strchr(name, '.');
-        name = dot ? dot + 1 : NULL;
-    }
-    const tt_state *norm = base ? NULL : tt_store_find(store, state->input_gains);
+                             size_t in) {
+    const tt_state *norm = find_input_gains(state, store);
     if (!norm || !tt_state_is_fixed(norm) || tt_shape_elements(&norm->shape) != in)
         return false;
     tt_state_read(norm, 0, in, gains);
     return true;
+}
+
+bool tt_is_quantized_from_base(const tt_state *state, const tt_store *store) {
+    if (!tt_state_is_quantized(state) || !state->origin)
+        return false;
+    const tt_state *norm = find_input_gains(state, store);
+    return !norm || norm->origin;
 }
 
 typedef struct {
@@ -69,18 +68,13 @@ static size_t carve_quantizing_room(quantizing_room *room, void *base, size_t ro
     return carver.used;
 }
 
-/* Reads the rows twice: to measure their columns, and then to round them. It needs `store` only if
- * the state is not its base's. */
+/* Reads the rows twice: to measure their columns, and then to round them. */
 static bool stream_quantized_state(const tt_state *state, const tt_store *store,
-                                   tt_hub_folder *base, const tt_compute *compute, tt_sink sink,
-                                   tt_error *error) {
+                                   const tt_compute *compute, tt_sink sink, tt_error *error) {
     tt_shape shape = tt_state_stored_shape(state);
     size_t out = (size_t)shape.dims[0], in = (size_t)shape.dims[1];
     size_t step = TT_MIN(tt_round_up(tt_divide_up(TT_STATE_PIECE, in), TT_QUANTIZED_BAND), out);
     int bits = state->quantized.bits;
-    const tt_safetensors *tensors = state->origin ? tt_hub_tensors(base, error) : NULL;
-    if (state->origin && !tensors)
-        return false;
     quantizing_room room;
     void *memory = tt_allocate_aligned(carve_quantizing_room(&room, NULL, step, in, bits), error);
     if (!memory)
@@ -93,7 +87,7 @@ static bool stream_quantized_state(const tt_state *state, const tt_store *store,
         read_rows_to_quantize(state, first, count, room.stored, room.rows, compute);
         tt_quantize_measure(room.sums, room.rows, count, in);
     }
-    bool has_gains = read_input_gains(room.rows, state, store, tensors, in);
+    bool has_gains = read_input_gains(room.rows, state, store, in);
     tt_quantize_head(room.head, room.sums, has_gains ? room.rows : NULL, in);
 
     size_t head_bytes = (size_t)tt_quantized_size(0, in, bits);
@@ -117,10 +111,10 @@ static bool append_quantized_bands(void *context, const void *bytes, size_t size
     return true;
 }
 
-bool tt_quantize_in_memory(tt_state *state, const tt_store *store, tt_hub_folder *base,
-                           const tt_compute *compute, tt_error *error) {
+bool tt_quantize_in_memory(tt_state *state, const tt_store *store, const tt_compute *compute,
+                           tt_error *error) {
     char *copy = tt_allocate_aligned(state->quantized.bytes, error), *end = copy;
-    if (!copy || !stream_quantized_state(state, store, base, compute,
+    if (!copy || !stream_quantized_state(state, store, compute,
                                          (tt_sink){append_quantized_bands, (void *)&end}, error)) {
         free(copy);
         return tt_fail_at(error, "%s", state->name);
@@ -153,7 +147,7 @@ static bool list_replaced_files(tt_quantized_cache *cache, tt_error *error) {
 static bool repeats_quantized_weight(const tt_named_array *tensor, const tt_store *store) {
     for (size_t i = 0; i < store->alias_count; i++) {
         const tt_state *state = store->aliases[i].state;
-        if (tt_state_is_quantized(state) && state->origin && state->origin != tensor &&
+        if (tt_is_quantized_from_base(state, store) && state->origin != tensor &&
             strcmp(store->aliases[i].name, tensor->name) == 0)
             return true;
     }
@@ -169,7 +163,7 @@ static bool list_cached_tensors(tt_quantized_cache *cache, const tt_store *store
         !(cache->states = tt_arena_allocate(&set->arena, base->count, sizeof(tt_state *), error)))
         return false;
     for (size_t i = 0; i < store->count; i++)
-        if (tt_state_is_quantized(store->states[i]) && store->states[i]->origin)
+        if (tt_is_quantized_from_base(store->states[i], store))
             cache->states[store->states[i]->origin - base->tensors] = store->states[i];
     for (size_t i = 0; i < base->count; i++) {
         const tt_named_array *tensor = &base->tensors[i];
@@ -205,7 +199,7 @@ static bool name_cached_file(tt_quantized_cache *cache, tt_error *error) {
 
 bool tt_quantized_cache_plan(tt_quantized_cache *cache, tt_hub_folder *base, const tt_store *store,
                              tt_error *error) {
-    *cache = (tt_quantized_cache){.base = base};
+    *cache = (tt_quantized_cache){.base = base, .store = store};
     if (!list_replaced_files(cache, error) || !list_cached_tensors(cache, store, error) ||
         !tt_quantized_file_header(&cache->contents, &cache->header, error))
         return false;
@@ -270,7 +264,7 @@ bool tt_quantized_cache_write(tt_quantized_cache *cache, const tt_compute *compu
                    write_hashed_bytes(&writer, cache->header.data, cache->header.size, error);
     for (size_t i = 0; written && i < set->count; i++)
         written = cache->states[i]
-                      ? stream_quantized_state(cache->states[i], NULL, cache->base, compute,
+                      ? stream_quantized_state(cache->states[i], cache->store, compute,
                                                (tt_sink){write_hashed_bytes, &writer}, error)
                       : copy_unquantized_tensor(&writer, &set->tensors[i].array, error);
     uint64_t hash = tt_xxh64_finish(&writer.hash, "", 0);

@@ -6,15 +6,18 @@
 #include "compute/compute.h"
 #include "hub/folder.h"
 
-/* Gives a quantised state, which has its values, a copy of its own. `base` is NULL if the model has
- * none. */
-bool tt_quantize_in_memory(tt_state *state, const tt_store *store, tt_hub_folder *base,
-                           const tt_compute *compute, tt_error *error);
+/* Gives a quantised state, which has its values, a copy of its own. */
+bool tt_quantize_in_memory(tt_state *state, const tt_store *store, const tt_compute *compute,
+                           tt_error *error);
+
+/* Whether the base alone decides its copy: it and the norm before it are still the base's. */
+bool tt_is_quantized_from_base(const tt_state *state, const tt_store *store);
 
 /* The file that holds a store's quantised states, as far as they are still its base's. It has the
  * base's other tensors too, so that it can stand for all of the weights. */
 typedef struct {
     tt_hub_folder *base;
+    const tt_store *store;
     tt_quantized_contents contents; /* as they are to be, with the base's own arrays */
     const tt_state **states;        /* for each of those tensors that is quantised */
     tt_bytes header;

@@ -259,15 +259,16 @@ Test(base, frozen_weights_are_mapped_and_one_that_is_set_is_saved) {
 }
 
 Test(base, what_an_earlier_run_tuned_or_another_base_gave_is_kept) {
-    succeed(TRAIN " --lora *.q_proj --train-only model.norm --steps 3 --out first.ttrain");
+#define FLOAT_LORA " --lora *.q_proj --quantize none"
+    succeed(TRAIN FLOAT_LORA " --train-only model.norm --steps 3 --out first.ttrain");
     double loss = loss_of("first.ttrain");
     succeed("train first.ttrain" DATA " --set train.train_only=null --steps 0 --out frozen.ttrain");
-    succeed(TRAIN " --lora *.q_proj --init first.ttrain --steps 0 --out init.ttrain");
+    succeed(TRAIN FLOAT_LORA " --init first.ttrain --steps 0 --out init.ttrain");
     succeed("export first.ttrain --out alone.ttrain");
-    succeed(TRAIN " --lora *.q_proj --init alone.ttrain --steps 0 --out again.ttrain");
+    succeed(TRAIN FLOAT_LORA " --init alone.ttrain --steps 0 --out again.ttrain");
     cr_expect(files_equal("again.ttrain", "init.ttrain"));
     write_hub_folder("other", (hub_model){.seed = 2, .is_sharded = true});
-    succeed("train other" DATA " --lora *.q_proj --init first.ttrain --steps 0 --out other.ttrain");
+    succeed("train other" DATA FLOAT_LORA " --init first.ttrain --steps 0 --out other.ttrain");
     cr_expect(loss_of("frozen.ttrain") == loss && loss_of("init.ttrain") == loss);
     cr_expect(!stores("init.ttrain", TT_MEMBER_WEIGHTS, QUERY));
     cr_assert(rename("tiny", "gone") == 0);

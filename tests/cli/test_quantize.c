@@ -159,6 +159,15 @@ Test(quantize, exports_and_unfrozen_weights_start_from_the_originals) {
     }
 }
 
+Test(quantize, a_run_whose_norms_train_stands_alone_with_the_same_results) {
+    succeed(TRAIN " --lora *_proj --train-only *input_layernorm --steps 3 --out run.ttrain");
+    succeed("train run.ttrain" DATA " --set train.train_only=null --steps 0 --out frozen.ttrain");
+    succeed("export run.ttrain --out run-alone.ttrain");
+    succeed("export frozen.ttrain --out frozen-alone.ttrain");
+    cr_expect(loss_of("run-alone.ttrain") == loss_of("run.ttrain"));
+    cr_expect(loss_of("frozen-alone.ttrain") == loss_of("frozen.ttrain"));
+}
+
 Test(quantize, cached_generation_gives_the_tokens_of_whole_passes) {
     enum { PROMPT = 7, LENGTH = 12 };
     ttrain_model *model;
