@@ -26,6 +26,7 @@ from bench.peers.serving import Peer, Step, cross_entropy, keep_heap, serve, tra
 from torchspec import Model, build_optimizers
 
 EAGER, CHANNELS_LAST, COMPILED = "PyTorch", "PyTorch/channels-last", "Compiled"
+LEAVE_EAGER: Callable[..., Any] = torch.compiler.disable
 
 
 class Problem:
@@ -51,7 +52,7 @@ class Problem:
         for number, (layer, reads) in enumerate(self.model._network.steps):
             # torch.compile declines recurrent layers, and stumbles over a subclass of one.
             declined = compiled and isinstance(layer, nn.RNNBase)
-            layers[f"layer{number}"] = torch.compiler.disable(layer) if declined else layer
+            layers[f"layer{number}"] = LEAVE_EAGER(layer) if declined else layer
             values.append(graph.call_module(f"layer{number}", tuple(values[i] for i in reads)))
         graph.output(graph.call_function(loss, (values[-1], targets)) if with_loss else values[-1])
         module = fx.GraphModule(layers, graph)
