@@ -36,7 +36,7 @@ function resolve(name, from,    folder) {
 function hide(line, path) {
     if (line ~ /^(#define [^ ]* )?extern const /)
         sub(/extern/, "static", line)
-    else if (line ~ /^ *const [a-z_]+ (\*const )?(TT_ISA\()?tt_[^ ]* =/)
+    else if (line ~ /^ *const [a-z_]+ (\*const )?(TT_(ISA|VARIANT)\()?tt_[^ ]* =/)
         sub(/const/, "static const", line)
     else if (path ~ /\.h$/ && line ~ /^[A-Za-z][A-Za-z_0-9 *]*[ *]tt(rain)?_[a-z_0-9]+\(/ &&
              line !~ /^(static|typedef|TT_INLINE) /)
