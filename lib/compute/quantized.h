@@ -9,7 +9,7 @@
 #include "compute/compute.h"
 
 enum {
-    TT_QUANTIZED_VERSION = 2, /* changes whenever the same floats would give other bytes */
+    TT_QUANTIZED_VERSION = 3, /* changes whenever the same floats would give other bytes */
     TT_QUANTIZED_BAND = 64    /* rows that are quantised together */
 };
 
@@ -28,7 +28,7 @@ void tt_quantize_measure(double *sums, const float *rows, size_t count, size_t i
 
 /* Writes the head. `gains` is NULL, or says how large each input tends to be, as the weight of a
  * norm before the product does; the weights of large inputs then keep more digits. */
-void tt_quantize_head(void *head, const double *sums, const float *gains, size_t in);
+void tt_quantize_head(void *head, const double *sums, const float *gains, size_t in, int bits);
 
 /* Writes the bands of rows[count, in], which start at a multiple of TT_QUANTIZED_BAND. A weight
  * that is not finite makes the results that it has a part in NaN. */

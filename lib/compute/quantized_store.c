@@ -201,8 +201,9 @@ static double relative_size(double size, double mean) {
 }
 
 /* Rounding errors go by the length of the scaled inputs times that of the scaled weights, which is
- * least where each input and its weights are of one size. */
-void tt_quantize_head(void *head, const double *sums, const float *gains, size_t in) {
+ * least where each input and its weights are of one size. With 4 bits, decoders lose less if their
+ * columns are evened out in full. */
+void tt_quantize_head(void *head, const double *sums, const float *gains, size_t in, int bits) {
     double mean_weight = 0, mean_gain = 0;
     for (size_t i = 0; i < in; i++) {
         mean_weight += sqrt(sums[i]) / (double)in;
@@ -212,7 +213,8 @@ void tt_quantize_head(void *head, const double *sums, const float *gains, size_t
     for (size_t i = 0; i < tt_round_up(in, TT_BLOCK); i++) {
         double weight = i < in ? relative_size(sqrt(sums[i]), mean_weight) : 1;
         double gain = i < in && gains ? relative_size(fabsf(gains[i]), mean_gain) : 1;
-        scales[i] = (float)(sqrt(weight / gain) * rotation_signs[i % TT_BLOCK]);
+        scales[i] = (float)((bits == 4 ? weight : sqrt(weight)) / sqrt(gain) *
+                            rotation_signs[i % TT_BLOCK]);
     }
 }
 

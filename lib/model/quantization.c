@@ -41,6 +41,14 @@ static void note_input_gains(const tt_graph *graph) {
     }
 }
 
+/* No later layer evens out the errors of the vocabulary's product, tied or not. And the narrow maps
+ * after a norm, which give the keys and values that heads share, are small but cost much in 4 bits.
+ */
+static bool needs_eight_bits(const tt_value *weight, const tt_shape *vocabulary) {
+    return tt_shape_equal(&weight->shape, vocabulary) ||
+           (weight->state->input_gains && weight->shape.dims[0] < weight->shape.dims[1]);
+}
+
 bool tt_choose_quantized(tt_network *network, tt_graph *graph, tt_error *error) {
     const uint8_t *reads = classify_reads(graph);
     if (!reads)
@@ -53,8 +61,7 @@ bool tt_choose_quantized(tt_network *network, tt_graph *graph, tt_error *error) 
         if (!state || state->kind != TT_STATE_PARAMETER || tt_state_is_factor(state) ||
             (reads[id] & ~READ_AS_TABLE) != READ_AS_WEIGHT)
             continue;
-        /* No later layer evens out the errors of the vocabulary's product, tied or not. */
-        int bits = tt_shape_equal(&value->shape, &vocabulary) ? 8 : network->spec->quantized_bits;
+        int bits = needs_eight_bits(value, &vocabulary) ? 8 : network->spec->quantized_bits;
         uint64_t bytes =
             tt_quantized_size((size_t)value->shape.dims[0], (size_t)value->shape.dims[1], bits);
         if (bytes > PTRDIFF_MAX)

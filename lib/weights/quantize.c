@@ -88,7 +88,7 @@ static bool stream_quantized_state(const tt_state *state, const tt_store *store,
         tt_quantize_measure(room.sums, room.rows, count, in);
     }
     bool has_gains = read_input_gains(room.rows, state, store, in);
-    tt_quantize_head(room.head, room.sums, has_gains ? room.rows : NULL, in);
+    tt_quantize_head(room.head, room.sums, has_gains ? room.rows : NULL, in, bits);
 
     size_t head_bytes = (size_t)tt_quantized_size(0, in, bits);
     bool sent = sink.write(sink.context, room.head, head_bytes, error);

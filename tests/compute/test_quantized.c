@@ -45,7 +45,7 @@ static void quantize(product *p) {
     int bits = p->problem.weight.bits;
     double *sums = memset(allocate(in * sizeof *sums), 0, in * sizeof *sums);
     tt_quantize_measure(sums, p->w, out, in);
-    tt_quantize_head(p->stored, sums, p->gains, in);
+    tt_quantize_head(p->stored, sums, p->gains, in, bits);
     tt_quantize_bands(&p->compute, (char *)p->stored + tt_quantized_size(0, in, bits), p->stored,
                       p->w, out, in, bits);
     free(sums);
@@ -172,7 +172,7 @@ Test(quantized, every_variant_has_the_same_bits) {
             results = digest(results, p.w, p.problem.weight.in * sizeof(float));
             close_product(&p);
         }
-        cr_expect(weights == 0x7c8ce19bcd47e4bf && results == 0xd9ffa6eb8eeebfb,
+        cr_expect(weights == 0x52b4278fac1411b2 && results == 0x3e477a27dd4fe2b5,
                   "%s: %#llx and %#llx", tt_integer_usable(variant)->name,
                   (unsigned long long)weights, (unsigned long long)results);
     }
