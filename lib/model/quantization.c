@@ -6,7 +6,7 @@
 #include "ops/norm.h"
 
 /* How a graph reads a value, as bits. */
-enum { READ_AS_WEIGHT = 1, READ_AS_TABLE = 2, READ_OTHERWISE = 4 };
+enum { READ_AS_WEIGHT = 1, READ_AS_TABLE = 2, READ_AS_OTHER = 4 };
 
 static const uint8_t *classify_reads(tt_graph *graph) {
     uint8_t *reads = tt_graph_table(graph, sizeof *reads);
@@ -18,7 +18,7 @@ static const uint8_t *classify_reads(tt_graph *graph) {
                 reads[node->inputs[i]->id] |= i == 1 && node->op == &tt_op_linear ? READ_AS_WEIGHT
                                               : i == 1 && node->op == &tt_op_embedding
                                                   ? READ_AS_TABLE
-                                                  : READ_OTHERWISE;
+                                                  : READ_AS_OTHER;
     return reads;
 }
 

@@ -121,7 +121,7 @@ TT_INLINE void TT_VARIANT(load_pair)(vi pair[2], const int8_t *square, const int
                             : vi_load(first + (eighth * 2 + half) * 4 * TT_BLOCK);
 }
 
-static void TT_VARIANT(transpose_square)(int8_t *to, const tt_squares *square) {
+static void TT_VARIANT(transpose_weights)(int8_t *to, const tt_squares *square) {
     _Alignas(64) int8_t widened[8 * TT_BLOCK];
     for (size_t eighth = 0; eighth < 8; eighth++) {
         const int8_t *from = square->levels ? widened : square->weights + eighth * 8 * TT_BLOCK;
@@ -146,7 +146,7 @@ static void TT_VARIANT(pack_squares)(int8_t *panel, const tt_squares *squares, b
     for (size_t i = 0; i < squares->count; i++) {
         tt_squares one = tt_squares_from(squares, i, 1);
         if (transposed) {
-            TT_VARIANT(transpose_square)(turned, &one);
+            TT_VARIANT(transpose_weights)(turned, &one);
             one = (tt_squares){.weights = turned};
         }
         for (size_t eighth = 0; eighth < 8; eighth++, panel += 2 * STEP) {
@@ -233,7 +233,7 @@ const tt_integer_kernels TT_VARIANT(tt_integer) = {
     .enter = TT_VARIANT(enter),
     .leave = TT_VARIANT(leave),
     .pack = TT_VARIANT(pack_squares),
-    .transpose = TT_VARIANT(transpose_square),
+    .transpose = TT_VARIANT(transpose_weights),
     .multiply_tile = TT_VARIANT(multiply_tile),
     .multiply_row = TT_VARIANT(multiply_row),
 };
