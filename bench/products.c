@@ -197,12 +197,13 @@ static double time_integers(const benchmark *run, const tt_compute *compute,
     float *scratch = filled_floats(tt_quantized_scratch(compute, &problem) / sizeof(float));
     double best = INFINITY, end = tt_seconds() + run->seconds;
     for (size_t turn = 0, copy = 0; turn < LEAST_TURNS || tt_seconds() < end; turn++) {
-        double start = tt_seconds(), calls = 0;
+        double start = tt_seconds();
+        size_t calls = 0;
         for (; tt_seconds() < start + TURN_SECONDS; calls++) {
             problem.weight.data = first + copy++ % copies * bytes;
             tt_quantized_multiply(compute, &problem, scratch);
         }
-        best = fmin(best, (tt_seconds() - start) / calls);
+        best = fmin(best, (tt_seconds() - start) / (double)calls);
     }
     free(scratch);
     return best;
