@@ -156,7 +156,7 @@ def lstm(net: Net, ids: Array) -> Array:
 def gpt(net: Net, ids: Array) -> Array:
     heads = net.spec["blocks"]["decoder"]["layers"][1]["num_heads"]
     gelu = partial(jax.nn.gelu, approximate=False)
-    x = net.embedding("tok", ids) + net.weights["pos.weight"]
+    x = net.embedding("tok", ids) + net.weights["pos.weight"][: ids.shape[1]]
     for block in map("h.{}".format, range(DEPTH)):
         x += net.attention(f"{block}.attn", net.layer_norm(f"{block}.ln1", x), heads)
         hidden = gelu(net.linear(f"{block}.up", net.layer_norm(f"{block}.ln2", x)))
