@@ -72,12 +72,12 @@ bool tt_quantized_file_header(tt_quantized_contents *contents, tt_bytes *header,
     if (!text)
         return false;
     size_t length = strlen(text), size = tt_round_up(QUANTIZED_HEADER_START + length, TT_ALIGNMENT);
-    uint8_t *bytes = tt_arena_allocate(&contents->tensors.arena, size, 1, error);
+    uint8_t *bytes = tt_arena_allocate(&contents->tensors.arena, size + 1, 1, error);
     if (bytes) {
         uint64_t stated = length;
         memcpy(bytes, QUANTIZED_MAGIC, sizeof QUANTIZED_MAGIC);
         memcpy(bytes + sizeof QUANTIZED_MAGIC, &stated, sizeof stated);
-        memcpy(bytes + QUANTIZED_HEADER_START, text, length);
+        memcpy(bytes + QUANTIZED_HEADER_START, text, length + 1);
     }
     free(text);
     *header = (tt_bytes){bytes, size};
