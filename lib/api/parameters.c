@@ -3,6 +3,7 @@
 #include "base/suggest.h"
 #include "format/safetensors.h"
 #include "infer/forward.h"
+#include "weights/quantize.h"
 
 #include <math.h>
 #include <string.h>
@@ -121,6 +122,7 @@ static bool write_weight(ttrain_model *model, tt_state *state, const float *valu
     else
         tt_array_read(&(tt_array){(const uint8_t *)values, TT_FLOAT32, .shape = state->shape}, 0,
                       count, state->dtype, state->data);
+    tt_drop_copies_scaled_by(state, &model->instance->network->store);
     tt_instance_note_new_weights(model->instance);
     return true;
 }

@@ -23,6 +23,7 @@
 #include "train/own_loop.h"
 #include "weights/adapter_settings.h"
 #include "weights/growth.h"
+#include "weights/quantize.h"
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -251,6 +252,9 @@ size_t tt_quantized_arena_budget(const tt_network *network, size_t arena_bytes) 
 
 bool tt_quantize_weights(const tt_session *session, const tt_store *store, tt_error *error) {
     return true;
+}
+
+void tt_drop_copies_scaled_by(const tt_state *norm, const tt_store *store) {
 }
 
 void tt_quantized_row(const tt_compute *compute, float *to, const tt_quantized *weight,

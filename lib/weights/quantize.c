@@ -1,5 +1,6 @@
 #include "weights/quantize.h"
 
+#include "base/random.h"
 #include "base/size.h"
 #include "base/xxh64.h"
 #include "compute/quantized.h"
@@ -124,6 +125,18 @@ bool tt_quantize_in_memory(tt_state *state, const tt_store *store, const tt_comp
     return true;
 }
 
+void tt_drop_copies_scaled_by(const tt_state *norm, const tt_store *store) {
+    for (size_t i = 0; tt_state_is_fixed(norm) && i < store->count; i++) {
+        tt_state *state = store->states[i];
+        if (find_input_gains(state, store) != norm)
+            continue;
+        if (state->quantized.is_owned)
+            free((void *)state->quantized.data);
+        state->quantized.data = NULL;
+        state->quantized.is_owned = false;
+    }
+}
+
 /* ---- What the cached file holds ---- */
 
 static bool list_replaced_files(tt_quantized_cache *cache, tt_error *error) {
@@ -180,12 +193,24 @@ static bool list_cached_tensors(tt_quantized_cache *cache, const tt_store *store
     return true;
 }
 
+/* The header names the base and each tensor's type. Which norm scales a matrix is up to the spec.
+ */
+static uint64_t cached_file_key(const tt_quantized_cache *cache) {
+    tt_xxh64 hash = tt_xxh64_begin();
+    uint64_t key = tt_xxh64_finish(&hash, cache->header.data, cache->header.size);
+    for (size_t i = 0; i < cache->contents.tensors.count; i++) {
+        const tt_state *norm =
+            cache->states[i] ? find_input_gains(cache->states[i], cache->store) : NULL;
+        key = tt_random_bits(key, norm ? tt_random_name_key(norm->origin->name) : 0);
+    }
+    return key;
+}
+
 static bool name_cached_file(tt_quantized_cache *cache, tt_error *error) {
     static const struct {
         const char *variable, *rest;
     } places[] = {{"TTRAIN_CACHE", ""}, {"XDG_CACHE_HOME", "/ttrain"}, {"HOME", "/.cache/ttrain"}};
-    tt_xxh64 hash = tt_xxh64_begin();
-    uint64_t key = tt_xxh64_finish(&hash, cache->header.data, cache->header.size);
+    uint64_t key = cached_file_key(cache);
     for (size_t i = 0; i < TT_COUNT(places); i++) {
         const char *start = getenv(places[i].variable);
         if (!start || !*start)

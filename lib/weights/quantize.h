@@ -13,6 +13,9 @@ bool tt_quantize_in_memory(tt_state *state, const tt_store *store, const tt_comp
 /* Whether the base alone decides its copy: it and the norm before it are still the base's. */
 bool tt_is_quantized_from_base(const tt_state *state, const tt_store *store);
 
+/* For a state that has been written to: if it is such a norm, the copies must be made again. */
+void tt_drop_copies_scaled_by(const tt_state *norm, const tt_store *store);
+
 /* The file that holds a store's quantised states, as far as they are still its base's. It has the
  * base's other tensors too, so that it can stand for all of the weights. */
 typedef struct {
@@ -22,7 +25,7 @@ typedef struct {
     const tt_state **states;        /* for each of those tensors that is quantised */
     tt_bytes header;
     uint64_t size;
-    const char *path; /* named after the header; NULL if the user has no cache folder */
+    const char *path; /* named after all that decides its bytes; NULL without a cache folder */
 } tt_quantized_cache;
 
 /* Reads the base's files through, for their hashes. It must be freed even after a failure. */

@@ -101,6 +101,15 @@ Test(quantize, other_weights_in_the_same_place_get_another_file) {
     cr_expect(loss_of("tiny --quantize int8") != loss && count_entries("deep/cache") == 2);
 }
 
+Test(quantize, other_norms_before_the_same_weights_get_another_file) {
+    const char *changed = "tiny --quantize int8 --set blocks.decoder.layers[0].weight_offset=1";
+    loss_of("tiny --quantize int8");
+    double loss = loss_of(changed);
+    cr_expect(count_entries("deep/cache") == 2);
+    setenv("TTRAIN_CACHE", "empty", true);
+    cr_expect(loss_of(changed) == loss);
+}
+
 Test(quantize, a_run_keeps_its_setting_and_resumes_to_the_same_bytes) {
 #define LONG_RUN " --steps 30 --val 0.25 --set train.keep_best=true --save-every 1"
     succeed("train tiny" DATA LONG_RUN " --threads 2 --quantize int4 --out whole.ttrain");
@@ -198,6 +207,14 @@ Test(quantize, cached_generation_gives_the_tokens_of_whole_passes) {
     ttrain_model_free(model);
 }
 
+static ttrain_model *open_in_int8(const char *folder) {
+    ttrain_model *model;
+    ttrain_model_options options = {sizeof options, .overrides = (const char *[]){"quantize=int8"},
+                                    .override_count = 1};
+    assert_ok(ttrain_model_open(&model, folder, &options, &error));
+    return model;
+}
+
 static float first_score(ttrain_model *model) {
     ttrain_tensor output;
     assert_ok(ttrain_forward(
@@ -207,10 +224,7 @@ static float first_score(ttrain_model *model) {
 }
 
 Test(quantize, a_weight_that_is_set_is_quantised_again) {
-    ttrain_model *model;
-    ttrain_model_options options = {sizeof options, .overrides = (const char *[]){"quantize=int8"},
-                                    .override_count = 1};
-    assert_ok(ttrain_model_open(&model, "tiny", &options, &error));
+    ttrain_model *model = open_in_int8("tiny");
     float before = first_score(model), original[HUB_WIDTH * HUB_WIDTH],
           zeros[TT_COUNT(original)] = {0};
     assert_ok(ttrain_get_parameter(model, QUERY, original, TT_COUNT(original), &error));
@@ -219,6 +233,19 @@ Test(quantize, a_weight_that_is_set_is_quantised_again) {
     assert_ok(ttrain_set_parameter(model, QUERY, original, TT_COUNT(original), &error));
     cr_expect(first_score(model) == before);
     ttrain_model_free(model);
+}
+
+Test(quantize, a_norm_that_is_set_has_the_same_effect_after_a_pass_as_before_any) {
+    ttrain_model *used = open_in_int8("tiny"), *fresh = open_in_int8("tiny");
+    const char *norm = "model.layers.0.input_layernorm.weight";
+    float before = first_score(used), gains[HUB_WIDTH];
+    for (size_t i = 0; i < HUB_WIDTH; i++)
+        gains[i] = i % 4 ? 0.25F : 4;
+    assert_ok(ttrain_set_parameter(used, norm, gains, HUB_WIDTH, &error));
+    assert_ok(ttrain_set_parameter(fresh, norm, gains, HUB_WIDTH, &error));
+    cr_expect(first_score(used) == first_score(fresh) && first_score(used) != before);
+    ttrain_model_free(used);
+    ttrain_model_free(fresh);
 }
 
 /* As GPT-2's published file has them: transposed, and at odd addresses. */
@@ -236,10 +263,7 @@ Test(quantize, floats_that_kernels_could_not_read_stay_in_their_file) {
     free(bytes);
     cr_expect(loss_of("gpt2 --quantize int8") == loss);
 
-    ttrain_model *model;
-    ttrain_model_options options = {sizeof options, .overrides = (const char *[]){"quantize=int8"},
-                                    .override_count = 1};
-    assert_ok(ttrain_model_open(&model, "gpt2", &options, &error));
+    ttrain_model *model = open_in_int8("gpt2");
     cr_expect(isfinite(first_score(model)));
     const tt_store *store = &model->instance->network->store;
     size_t mapped = 0;
