@@ -212,7 +212,9 @@ const tt_safetensors *tt_hub_open_quantized(tt_hub_folder *folder, const char *p
     bool is_expected =
         starts_with_header(opened, header) ||
         tt_fail(error, TTRAIN_ERROR_CHECKPOINT, "it is damaged: its header is wrong");
-    if (!is_expected || !tt_quantized_file_parse(&opened->file, &opened->contents, error)) {
+    uint64_t hash; /* by which the watch tells a change of owner or mode from one of its bytes */
+    if (!is_expected || !tt_quantized_file_parse(&opened->file, &opened->contents, error) ||
+        !tt_file_hash(&opened->file, &hash, error)) {
         close_hub_quantized(opened);
         tt_error_locate(error, "%s", path);
         return NULL;

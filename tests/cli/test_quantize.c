@@ -248,6 +248,21 @@ Test(quantize, a_norm_that_is_set_has_the_same_effect_after_a_pass_as_before_any
     ttrain_model_free(fresh);
 }
 
+Test(quantize, the_cached_file_may_change_its_mode_or_go_while_it_is_in_use) {
+    ttrain_model *model = open_in_int8("tiny");
+    float score = first_score(model);
+    struct stat before, now;
+    cr_assert(stat(cached_file(), &before) == 0);
+    do /* until the file system's clock has moved */
+        cr_assert(chmod(cached_file(), 0600) == 0 && stat(cached_file(), &now) == 0);
+    while (now.st_ctim.tv_sec == before.st_ctim.tv_sec &&
+           now.st_ctim.tv_nsec == before.st_ctim.tv_nsec);
+    cr_expect(first_score(model) == score);
+    cr_assert(unlink(cached_file()) == 0);
+    cr_expect(first_score(model) == score);
+    ttrain_model_free(model);
+}
+
 /* As GPT-2's published file has them: transposed, and at odd addresses. */
 Test(quantize, floats_that_kernels_could_not_read_stay_in_their_file) {
     write_hub_folder("gpt2", (hub_model){.family = "gpt2"});
