@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/size.h"
+#include "compute/quantized.h"
 #include "infer/forward.h"
 #include "session/head.h"
 #include "session/sizes.h"
@@ -185,6 +186,10 @@ static void describe_run(tt_run *run) {
         compute->backend == &tt_backend_native && compute->kernels == &tt_kernels_portable;
     snprintf(record->arithmetic, sizeof record->arithmetic, "%s",
              portable ? "portable" : tt_compute_gemm_name(compute));
+    size_t length = strlen(record->arithmetic);
+    if (run->instance->spec->quantized_bits)
+        snprintf(record->arithmetic + length, sizeof record->arithmetic - length, "+q%d",
+                 TT_QUANTIZED_VERSION);
 }
 
 /* The weights are loaded before the programs are compiled, since the file decides how they are

@@ -1,6 +1,7 @@
 /* --quantize: its results, the cached file, runs that record it, and a base that has only that
  * file. */
 #include "cli/driver.h"
+#include "compute/quantized.h"
 #include "session/model.h"
 #include "support/calls.h"
 #include "support/files.h"
@@ -128,6 +129,17 @@ Test(quantize, a_run_keeps_its_setting_and_resumes_to_the_same_bytes) {
     cr_expect(loss < loss_of("tiny --quantize int4") && count_entries("deep/cache") == 1);
     cr_expect(loss == loss_of("run.ttrain --quantize int4") &&
               loss != loss_of("run.ttrain --quantize none"));
+}
+
+/* A run is resumed only in the arithmetic that it names. */
+Test(quantize, a_run_names_the_version_of_the_scheme) {
+    succeed(TRAIN " --steps 1 --isa portable --out run.ttrain");
+    char expected[64];
+    snprintf(expected, sizeof expected, "was portable+q%d and is now portable,",
+             TT_QUANTIZED_VERSION);
+    const outcome *done =
+        ttrain(TRAIN " --steps 2 --isa portable --quantize none --out run.ttrain --resume");
+    cr_expect(done->status == 1 && strstr(done->err, expected), "%s", done->err);
 }
 
 Test(quantize, adapters_train_on_int8_by_default_and_an_earlier_run_keeps_its_floats) {
