@@ -6,6 +6,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct pushed_base {
     struct pushed_base *next;
@@ -44,12 +45,11 @@ static bool only_runs_model(const arguments *given) {
             called == &generate_command || called == &chat_command);
 }
 
-/* NULL if the phone needs the original weights. A fault in the call is the phone's to report. */
-static const char *find_quantized_file(const base_list *bases) {
+/* That of the model at `name`, or NULL. A fault in the call is the phone's to report. */
+static const char *quantized_file_of(const base_list *bases, const char *name, const char *base) {
     const arguments *given = bases->given;
-    if (!given || !only_runs_model(given))
-        return NULL;
     ttrain_model_options for_model = model_options(given);
+    for_model.base = base;
     for_model.isa = for_model.gemm = NULL;
     for_model.threads = 0;
     for_model.memory_limit = 0;
@@ -58,7 +58,7 @@ static const char *find_quantized_file(const base_list *bases) {
     ttrain_model *model = NULL;
     ttrain_error fault;
     const char *path = NULL;
-    if (ttrain_model_open(&model, given->operand, &for_model, &fault) == TTRAIN_OK &&
+    if (ttrain_model_open(&model, name, &for_model, &fault) == TTRAIN_OK &&
         ttrain_find_quantized_file(model, given->command == &train_command, &path, &fault) ==
             TTRAIN_OK &&
         path)
@@ -67,8 +67,22 @@ static const char *find_quantized_file(const base_list *bases) {
     return path;
 }
 
+/* NULL if the phone needs the original weights, as for a resumed run whose own setting is not the
+ * model's. */
+static const char *find_quantized_file(const base_list *bases, const ttrain_base *base) {
+    const arguments *given = bases->given;
+    if (!given || !only_runs_model(given))
+        return NULL;
+    const char *path = quantized_file_of(bases, given->operand, given->text[OPTION_BASE]);
+    bool resumes = given->text[OPTION_RESUME] || given->text[OPTION_CONTINUE];
+    if (!path || !resumes || !bases->target || access(bases->target, F_OK) != 0)
+        return path;
+    const char *runs_own = quantized_file_of(bases, bases->target, base->folder);
+    return runs_own && strcmp(runs_own, path) == 0 ? path : NULL;
+}
+
 static const char *push_base(const base_list *bases, const ttrain_base *base) {
-    const char *quantized = find_quantized_file(bases);
+    const char *quantized = find_quantized_file(bases, base);
     return quantized
                ? push_quantized_base(bases->device, base->folder, base->small_files, quantized)
                : push_base_files(bases->device, base->folder, base->files);

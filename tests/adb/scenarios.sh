@@ -165,6 +165,16 @@ scenario_quantized_model() {
     lacks err "$snapshot"
 }
 
+# The folder's default is int8, which this run must not take.
+scenario_resumed_on_floats() {
+    cp -r "$fixtures"/{tiny,chats.jsonl} .
+    exits 0 ttrain train tiny "${chats[@]}" --steps 1 --quantize none
+    cp tiny.ttrain local.ttrain
+    exits 0 ttrain adb train tiny "${chats[@]}" --steps 2 --resume
+    exits 0 ttrain train tiny "${chats[@]}" --steps 2 --resume --out local.ttrain
+    cmp local.ttrain tiny.ttrain
+}
+
 scenario_moved_base() {
     cp -r "$fixtures"/{tiny,chats.jsonl} .
     exits 0 ttrain adb --detach train tiny "${chats[@]}" --steps 2 --out run.ttrain
