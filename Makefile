@@ -33,6 +33,8 @@ endif
 endif
 NO_ONNX := $(filter no,$(ONNX))
 export CC CXX PKG_CONFIG FASHION_MNIST NO_IMAGES NO_ONNX ONNX_SCHEMA PROTOC_C
+# No check or benchmark leaves quantised weights in the user's own cache.
+export TTRAIN_CACHE := $(abspath $(BUILD)/quantized)
 
 # What asks pkg-config is expanded only in recipes, since `make setup all` may start without it.
 PACKAGES := libcjson minizip zlib libutf8proc libpcre2-8 $(if $(NO_IMAGES),,libjpeg spng libexif) \
@@ -109,7 +111,6 @@ setup: ## Install what is missing to build, test and run the demo
 	@tools/packages.sh install build test demo
 
 test: all $(BUILD)/ttrain-tests ## Run the tests, or some: FILTER='suite/*'
-	TTRAIN_CACHE=$(call quote,$(abspath $(BUILD)/test-cache)) \
 	TTRAIN=$(call quote,$(abspath $(BUILD)/ttrain)) $(BUILD)/ttrain-tests \
 		$(if $(FILTER),--filter $(call quote,$(FILTER)))
 

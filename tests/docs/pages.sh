@@ -8,7 +8,6 @@ shift
 cd "$(dirname "$0")/../.."
 (($#)) || set -- README.md docs/*.md
 work=$(mktemp -d)
-export TTRAIN_CACHE=$work/cache
 trap 'rm -rf "$work"' EXIT
 
 # "target NAME", "option COMMAND NAME", "anchor PAGE#NAME" and "file PATH", one a line.

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* Criterion runs each test in a process of its own. */
-static char scratch[4096];
+static char scratch[4096], cache[sizeof scratch + sizeof ".cache"];
 
 void scratch_enter(void) {
     /* Ends a test that hangs. Criterion's own timeouts can leak, which would fail a sanitized run.
@@ -20,6 +20,8 @@ void scratch_enter(void) {
     const char *parent = getenv("TMPDIR");
     snprintf(scratch, sizeof scratch, "%s/ttrain-test-XXXXXX", parent ? parent : "/tmp");
     cr_assert(mkdtemp(scratch) != NULL && chdir(scratch) == 0);
+    snprintf(cache, sizeof cache, "%s.cache", scratch); /* beside it, since tests count its files */
+    cr_assert(setenv("TTRAIN_CACHE", cache, true) == 0);
 }
 
 void scratch_enter_with(const char *const *paths, size_t count) {
@@ -40,8 +42,10 @@ static int remove_entry(const char *path, const struct stat *facts, int type, st
 }
 
 void scratch_leave(void) {
-    if (chdir("/") == 0)
-        nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    if (chdir("/") != 0)
+        return;
+    nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    nftw(cache, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 void write_file(const char *path, const void *bytes, size_t size) {
