@@ -25,34 +25,27 @@ static void look_up_task(const void *context, size_t first, size_t end, int work
     (void)worker;
     const tt_call *call = context;
     const int32_t *ids = call->inputs[0];
+    tt_value *table = call->node->inputs[1];
     size_t width = embedding_width(call);
-    tt_dtype dtype = tt_value_stored_dtype(call->node->inputs[1]);
+    tt_dtype dtype = tt_value_stored_dtype(table);
     for (size_t i = first; i < end; i++) {
         float *row = (float *)call->outputs[0] + i * width;
         size_t start = (size_t)ids[i] * width;
-        if (dtype == TT_FLOAT32)
+        if (tt_value_is_quantized(table)) {
+            tt_quantized quantized = tt_quantized_of(table);
+            tt_quantized_row(call->compute, row, &quantized, (size_t)ids[i]);
+        } else if (dtype == TT_FLOAT32) {
             memcpy(row, (const float *)call->inputs[1] + start, width * sizeof *row);
-        else
+        } else {
             call->compute->kernels->half->widen(row, tt_dtype_at(dtype, call->inputs[1], start),
                                                 dtype, 0, 1, width);
+        }
     }
 }
 
-static void look_up_quantized_task(const void *context, size_t first, size_t end, int worker) {
-    (void)worker;
-    const tt_call *call = context;
-    const int32_t *ids = call->inputs[0];
-    tt_quantized table = tt_quantized_of(call->node->inputs[1]);
-    for (size_t i = first; i < end; i++)
-        tt_quantized_row(call->compute, (float *)call->outputs[0] + i * table.in, &table,
-                         (size_t)ids[i]);
-}
-
 static void embedding_run(const tt_call *call) {
-    bool is_quantized = tt_value_is_quantized(call->node->inputs[1]);
     tt_parallel_for(call->compute->pool, tt_value_elements(call->node->inputs[0]),
-                    tt_divide_up(TT_ELEMENTWISE_BLOCK, embedding_width(call)),
-                    is_quantized ? look_up_quantized_task : look_up_task, call);
+                    tt_divide_up(TT_ELEMENTWISE_BLOCK, embedding_width(call)), look_up_task, call);
 }
 
 static void embedding_gradient(tt_graph *graph, const tt_node *node, tt_value *const *of_outputs,

@@ -178,6 +178,19 @@ Test(quantized, every_variant_has_the_same_bits) {
     }
 }
 
+Test(quantized, every_count_of_threads_gives_a_lone_row_the_same_bits) {
+    for (size_t form = 0; form < 4; form++) {
+        uint64_t results[2];
+        for (int i = 0; i < 2; i++) {
+            product p = open_product((size_t[]){1, 330, 300}, form, 0, 1 + 2 * i);
+            multiply(&p);
+            results[i] = digest(0, p.problem.y, p.n * sizeof(float));
+            close_product(&p);
+        }
+        cr_expect(results[0] == results[1], "form %zu", form);
+    }
+}
+
 /* Every factor is 127 or -127, which is where a 16-bit sum would saturate. */
 Test(quantized, the_largest_sums_are_exact) {
     enum { DEPTH = TT_GROUP_BLOCKS * TT_BLOCK, MOST_ROWS = 16 };

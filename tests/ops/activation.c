@@ -135,7 +135,7 @@ OP_FAMILY(gated) {
                     .inputs = {BETWEEN(-4, 4, 5, 67), FLOATS(5, 67)});
     }
     const tt_unary silu = {.function = TT_UNARY_SILU};
-    OP_CASE(&tt_op_gated, gated_reference, &silu, .inputs = {FLOATS(9001), FLOATS(9001)});
+    OP_CASE(&tt_op_gated, gated_reference, &silu, .inputs = {FLOATS(17001), FLOATS(17001)});
 }
 
 static void softmax_reference(const op_reference_call *call) {

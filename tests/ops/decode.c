@@ -26,7 +26,7 @@ static void attend_once_reference(const op_reference_call *call) {
 
 OP_FAMILY(attend_once) {
     OP_CASE(&tt_op_attend_once, attend_once_reference, &(tt_attention){.scale = NAN},
-            .inputs = {FLOATS(2, 60, 1, 70), FLOATS(2, 3, 5, 70), FLOATS(2, 3, 5, 67)});
+            .inputs = {FLOATS(2, 90, 1, 70), FLOATS(2, 3, 5, 70), FLOATS(2, 3, 5, 67)});
     OP_CASE(&tt_op_attend_once, attend_once_reference, &(tt_attention){.scale = 2, .window = 2},
             .inputs = {FLOATS(1, 2, 1, 3), FLOATS(1, 2, 3, 3), FLOATS(1, 2, 3, 1)});
 }
