@@ -211,7 +211,8 @@ push*/tokenizer.json) head -c 99 "\$4" >half && $(command -v adb) push half "\$5
 esac
 END
     chmod +x cut/adb
-    PATH=$PWD/cut:$PATH exits 137 ttrain adb train tiny "${chats[@]}" --steps 1 2>/dev/null
+    # A kill leaves its scratch folder of links behind.
+    TMPDIR=$PWD/cut PATH=$PWD/cut:$PATH exits 137 ttrain adb train tiny "${chats[@]}" --steps 1 2>/dev/null
     exits 0 ttrain adb train tiny "${chats[@]}" --steps 1
     has err 'pushing tiny'
     exits 0 ttrain eval tiny.ttrain --data chats.jsonl
