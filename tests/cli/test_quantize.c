@@ -308,12 +308,11 @@ Test(quantize, the_cached_file_stands_for_the_weights) {
     succeed(TRAIN " --steps 3 --quantize int8 --out run.ttrain");
     cr_expect(files_equal("run.ttrain", "whole.ttrain") && loss_of("run.ttrain") == loss);
     succeed("export run.ttrain --adapter --out adapter");
-    static const char *const refused[] = {"export run.ttrain --out run.gguf",
-                                          "export run.ttrain --out alone.ttrain",
-                                          "eval run.ttrain --data chats.jsonl --quantize none",
-                                          "eval run.ttrain --data chats.jsonl --quantize int4",
-                                          "train run.ttrain --data chats.jsonl --batch-size 2 "
-                                          "--train-only *.embed_tokens --out all.ttrain"};
+    static const char *const refused[] = {
+        "export run.ttrain --out run.gguf", "export run.ttrain --out alone.ttrain",
+        "eval run.ttrain --data chats.jsonl --quantize none",
+        "eval run.ttrain --data chats.jsonl --quantize int4",
+        "train run.ttrain --data chats.jsonl --train-only *.embed_tokens --out all.ttrain"};
     for (size_t i = 0; i < TT_COUNT(refused); i++) {
         const outcome *done = ttrain("%s", refused[i]);
         cr_expect(done->status == 1 && strstr(done->err, "has it only quantised"), "%s", done->err);
